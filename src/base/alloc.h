@@ -1,0 +1,19 @@
+/* Allocation that ends the program when memory is out. The public library must not reach it. */
+#pragma once
+
+#include "base/common.h"
+
+void *must(void *allocated) __attribute__((returns_nonnull));
+void *must_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
+char *must_copy(const char *text) __attribute__((returns_nonnull));
+char *must_format(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+void *must_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
+
+/* Appends one zeroed item to a list and gives its address. */
+#define LIST_ADD(list)                                                                             \
+	((list)->items = must_grow((list)->items, (list)->count, sizeof(*(list)->items)),          \
+	 &(list)->items[(list)->count++])
+
+#define LIST_SORT(list, compare)                                                                   \
+	((list)->count ? qsort((list)->items, (list)->count, sizeof(*(list)->items), compare)      \
+		       : (void)0)

@@ -1,0 +1,17 @@
+/* Whole-file reads and writes. */
+#pragma once
+
+#include "base/error.h"
+
+/* The rest of fd, with a NUL after it. NULL and errno on failure; EFBIG past limit. */
+char *file_slurp(int fd, size_t limit, size_t *size);
+/* The text of the file that format names, less its last newline. NULL and errno on failure. */
+char *file_read(const char *format, ...) PRINTF_LIKE(1);
+bool file_read_number(int64_t *number, const char *format, ...) PRINTF_LIKE(2);
+bool file_exists(const char *format, ...) PRINTF_LIKE(1);
+int file_write_all(int fd, const void *data, size_t size);
+
+/* Checks that file_replace could write path, leaving nothing behind. */
+int file_check_replace(const char *path, struct error *error);
+/* Readers see the old file or the new one. A failure leaves the old one as it was. */
+int file_replace(const char *path, const void *data, size_t size, struct error *error);

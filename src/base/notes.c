@@ -1,0 +1,50 @@
+#include "base/notes.h"
+
+#include "base/alloc.h"
+
+#include <stdarg.h>
+
+void notes_add(struct notes *notes, const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	text = must(text);
+	for_each_item(note, notes) {
+		if (same_text(*note, text)) {
+			free(text);
+			return;
+		}
+	}
+	*LIST_ADD(notes) = text;
+}
+
+void notes_extend(struct notes *notes, const struct notes *more)
+{
+	for_each_item(note, more)
+		notes_add(notes, "%s", *note);
+}
+
+char *notes_join(const struct notes *notes, const char *separator)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = must(open_memstream(&text, &size));
+
+	for_each_item(note, notes)
+		fprintf(out, "%s%s", note == notes->items ? "" : separator, *note);
+	fclose(out);
+	return must(text);
+}
+
+void notes_free(struct notes *notes)
+{
+	for_each_item(note, notes)
+		free(*note);
+	free(notes->items);
+	*notes = (struct notes){0};
+}

@@ -1,0 +1,17 @@
+/* Sentences for the user, collected by code that may not print. */
+#pragma once
+
+#include "base/common.h"
+
+struct notes {
+	char **items;
+	size_t count;
+};
+
+/* A sentence that is already there is not added again. */
+void notes_add(struct notes *notes, const char *format, ...) PRINTF_LIKE(2);
+void notes_extend(struct notes *notes, const struct notes *more);
+char *notes_join(const struct notes *notes, const char *separator);
+void notes_free(struct notes *notes);
+
+#define auto_notes CLEANUP(notes_free)

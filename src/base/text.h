@@ -1,0 +1,22 @@
+/* Other people's text: thread names, commands and file names may hold any bytes. */
+#pragma once
+
+#include "base/common.h"
+
+/* Valid UTF-8: each stray byte becomes \xNN. NULL when memory is out. */
+char *text_valid(const char *text);
+/* The same, with control characters escaped too, so that it is inert on a terminal. */
+char *text_printable(const char *text);
+/* Columns that valid UTF-8 takes on a terminal. */
+int text_width(const char *text);
+/* Bytes in the longest start of text that fits in width columns. */
+size_t text_fit(const char *text, int width);
+/* Cuts blanks off both ends, in place. */
+char *text_trim(char *text);
+/* The value after "key:" on a line of a /proc-style file, or NULL. It runs to the line's end. */
+const char *text_field(const char *text, const char *key);
+/* The number there, or UNAVAILABLE. */
+int64_t text_field_number(const char *text, const char *key);
+bool text_has_word(const char *text, const char *word, const char *separators);
+/* Edits that turn one word into the other, for suggestions. */
+size_t text_distance(const char *left, const char *right);

@@ -1,0 +1,5 @@
+#pragma once
+
+#define QUIETCORE_VERSION "1.0.0"
+/* The "schema" of every JSON document. Adding a field does not change it. */
+#define JSON_SCHEMA 1
