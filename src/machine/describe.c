@@ -1,0 +1,108 @@
+#include "machine/describe.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <sys/utsname.h>
+
+char *machine_clocksource(const char *root)
+{
+	return file_read("%s/sys/devices/system/clocksource/clocksource0/current_clocksource",
+			 root);
+}
+
+char *machine_governor(const char *root, int cpu)
+{
+	return file_read("%s/sys/devices/system/cpu/cpu%d/cpufreq/scaling_governor", root, cpu);
+}
+
+char *machine_huge_pages(const char *root)
+{
+	auto_free char *text = file_read("%s/sys/kernel/mm/transparent_hugepage/enabled", root);
+	const char *chosen = text ? strchr(text, '[') : NULL;
+
+	return chosen ? strndup(chosen + 1, strcspn(chosen + 1, "]")) : NULL;
+}
+
+char *machine_hypervisor(const char *root)
+{
+	auto_free char *cpuinfo = file_read("%s/proc/cpuinfo", root);
+	auto_free char *vendor = file_read("%s/sys/class/dmi/id/sys_vendor", root);
+	auto_free char *clocks = file_read(
+		"%s/sys/devices/system/clocksource/clocksource0/available_clocksource", root);
+	char *type = file_read("%s/sys/hypervisor/type", root);
+
+	if (type)
+		return type;
+	if (text_has_word(clocks, "kvm-clock", " "))
+		return strdup("KVM");
+	if (same_text(vendor, "QEMU") || text_has_word(cpuinfo, "hypervisor", " \n"))
+		return strdup(vendor ?: "unnamed");
+	return NULL;
+}
+
+int64_t machine_steal_ns(const char *stat, int cpu)
+{
+	char label[32] = "cpu ", *cursor;
+	int64_t ticks = UNAVAILABLE;
+
+	if (cpu >= 0)
+		snprintf(label, sizeof(label), "\ncpu%d ", cpu);
+	cursor = stat ? strstr(stat, label) : NULL;
+	if (!cursor)
+		return UNAVAILABLE;
+	cursor += strlen(label);
+	for (int column = 0; column < 8; column++) {
+		const char *start = cursor;
+
+		ticks = strtoll(start, &cursor, 10);
+		if (cursor == start)
+			return UNAVAILABLE;
+	}
+	return ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
+}
+
+int64_t machine_rt_throttle_ns(const char *root)
+{
+	int64_t runtime, period;
+
+	if (!file_read_number(&runtime, "%s/proc/sys/kernel/sched_rt_runtime_us", root) ||
+	    !file_read_number(&period, "%s/proc/sys/kernel/sched_rt_period_us", root))
+		return UNAVAILABLE;
+	return runtime < 0 ? 0 : (period - runtime) * NS_PER_US;
+}
+
+static void put_owned_text(json_t *object, const char *key, char *text)
+{
+	json_put(object, key, json_text(text));
+	free(text);
+}
+
+json_t *machine_describe(const struct topology *topology, int measured_cpu)
+{
+	hwloc_obj_t package = hwloc_get_obj_by_type(topology->hwloc, HWLOC_OBJ_PACKAGE, 0);
+	json_t *machine = json_object(), *cores = json_array();
+	const char *root = topology->root;
+	struct utsname system;
+
+	if (uname(&system) == 0) {
+		json_put(machine, "hostname", json_text(system.nodename));
+		json_put(machine, "kernel", json_text(system.release));
+		json_put(machine, "architecture", json_text(system.machine));
+	}
+	json_put(machine, "cpu_model",
+		 json_text(package ? hwloc_obj_get_info_by_name(package, "CPUModel") : NULL));
+	json_put(machine, "cpu_count", json_integer(cpus_count(topology->online)));
+	put_owned_text(machine, "hypervisor", machine_hypervisor(root));
+	put_owned_text(machine, "clocksource", machine_clocksource(root));
+	put_owned_text(machine, "governor", machine_governor(root, measured_cpu));
+	put_owned_text(machine, "transparent_hugepage", machine_huge_pages(root));
+	json_put(machine, "isolcpus", json_cpus(topology->isolcpus));
+	json_put(machine, "nohz_full", json_cpus(topology->nohz_full));
+	for_each_item(core, &topology->cores)
+		json_push(cores, json_pack("{soso}", "node", json_count(core->node), "cpus",
+					   json_cpus(core->cpus)));
+	json_put(machine, "cores", cores);
+	return machine;
+}

@@ -1,0 +1,17 @@
+/* What a result records of the machine that it was measured on. */
+#pragma once
+
+#include "base/json.h"
+#include "machine/topology.h"
+
+json_t *machine_describe(const struct topology *topology, int measured_cpu);
+
+/* Each reads below root, and gives NULL or UNAVAILABLE where the machine does not say. */
+char *machine_clocksource(const char *root);
+char *machine_governor(const char *root, int cpu);
+char *machine_huge_pages(const char *root);
+char *machine_hypervisor(const char *root);
+/* From the text of /proc/stat. cpu -1 is all of them together. */
+int64_t machine_steal_ns(const char *stat, int cpu);
+/* The time of each period that the kernel withholds from real-time tasks; 0 if none. */
+int64_t machine_rt_throttle_ns(const char *root);

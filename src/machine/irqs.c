@@ -1,0 +1,178 @@
+#include "machine/irqs.h"
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/notes.h"
+#include "base/text.h"
+#include "machine/tasks.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+static cpus_t *read_irq_cpus(const char *root, int number, const char *file)
+{
+	auto_free char *text = file_read("%s/proc/irq/%d/%s", root, number, file);
+
+	return cpus_from_list(text);
+}
+
+static int by_number(const void *left, const void *right)
+{
+	return COMPARE(((const struct irq *)left)->number, ((const struct irq *)right)->number);
+}
+
+void irqs_read(const char *root, struct irqs *irqs)
+{
+	auto_free char *path = must_format("%s/proc/irq", root);
+	auto_closedir DIR *folder = opendir(path);
+
+	*irqs = (struct irqs){0};
+	for (struct dirent *entry; folder && (entry = readdir(folder));) {
+		if (!isdigit((unsigned char)entry->d_name[0]))
+			continue;
+		int number = (int)strtol(entry->d_name, NULL, 10);
+		cpus_t *cpus = read_irq_cpus(root, number, "smp_affinity_list");
+
+		if (cpus)
+			*LIST_ADD(irqs) = (struct irq){number, cpus};
+	}
+	LIST_SORT(irqs, by_number);
+}
+
+void irqs_free(struct irqs *irqs)
+{
+	for_each_item(irq, irqs)
+		hwloc_bitmap_free(irq->cpus);
+	free(irqs->items);
+	*irqs = (struct irqs){0};
+}
+
+char *irq_name(const char *root, int number)
+{
+	auto_free char *path = must_format("%s/proc/irq/%d", root, number);
+	char *actions = file_read("%s/sys/kernel/irq/%d/actions", root, number);
+	auto_notes struct notes handlers = {0};
+
+	if (actions)
+		return actions;
+	auto_closedir DIR *folder = opendir(path);
+
+	for (struct dirent *entry; folder && (entry = readdir(folder));)
+		if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
+			notes_add(&handlers, "%s", entry->d_name);
+	return notes_join(&handlers, ",");
+}
+
+cpus_t *irq_effective_cpus(const char *root, int number)
+{
+	return read_irq_cpus(root, number, "effective_affinity_list");
+}
+
+bool irq_is_read_only(const char *root, int number)
+{
+	auto_free char *path = must_format("%s/proc/irq/%d/smp_affinity_list", root, number);
+	struct stat file;
+
+	return stat(path, &file) == 0 && !(file.st_mode & S_IWUSR);
+}
+
+bool irqbalance_threatens(const cpus_t *cpus)
+{
+	pid_t pid = process_find("irqbalance");
+	auto_free char *path = must_format("/proc/%d/environ", pid);
+	auto_close int fd = pid ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	size_t size = 0;
+	auto_free char *environment = fd < 0 ? NULL : file_slurp(fd, SSIZE_MAX, &size);
+
+	for (size_t at = 0; environment && at < size; at += strlen(environment + at) + 1) {
+		const char *entry = environment + at, *value = strchr(entry, '=');
+		auto_cpus cpus_t *banned = NULL;
+
+		if (value && starts_with(entry, "IRQBALANCE_BANNED_CPULIST="))
+			banned = cpus_from_list(value + 1);
+		else if (value && starts_with(entry, "IRQBALANCE_BANNED_CPUS="))
+			banned = cpus_from_mask(value + 1);
+		if (banned && hwloc_bitmap_isincluded(cpus, banned))
+			return false;
+	}
+	return pid != 0;
+}
+
+/* A numbered IRQ's handlers follow its chip and trigger, after the last run of spaces. */
+static const char *row_name(const char *label, char *description)
+{
+	const char *name = text_trim(description);
+
+	for (const char *gap; isdigit((unsigned char)*label) && (gap = strstr(name, "  "));)
+		name = gap + strspn(gap, " ");
+	return name;
+}
+
+static void parse_row(char *line, struct irq_table *table)
+{
+	char *cursor = strchr(line, ':');
+
+	if (!cursor)
+		return;
+	auto_free uint64_t *counts = must_alloc(table->columns.count, sizeof(*counts));
+
+	*cursor++ = '\0';
+	const char *label = text_trim(line);
+
+	for (size_t column = 0; column < table->columns.count; column++) {
+		cursor += strspn(cursor, " ");
+		if (!isdigit((unsigned char)*cursor))
+			return;
+		counts[column] = strtoull(cursor, &cursor, 10);
+	}
+	*LIST_ADD(&table->rows) = (struct irq_row){
+		must_copy(label), must_copy(row_name(label, cursor)), TAKE(counts)};
+}
+
+bool irq_table_parse(char *text, struct irq_table *table)
+{
+	*table = (struct irq_table){0};
+	for_each_line(line, text) {
+		if (table->columns.count) {
+			parse_row(line, table);
+			continue;
+		}
+		for (char *word = line; (word = strstr(word, "CPU"));)
+			*LIST_ADD(&table->columns) = (int)strtol(word + 3, &word, 10);
+	}
+	return table->columns.count > 0;
+}
+
+bool irq_table_read(const char *path, struct irq_table *table)
+{
+	auto_free char *text = file_read("%s", path);
+
+	*table = (struct irq_table){0};
+	return text && irq_table_parse(text, table);
+}
+
+int64_t irq_table_count(const struct irq_table *table, const char *label, int cpu)
+{
+	for_each_item(column, &table->columns) {
+		if (*column != cpu)
+			continue;
+		for_each_item(row, &table->rows)
+			if (same_text(row->label, label))
+				return (int64_t)row->counts[column - table->columns.items];
+	}
+	return UNAVAILABLE;
+}
+
+void irq_table_free(struct irq_table *table)
+{
+	for_each_item(row, &table->rows) {
+		free(row->label);
+		free(row->name);
+		free(row->counts);
+	}
+	free(table->rows.items);
+	free(table->columns.items);
+	*table = (struct irq_table){0};
+}

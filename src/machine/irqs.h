@@ -1,0 +1,55 @@
+/* Interrupts: their affinities, and the per-CPU counts in /proc/interrupts and /proc/softirqs. */
+#pragma once
+
+#include "base/cpus.h"
+
+struct irq {
+	int number;
+	cpus_t *cpus; /* smp_affinity_list: where it may go */
+};
+
+struct irqs {
+	struct irq *items; /* by number */
+	size_t count;
+};
+
+void irqs_read(const char *root, struct irqs *irqs);
+void irqs_free(struct irqs *irqs);
+#define auto_irqs CLEANUP(irqs_free)
+
+/* The handlers of an IRQ, as in "virtio0-req.1"; "" if it has none. */
+char *irq_name(const char *root, int number);
+/* Where it goes now. NULL if the kernel does not say. */
+cpus_t *irq_effective_cpus(const char *root, int number);
+/* Newer kernels take the write permission from IRQs that they manage themselves. */
+bool irq_is_read_only(const char *root, int number);
+
+/* Whether irqbalance runs without having been told to leave cpus alone. */
+bool irqbalance_threatens(const cpus_t *cpus);
+#define IRQBALANCE_FIX                                                                             \
+	"Set IRQBALANCE_BANNED_CPULIST=%s in /etc/default/irqbalance, then: systemctl restart "    \
+	"irqbalance"
+
+struct irq_row {
+	char *label; /* "24", "LOC", "TIMER" */
+	char *name;  /* "ttyS0", "Local timer interrupts", "" */
+	uint64_t *counts;
+};
+
+struct irq_table {
+	struct {
+		int *items; /* the CPU of each column */
+		size_t count;
+	} columns;
+	struct {
+		struct irq_row *items;
+		size_t count;
+	} rows;
+};
+
+/* Cuts up text. Rows that are not per CPU, such as ERR, are left out. */
+bool irq_table_parse(char *text, struct irq_table *table);
+bool irq_table_read(const char *path, struct irq_table *table);
+/* UNAVAILABLE if the table has no such row, or no column for cpu. */
+int64_t irq_table_count(const struct irq_table *table, const char *label, int cpu);
+void irq_table_free(struct irq_table *table);

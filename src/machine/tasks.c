@@ -1,0 +1,192 @@
+#include "machine/tasks.h"
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#define PF_KTHREAD 0x00200000
+#define PF_NO_SETAFFINITY 0x04000000
+#define POLICY_DEADLINE 6
+
+/* Numbered as in proc(5). */
+enum stat_field {
+	STAT_STATE = 3,
+	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
+	STAT_BORN = 22,
+	STAT_CPU = 39,
+	STAT_POLICY = 41
+};
+
+/* The name may hold spaces, newlines and parentheses; only the last ')' is the kernel's. */
+bool task_parse_stat(const char *text, struct task *task)
+{
+	const char *name = strchr(text, '('), *cursor = strrchr(text, ')');
+	uint64_t fields[STAT_POLICY + 1] = {0};
+
+	if (!name || !cursor || cursor < name || cursor[1] != ' ' || !cursor[2])
+		return false;
+	*task = (struct task){.tid = (pid_t)strtol(text, NULL, 10), .state = cursor[2]};
+	memcpy(task->name, name + 1, MIN((size_t)(cursor - name - 1), sizeof(task->name) - 1));
+	cursor += 3;
+	for (int field = STAT_STATE + 1; field <= STAT_POLICY; field++) {
+		char *end;
+
+		fields[field] = strtoull(cursor, &end, 10);
+		if (end == cursor)
+			return false;
+		cursor = end;
+	}
+	task->parent = (pid_t)fields[STAT_PARENT];
+	task->born = fields[STAT_BORN];
+	task->cpu = (int)fields[STAT_CPU];
+	task->kernel = fields[STAT_FLAGS] & PF_KTHREAD;
+	task->movable =
+		!(fields[STAT_FLAGS] & PF_NO_SETAFFINITY) && fields[STAT_POLICY] != POLICY_DEADLINE;
+	return true;
+}
+
+bool task_read(pid_t tid, struct task *task)
+{
+	/* /proc/TID/stat would add up every thread of the process. */
+	auto_free char *text = file_read("/proc/%d/task/%d/stat", tid, tid);
+
+	return text && task_parse_stat(text, task);
+}
+
+bool task_is_alive(pid_t tid, uint64_t born)
+{
+	struct task task;
+
+	return task_read(tid, &task) && task.born == born && task.state != 'Z';
+}
+
+pid_t task_process(pid_t tid)
+{
+	auto_free char *status = file_read("/proc/%d/status", tid);
+
+	return (pid_t)text_field_number(status, "Tgid");
+}
+
+cpus_t *task_affinity(pid_t tid)
+{
+	for (unsigned words = 16; words <= (CPUS_HIGHEST_NUMBER + 1) / 64; words *= 2) {
+		auto_free unsigned long *mask = calloc(words, sizeof(*mask));
+
+		if (mask && sched_getaffinity(tid, words * sizeof(*mask), (cpu_set_t *)mask) == 0) {
+			cpus_t *cpus = hwloc_bitmap_alloc();
+
+			while (words > 1 && !mask[words - 1])
+				words--;
+			if (cpus)
+				hwloc_bitmap_from_ulongs(cpus, words, mask);
+			return cpus;
+		}
+		if (errno != EINVAL)
+			break;
+	}
+	return NULL;
+}
+
+int task_set_affinity(pid_t tid, const cpus_t *cpus)
+{
+	/* The kernel ignores bits beyond its own limit, which is at most 8,192 today. */
+	unsigned words = cpus ? (unsigned)MAX(hwloc_bitmap_nr_ulongs(cpus), 1) : 1024;
+	auto_free unsigned long *mask = malloc(words * sizeof(*mask));
+
+	if (!mask)
+		return -1;
+	if (cpus)
+		hwloc_bitmap_to_ulongs(cpus, words, mask);
+	else
+		memset(mask, 0xff, words * sizeof(*mask));
+	return sched_setaffinity(tid, words * sizeof(*mask), (cpu_set_t *)mask);
+}
+
+void pids_parse(const char *text, struct pids *list)
+{
+	for (char *end; text; text = end) {
+		long pid = strtol(text, &end, 10);
+
+		if (end == text)
+			break;
+		if (pid > 0) /* 0 stands for a task of another PID namespace */
+			*LIST_ADD(list) = (pid_t)pid;
+	}
+}
+
+static void list_numbered_entries(const char *path, struct pids *list)
+{
+	auto_closedir DIR *folder = opendir(path);
+
+	for (struct dirent *entry; folder && (entry = readdir(folder));)
+		pids_parse(entry->d_name, list);
+}
+
+void pids_of_processes(struct pids *list)
+{
+	list_numbered_entries("/proc", list);
+}
+
+void pids_of_threads(pid_t process, struct pids *list)
+{
+	auto_free char *path = must_format("/proc/%d/task", process);
+
+	list_numbered_entries(path, list);
+}
+
+static void add_listed_children(pid_t process, struct pids *list)
+{
+	auto_pids struct pids threads = {0};
+
+	pids_of_threads(process, &threads);
+	for_each_item(tid, &threads) {
+		auto_free char *children = file_read("/proc/%d/task/%d/children", process, *tid);
+
+		pids_parse(children, list);
+	}
+}
+
+void pids_of_descendants(pid_t process, struct pids *list)
+{
+	bool kernel_lists_children = file_exists("/proc/thread-self/children");
+	auto_pids struct pids all = {0}, parents = {0};
+	struct task task;
+
+	if (!kernel_lists_children)
+		pids_of_processes(&all);
+	for_each_item(pid, &all)
+		*LIST_ADD(&parents) = task_read(*pid, &task) ? task.parent : 0;
+	for (size_t next = list->count;; process = list->items[next++]) {
+		if (kernel_lists_children)
+			add_listed_children(process, list);
+		for (size_t i = 0; i < parents.count; i++) {
+			if (parents.items[i] == process) {
+				*LIST_ADD(list) = all.items[i];
+				parents.items[i] = 0;
+			}
+		}
+		if (next == list->count)
+			return;
+	}
+}
+
+void pids_free(struct pids *list)
+{
+	free(list->items);
+	*list = (struct pids){0};
+}
+
+pid_t process_find(const char *name)
+{
+	auto_pids struct pids all = {0};
+
+	pids_of_processes(&all);
+	for_each_item(pid, &all) {
+		auto_free char *found = file_read("/proc/%d/comm", *pid);
+
+		if (same_text(found, name))
+			return *pid;
+	}
+	return 0;
+}

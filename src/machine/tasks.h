@@ -1,0 +1,42 @@
+/* Processes and threads, as /proc shows them. */
+#pragma once
+
+#include "base/cpus.h"
+
+#include <sched.h>
+
+struct task {
+	pid_t tid, parent;
+	char name[64]; /* raw bytes */
+	char state;
+	int cpu;       /* where it last ran */
+	uint64_t born; /* ticks since boot: with tid, it names a task for good */
+	bool kernel;
+	bool movable; /* its affinity can be set */
+};
+
+struct pids {
+	pid_t *items;
+	size_t count;
+};
+
+bool task_parse_stat(const char *text, struct task *task);
+/* False if it is gone. */
+bool task_read(pid_t tid, struct task *task);
+bool task_is_alive(pid_t tid, uint64_t born);
+pid_t task_process(pid_t tid);
+/* NULL if it is gone. 0 means the calling thread. */
+cpus_t *task_affinity(pid_t tid);
+/* With cpus NULL, the task may use whatever its cpuset allows, now and later. Sets errno. */
+int task_set_affinity(pid_t tid, const cpus_t *cpus);
+
+/* Each of these appends to list. */
+void pids_parse(const char *text, struct pids *list);
+void pids_of_processes(struct pids *list);
+void pids_of_threads(pid_t process, struct pids *list);
+void pids_of_descendants(pid_t process, struct pids *list);
+void pids_free(struct pids *list);
+#define auto_pids CLEANUP(pids_free)
+
+/* The first process with this name, or 0. */
+pid_t process_find(const char *name);

@@ -1,0 +1,238 @@
+#include "machine/topology.h"
+
+#include "base/file.h"
+
+#include <limits.h>
+
+static cpus_t *read_cpu_list(const struct topology *topology, const char *name)
+{
+	auto_free char *text = file_read("%s/sys/devices/system/cpu/%s", topology->root, name);
+	cpus_t *set = cpus_from_list(text) ?: hwloc_bitmap_alloc();
+
+	if (set)
+		hwloc_bitmap_and(set, set, topology->online);
+	return set;
+}
+
+static hwloc_obj_t next_node(const struct topology *topology, hwloc_obj_t node)
+{
+	return hwloc_get_next_obj_by_type(topology->hwloc, HWLOC_OBJ_NUMANODE, node);
+}
+
+/* hwloc lends a node without CPUs those of its neighbours, so the kernel's list has priority. */
+static bool node_owns(const struct topology *topology, hwloc_obj_t node, int cpu)
+{
+	if (!cpus_has(node->cpuset, cpu))
+		return false;
+	auto_free char *text = file_read("%s/sys/devices/system/node/node%u/cpulist",
+					 topology->root, node->os_index);
+	auto_cpus cpus_t *listed = cpus_from_list(text);
+
+	return !listed || cpus_has(listed, cpu);
+}
+
+static int node_of(const struct topology *topology, int cpu)
+{
+	for (hwloc_obj_t node = NULL; (node = next_node(topology, node));)
+		if (node_owns(topology, node, cpu))
+			return (int)node->os_index;
+	return NO_NODE;
+}
+
+static hwloc_obj_t ancestor_of(const struct topology *topology, int cpu, hwloc_obj_type_t type)
+{
+	hwloc_obj_t object = hwloc_get_pu_obj_by_os_index(topology->hwloc, (unsigned)cpu);
+
+	while (object && object->type != type)
+		object = object->parent;
+	return object;
+}
+
+static int find_cores(struct topology *topology)
+{
+	topology->cores.items = calloc((size_t)cpus_count(topology->online), sizeof(struct core));
+	if (!topology->cores.items)
+		return -1;
+	for_each_cpu(cpu, topology->online) {
+		hwloc_obj_t object = ancestor_of(topology, cpu, HWLOC_OBJ_CORE)
+					     ?: ancestor_of(topology, cpu, HWLOC_OBJ_PU);
+
+		if (!object || hwloc_bitmap_first(object->cpuset) != cpu)
+			continue;
+		struct core *core = &topology->cores.items[topology->cores.count++];
+
+		core->cpus = hwloc_bitmap_dup(object->cpuset);
+		if (!core->cpus)
+			return -1;
+		core->node = node_of(topology, cpu);
+		hwloc_cpukinds_get_info(
+			topology->hwloc,
+			(unsigned)hwloc_cpukinds_get_by_cpuset(topology->hwloc, core->cpus, 0),
+			NULL, &core->speed, NULL, NULL, 0);
+	}
+	return 0;
+}
+
+static void find_memory_nodes(struct topology *topology)
+{
+	const cpus_t *allowed = hwloc_topology_get_allowed_nodeset(topology->hwloc);
+
+	for (hwloc_obj_t node = NULL; (node = next_node(topology, node));)
+		if (node->attr->numanode.local_memory && cpus_has(allowed, (int)node->os_index))
+			cpus_add(topology->memory_nodes, (int)node->os_index);
+	if (cpus_empty(topology->memory_nodes)) /* a dump without meminfo files */
+		hwloc_bitmap_copy(topology->memory_nodes, allowed);
+}
+
+static int discover(struct topology *topology, const char *synthetic, struct error *error)
+{
+	if (hwloc_topology_init(&topology->hwloc) < 0)
+		return fail_errno(error, "cannot start hwloc");
+	hwloc_topology_t hwloc = topology->hwloc;
+
+	/* The x86 component would run on each CPU in turn, the worker's among them. */
+	hwloc_topology_set_components(hwloc, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+	hwloc_topology_set_flags(hwloc, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+	if ((synthetic && hwloc_topology_set_synthetic(hwloc, synthetic) < 0) ||
+	    hwloc_topology_load(hwloc) < 0)
+		return fail_errno(error, "cannot read the machine's topology");
+	if (!*topology->root && !topology_is_this_machine(topology))
+		topology->root = "/nonexistent"; /* a made-up machine has no files */
+	topology->online = hwloc_bitmap_dup(hwloc_topology_get_topology_cpuset(hwloc));
+	topology->allowed = hwloc_bitmap_dup(hwloc_topology_get_allowed_cpuset(hwloc));
+	topology->memory_nodes = hwloc_bitmap_alloc();
+	if (!topology->online || !topology->allowed || !topology->memory_nodes)
+		return fail_errno(error, "cannot hold the machine's topology");
+	hwloc_bitmap_and(topology->allowed, topology->allowed, topology->online);
+	topology->isolcpus = read_cpu_list(topology, "isolated");
+	topology->nohz_full = read_cpu_list(topology, "nohz_full");
+	if (!topology->isolcpus || !topology->nohz_full || find_cores(topology) < 0)
+		return fail_errno(error, "cannot hold the machine's topology");
+	find_memory_nodes(topology);
+	return 0;
+}
+
+int topology_load(struct topology *topology, const char *sysroot, struct error *error)
+{
+	*topology = (struct topology){.root = sysroot ?: ""};
+	if (!sysroot)
+		return discover(topology, NULL, error);
+	if (!*sysroot || !file_exists("%s/sys/devices/system/cpu", sysroot))
+		return fail_input(error,
+				  "'%s' is not a machine's root: it has no sys/devices/system/cpu.",
+				  sysroot);
+	setenv("HWLOC_FSROOT", sysroot, 1);
+	int status = discover(topology, NULL, error);
+
+	unsetenv("HWLOC_FSROOT");
+	return status;
+}
+
+int topology_synthetic(struct topology *topology, const char *description, struct error *error)
+{
+	*topology = (struct topology){.root = ""};
+	return discover(topology, description, error);
+}
+
+void topology_free(struct topology *topology)
+{
+	for_each_item(core, &topology->cores)
+		hwloc_bitmap_free(core->cpus);
+	free(topology->cores.items);
+	hwloc_bitmap_free(topology->online);
+	hwloc_bitmap_free(topology->allowed);
+	hwloc_bitmap_free(topology->isolcpus);
+	hwloc_bitmap_free(topology->nohz_full);
+	hwloc_bitmap_free(topology->memory_nodes);
+	if (topology->hwloc)
+		hwloc_topology_destroy(topology->hwloc);
+	*topology = (struct topology){0};
+}
+
+bool topology_is_this_machine(const struct topology *topology)
+{
+	return hwloc_topology_is_thissystem(topology->hwloc);
+}
+
+const struct core *topology_core_of(const struct topology *topology, int cpu)
+{
+	for_each_item(core, &topology->cores)
+		if (cpus_has(core->cpus, cpu))
+			return core;
+	return NULL;
+}
+
+static uint64_t node_distance(const struct topology *topology, int from, int to)
+{
+	hwloc_obj_t source = hwloc_get_numanode_obj_by_os_index(topology->hwloc, (unsigned)from);
+	hwloc_obj_t target = hwloc_get_numanode_obj_by_os_index(topology->hwloc, (unsigned)to);
+	struct hwloc_distances_s *matrix = NULL;
+	hwloc_uint64_t there = INT_MAX, back;
+	unsigned count = 1;
+
+	if (from == to)
+		return 0;
+	hwloc_distances_get_by_type(topology->hwloc, HWLOC_OBJ_NUMANODE, &count, &matrix,
+				    HWLOC_DISTANCES_KIND_MEANS_LATENCY, 0);
+	if (!matrix)
+		return there;
+	if (source && target)
+		hwloc_distances_obj_pair_values(matrix, source, target, &there, &back);
+	hwloc_distances_release(topology->hwloc, matrix);
+	return there;
+}
+
+int topology_memory_node(const struct topology *topology, int cpu)
+{
+	const struct core *core = topology_core_of(topology, cpu);
+	uint64_t shortest = UINT64_MAX;
+	int nearest = NO_NODE;
+
+	for_each_cpu(node, topology->memory_nodes) {
+		uint64_t distance = node_distance(topology, core ? core->node : NO_NODE, node);
+
+		if (distance < shortest) {
+			shortest = distance;
+			nearest = node;
+		}
+	}
+	return nearest;
+}
+
+int64_t topology_cache_size(const struct topology *topology, int cpu, int level)
+{
+	static const hwloc_obj_type_t types[] = {HWLOC_OBJ_L1CACHE, HWLOC_OBJ_L2CACHE,
+						 HWLOC_OBJ_L3CACHE};
+	hwloc_obj_t cache = ancestor_of(topology, cpu, types[level - 1]);
+
+	return cache ? (int64_t)cache->attr->cache.size : 0;
+}
+
+static bool share(const struct topology *topology, int cpu, int other, hwloc_obj_type_t type)
+{
+	hwloc_obj_t object = ancestor_of(topology, cpu, type);
+
+	return object && cpus_has(object->cpuset, other);
+}
+
+enum kinship topology_kinship(const struct topology *topology, int cpu, int other)
+{
+	const struct core *core = topology_core_of(topology, cpu);
+	const struct core *other_core = topology_core_of(topology, other);
+
+	if (core == other_core)
+		return KIN_SMT;
+	if (!core || !other_core || core->node != other_core->node)
+		return KIN_OTHER_NODE;
+	if (share(topology, cpu, other, HWLOC_OBJ_L2CACHE))
+		return KIN_SHARED_L2;
+	return share(topology, cpu, other, HWLOC_OBJ_L3CACHE) ? KIN_SHARED_L3 : KIN_OTHER_L3;
+}
+
+const char *kinship_name(enum kinship kinship)
+{
+	static const char *const names[] = {"SMT sibling", "shared L2", "shared L3", "other L3",
+					    "other node"};
+
+	return names[kinship];
+}
