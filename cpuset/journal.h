@@ -1,0 +1,33 @@
+/* The journal on disk, in a private folder that is also the lock. */
+#pragma once
+
+#include "base/notes.h"
+#include "cpuset/record.h"
+
+#define STATE_FOLDER "/run/quietcore"
+
+struct journal {
+	const char *folder;
+	int folder_fd; /* -1 if there is no folder, and so no records */
+	struct records records;
+	size_t committed; /* records that are on disk */
+};
+
+#define JOURNAL_CLOSED                                                                             \
+	{                                                                                          \
+		.folder_fd = -1                                                                    \
+	}
+
+/* Waits for the lock. A journal of an earlier boot is set aside, with a note. */
+int journal_open(struct journal *journal, const char *folder, bool create, struct notes *notes,
+		 struct error *error);
+/* Writes the records added since the last commit, with one write. */
+int journal_commit(struct journal *journal, struct error *error);
+/* Removes the file, or sets it aside if some of it could not be read. */
+int journal_finish(struct journal *journal, struct error *error);
+void journal_close(struct journal *journal);
+#define auto_journal CLEANUP(journal_close)
+
+/* Adds a record in memory; the fields follow the kind. */
+#define journal_add(journal, kind, ...)                                                            \
+	records_add(&(journal)->records, kind, (const char *[RECORD_MOST_FIELDS]){__VA_ARGS__})
