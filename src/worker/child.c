@@ -1,0 +1,95 @@
+#include "worker/child.h"
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "machine/tasks.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+
+#define UNKILLABLE_PATIENCE_NS (10 * NS_PER_S)
+
+pid_t child_fork(struct error *error)
+{
+	pid_t parent = getpid(), pid = fork();
+
+	if (pid < 0)
+		return fail_errno(error, "cannot start a process");
+	if (pid == 0) {
+		setpgid(0, 0);
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		if (getppid() != parent)
+			_exit(1);
+	}
+	return pid;
+}
+
+void child_reset_signals(void)
+{
+	sigset_t none;
+
+	/* One that was ignored when we started, as under nohup, stays so. */
+	for (int number = 1; number < NSIG; number++) {
+		struct sigaction action;
+
+		if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+			signal(number, SIG_DFL);
+	}
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+int child_wait(pid_t pid)
+{
+	int status = 0;
+
+	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+	return status;
+}
+
+bool child_has_ended(pid_t pid)
+{
+	siginfo_t info = {0};
+
+	return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid != 0;
+}
+
+static bool reap_and_see_if_any_remain(void)
+{
+	pid_t reaped;
+
+	while ((reaped = waitpid(-1, NULL, WNOHANG)) > 0)
+		continue;
+	return reaped == 0;
+}
+
+void child_end_all(int64_t grace_ns)
+{
+	int64_t deadline = monotonic_ns() + grace_ns;
+
+	for (bool first = true; reap_and_see_if_any_remain(); first = false) {
+		auto_pids struct pids family = {0};
+		int64_t overdue = monotonic_ns() - deadline;
+
+		if (overdue > UNKILLABLE_PATIENCE_NS)
+			return;
+		if (first || overdue >= 0)
+			pids_of_descendants(getpid(), &family);
+		for_each_item(pid, &family)
+			kill(*pid, overdue >= 0 ? SIGKILL : SIGTERM);
+		pause_ns(2 * NS_PER_MS);
+	}
+}
+
+char *child_describe_end(int status)
+{
+	if (WIFSIGNALED(status))
+		return must_format("was killed by signal %d (%s)", WTERMSIG(status),
+				   strsignal(WTERMSIG(status)));
+	return must_format("exited with status %d", WEXITSTATUS(status));
+}
+
+int child_shell_status(int status)
+{
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}

@@ -1,0 +1,22 @@
+/* What every process that we start has in common. */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/wait.h>
+
+/* A fork whose child dies with us, and leaves Ctrl-C to us. */
+pid_t child_fork(struct error *error);
+/* Default signal handling, as a program expects to find it. */
+void child_reset_signals(void);
+/* Gives the wait status. */
+int child_wait(pid_t pid);
+/* Whether it has ended. It stays a zombie, with its final counts. */
+bool child_has_ended(pid_t pid);
+/* Ends every descendant of a subreaper: SIGTERM, and SIGKILL once grace_ns has passed. */
+void child_end_all(int64_t grace_ns);
+
+/* "exited with status 3", or "was killed by signal 9 (Killed)". */
+char *child_describe_end(int status);
+/* As a shell's $? would be. */
+int child_shell_status(int status);

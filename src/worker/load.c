@@ -1,0 +1,188 @@
+#include "worker/load.h"
+
+#include "base/units.h"
+#include "worker/child.h"
+#include "worker/launch.h"
+#include "worker/memory.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+
+#define GRACE_NS (500 * NS_PER_MS)
+/* A run with less CPU time than this loaded nothing, and is not worth repeating. */
+#define LEAST_WORK_NS (20 * NS_PER_MS)
+
+struct load_ledger {
+	atomic_bool failed;
+	struct error error;
+	struct load_summary summary;
+};
+
+struct keeper {
+	struct launch_request request;
+	struct pollfd events[2]; /* the channel, and SIGCHLD */
+	struct load_ledger *ledger;
+};
+
+static int64_t children_cpu_ns(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_CHILDREN, &usage);
+	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
+	       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
+}
+
+/* 1 once the command and all that it forked have ended; 0 when told to stop. */
+static int await_run(struct keeper *keeper, pid_t command, struct error *error)
+{
+	for (;;) {
+		struct signalfd_siginfo ignored;
+		int status;
+		pid_t ended = waitpid(-1, &status, WNOHANG);
+
+		if (ended == command && status != 0) {
+			auto_free char *how = child_describe_end(status);
+
+			return fail(error, "the load %s before the measurement ended.", how);
+		}
+		if (ended < 0)
+			return 1;
+		if (ended > 0)
+			continue;
+		if (poll(keeper->events, COUNT_OF(keeper->events), -1) < 0 && errno != EINTR)
+			return fail_errno(error, "cannot wait for the load");
+		if (keeper->events[0].revents)
+			return 0;
+		TEMP_FAILURE_RETRY(read(keeper->events[1].fd, &ignored, sizeof(ignored)));
+	}
+}
+
+static int repeat_runs(struct keeper *keeper, struct error *error)
+{
+	struct load_summary *summary = &keeper->ledger->summary;
+
+	for (;;) {
+		int64_t began = monotonic_ns(), cpu_before = children_cpu_ns();
+		struct launch launch;
+
+		if (launch_prepare(&keeper->request, &launch, error) < 0 ||
+		    launch_release(&launch, error) < 0)
+			return fail_prepend(error, "the load did not start: ");
+		if (!summary->runs)
+			send(keeper->events[0].fd, "", 1, MSG_NOSIGNAL);
+		int status = await_run(keeper, launch.pid, error);
+		int64_t took = monotonic_ns() - began;
+
+		if (status <= 0)
+			return status;
+		if (children_cpu_ns() - cpu_before < LEAST_WORK_NS)
+			return fail(error,
+				    "the load ended early, after %s, having used next to no CPU "
+				    "time. Give a command that keeps working.",
+				    DURATION_TEXT(took));
+		summary->runs++;
+		summary->runs_ns += took;
+	}
+}
+
+static _Noreturn void keep(struct load_ledger *ledger, char *const *argv, const struct site *site,
+			   int channel)
+{
+	int64_t began = monotonic_ns();
+	sigset_t signals;
+
+	sigfillset(&signals);
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+	setsid();
+	prctl(PR_SET_NAME, "qc-keeper");
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	/* Holding the guardian's descriptor would keep it from seeing its owner die. */
+	dup2(channel, STDIN_FILENO);
+	closefrom(STDERR_FILENO + 1);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	struct keeper keeper = {
+		{argv,
+		 {.cpus = site->cpus, .mems = site->mems},
+		 .detached = true,
+		 .output_fd = open("/dev/null", O_WRONLY | O_CLOEXEC),
+		 .dies_with_us = true},
+		{{.fd = STDIN_FILENO, .events = POLLIN},
+		 {.fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), .events = POLLIN}},
+		ledger};
+
+	/* Joining once, here, spares each run the kernel's wait for a grace period. */
+	if (site_enter(site, &ledger->error) < 0 || repeat_runs(&keeper, &ledger->error) < 0)
+		ledger->failed = true;
+	ledger->summary.wall_ns = monotonic_ns() - began;
+	child_end_all(GRACE_NS);
+	ledger->summary.cpu_ns = children_cpu_ns();
+	_exit(0);
+}
+
+int load_start(struct load *load, char *const *argv, const struct site *site, struct error *error)
+{
+	int ends[2];
+	char running;
+
+	*load = (struct load){.ledger = memory_map(sizeof(*load->ledger), true)};
+	if (!load->ledger || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(error, "cannot start the load");
+	pid_t keeper = fork();
+
+	if (keeper == 0)
+		keep(load->ledger, argv, site, ends[1]);
+	cleanup_close(&ends[1]);
+	if (keeper < 0) {
+		cleanup_close(&ends[0]);
+		return fail_errno(error, "cannot start the load");
+	}
+	load->keeper = keeper;
+	load->channel = ends[0];
+	if (TEMP_FAILURE_RETRY(read(load->channel, &running, 1)) == 1)
+		return 0;
+	return load_stop(load, &(struct load_summary){0}, error) < 0
+		       ? -1
+		       : fail(error, "the load did not start.");
+}
+
+int load_check(const struct load *load, struct error *error)
+{
+	if (!load->keeper)
+		return 0;
+	bool ended = child_has_ended(load->keeper);
+
+	if (load->ledger->failed) {
+		*error = load->ledger->error;
+		return -1;
+	}
+	return ended ? fail(error, "the load was killed before the measurement ended.") : 0;
+}
+
+int load_stop(struct load *load, struct load_summary *summary, struct error *error)
+{
+	if (!load->keeper)
+		return 0;
+	int status = load_check(load, error);
+	const struct load_summary *kept = &load->ledger->summary;
+
+	/* Our other children may hold copies of the descriptor, so closing is not enough. */
+	shutdown(load->channel, SHUT_RDWR);
+	close(load->channel);
+	child_wait(load->keeper);
+	summary->runs += kept->runs;
+	summary->runs_ns += kept->runs_ns;
+	summary->cpu_ns += kept->cpu_ns;
+	summary->wall_ns += kept->wall_ns;
+	munmap(load->ledger, sizeof(*load->ledger));
+	*load = (struct load){0};
+	return status;
+}

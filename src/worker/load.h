@@ -1,0 +1,27 @@
+/*
+ * Keeps a noisy command running beside a measurement. A keeper process starts it again whenever
+ * it finishes, and ends all of it afterwards, even if we are killed.
+ */
+#pragma once
+
+#include "worker/site.h"
+
+struct load_ledger;
+
+struct load {
+	pid_t keeper; /* 0 while nothing runs */
+	int channel;
+	struct load_ledger *ledger;
+};
+
+struct load_summary {
+	int64_t runs;	 /* that finished */
+	int64_t runs_ns; /* their time together */
+	int64_t cpu_ns, wall_ns;
+};
+
+int load_start(struct load *load, char *const *argv, const struct site *site, struct error *error);
+/* Fails once the load has died, or has ended without doing any work. */
+int load_check(const struct load *load, struct error *error);
+/* Adds to summary, and fails as load_check does. */
+int load_stop(struct load *load, struct load_summary *summary, struct error *error);

@@ -1,0 +1,84 @@
+#include "worker/memory.h"
+
+#include <numa.h>
+#include <numaif.h>
+#include <sys/mman.h>
+
+/* The kernel's own limit is 1,024 nodes. */
+#define NODE_WORDS 16
+#define NODE_BITS (NODE_WORDS * 64UL)
+#define PAGES_PER_QUERY 256
+
+static size_t page_size(void)
+{
+	return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+int memory_bind(const cpus_t *nodes)
+{
+	unsigned long mask[NODE_WORDS];
+
+	hwloc_bitmap_to_ulongs(nodes, NODE_WORDS, mask);
+	return set_mempolicy(MPOL_BIND, mask, NODE_BITS + 1) < 0 ? errno : 0;
+}
+
+static int bind_range(void *address, size_t size, int node)
+{
+	unsigned long mask[NODE_WORDS] = {0};
+
+	if (node < 0 || node >= (int)NODE_BITS)
+		return EINVAL;
+	mask[node / 64] = 1UL << node % 64;
+	return mbind(address, size, MPOL_BIND, mask, NODE_BITS + 1, MPOL_MF_MOVE) < 0 ? errno : 0;
+}
+
+struct placement memory_place(void *address, size_t size, int node)
+{
+	struct placement placement = {.node = node, .pages = memory_page_count(address, size)};
+	volatile char *bytes = address;
+
+	placement.bind_cause = bind_range(address, size, node);
+	for (size_t offset = 0, step = page_size(); offset < size; offset += step)
+		bytes[offset] = 0;
+	placement.lock_cause = mlock(address, size) < 0 ? errno : 0;
+	placement.local_pages = memory_pages_on(address, size, node);
+	placement.query_cause = placement.local_pages < 0 ? errno : 0;
+	return placement;
+}
+
+int64_t memory_page_count(const void *address, size_t size)
+{
+	size_t lead = (uintptr_t)address % page_size();
+
+	return size ? (int64_t)((lead + size + page_size() - 1) / page_size()) : 0;
+}
+
+int64_t memory_pages_on(const void *address, size_t size, int node)
+{
+	char *page = (char *)address - (uintptr_t)address % page_size();
+	int64_t found = 0;
+
+	for (int64_t left = memory_page_count(address, size); left > 0; left -= PAGES_PER_QUERY) {
+		size_t count = (size_t)MIN(left, PAGES_PER_QUERY);
+		void *pages[PAGES_PER_QUERY];
+		int nodes[PAGES_PER_QUERY];
+
+		for (size_t i = 0; i < count; i++, page += page_size()) {
+			pages[i] = page;
+			nodes[i] = -1;
+		}
+		if (numa_move_pages(0, count, pages, NULL, nodes, 0) < 0)
+			return -1;
+		for (size_t i = 0; i < count; i++)
+			found += nodes[i] == node;
+	}
+	return found;
+}
+
+void *memory_map(size_t size, bool shared)
+{
+	void *address = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			     MAP_ANONYMOUS | (shared ? MAP_SHARED : MAP_PRIVATE), -1, 0);
+
+	return address == MAP_FAILED ? NULL : address;
+}
