@@ -1,0 +1,103 @@
+#include "measure/command.h"
+
+#include "base/units.h"
+#include "worker/child.h"
+
+#include <sys/resource.h>
+
+/* Often at first, to catch short-lived threads; then seldom, and never for over 5% of a CPU. */
+#define SHORTEST_POLL_NS (2 * NS_PER_MS)
+#define LONGEST_POLL_NS (200 * NS_PER_MS)
+#define POLL_COST_FACTOR 20
+/* Reading numa_maps takes the command's memory lock, so it gets rarer as the command runs. */
+#define CENSUS_COST_FACTOR 100
+#define LONGEST_CENSUS_NS (60 * NS_PER_S)
+/* The final switch of an exiting thread may or may not have been counted yet. */
+#define SWITCH_SLACK 2
+
+int command_start(struct command_run *run, const struct launch_request *request,
+		  struct error *error)
+{
+	*run = (struct command_run){0};
+	if (launch_prepare(request, &run->launch, error) < 0)
+		return -1;
+	/* Counting starts here, so the move into the partition is not the command's migration. */
+	run->observer.pid = run->launch.pid;
+	observer_poll(&run->observer);
+	run->observer.descendants = true;
+	run->migrations = counter_open(COUNTER_MIGRATIONS, run->launch.pid);
+	run->began_ns = monotonic_ns();
+	if (launch_release(&run->launch, error) == 0)
+		return 0;
+	counter_finish(&run->migrations);
+	return -1;
+}
+
+int64_t command_poll(struct command_run *run)
+{
+	int64_t began = monotonic_ns(), age = began - run->began_ns;
+
+	if (began >= run->next_census_ns) {
+		page_census_take(&run->observer.processes, &run->pages);
+		int64_t cost = monotonic_ns() - began;
+
+		run->next_census_ns = began + MAX(MIN(age / 4, LONGEST_CENSUS_NS),
+						  MIN(cost * CENSUS_COST_FACTOR, age));
+		began += cost;
+	}
+	observer_poll(&run->observer);
+	int64_t cost = monotonic_ns() - began;
+	int64_t pace = MIN(MAX(age / 20, SHORTEST_POLL_NS), LONGEST_POLL_NS);
+
+	return MAX(pace, MIN(cost * POLL_COST_FACTOR, age));
+}
+
+void command_finish(struct command_run *run)
+{
+	struct sched_counts before = {0};
+	struct rusage usage = {0};
+
+	run->wall_ns = monotonic_ns() - run->began_ns;
+	observer_poll(&run->observer);
+	TEMP_FAILURE_RETRY(wait4(run->launch.pid, &run->status, 0, &usage));
+	counter_finish(&run->migrations);
+	for_each_item(thread, &run->observer.threads)
+		before = sched_sum(before, thread->start);
+	struct sched_counts seen = observer_total(&run->observer);
+	struct sched_counts all =
+		sched_since((struct sched_counts){0, usage.ru_nvcsw, usage.ru_nivcsw}, before);
+
+	run->total = (struct sched_counts){MAX(seen.migrations, run->migrations.value),
+					   MAX(seen.voluntary, all.voluntary),
+					   MAX(seen.involuntary, all.involuntary)};
+	run->missed_threads =
+		run->total.migrations > seen.migrations + SWITCH_SLACK ||
+		all.voluntary + all.involuntary > seen.voluntary + seen.involuntary + SWITCH_SLACK;
+}
+
+void command_explain(const struct command_run *run, struct notes *notes)
+{
+	bool counted = run->migrations.value >= 0;
+
+	if (run->launch.bind_cause)
+		notes_add(notes, "the command's memory could not be bound to its node: %s.",
+			  strerror(run->launch.bind_cause));
+	if (observer_total(&run->observer).migrations < 0)
+		notes_add(notes,
+			  "this kernel has no /proc/PID/sched, so switches come from "
+			  "/proc/PID/status, and migrations %s.",
+			  counted ? "only as a total, from perf's cpu-migrations counter"
+				  : "are unavailable");
+	else if (run->observer.exited || run->missed_threads)
+		notes_add(notes,
+			  "some threads exited unobserved or before the end, so their own counts "
+			  "are as last seen; the total of migrations %s.",
+			  counted ? "is complete, from perf's cpu-migrations counter"
+				  : "may be too low");
+}
+
+void command_free(struct command_run *run)
+{
+	observer_free(&run->observer);
+	free(run->pages.items);
+}

@@ -1,0 +1,31 @@
+/* Runs someone's command, and counts what the scheduler does to it. */
+#pragma once
+
+#include "machine/observer.h"
+#include "machine/pages.h"
+#include "measure/counters.h"
+#include "worker/launch.h"
+
+struct command_run {
+	struct launch launch;
+	struct observer observer;
+	struct page_census pages; /* as last seen */
+	struct counter migrations;
+	int64_t began_ns, next_census_ns;
+	/* Once it has finished: */
+	int status; /* as from wait */
+	int64_t wall_ns;
+	struct sched_counts total; /* with threads that came and went between two polls */
+	bool missed_threads;
+};
+
+int command_start(struct command_run *run, const struct launch_request *request,
+		  struct error *error);
+/* Looks at the command, and gives the time to wait before looking again. */
+int64_t command_poll(struct command_run *run);
+/* Once child_has_ended says so. */
+void command_finish(struct command_run *run);
+/* Says which counts are incomplete or unavailable, and why. */
+void command_explain(const struct command_run *run, struct notes *notes);
+void command_free(struct command_run *run);
+#define auto_command_run CLEANUP(command_free)

@@ -1,0 +1,44 @@
+/* Performance counters, through perf_event_open. */
+#pragma once
+
+#include "base/notes.h"
+
+#include <linux/perf_event.h>
+
+enum counter_kind {
+	COUNTER_CACHE_MISSES,
+	COUNTER_CACHE_REFERENCES,
+	COUNTER_L1_LOAD_MISSES,
+	COUNTER_TASK_CLOCK,
+	COUNTER_MIGRATIONS,
+	COUNTER_KINDS
+};
+
+enum counter_state {
+	COUNTER_COUNTED,
+	COUNTER_SCALED,	     /* it shared the hardware, and was counted for part of the time */
+	COUNTER_NOT_COUNTED, /* it never got the hardware */
+	COUNTER_MISSING,
+	COUNTER_DENIED,
+};
+
+struct counter {
+	int fd;
+	enum counter_state state;
+	int64_t value; /* UNAVAILABLE unless counted or scaled */
+};
+
+int perf_open(struct perf_event_attr *attributes, pid_t pid, int cpu);
+
+/* For the calling thread from counter_start on; or, with a pid, for it and its children from exec
+ * on. */
+struct counter counter_open(enum counter_kind kind, pid_t pid);
+void counter_start(const struct counter *counter);
+/* Reads and closes it. */
+void counter_finish(struct counter *counter);
+void counter_scale(struct counter *counter, uint64_t raw, uint64_t enabled_ns, uint64_t running_ns);
+
+const char *counter_name(enum counter_kind kind);
+const char *counter_state_name(enum counter_state state);
+/* Says which of COUNTER_KINDS counters are missing or denied, and what to do about it. */
+void counters_explain(const struct counter *counters, struct notes *notes);

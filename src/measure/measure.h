@@ -1,0 +1,31 @@
+/* One measurement, as its controller sees it. */
+#pragma once
+
+#include "measure/causes.h"
+#include "measure/crew.h"
+#include "measure/progress.h"
+
+/* About half a millisecond on a current server core. */
+#define DEFAULT_WORK_STEPS 250000
+
+struct cpu_findings {
+	json_t *activity;      /* NULL for a roaming thread */
+	struct causes *causes; /* with --explain */
+	int64_t traced_events, lost_events;
+};
+
+struct measurement {
+	struct crew crew;
+	struct cpu_findings *findings; /* one for each of the crew */
+	bool stopped_early;
+};
+
+int measure_run(const struct crew_request *request, const struct progress *progress,
+		struct measurement *measurement, struct notes *notes, struct error *error);
+void measurement_free(struct measurement *measurement);
+#define auto_measurement CLEANUP(measurement_free)
+
+/* Says what went wrong with a placement, if anything. */
+void placement_explain(const struct placement *placement, struct notes *notes);
+/* Says so if the kernel will throttle a SCHED_FIFO thread that never sleeps. */
+void throttling_explain(struct notes *notes);

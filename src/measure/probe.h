@@ -1,0 +1,87 @@
+/* What one measuring thread shares with the controlling process, and the modes that fill it. */
+#pragma once
+
+#include "machine/sched.h"
+#include "measure/clock.h"
+#include "measure/series.h"
+#include "worker/memory.h"
+
+#include <stdatomic.h>
+
+#define STALL_QUEUE_LENGTH 32768
+#define WORK_TABLE_LENGTH 512
+
+/* A stall on its way to be explained. */
+struct queued_stall {
+	int64_t position, length_ns;
+	int64_t end_ns; /* on CLOCK_MONOTONIC, as the tracepoints are */
+};
+
+struct loop_settings {
+	struct clock clock;
+	int64_t start_ns, duration_ns;
+	int64_t most_samples;
+	int64_t threshold_ns; /* anything longer is a stall */
+	int64_t usual_ns;     /* the part of a stall that would have been spent anyway */
+	int64_t interval_ns;  /* wake */
+	int64_t work_steps;   /* work */
+	bool explain;
+	const atomic_bool *stop;
+};
+
+struct probe {
+	struct loop_settings settings;
+	struct series series;
+	int64_t stalls, lost_ns, missed_periods;
+	int64_t page_faults;
+	struct sched_counts counts;
+	struct placement placement;
+	double table[WORK_TABLE_LENGTH]; /* the work mode's memory */
+	/* One writer and one reader, so no lock. Every stall before settled_ns has been queued. */
+	_Atomic int64_t queued, settled_ns;
+	int64_t dropped, dropped_ns;
+	_Alignas(64) _Atomic int64_t dequeued;
+	_Alignas(64) struct queued_stall queue[]; /* with --explain */
+};
+
+struct mode {
+	const char *name;
+	bool sleeps;
+	/* Runs the loop briefly, which faults its code in, and learns what counts as a stall. */
+	void (*warm_up)(struct probe *probe);
+	void (*loop)(struct probe *probe);
+};
+
+extern const struct mode mode_spin, mode_wake, mode_work;
+
+static inline bool probe_is_stopped(const struct probe *probe)
+{
+	return atomic_load_explicit(probe->settings.stop, memory_order_relaxed);
+}
+
+static inline void probe_settle(struct probe *probe, int64_t now_ns)
+{
+	atomic_store_explicit(&probe->settled_ns, now_ns, memory_order_release);
+}
+
+static inline void probe_record(struct probe *probe, struct queued_stall sample)
+{
+	bool among_worst = series_record(&probe->series, sample.position, sample.length_ns);
+	bool stalled = sample.length_ns > probe->settings.threshold_ns;
+	int64_t lost_ns = stalled ? sample.length_ns - probe->settings.usual_ns : 0;
+
+	probe->stalls += stalled;
+	probe->lost_ns += lost_ns;
+	if (!probe->settings.explain || !(stalled || among_worst))
+		return;
+	int64_t next = atomic_load_explicit(&probe->queued, memory_order_relaxed);
+
+	if (next - atomic_load_explicit(&probe->dequeued, memory_order_acquire) <
+	    STALL_QUEUE_LENGTH) {
+		probe->queue[next % STALL_QUEUE_LENGTH] = sample;
+		atomic_store_explicit(&probe->queued, next + 1, memory_order_release);
+	} else {
+		probe->dropped += stalled;
+		probe->dropped_ns += lost_ns;
+	}
+}

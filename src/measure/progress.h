@@ -1,0 +1,25 @@
+/* How long-running work reports to whoever started it, and learns that it should stop. */
+#pragma once
+
+#include "base/common.h"
+
+struct crew;
+
+struct progress_report {
+	const char *label;
+	double fraction;
+	const struct crew *crew; /* whose samples so far may be shown, or NULL */
+};
+
+struct progress {
+	/* False asks for the results so far. */
+	bool (*update)(void *context, const struct progress_report *report);
+	void *context;
+};
+
+static inline bool progress_continues(const struct progress *progress, const char *label,
+				      double fraction)
+{
+	return progress->update(progress->context,
+				&(struct progress_report){label, fraction, NULL});
+}

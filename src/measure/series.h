@@ -1,0 +1,67 @@
+/* Samples, in constant memory. Recording needs no allocation, lock or system call. */
+#pragma once
+
+#include "measure/histogram.h"
+
+#define TIMELINE_SLOTS 1024
+#define WORST_STALLS 32
+
+/* Positions are nanoseconds from the start, or sample numbers where there is no clock. */
+struct timeline {
+	int shift; /* a slot covers 1 << shift positions, and doubles when they run out */
+	struct slot {
+		int64_t min, max, count;
+		uint64_t sum;
+	} slots[TIMELINE_SLOTS];
+};
+
+struct stall {
+	int64_t position, length_ns;
+	int culprit; /* 0 if not known */
+};
+
+struct worst {
+	int count;
+	int64_t floor_ns;		  /* a stall has to be longer to get in */
+	struct stall items[WORST_STALLS]; /* longest first */
+};
+
+/* All zeros is an empty series. */
+struct series {
+	bool timed; /* whether positions are nanoseconds */
+	int64_t duration_ns;
+	/* Passes that were only counted. Each took from quick_min_ns to quick_max_ns. */
+	int64_t quick_count, quick_min_ns, quick_max_ns;
+	struct worst worst;
+	struct timeline timeline;
+	struct histogram histogram;
+};
+
+void timeline_widen(struct timeline *timeline, int64_t position);
+void worst_insert(struct worst *worst, struct stall stall);
+
+/* True if the value is among the worst so far. Neither argument may be negative. */
+static inline bool series_record(struct series *series, int64_t position, int64_t value_ns)
+{
+	struct timeline *timeline = &series->timeline;
+
+	if (__builtin_expect(position >> timeline->shift >= TIMELINE_SLOTS, 0))
+		timeline_widen(timeline, position);
+	struct slot *slot = &timeline->slots[position >> timeline->shift];
+
+	series->histogram.counts[histogram_index(value_ns)]++;
+	if (__builtin_expect(value_ns < slot->min || !slot->count, 0))
+		slot->min = value_ns;
+	slot->max = MAX(slot->max, value_ns);
+	slot->sum += (uint64_t)value_ns;
+	slot->count++;
+	if (__builtin_expect(value_ns <= series->worst.floor_ns, 1))
+		return false;
+	worst_insert(&series->worst, (struct stall){position, value_ns, 0});
+	return true;
+}
+
+/* The exact count, min, max and sum of what was recorded; quick passes are not in it. */
+struct slot series_totals(const struct series *series);
+/* Puts more after the end of series. */
+void series_append(struct series *series, const struct series *more);
