@@ -1,0 +1,159 @@
+#include "experiment/trial.h"
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "machine/tasks.h"
+#include "measure/statistics.h"
+#include "worker/child.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+
+#define MOST_PASSES_KEPT 65536
+#define POLL_MS 200
+
+/* It fits a pipe's atomic write. */
+struct answer {
+	int status;
+	struct trial trial;
+	struct error error;
+};
+
+struct timings {
+	double *passes, *moves; /* moves[i] came before passes[i] */
+	size_t count;
+};
+
+static int timed_part(const struct trial_plan *plan, uint32_t *array, struct timings *timings,
+		      struct trial *trial, struct error *error)
+{
+	auto_cpus cpus_t *first = cpus_only(plan->cpus[0]), *second = cpus_only(plan->cpus[1]);
+	size_t length = (size_t)plan->bytes / sizeof(*array);
+	bool migrating = plan->cpus[0] != plan->cpus[1];
+	int64_t start = monotonic_ns(), now = start;
+	uint64_t checksum = 0;
+
+	for (int64_t pass = 0; pass < plan->passes; pass++) {
+		int64_t before_move = now;
+
+		if (migrating && pass && pass % plan->interval == 0) {
+			if (task_set_affinity(0, pass / plan->interval % 2 ? second : first) < 0)
+				return fail_errno(error, "cannot move between CPUs %d and %d",
+						  plan->cpus[0], plan->cpus[1]);
+			now = monotonic_ns();
+		}
+		int64_t before_pass = now;
+
+		checksum += (uint64_t)plan->workload->pass(array, length);
+		now = monotonic_ns();
+		if ((size_t)pass < timings->count) {
+			timings->moves[pass] = (double)(before_pass - before_move);
+			timings->passes[pass] = (double)(now - before_pass);
+		}
+	}
+	trial->checksum = (int64_t)checksum;
+	trial->elapsed = (double)(now - start);
+	return 0;
+}
+
+/* The median of those values whose place in their interval is from first to last. */
+static double median_at(const double *values, size_t count, size_t interval, size_t first,
+			size_t last)
+{
+	auto_free double *chosen = must_alloc(count, sizeof(*chosen));
+	size_t found = 0;
+
+	for (size_t pass = interval; pass < count; pass++)
+		if (pass % interval >= first && pass % interval <= last)
+			chosen[found++] = values[pass];
+	return median(chosen, found);
+}
+
+static void summarise(const struct trial_plan *plan, const struct timings *timings,
+		      struct trial *trial)
+{
+	size_t interval = (size_t)plan->interval, count = timings->count;
+
+	trial->move = median_at(timings->moves, count, interval, 0, 0);
+	trial->warm_pass =
+		median_at(timings->passes, count, interval, MAX(interval / 2, 1), interval);
+	for (size_t place = 0; place < CURVE_LENGTH; place++)
+		trial->curve[place] = median_at(timings->passes, count, interval, place, place);
+}
+
+static int run_here(const struct trial_plan *plan, struct trial *trial, struct error *error)
+{
+	size_t bytes = (size_t)plan->bytes, kept = (size_t)MIN(plan->passes, MOST_PASSES_KEPT);
+
+	if (site_enter(&plan->site, error) < 0 || thread_pin(plan->cpus[0], error) < 0)
+		return -1;
+	uint32_t *array = memory_map(bytes, false);
+	double *times = memory_map(2 * kept * sizeof(*times), false);
+
+	if (!array || !times)
+		return fail_errno(error, "cannot map %s for the workload", SIZE_TEXT(bytes));
+	struct timings timings = {times, times + kept, kept};
+
+	trial->placement = memory_place(array, bytes, plan->node);
+	memset(times, 0, 2 * kept * sizeof(*times));
+	for (enum counter_kind kind = 0; kind < COUNTER_KINDS; kind++)
+		trial->counters[kind] = counter_open(kind, 0);
+	plan->workload->fill(array, bytes / sizeof(*array));
+	struct sched_counts before = sched_read(getpid());
+
+	for (enum counter_kind kind = 0; kind < COUNTER_KINDS; kind++)
+		counter_start(&trial->counters[kind]);
+	if (timed_part(plan, array, &timings, trial, error) < 0)
+		return -1;
+	for (enum counter_kind kind = 0; kind < COUNTER_KINDS; kind++)
+		counter_finish(&trial->counters[kind]);
+	trial->counts = sched_since(sched_read(getpid()), before);
+	summarise(plan, &timings, trial);
+	return 0;
+}
+
+static int await_answer(int fd, const struct progress *progress,
+			const struct progress_report *report, struct trial *trial,
+			struct error *error)
+{
+	struct answer answer;
+
+	do {
+		if (!progress->update(progress->context, report))
+			return 0;
+	} while (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, POLL_MS) <= 0);
+	if (TEMP_FAILURE_RETRY(read(fd, &answer, sizeof(answer))) != sizeof(answer))
+		return fail(error, "a trial's process was killed, perhaps for lack of memory.");
+	*trial = answer.trial;
+	if (answer.status < 0)
+		*error = answer.error;
+	return answer.status < 0 ? -1 : 1;
+}
+
+int trial_run(const struct trial_plan *plan, const struct progress *progress,
+	      const struct progress_report *report, struct trial *trial, struct error *error)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return fail_errno(error, "cannot start a trial");
+	auto_close int reader = ends[0];
+	pid_t pid = child_fork(error);
+
+	if (pid == 0) {
+		struct answer answer = {0};
+
+		answer.status = run_here(plan, &answer.trial, &answer.error);
+		_exit(write(ends[1], &answer, sizeof(answer)) < 0);
+	}
+	close(ends[1]);
+	if (pid < 0)
+		return -1;
+	int status = await_answer(reader, progress, report, trial, error);
+
+	if (status == 0)
+		kill(pid, SIGKILL);
+	child_wait(pid);
+	return status;
+}

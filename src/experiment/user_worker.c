@@ -1,0 +1,117 @@
+#include "experiment/user_worker.h"
+
+#include "base/alloc.h"
+#include "measure/command.h"
+#include "worker/child.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#define LONGEST_WAIT_NS (50 * NS_PER_MS)
+
+/* SIGCHLD ends each wait, so that the wall time does not depend on how often we poll. */
+static bool follow(struct command_run *run, const struct progress *progress)
+{
+	sigset_t child_ended, before;
+	bool going = true;
+
+	sigemptyset(&child_ended);
+	sigaddset(&child_ended, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &child_ended, &before);
+	while (!child_has_ended(run->launch.pid)) {
+		int64_t wait_ns = command_poll(run);
+		struct timespec wait = timespec_of(MIN(wait_ns, LONGEST_WAIT_NS));
+
+		going = going && progress_continues(progress, "", 0);
+		if (!going)
+			kill(-run->launch.pid, SIGKILL);
+		sigtimedwait(&child_ended, NULL, &wait);
+	}
+	/* Whatever it left behind would disturb the next scenario. Its zombie holds the number. */
+	kill(-run->launch.pid, SIGKILL);
+	command_finish(run);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	return going;
+}
+
+static bool is_rewritten(const struct stat *before, const struct stat *after)
+{
+	return before->st_ino != after->st_ino || before->st_size != after->st_size ||
+	       before->st_ctim.tv_sec != after->st_ctim.tv_sec ||
+	       before->st_ctim.tv_nsec != after->st_ctim.tv_nsec;
+}
+
+static int read_sample_file(const struct placement_plan *plan, const struct stat *before,
+			    struct series *series, struct notes *notes, struct error *error)
+{
+	const char *path = plan->samples_path;
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct stat after;
+
+	if (fd < 0 || fstat(fd, &after) < 0)
+		return fail_errno(error, "the worker did not write %s", path);
+	if (!is_rewritten(before, &after))
+		return fail(error, "the worker did not write %s: it is left from an earlier run.",
+			    path);
+	int found = plan->read_samples(plan->context, fd, path, series, notes, error);
+
+	return found ?: fail(error, "the worker wrote no samples to %s.", path);
+}
+
+static int read_output(const struct placement_plan *plan, int fd, int64_t wall_ns,
+		       struct series *series, struct notes *notes, struct error *error)
+{
+	lseek(fd, 0, SEEK_SET);
+	int found =
+		plan->read_samples(plan->context, fd, "the worker's output", series, notes, error);
+
+	if (found < 0)
+		return fail_append(
+			error, " To take its wall time instead, add >/dev/null to its command.");
+	if (!found) {
+		series_record(series, 0, wall_ns);
+		notes_add(notes, "the worker printed no samples, so each run's wall time is one.");
+	}
+	return 0;
+}
+
+int user_worker_run(const struct placement_plan *plan, struct scenario *scenario,
+		    const struct progress *progress, struct notes *notes, struct error *error)
+{
+	auto_close int output = memfd_create("samples", MFD_CLOEXEC);
+	auto_free struct series *series = must_alloc(1, sizeof(*series));
+	auto_cpus cpus_t *mems = layout_mems_of(plan->topology, scenario->worker_site.cpus);
+	auto_command_run struct command_run run = {0};
+	struct launch_request request = {plan->worker, scenario->worker_site, .output_fd = output,
+					 .detached = true, .dies_with_us = true};
+	struct stat before = {0};
+
+	request.site.mems = mems;
+	if (output < 0)
+		return fail_errno(error, "cannot hold the worker's output");
+	if (plan->samples_path)
+		stat(plan->samples_path, &before);
+	if (command_start(&run, &request, error) < 0)
+		return -1;
+	if (!follow(&run, progress))
+		return 0;
+	if (run.status != 0) {
+		auto_free char *how = child_describe_end(run.status);
+
+		return fail(error, "the worker %s.", how);
+	}
+	if ((plan->samples_path
+		     ? read_sample_file(plan, &before, series, notes, error)
+		     : read_output(plan, output, run.wall_ns, series, notes, error)) < 0) {
+		error->bad_input = false; /* the command line was fine, and things have run */
+		return -1;
+	}
+	command_explain(&run, notes);
+	series->duration_ns = run.wall_ns;
+	series_append(&scenario->series, series);
+	scenario->counts = sched_sum(scenario->counts, run.total);
+	scenario->rounds++;
+	return 1;
+}
