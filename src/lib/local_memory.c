@@ -1,0 +1,74 @@
+#include "machine/topology.h"
+#include "quietcore.h"
+#include "worker/memory.h"
+
+#include <sched.h>
+#include <sys/mman.h>
+
+struct qc_memory {
+	void *data;
+	size_t size;
+	struct placement placement;
+};
+
+qc_memory *qc_memory_new(size_t size)
+{
+	auto_free qc_memory *memory = calloc(1, sizeof(*memory));
+	struct topology topology;
+	struct error error;
+
+	if (!memory)
+		return NULL;
+	int node = topology_load(&topology, NULL, &error) < 0
+			   ? NO_NODE
+			   : topology_memory_node(&topology, sched_getcpu());
+
+	topology_free(&topology);
+	memory->data = memory_map(size, false);
+	if (!memory->data)
+		return NULL;
+	memory->size = size;
+	memory->placement = memory_place(memory->data, size, node);
+	return TAKE(memory);
+}
+
+void *qc_memory_data(const qc_memory *memory)
+{
+	return memory->data;
+}
+
+int qc_memory_node(const qc_memory *memory)
+{
+	return memory->placement.node == NO_NODE ? -ENODEV : memory->placement.node;
+}
+
+int qc_memory_check_bound(const qc_memory *memory)
+{
+	return -memory->placement.bind_cause;
+}
+
+int qc_memory_check_locked(const qc_memory *memory)
+{
+	return -memory->placement.lock_cause;
+}
+
+int64_t qc_memory_pages(const qc_memory *memory)
+{
+	return memory->placement.pages;
+}
+
+int64_t qc_memory_pages_on(const qc_memory *memory, int node)
+{
+	if (node < 0)
+		return -EINVAL;
+	int64_t pages = memory_pages_on(memory->data, memory->size, node);
+
+	return pages < 0 ? -errno : pages;
+}
+
+void qc_memory_free(qc_memory *memory)
+{
+	if (memory)
+		munmap(memory->data, memory->size);
+	free(memory);
+}
