@@ -1,0 +1,122 @@
+# make, make demo, make test, make install. docs/development.md lists every target.
+VERSION := $(shell sed -n 's/^.define QUIETCORE_VERSION "\(.*\)"/\1/p' src/base/version.h)
+SONAME := libquietcore.so.1
+
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+SYSCONFDIR ?= /etc
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+BUILD ?= build
+PKG_CONFIG ?= pkg-config
+OBJCOPY ?= objcopy
+CFLAGS ?= -O2 -g
+JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+# Fortifying needs optimisation, and must not fight a level that the user has chosen.
+FORTIFY = $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,\
+	$(if $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
+HARDENING ?= $(FORTIFY) -fstack-protector-strong
+PACKAGES := libcgroup numa hwloc jansson libtracefs libtraceevent
+pkg_config = $(shell $(PKG_CONFIG) $(1) 2>/dev/null)
+SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wconversion -Isrc -I. -Iinclude \
+	$(patsubst -I%,-isystem %,$(call pkg_config,--cflags $(PACKAGES)))
+COMPILE = $(CC) $(SOURCE_FLAGS) -pthread -fPIC -fvisibility=hidden -ffunction-sections \
+	-fdata-sections $(HARDENING) $(CPPFLAGS) $(CFLAGS) $(WERROR)
+LINK = $(CC) $(CFLAGS) -pthread -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
+LIBS = $(call pkg_config,--libs $(PACKAGES)) -lm $(LDLIBS)
+LIBRARY_LIBS = $(call pkg_config,--libs numa hwloc jansson) -lm $(LDLIBS)
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+CLI := $(call objects,$(wildcard src/cli/*.c))
+LIBRARY := $(call objects,$(wildcard src/lib/*.c))
+CORE := $(filter-out $(CLI) $(LIBRARY),$(call objects,$(wildcard src/*/*.c cpuset/*.c)))
+MANUALS := $(patsubst docs/man/%.scd,$(BUILD)/man/%,$(wildcard docs/man/*.scd))
+
+.PHONY: all check-build-packages manuals demo install uninstall deb dist clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/quietcore $(BUILD)/$(SONAME) $(BUILD)/libquietcore.a
+
+check-build-packages:
+	@$(PKG_CONFIG) --exists $(PACKAGES) 2>/dev/null || scripts/packages.sh --name build
+
+$(BUILD)/obj/%.o: %.c | check-build-packages
+	@mkdir -p $(@D)
+	$(COMPILE) -MMD -MP -c $< -o $@
+
+$(BUILD)/core.a: $(CORE)
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/quietcore: $(CLI) $(BUILD)/core.a
+	$(LINK) -pie $^ $(LIBS) -o $@
+
+$(BUILD)/$(SONAME): $(LIBRARY) $(BUILD)/core.a src/lib/libquietcore.map
+	$(LINK) -shared -Wl,-soname,$(SONAME),--version-script,$(filter %.map,$^) \
+		$(filter-out %.map,$^) $(LIBRARY_LIBS) -o $@
+	ln -sf $(SONAME) $(BUILD)/libquietcore.so
+
+# One object, in which only the qc_ names are global, so that ours cannot clash with the user's.
+$(BUILD)/libquietcore.a: $(LIBRARY) $(BUILD)/core.a
+	$(CC) $(filter -flto%,$(CFLAGS)) $(if $(filter -flto%,$(CFLAGS)),$(NO_LTO_OUTPUT)) -r -nostdlib $^ \
+		-o $(BUILD)/libquietcore.o
+	$(OBJCOPY) --wildcard --keep-global-symbol='qc_*' $(BUILD)/libquietcore.o
+	@rm -f $@
+	$(AR) rcs $@ $(BUILD)/libquietcore.o
+NO_LTO_OUTPUT = $(if $(findstring clang,$(shell $(CC) --version)),,-flinker-output=nolto-rel)
+
+manuals: $(MANUALS)
+$(BUILD)/man/%: docs/man/%.scd
+	@command -v scdoc >/dev/null || scripts/packages.sh --name manual
+	@mkdir -p $(@D)
+	scdoc <$< >$@
+
+demo:
+	@scripts/packages.sh build
+	@$(MAKE) -s $(JOBS) $(BUILD)/quietcore
+	@scripts/demo.sh $(BUILD) $(ISOLATE)
+
+INSTALLED := $(PREFIX)/bin/quietcore $(PREFIX)/include/quietcore.h \
+	$(addprefix $(LIBDIR)/,$(SONAME) libquietcore.so libquietcore.a pkgconfig/quietcore.pc) \
+	$(PREFIX)/share/man/man1/quietcore.1 $(PREFIX)/share/man/man3/libquietcore.3 \
+	$(PREFIX)/share/bash-completion/completions/quietcore $(UNITDIR)/quietcore.service
+DEFAULTS := $(SYSCONFDIR)/default/quietcore
+fill = sed 's|@PREFIX@|$(PREFIX)|g; s|@LIBDIR@|$(LIBDIR)|g; s|@DEFAULTS@|$(DEFAULTS)|g; s|@VERSION@|$(VERSION)|g'
+REFRESH_LINKER = $(if $(DESTDIR),:,[ "$$(id -u)" != 0 ] || ldconfig)
+
+install: all manuals
+	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(BUILD)/quietcore
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" include/quietcore.h
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/$(SONAME) $(BUILD)/libquietcore.a
+	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libquietcore.so"
+	$(fill) src/lib/quietcore.pc.in | install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/quietcore.pc"
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" $(BUILD)/man/quietcore.1
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man3" $(BUILD)/man/libquietcore.3
+	install -D -m 644 scripts/install/completion.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/quietcore"
+	$(fill) scripts/install/quietcore.service.in | install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/quietcore.service"
+	@# The unit's settings are the administrator's: never replaced, and no obstacle without root.
+	[ -e "$(DESTDIR)$(DEFAULTS)" ] || install -D -m 644 scripts/install/defaults "$(DESTDIR)$(DEFAULTS)" || \
+		echo "Skipped $(DEFAULTS); the unit works without it."
+	$(REFRESH_LINKER)
+
+uninstall:
+	for file in $(INSTALLED); do rm -f "$(DESTDIR)$$file"; done
+	! cmp -s scripts/install/defaults "$(DESTDIR)$(DEFAULTS)" || rm -f "$(DESTDIR)$(DEFAULTS)"
+	$(REFRESH_LINKER)
+
+deb:
+	@scripts/packages.sh build manual deb
+	@$(MAKE) -s $(JOBS) all manuals
+	+scripts/make-deb.sh $(BUILD) $(VERSION)
+
+dist:
+	@mkdir -p $(BUILD)
+	tar -czf $(BUILD)/quietcore-$(VERSION).tar.gz --owner=0 --group=0 --sort=name --exclude=__pycache__ \
+		--transform 's,^,quietcore-$(VERSION)/,' Makefile README.md LICENSE .ci .clang-format \
+		.clang-tidy .flake8 .gitignore cpuset docs include scripts src tests
+
+clean:
+	rm -rf $(BUILD)
+
+include tests/tests.mk
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

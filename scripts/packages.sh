@@ -1,0 +1,47 @@
+#!/bin/bash
+# Installs the Debian packages that a job lacks, and says so. Elsewhere it names them.
+#   packages.sh [--name] JOB...     --name never installs
+set -euo pipefail
+
+declare -A needs=(
+	[build]='gcc libc6-dev make pkg-config libcgroup-dev libnuma-dev libhwloc-dev libjansson-dev libtracefs-dev libtraceevent-dev'
+	[manual]='scdoc'
+	[deb]='dpkg-dev'
+	[test]='libcmocka-dev python3 g++ strace'
+	[guest]='qemu-system-x86 mmdebstrap debian-archive-keyring busybox-static cpio e2fsprogs kmod xz-utils'
+	[lint]='clang clang-format clang-tidy shellcheck flake8 mypy'
+	[fuzz]='clang libclang-rt-dev'
+	[bench]='rt-tests python3 time'
+	[prometheus]='prometheus'
+)
+
+only_name=false
+[[ ${1:-} == --name ]] && only_name=true && shift
+wanted=()
+for job; do
+	read -ra more <<<"${needs[$job]}"
+	wanted+=("${more[@]}")
+done
+
+if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+	echo "This needs your system's equivalents of these Debian packages: ${wanted[*]}" >&2
+	if $only_name; then exit 1; fi
+	exit 0
+fi
+
+missing=()
+for package in "${wanted[@]}"; do
+	dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+done
+if ! $only_name && ((${#missing[@]} == 0)); then exit 0; fi
+
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+if $only_name || ! command -v "${as_root[0]:-apt-get}" >/dev/null; then
+	echo "Packages are missing. As root, run: apt-get install ${missing[*]:-${wanted[*]}}" >&2
+	exit 1
+fi
+echo "Installing missing packages with ${as_root[*]:+sudo }apt-get: ${missing[*]}" >&2
+"${as_root[@]}" apt-get update -qq || echo "apt-get update failed; trying the lists at hand." >&2
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+	apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null

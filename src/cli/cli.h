@@ -1,0 +1,34 @@
+/* The commands, and what they share in talking to the user. */
+#pragma once
+
+#include "base/json.h"
+#include "base/units.h"
+
+#define EXIT_BAD_USAGE 2
+#define EXIT_BAD_VERDICT 3
+
+struct command {
+	const char *name; /* one word or two */
+	const char *operands, *summary, *example;
+	/* Gives the exit status, or -1 with error set. argv holds what follows the name. */
+	int (*run)(const struct command *command, char **argv, struct error *error);
+};
+
+extern const struct command command_plan, command_setup, command_run, command_status,
+	command_teardown, command_doctor, command_prog, command_spin, command_wake, command_work,
+	command_migrate, command_placement, command_watch, command_report;
+
+/* A paragraph on stdout. */
+void say(const char *format, ...) PRINTF_LIKE(1);
+/* One line on stderr, after the program's name. */
+void tell(const char *format, ...) PRINTF_LIKE(1);
+void tell_warnings(const struct notes *warnings);
+void print_json(const json_t *document);
+/* Takes over body, and puts the schema and the kind before it. */
+json_t *document_new(const char *kind, json_t *body);
+
+int require_root(const char *action, struct error *error);
+
+/* From here on Ctrl-C, SIGTERM and SIGHUP only set a flag. */
+void interrupts_catch(void);
+bool interrupted(void);

@@ -1,0 +1,99 @@
+#include "cli/stage.h"
+#include "machine/audit.h"
+#include "machine/groups.h"
+#include "report/terminal.h"
+
+static void print_names(const char *prefix, const struct notes *names)
+{
+	auto_free char *list = notes_join(names, ", ");
+
+	if (names->count)
+		terminal_paragraph(stdout, prefix, list);
+}
+
+static void print_audit(const struct audit *audit, const cpus_t *cpus)
+{
+	say("%zu source%s of jitter on CPU%s %s, worst first.", audit->count, PLURAL(audit->count),
+	    PLURAL(cpus_count(cpus)), CPUS_TEXT(cpus));
+	for_each_item(finding, audit) {
+		char heading[80];
+
+		snprintf(heading, sizeof(heading), "[%s] %s", severity_name(finding->severity),
+			 finding->check);
+		putchar('\n');
+		terminal_emphasise(
+			stdout, finding->severity == SEVERITY_HIGH ? EMPHASIS_BAD : EMPHASIS_STRONG,
+			heading);
+		terminal_paragraph(stdout, "  ", finding->summary);
+		terminal_paragraph(stdout, "  Effect: ", finding->effect);
+		terminal_paragraph(stdout, "  Fix:    ", finding->fix);
+	}
+	putchar('\n');
+	print_names("Fine: ", &audit->passed);
+	print_names("Unavailable here: ", &audit->unavailable);
+}
+
+static void print_audit_json(const struct audit *audit, const cpus_t *cpus)
+{
+	json_t *findings = json_array();
+
+	for_each_item(finding, audit)
+		json_push(findings, json_pack("{sssssossso}", "check", finding->check, "severity",
+					      severity_name(finding->severity), "summary",
+					      json_text(finding->summary), "effect",
+					      finding->effect, "fix", json_text(finding->fix)));
+	auto_json *document =
+		document_new("doctor", json_pack("{sosososo}", "cpus", json_cpus(cpus), "findings",
+						 findings, "fine", json_notes(&audit->passed),
+						 "unavailable", json_notes(&audit->unavailable)));
+
+	print_json(document);
+}
+
+/* The worker's if a partition is up; else those that setup would give it; else all. */
+static cpus_t *default_cpus(struct stage *stage, const cpus_t *worker)
+{
+	auto_layout struct layout layout = {0};
+	struct error ignored;
+
+	if (worker && hwloc_bitmap_intersects(worker, stage->topology.online))
+		return cpus_common(worker, stage->topology.online);
+	return stage_layout(stage, &layout, &ignored) < 0 ? cpus_copy(stage->topology.online)
+							  : TAKE(layout.worker);
+}
+
+static int doctor(const struct command *command, char **argv, struct error *error)
+{
+	auto_stage struct stage stage = STAGE_DEFAULTS;
+	auto_audit struct audit audit = {0};
+	const char *sysroot = NULL, *list = NULL;
+	bool json = false;
+	const struct option options[] = {
+		TEXT_OPTION("cpus", "LIST", &list, "the CPUs to examine (default: the worker's)"),
+		TEXT_OPTION("sysroot", "DIR", &sysroot,
+			    "examine the machine whose /sys and /proc are in DIR"),
+		JSON_OPTION(&json),
+		{0},
+	};
+
+	if (options_parse(command, options, argv, error) < 0 ||
+	    stage_survey(&stage, sysroot, error) < 0)
+		return -1;
+	auto_cpus cpus_t *worker = sysroot ? NULL : group_cpus(GROUP_WORKER);
+	auto_cpus cpus_t *cpus = list ? layout_parse_cpus(&stage.topology, "--cpus", list, error)
+				      : default_cpus(&stage, worker);
+
+	if (!cpus)
+		return -1;
+	audit_run(&stage.topology, cpus,
+		  worker && hwloc_bitmap_isincluded(cpus, worker) &&
+			  group_isolation() == ISOLATION_MACHINE,
+		  &audit);
+	(json ? print_audit_json : print_audit)(&audit, cpus);
+	return 0;
+}
+
+const struct command command_doctor = {
+	"doctor", NULL,
+	"List what will still cause jitter, each with its fix. It only reads, and needs no root.",
+	"quietcore doctor", doctor};

@@ -1,0 +1,22 @@
+/* What a terminal shows while work goes on. Anything else is shown nothing. */
+#pragma once
+
+#include "cli/stage.h"
+#include "measure/progress.h"
+#include "report/table.h"
+#include "worker/load.h"
+
+struct live {
+	struct stage *stage;	 /* watched at each update */
+	const struct load *load; /* its death stops the work; or NULL */
+	int lines;		 /* on the screen now */
+	int64_t drawn_ns;
+};
+
+/* It also stops the work on Ctrl-C. */
+struct progress live_progress(struct live *live);
+/* Whether there is a terminal, and it is time to redraw it. */
+bool live_is_due(const struct live *live);
+/* Replaces what was drawn before. It drops rows that the terminal has no room for. */
+void live_draw(struct live *live, const char *heading, struct table *table);
+void live_clear(struct live *live);

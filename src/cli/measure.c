@@ -1,0 +1,262 @@
+#include "base/alloc.h"
+#include "cli/live.h"
+#include "cli/publish.h"
+#include "machine/groups.h"
+#include "report/findings.h"
+
+#include <fcntl.h>
+
+#define DMA_LATENCY_PATH "/dev/cpu_dma_latency"
+#define NO_DMA_LATENCY (-1)
+#define IDLE_LOAD_CPUS 0.1
+
+struct job {
+	struct stage stage;
+	struct publisher publisher;
+	const char *list, *load_command, *clock;
+	int64_t fifo, dma_latency_us;
+	cpus_t *cpus, *load_cpus, *load_mems;
+	bool inside; /* the worker partition */
+	struct crew_request request;
+	struct site load_site;
+	struct load_summary load;
+	struct measurement measurement;
+};
+
+static void job_free(struct job *job)
+{
+	stage_free(&job->stage);
+	publisher_free(&job->publisher);
+	hwloc_bitmap_free(job->cpus);
+	hwloc_bitmap_free(job->load_cpus);
+	hwloc_bitmap_free(job->load_mems);
+	measurement_free(&job->measurement);
+}
+
+/* With plain affinity any CPUs will do, and the load may share them. */
+static int choose_plain_cpus(struct job *job, struct error *error)
+{
+	struct stage *stage = &job->stage;
+	struct layout_request *request = &stage->request.layout;
+	const char *load_list = TAKE(request->load_cpus);
+	const cpus_t *allowed = stage->topology.allowed;
+	auto_layout struct layout layout = {0};
+
+	if (!job->cpus && cpus_count(allowed) == 1 && !request->worker_cpus)
+		job->cpus = cpus_copy(allowed);
+	if (!job->cpus && stage_layout(stage, &layout, error) < 0)
+		return -1;
+	job->cpus = job->cpus ?: TAKE(layout.worker);
+	job->load_cpus = load_list ? layout_parse_cpus(&stage->topology, "--load-cpus", load_list, error)
+				   : TAKE(layout.load) ?: cpus_without(allowed, job->cpus);
+	if (!job->load_cpus)
+		return -1;
+	if (!hwloc_bitmap_isincluded(job->cpus, allowed) ||
+	    !hwloc_bitmap_isincluded(job->load_cpus, allowed))
+		return fail_input(error, "this process's cpuset allows only CPUs %s.",
+				  CPUS_TEXT(allowed));
+	if (job->load_command && cpus_empty(job->load_cpus))
+		return fail_input(error, "too few CPUs: none is left for the load. Measure fewer, "
+					 "or let it share them with --load-cpus.");
+	if (job->load_command && hwloc_bitmap_intersects(job->cpus, job->load_cpus))
+		notes_add(&stage->notes, "the load shares the measured CPUs.");
+	return 0;
+}
+
+static int choose_partition_cpus(struct job *job, struct error *error)
+{
+	struct stage *stage = &job->stage;
+	auto_layout struct layout layout = {0};
+
+	if (stage_layout(stage, &layout, error) < 0)
+		return -1;
+	job->cpus = job->cpus ?: cpus_copy(layout.worker);
+	job->load_cpus = TAKE(layout.load);
+	job->inside = hwloc_bitmap_isincluded(job->cpus, layout.worker);
+	if (!job->inside &&
+	    (stage->scope || !hwloc_bitmap_isincluded(job->cpus, layout.housekeeping)))
+		return fail_input(error, "--cpus must lie within the worker's CPUs, %s%s%s.",
+				  CPUS_TEXT(layout.worker),
+				  stage->scope ? "" : ", or within housekeeping's, ",
+				  stage->scope ? "" : CPUS_TEXT(layout.housekeeping));
+	if (job->inside && stage_site(GROUP_WORKER, &job->request.site, error) < 0)
+		return fail_append(error, " To measure outside it, give --cpus among %s.",
+				   CPUS_TEXT(layout.housekeeping));
+	return job->load_command ? stage_site(GROUP_LOAD, &job->load_site, error) : 0;
+}
+
+static int prepare(struct job *job, struct error *error)
+{
+	struct stage *stage = &job->stage;
+	struct layout_request *layout = &stage->request.layout;
+	struct loop_settings *settings = &job->request.settings;
+
+	if (settings->interval_ns > settings->duration_ns)
+		return fail_input(
+			error,
+			"--interval is longer than --duration, so there would be no sample.");
+	if (stage->scope && !layout->worker_cpus && !layout->cores && layout->node == NO_NODE)
+		layout->worker_cpus = job->list;
+	if (publisher_check(&job->publisher, false, error) < 0 || stage_open(stage, error) < 0 ||
+	    (job->list &&
+	     !(job->cpus = layout_parse_cpus(&stage->topology, "--cpus", job->list, error))) ||
+	    (stage_is_partitioned(stage) ? choose_partition_cpus : choose_plain_cpus)(job, error) <
+		    0)
+		return -1;
+	job->load_mems = layout_mems_of(&stage->topology, job->load_cpus);
+	job->load_site.cpus = job->load_site.group ? NULL : job->load_cpus;
+	job->load_site.mems = job->load_mems;
+	job->request.site.cpus = job->cpus;
+	job->request.topology = &stage->topology;
+	job->request.fifo = (int)job->fifo;
+	settings->clock = clock_choose(job->request.mode == &mode_spin &&
+				       !same_text(job->clock, "monotonic"));
+	if (job->fifo && !job->request.mode->sleeps)
+		throttling_explain(&stage->notes);
+	if (settings->explain)
+		notes_add(&stage->notes, "--explain lengthens each stall by the cost of tracing "
+					 "its kernel events. Quote figures from a run without it.");
+	return 0;
+}
+
+/* The kernel honours the request for as long as the descriptor is open. */
+static int hold_dma_latency(int32_t microseconds, struct error *error)
+{
+	int fd = open(DMA_LATENCY_PATH, O_RDWR | O_CLOEXEC);
+	int32_t in_force;
+
+	if (fd >= 0 && write(fd, &microseconds, sizeof(microseconds)) == sizeof(microseconds) &&
+	    pread(fd, &in_force, sizeof(in_force), 0) == sizeof(in_force) &&
+	    in_force <= microseconds)
+		return fd;
+	cleanup_close(&fd);
+	return fail_errno(error,
+			  "--dma-latency cannot hold " DMA_LATENCY_PATH ", which needs root");
+}
+
+static int perform(struct job *job, struct error *error)
+{
+	char *load_argv[] = {"/bin/sh", "-c", (char *)job->load_command, NULL};
+	bool holds_dma = job->dma_latency_us != NO_DMA_LATENCY;
+	auto_close int dma = holds_dma ? hold_dma_latency((int32_t)job->dma_latency_us, error) : -1;
+	struct load load = {0};
+	struct live live = {&job->stage, &load, 0, 0};
+	struct progress progress = live_progress(&live);
+	struct error load_error;
+
+	if ((holds_dma && dma < 0) || stage_raise(&job->stage, error) < 0)
+		return -1;
+	stage_step_aside(&job->stage, job->cpus);
+	if (job->load_command && load_start(&load, load_argv, &job->load_site, error) < 0)
+		return -1;
+	int status =
+		measure_run(&job->request, &progress, &job->measurement, &job->stage.notes, error);
+
+	live_clear(&live);
+	if (load_stop(&load, &job->load, &load_error) < 0 && status == 0) {
+		*error = load_error;
+		return -1;
+	}
+	if ((double)job->load.cpu_ns < IDLE_LOAD_CPUS * (double)job->load.wall_ns)
+		notes_add(&job->stage.notes,
+			  "the load was nearly idle: it used under a tenth of one CPU.");
+	return status;
+}
+
+static json_t *make_result(const struct job *job)
+{
+	const struct loop_settings *settings = &job->request.settings;
+	json_t *result = result_new(job->request.mode->name);
+
+	result_put_setting(result, "cpus", json_cpus(job->cpus));
+	result_put_setting(result, "duration_ns", json_count(settings->duration_ns));
+	result_put_setting(result, "clock", json_text(settings->clock.name));
+	result_put_setting(result, "threshold_ns",
+			   json_count(settings->threshold_ns ?: UNAVAILABLE));
+	result_put_setting(result, "interval_ns", json_count(settings->interval_ns ?: UNAVAILABLE));
+	result_put_setting(result, "work_steps", json_count(settings->work_steps ?: UNAVAILABLE));
+	result_put_setting(result, "fifo", json_count(job->fifo ?: UNAVAILABLE));
+	result_put_setting(result, "dma_latency_us", json_count(job->dma_latency_us));
+	result_put_setting(result, "explain", json_boolean(settings->explain));
+	result_put_setting(result, "load", json_text(job->load_command));
+	result_put_setting(result, "load_cpus",
+			   json_cpus(job->load_command ? job->load_cpus : NULL));
+	result_add_measurement(result, &job->measurement);
+	for_each_member(series, job->load_command ? result_series(result) : NULL) {
+		json_put(series, "worker_cpus", json_pack("[O]", json_object_get(series, "cpu")));
+		json_put(series, "load_cpus", json_cpus(job->load_cpus));
+		series_add_load(series, &job->load);
+	}
+	result_describe_stage(result, &job->stage,
+			      job->inside ? stage_isolation(&job->stage) : ISOLATION_AFFINITY,
+			      job->cpus, job->load_command ? job->load_cpus : NULL);
+	return result;
+}
+
+static int measure(const struct command *command, char **argv, struct error *error)
+{
+	CLEANUP(job_free) struct job job = {STAGE_DEFAULTS, .dma_latency_us = NO_DMA_LATENCY};
+	struct loop_settings *settings = &job.request.settings;
+	struct option of_mode =
+		CHOICE_OPTION("clock", "auto|monotonic", &job.clock,
+			      "the cycle counter where it is steady, or CLOCK_MONOTONIC");
+
+	*settings = (struct loop_settings){.duration_ns = 10 * NS_PER_S, .most_samples = INT64_MAX};
+	job.request.mode = command == &command_spin   ? &mode_spin
+			   : command == &command_wake ? &mode_wake
+						      : &mode_work;
+	if (command == &command_wake) {
+		settings->interval_ns = NS_PER_MS;
+		of_mode = (struct option)DURATION_OPTION("interval", &settings->interval_ns,
+							 NS_PER_US, "the period (default 1ms)");
+	} else if (command == &command_work) {
+		settings->work_steps = DEFAULT_WORK_STEPS;
+		of_mode = (struct option)INTEGER_OPTION(
+			"work-steps", "N", &settings->work_steps, 1, 1000000000,
+			"the size of a unit (default 250000: about 0.5 ms)");
+	}
+	const struct option options[] = {
+		TEXT_OPTION("cpus", "LIST", &job.list,
+			    "one pinned thread on each (default: the worker's)"),
+		DURATION_OPTION("duration", &settings->duration_ns, NS_PER_MS,
+				"default 10s; Ctrl-C gives the results so far"),
+		of_mode,
+		TEXT_OPTION("load", "CMD", &job.load_command,
+			    "keep this shell command running on the load's CPUs"),
+		INTEGER_OPTION("fifo", "PRIO", &job.fifo, 1, 99, "measure under SCHED_FIFO"),
+		DURATION_OPTION("threshold", &settings->threshold_ns, 1,
+				"anything longer is a stall (default: found in a warm-up)"),
+		FLAG_OPTION("explain", &settings->explain,
+			    "name the cause of each stall; needs root"),
+		INTEGER_OPTION("dma-latency", "US", &job.dma_latency_us, 0, INT32_MAX,
+			       "hold /dev/cpu_dma_latency at US for the run; needs root"),
+		OUTPUT_OPTIONS(&job.publisher),
+		ISOLATE_OPTIONS(&job.stage),
+		{0},
+	};
+
+	if (options_parse(command, options, argv, error) < 0 || prepare(&job, error) < 0)
+		return -1;
+	interrupts_catch();
+	int measured = perform(&job, error), left = stage_leave(&job.stage, measured, error);
+
+	if (measured < 0)
+		return -1;
+	auto_json *result = make_result(&job);
+	int status = publish(&job.publisher, result, error);
+
+	return left < 0 ? -1 : status;
+}
+
+const struct command command_spin = {
+	"measure spin", NULL,
+	"Find every stall of a busy loop. It runs inside the worker partition if one is up.",
+	"quietcore measure spin --duration 2s --limit max=1s", measure};
+const struct command command_wake = {
+	"measure wake", NULL,
+	"Measure how late periodic sleeps end. It runs inside the worker partition if one is up.",
+	"quietcore measure wake --interval 250us --duration 2s", measure};
+const struct command command_work = {
+	"measure work", NULL,
+	"Time equal units of work. It runs inside the worker partition if one is up.",
+	"quietcore measure work --duration 2s --load 'quietcore prog'", measure};

@@ -1,0 +1,293 @@
+#include "cli/live.h"
+#include "cli/publish.h"
+#include "machine/groups.h"
+#include "report/findings.h"
+
+#include <math.h>
+
+/* Stopping at the first narrow interval among fewer would make it too confident. */
+#define FEWEST_PAIRS_TO_STOP 12
+
+struct job {
+	struct stage stage;
+	struct publisher publisher;
+	const char *list, *mode, *pattern;
+	bool sweep, inside;
+	int64_t bytes, budget_ns;
+	struct trial_plan plan;
+	cpus_t *pool, *used; /* the CPUs that it may use, and that it does */
+	json_t *result;
+};
+
+static void job_free(struct job *job)
+{
+	stage_free(&job->stage);
+	publisher_free(&job->publisher);
+	hwloc_bitmap_free(job->pool);
+	hwloc_bitmap_free(job->used);
+	json_decref(job->result);
+}
+
+static int choose_pool(struct job *job, struct error *error)
+{
+	struct stage *stage = &job->stage;
+	const struct topology *topology = &stage->topology;
+	const struct layout_request *request = &stage->request.layout;
+	auto_layout struct layout layout = {0};
+	int pair[2];
+
+	if (job->list && !(job->pool = layout_parse_cpus(topology, "--cpus", job->list, error)))
+		return -1;
+	if (!stage_is_partitioned(stage) && !request->worker_cpus && !request->cores &&
+	    request->node == NO_NODE) {
+		job->pool = job->pool ?: cpus_copy(topology->allowed);
+		return 0;
+	}
+	if (stage_layout(stage, &layout, error) < 0)
+		return -1;
+	if (!job->pool && pair_of_cores(topology, layout.worker, pair))
+		job->pool = cpus_copy(layout.worker);
+	if (!job->pool)
+		job->pool =
+			cpus_copy(stage_isolation(stage) == ISOLATION_MACHINE ? layout.housekeeping
+									      : topology->allowed);
+	job->inside =
+		stage_is_partitioned(stage) && hwloc_bitmap_isincluded(job->pool, layout.worker);
+	if (stage_is_partitioned(stage) && !job->inside)
+		notes_add(&stage->notes,
+			  "it ran outside the worker partition (CPUs %s), with plain affinity: %s.",
+			  CPUS_TEXT(layout.worker),
+			  job->list ? "--cpus names others" : "that has fewer than two cores");
+	return job->inside ? stage_site(GROUP_WORKER, &job->plan.site, error) : 0;
+}
+
+static int choose_pair(struct job *job, struct error *error)
+{
+	const struct topology *topology = &job->stage.topology;
+	int *pair = job->plan.cpus;
+
+	if (job->list && !job->sweep && cpus_count(job->pool) != 2 &&
+	    !(cpus_count(job->pool) == 1 && same_text(job->mode, "pinned")))
+		return fail_input(error, "--cpus must name two CPUs, as in 2,4.");
+	if (!pair_of_cores(topology, job->pool, pair) && !same_text(job->mode, "pinned") &&
+	    (cpus_count(job->pool) < 2 || !(job->list || job->sweep)))
+		return fail_input(
+			error, "too few CPUs: it needs two physical cores, and has only CPU%s %s.",
+			PLURAL(cpus_count(job->pool)), CPUS_TEXT(job->pool));
+	enum kinship kinship = topology_kinship(topology, pair[0], pair[1]);
+
+	job->used = job->sweep ? cpus_copy(job->pool) : cpus_only(pair[0]);
+	cpus_add(job->used, pair[1]);
+	job->plan.site.cpus = job->used;
+	job->plan.node = topology_memory_node(topology, pair[0]);
+	if (!job->sweep && pair[0] != pair[1] && kinship <= KIN_SHARED_L2)
+		notes_add(&job->stage.notes,
+			  "warning: CPUs %d and %d share an L2 cache%s, so a move between them "
+			  "loses little.",
+			  pair[1], pair[0], kinship == KIN_SMT ? " and a core" : "");
+	return 0;
+}
+
+static int prepare(struct job *job, struct error *error)
+{
+	struct layout_request *layout = &job->stage.request.layout;
+	struct trial_plan *plan = &job->plan;
+
+	plan->workload = same_text(job->pattern, "chase") || (job->sweep && !job->pattern)
+				 ? &workload_chase
+				 : &workload_sequential;
+	plan->bytes = job->bytes ?: 256 * KIB;
+	if (plan->bytes % CACHE_LINE_BYTES)
+		return fail_input(error, "--size must be a multiple of %d bytes.",
+				  CACHE_LINE_BYTES);
+	if (plan->bytes > sysconf(_SC_PHYS_PAGES) / 2 * sysconf(_SC_PAGESIZE))
+		return fail_input(error, "--size is over half of this machine's memory.");
+	if (job->sweep && job->mode)
+		return fail_input(error, "--sweep and --mode do not go together.");
+	if (plan->interval >= plan->passes && !same_text(job->mode, "pinned"))
+		return fail_input(error,
+				  "--interval must be below --passes, or there would be no move.");
+	if (job->stage.scope && !layout->worker_cpus && !layout->cores && layout->node == NO_NODE)
+		layout->worker_cpus = job->list;
+	if (publisher_check(&job->publisher, false, error) < 0 ||
+	    stage_open(&job->stage, error) < 0)
+		return -1;
+	auto_layout struct layout two_cores = {0};
+	auto_notes struct notes ignored = {0};
+
+	if (job->stage.scope && !layout->worker_cpus && !layout->cores) {
+		layout->cores = 2;
+		if (layout_choose(&job->stage.topology, layout, &two_cores, NULL, &ignored, error) <
+		    0)
+			layout->cores = 0;
+	}
+	return choose_pool(job, error) ?: choose_pair(job, error);
+}
+
+static void explain_trial(struct job *job, const struct trials *trials)
+{
+	if (!trials->count)
+		return;
+	counters_explain(trials->items[0].counters, &job->stage.notes);
+	placement_explain(&trials->items[0].placement, &job->stage.notes);
+}
+
+static int run_one_side(struct job *job, const struct progress *progress, struct error *error)
+{
+	struct trial_plan plan = job->plan;
+	struct trial trial;
+
+	if (same_text(job->mode, "pinned"))
+		plan.cpus[1] = plan.cpus[0];
+	int ran = trial_run(&plan, progress, &(struct progress_report){job->mode, 0, NULL}, &trial,
+			    error);
+	struct trials trials = {&trial, ran > 0};
+
+	result_add_trials(job->result, job->mode, &trials);
+	json_put(job->result, "ratio", json_null());
+	explain_trial(job, &trials);
+	return MIN(ran, 0);
+}
+
+static int run_pairs(struct job *job, const struct progress *progress, struct error *error)
+{
+	bool control = same_text(job->mode, "control");
+	auto_comparison struct comparison comparison = {0};
+	struct comparison_plan plan = {{job->plan, job->plan},
+				       .fewest_pairs = FEWEST_PAIRS_TO_STOP,
+				       .budget_ns = job->budget_ns,
+				       .label = "pairs of trials",
+				       .progress_to = 1};
+
+	plan.sides[SIDE_BASE].cpus[1] = job->plan.cpus[0];
+	if (control)
+		plan.sides[SIDE_OTHER] = plan.sides[SIDE_BASE];
+	if (comparison_run(&plan, progress, &comparison, error) < 0)
+		return -1;
+	struct migration_cost cost =
+		migration_cost(&comparison.sides[SIDE_OTHER], job->plan.interval);
+
+	result_add_trials(job->result, "pinned", &comparison.sides[SIDE_BASE]);
+	result_add_trials(job->result, control ? "control" : "migrating",
+			  &comparison.sides[SIDE_OTHER]);
+	result_add_ratio(job->result, &comparison);
+	if (!control)
+		result_add_cost(job->result, &cost);
+	explain_trial(job, &comparison.sides[SIDE_BASE]);
+	if (!comparison.converged && !comparison.interrupted)
+		notes_add(&job->stage.notes,
+			  "the trials ended before the interval was narrower than 10%% of the "
+			  "ratio. A longer --budget, or a quieter machine, would narrow it.");
+	return 0;
+}
+
+static int run_sweep(struct job *job, const struct progress *progress, struct error *error)
+{
+	const struct topology *topology = &job->stage.topology;
+	auto_cpus cpus_t *mems = job->inside ? layout_mems_of(topology, job->pool)
+					     : cpus_copy(topology->memory_nodes);
+	struct sweep_plan plan = {topology, job->plan.workload, job->plan.site,
+				  mems,	    job->bytes,		job->budget_ns};
+	struct sweep sweep;
+	int status = sweep_run(&plan, progress, &sweep, error);
+
+	if (status == 0)
+		result_add_sweep(job->result, &sweep);
+	json_put(job->result, "ratio", json_null());
+	free(sweep.items);
+	return status;
+}
+
+static int perform(struct job *job, struct error *error)
+{
+	struct live live = {.stage = &job->stage};
+	struct progress progress = live_progress(&live);
+	bool one_side = job->mode && !same_text(job->mode, "control");
+	auto_cpus cpus_t *spare = cpus_without(job->stage.topology.allowed, job->used);
+
+	if (stage_raise(&job->stage, error) < 0)
+		return -1;
+	if (!cpus_empty(spare) && !job->sweep)
+		stage_step_aside(&job->stage, job->used);
+	int status = (job->sweep ? run_sweep
+		      : one_side ? run_one_side
+				 : run_pairs)(job, &progress, error);
+
+	live_clear(&live);
+	return status;
+}
+
+static void describe(struct job *job)
+{
+	const struct trial_plan *plan = &job->plan;
+
+	result_put_setting(job->result, "cpus", json_cpus(job->used));
+	result_put_setting(job->result, "pattern", json_text(plan->workload->name));
+	result_put_setting(job->result, "budget_ns", json_count(job->budget_ns));
+	if (!job->sweep) {
+		const char *kinship = kinship_name(
+			topology_kinship(&job->stage.topology, plan->cpus[0], plan->cpus[1]));
+
+		result_put_setting(job->result, "pair",
+				   json_text(cpus_count(job->used) > 1 ? kinship : NULL));
+		result_put_setting(job->result, "bytes", json_count(plan->bytes));
+		result_put_setting(job->result, "passes", json_count(plan->passes));
+		result_put_setting(job->result, "interval", json_count(plan->interval));
+		notes_add(&job->stage.notes,
+			  "%s passes over %s, on CPU%s %s, with memory of node %d.",
+			  COUNT_TEXT(plan->passes), SIZE_TEXT(plan->bytes),
+			  PLURAL(cpus_count(job->used)), CPUS_TEXT(job->used), plan->node);
+	}
+	result_describe_stage(job->result, &job->stage,
+			      job->inside ? stage_isolation(&job->stage) : ISOLATION_AFFINITY,
+			      job->used, NULL);
+}
+
+static int migrate(const struct command *command, char **argv, struct error *error)
+{
+	CLEANUP(job_free)
+	struct job job = {STAGE_DEFAULTS, .budget_ns = 30 * NS_PER_S,
+			  .plan = {.passes = 4000, .interval = 50},
+			  .result = result_new("migrate")};
+	const struct option options[] = {
+		SIZE_OPTION("size", &job.bytes, CACHE_LINE_BYTES, 65536 * MIB,
+			    "of the array (default 256K); with --sweep, the largest"),
+		INTEGER_OPTION("passes", "N", &job.plan.passes, 1, 1000000000,
+			       "in a trial (default 4000)"),
+		INTEGER_OPTION("interval", "N", &job.plan.interval, 1, 1000000000,
+			       "passes between moves (default 50)"),
+		TEXT_OPTION("cpus", "A,B", &job.list,
+			    "the pair (default: two physical cores); with --sweep, any list to "
+			    "take pairs from"),
+		CHOICE_OPTION("pattern", "sequential|chase", &job.pattern,
+			      "chase defeats the prefetcher, and is the default of --sweep"),
+		CHOICE_OPTION("mode", "pinned|migrating|control", &job.mode,
+			      "one trial of one side, as for perf stat; control compares pinned "
+			      "with pinned"),
+		FLAG_OPTION("sweep", &job.sweep,
+			    "every size, for each kind of pair, and remote memory"),
+		DURATION_OPTION("budget", &job.budget_ns, NS_PER_MS,
+				"start no more trials after this long (default 30s)"),
+		OUTPUT_OPTIONS(&job.publisher),
+		ISOLATE_OPTIONS(&job.stage),
+		{0},
+	};
+
+	if (options_parse(command, options, argv, error) < 0 || prepare(&job, error) < 0)
+		return -1;
+	interrupts_catch();
+	int ran = perform(&job, error), left = stage_leave(&job.stage, ran, error);
+
+	if (ran < 0)
+		return -1;
+	describe(&job);
+	int status = publish(&job.publisher, job.result, error);
+
+	return left < 0 ? -1 : status;
+}
+
+const struct command command_migrate = {
+	"experiment migrate", NULL,
+	"Find what changing core costs. Pinned and migrating trials are paired until their ratio "
+	"is known to within 10%.",
+	"quietcore experiment migrate --pattern chase --size 16K", migrate};

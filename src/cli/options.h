@@ -1,0 +1,60 @@
+/* Each command lists its options in one table, which also gives its --help. */
+#pragma once
+
+#include "cli/cli.h"
+
+enum option_type {
+	OPTION_FLAG,	 /* bool */
+	OPTION_TEXT,	 /* const char * */
+	OPTION_CHOICE,	 /* const char *, one of the words in value */
+	OPTION_INTEGER,	 /* int64_t */
+	OPTION_DURATION, /* int64_t */
+	OPTION_SIZE,	 /* int64_t */
+	OPTION_LIST,	 /* struct notes: it may be repeated */
+};
+
+struct option {
+	const char *name, *value, *help;
+	enum option_type type;
+	void *target;
+	int64_t lowest, highest;
+};
+
+#define FLAG_OPTION(name, target, help)                                                            \
+	{                                                                                          \
+		name, NULL, help, OPTION_FLAG, target, 0, 0                                        \
+	}
+#define TEXT_OPTION(name, value, target, help)                                                     \
+	{                                                                                          \
+		name, value, help, OPTION_TEXT, target, 0, 0                                       \
+	}
+#define CHOICE_OPTION(name, words, target, help)                                                   \
+	{                                                                                          \
+		name, words, help, OPTION_CHOICE, target, 0, 0                                     \
+	}
+#define LIST_OPTION(name, value, target, help)                                                     \
+	{                                                                                          \
+		name, value, help, OPTION_LIST, target, 0, 0                                       \
+	}
+#define INTEGER_OPTION(name, value, target, lowest, highest, help)                                 \
+	{                                                                                          \
+		name, value, help, OPTION_INTEGER, target, lowest, highest                         \
+	}
+#define DURATION_OPTION(name, target, lowest, help)                                                \
+	{                                                                                          \
+		name, "T", help, OPTION_DURATION, target, lowest, 366 * 86400 * NS_PER_S           \
+	}
+#define SIZE_OPTION(name, target, lowest, highest, help)                                           \
+	{                                                                                          \
+		name, "SIZE", help, OPTION_SIZE, target, lowest, highest                           \
+	}
+#define JSON_OPTION(target) FLAG_OPTION("json", target, "print one JSON document instead of text")
+
+/*
+ * options ends with a row of zeros. Leaves the operands at the start of argv, and gives their
+ * number. --help prints and exits. Operands are an error unless the command has some.
+ */
+int options_parse(const struct command *command, const struct option *options, char **argv,
+		  struct error *error);
+/* The nearer of two names to a mistyped word. best starts as NULL, and stays so if none is near. */
+const char *nearer_name(const char *word, const char *best, const char *name);

@@ -1,0 +1,268 @@
+#include "base/alloc.h"
+#include "cli/live.h"
+#include "cli/publish.h"
+#include "cli/read_options.h"
+#include "machine/groups.h"
+#include "report/findings.h"
+#include "worker/pi.h"
+
+#define MOST_CPUS_BY_DEFAULT 4
+#define LOAD_THREADS_PER_CPU 2
+/* One run of the built-in load takes about this long on each of its CPUs. */
+#define LOAD_RUN_NS (150 * NS_PER_MS)
+#define CALIBRATION_STEPS 2000000
+
+struct job {
+	struct stage stage;
+	struct publisher publisher;
+	struct read_words reading;
+	const char *list, *worker_command, *load_command;
+	cpus_t *all, *worker, *others, *isolated_worker, *isolated_load;
+	struct placement_plan plan;
+	struct live live;
+	char threads[24], iterations[24];
+};
+
+static void job_free(struct job *job)
+{
+	cpus_t *sets[] = {job->all, job->worker, job->others, job->isolated_worker,
+			  job->isolated_load};
+
+	for (size_t i = 0; i < COUNT_OF(sets); i++)
+		hwloc_bitmap_free(sets[i]);
+	stage_free(&job->stage);
+	publisher_free(&job->publisher);
+	free(job->plan.scenarios);
+}
+
+/* The other scenarios use the isolated one's very CPUs, unless a partition keeps them out. */
+static int choose_by_layout(struct job *job, struct error *error)
+{
+	struct stage *stage = &job->stage;
+	const struct topology *topology = &stage->topology;
+	auto_layout struct layout layout = {0};
+
+	if (stage_layout(stage, &layout, error) < 0)
+		return -1;
+	int others = job->all			       ? cpus_count(job->all) - 1
+		     : stage->request.layout.load_cpus ? cpus_count(layout.load)
+						       : MOST_CPUS_BY_DEFAULT - 1;
+
+	job->isolated_worker = cpus_only(hwloc_bitmap_last(layout.worker));
+	job->isolated_load = placement_choose_cpus(topology, layout.load, MAX(others, 1));
+	if (!job->all && stage->partition.scope == ISOLATION_MACHINE) {
+		job->all = placement_choose_cpus(topology, layout.housekeeping,
+						 cpus_count(job->isolated_load) + 1);
+		notes_add(&stage->notes, "the partitions are up, so the other scenarios ran on "
+					 "housekeeping's CPUs.");
+	} else if (!job->all) {
+		job->all = cpus_union(job->isolated_worker, job->isolated_load);
+		job->worker = cpus_copy(job->isolated_worker);
+	}
+	if (stage->partition.scope == ISOLATION_MACHINE &&
+	    (cpus_count(job->all) < 2 || !hwloc_bitmap_isincluded(job->all, layout.housekeeping)))
+		return fail_input(
+			error,
+			"too few CPUs: while the partitions are up, the other scenarios need two "
+			"of housekeeping's (%s). Tear down, and give --isolate machine instead.",
+			CPUS_TEXT(layout.housekeeping));
+	return 0;
+}
+
+static int choose_cpus(struct job *job, struct error *error)
+{
+	struct stage *stage = &job->stage;
+	struct layout_request *request = &stage->request.layout;
+	bool has_layout = request->worker_cpus || request->load_cpus || request->cores ||
+			  request->node != NO_NODE;
+
+	request->load_cores = MOST_CPUS_BY_DEFAULT - 1;
+	if (job->list &&
+	    !(job->all = layout_parse_cpus(&stage->topology, "--cpus", job->list, error)))
+		return -1;
+	if ((stage_is_partitioned(stage) || has_layout) && choose_by_layout(job, error) < 0)
+		return -1;
+	job->all = job->all
+			   ?: placement_choose_cpus(&stage->topology, stage->topology.allowed,
+						    MOST_CPUS_BY_DEFAULT);
+	if (cpus_count(job->all) < 2)
+		return fail_input(error, "too few CPUs: it needs two, and has only CPU %s.",
+				  CPUS_TEXT(job->all));
+	job->worker = job->worker ?: cpus_only(hwloc_bitmap_last(job->all));
+	job->others = cpus_without(job->all, job->worker);
+	return 0;
+}
+
+static int read_worker_samples(void *context, int fd, const char *name, struct series *series,
+			       struct notes *notes, struct error *error)
+{
+	struct read_options options = read_options_of(&((struct job *)context)->reading);
+	auto_free struct input *input = input_open(fd, error);
+	int found = input ? read_samples(input, &options, series, notes, error) : -1;
+
+	return found < 0 ? fail_prepend(error, "%s: ", name) : found;
+}
+
+static int set_partition(void *context, bool up, struct error *error)
+{
+	struct job *job = context;
+
+	live_clear(&job->live);
+	return (up ? stage_raise : stage_lower)(&job->stage, error);
+}
+
+static int prepare(struct job *job, struct error *error)
+{
+	struct stage *stage = &job->stage;
+	struct placement_plan *plan = &job->plan;
+
+	if (!job->worker_command &&
+	    (plan->samples_path || job->reading.unit || job->reading.column))
+		return fail_input(error, "--samples-from, --unit and --column need --worker.");
+	if (publisher_check(&job->publisher, false, error) < 0 || stage_open(stage, error) < 0 ||
+	    choose_cpus(job, error) < 0)
+		return -1;
+	plan->topology = &stage->topology;
+	plan->read_samples = read_worker_samples;
+	plan->context = job;
+	plan->with_isolated = stage_is_partitioned(stage);
+	plan->scenarios = must_alloc(SCENARIO_KINDS, sizeof(*plan->scenarios));
+	scenarios_on_cpus(plan->scenarios, job->all, job->worker, job->others);
+	if (!plan->with_isolated)
+		return 0;
+	struct scenario *isolated = &plan->scenarios[SCENARIO_ISOLATED];
+
+	isolated->worker_site.cpus = job->isolated_worker;
+	isolated->load_site.cpus = job->isolated_load;
+	if (stage->scope && stage_isolation(stage) == ISOLATION_MACHINE)
+		plan->set_partition = set_partition;
+	return stage_site(GROUP_WORKER, &isolated->worker_site, error)
+		       ?: stage_site(GROUP_LOAD, &isolated->load_site, error);
+}
+
+/* The same work in every scenario, sized so that several runs finish in each round. */
+static int size_load(struct job *job, struct error *error)
+{
+	int64_t fastest = INT64_MAX;
+	double pi;
+
+	for (int attempt = 0; attempt < 3; attempt++) {
+		int64_t began = monotonic_ns();
+
+		if (pi_compute(CALIBRATION_STEPS, 1, &pi, error) < 0)
+			return -1;
+		int64_t took = monotonic_ns() - began;
+
+		fastest = MIN(fastest, took);
+	}
+	snprintf(job->threads, sizeof(job->threads), "%d",
+		 LOAD_THREADS_PER_CPU * cpus_count(job->all));
+	snprintf(job->iterations, sizeof(job->iterations), "%" PRId64,
+		 LOAD_RUN_NS * CALIBRATION_STEPS / MAX(fastest, 1) * cpus_count(job->others));
+	return 0;
+}
+
+static int perform(struct job *job, struct error *error)
+{
+	char *worker[] = {"/bin/sh", "-c", (char *)job->worker_command, NULL};
+	char *load[] = {"/bin/sh", "-c", (char *)job->load_command, NULL};
+	auto_free char *self = realpath("/proc/self/exe", NULL);
+	char *prog[] = {self ?: "/proc/self/exe", "prog",	   "--threads", job->threads,
+			"--iterations",		  job->iterations, NULL};
+	struct placement_plan plan = job->plan;
+	struct progress progress = live_progress(&job->live);
+	auto_cpus cpus_t *workers = cpus_union(job->worker, job->isolated_worker ?: job->worker);
+
+	job->live.stage = &job->stage;
+	plan.worker = job->worker_command ? worker : NULL;
+	plan.load = job->load_command ? load : prog;
+	if ((!job->load_command && size_load(job, error) < 0) ||
+	    (!plan.set_partition && stage_raise(&job->stage, error) < 0))
+		return -1;
+	stage_step_aside(&job->stage, workers);
+	int status = placement_run(&plan, &progress, &job->stage.notes, error);
+
+	live_clear(&job->live);
+	return status;
+}
+
+static json_t *make_result(struct job *job)
+{
+	struct scenario *scenarios = job->plan.scenarios, *isolated = &scenarios[SCENARIO_ISOLATED];
+	json_t *result = result_new("placement");
+	bool built_in = !job->worker_command;
+
+	isolated->isolation = stage_isolation(&job->stage);
+	for (const struct scenario *scenario = scenarios; scenario <= isolated; scenario++) {
+		if (!scenario->rounds)
+			continue;
+		result_add_scenario(result, scenario);
+		if (scenario->load.cpu_ns < scenario->load.wall_ns / 10)
+			notes_add(&job->stage.notes,
+				  "the load was nearly idle in %s, so that scenario shows little.",
+				  scenario->name);
+	}
+	result_put_setting(result, "cpus", json_cpus(job->all));
+	result_put_setting(result, "rounds", json_count(job->plan.rounds));
+	result_put_setting(result, "samples",
+			   json_count(built_in ? job->plan.samples : UNAVAILABLE));
+	result_put_setting(result, "duration_ns",
+			   json_count(built_in ? job->plan.duration_ns : UNAVAILABLE));
+	result_put_setting(result, "worker", json_text(job->worker_command));
+	result_put_setting(result, "load",
+			   job->load_command
+				   ? json_text(job->load_command)
+				   : json_printf("quietcore prog --threads %s --iterations %s",
+						 job->threads, job->iterations));
+	result_describe_stage(result, &job->stage,
+			      isolated->rounds ? isolated->isolation : ISOLATION_AFFINITY,
+			      isolated->rounds ? job->isolated_worker : job->worker,
+			      isolated->rounds ? job->isolated_load : job->others);
+	return result;
+}
+
+static int placement(const struct command *command, char **argv, struct error *error)
+{
+	CLEANUP(job_free)
+	struct job job = {STAGE_DEFAULTS,
+			  .plan = {.rounds = 4, .samples = 10000, .duration_ns = 9 * NS_PER_S}};
+	const struct option options[] = {
+		TEXT_OPTION("cpus", "LIST", &job.list,
+			    "the CPUs to use (default: up to four); the worker gets the last"),
+		INTEGER_OPTION("rounds", "N", &job.plan.rounds, 1, 1000,
+			       "turns of each scenario (default 4)"),
+		INTEGER_OPTION("samples", "N", &job.plan.samples, 1, INT32_MAX,
+			       "units of work in each scenario (default 10000)"),
+		DURATION_OPTION("duration", &job.plan.duration_ns, 10 * NS_PER_MS,
+				"the most time for each scenario (default 9s)"),
+		TEXT_OPTION("worker", "CMD", &job.worker_command,
+			    "your own worker, run once a round; it prints its samples, or else its "
+			    "wall time is the sample"),
+		TEXT_OPTION("samples-from", "FILE", &job.plan.samples_path,
+			    "the file that your worker writes its samples to"),
+		READ_OPTIONS(&job.reading),
+		TEXT_OPTION("load", "CMD", &job.load_command,
+			    "your own load, started again whenever it finishes"),
+		OUTPUT_OPTIONS(&job.publisher),
+		ISOLATE_OPTIONS(&job.stage),
+		{0},
+	};
+
+	if (options_parse(command, options, argv, error) < 0 || prepare(&job, error) < 0)
+		return -1;
+	interrupts_catch();
+	int ran = perform(&job, error), left = stage_leave(&job.stage, ran, error);
+
+	if (ran < 0)
+		return -1;
+	auto_json *result = make_result(&job);
+	int status = publish(&job.publisher, result, error);
+
+	return left < 0 ? -1 : status;
+}
+
+const struct command command_placement = {
+	"experiment placement", NULL,
+	"Find what a CPU of its own gains and costs. A worker runs beside a load: free, sharing "
+	"one CPU, with that CPU to itself, and in the partitions if there are any.",
+	"quietcore experiment placement --duration 2s --output placement.html", placement};

@@ -1,0 +1,82 @@
+# Tests, linters, fuzzers and benchmarks. The Makefile includes this.
+.PHONY: test test-unit test-cli test-guest sweep guest-payload lint format fuzz bench
+
+SANITIZE ?= -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+UNIT_TESTS := $(patsubst tests/unit/%.c,%,$(wildcard tests/unit/test_*.c))
+FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
+FUZZ_SECONDS ?= 30
+SWEEP_STRIDE ?= 9
+C_FILES := $(wildcard include/*.h cpuset/*.[ch] src/*/*.[ch] tests/*/*.[ch] docs/examples/*.c)
+SCRIPTS := .ci/run $(wildcard scripts/*.sh tests/*.sh tests/*/*.sh) scripts/install/prerm scripts/install/completion.bash
+
+test:
+	@scripts/packages.sh build manual deb test guest
+	+@tests/all.sh $(BUILD)
+
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY) $(BUILD)/core.a
+	@mkdir -p $(@D)
+	$(LINK) $^ $(LIBS) -lcmocka -o $@
+.SECONDARY:
+
+test-unit:
+	@$(MAKE) -s $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZE)' HARDENING= \
+		$(addprefix $(BUILD)/sanitized/unit/,$(UNIT_TESTS))
+	@status=0; for test in $(UNIT_TESTS); do $(EMULATOR) $(BUILD)/sanitized/unit/$$test || status=1; done; exit $$status
+
+test-cli:
+	@$(MAKE) -s $(JOBS) all manuals
+	@BUILD=$(BUILD) python3 -B tests/run.py $(patsubst tests/cli/%.py,cli.%,$(wildcard tests/cli/test_*.py))
+
+GUEST_LINK = $(LINK) -Wl,--dynamic-linker=/opt/quietcore/lib/ld-linux-x86-64.so.2,-rpath,/opt/quietcore/lib,--disable-new-dtags
+$(BUILD)/guest/program: $(CLI) $(BUILD)/core.a
+$(BUILD)/guest/sleepers: $(BUILD)/obj/tests/bench/sleepers.o
+$(BUILD)/guest/control_loop: $(BUILD)/obj/docs/examples/control_loop.o $(BUILD)/libquietcore.a
+$(addprefix $(BUILD)/guest/,program sleepers control_loop):
+	@mkdir -p $(@D)
+	$(GUEST_LINK) $^ $(LIBS) -o $@
+
+guest-payload:
+	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/guest/,program sleepers control_loop)
+	@if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then $(MAKE) -s deb >/dev/null; fi
+	@tests/guest/payload.sh $(BUILD)
+
+test-guest: guest-payload
+	@SWEEP_STRIDE=$(SWEEP_STRIDE) tests/guest/guests.sh $(BUILD) $(GUESTS)
+
+sweep: guest-payload
+	@SWEEP_STRIDE=1 tests/guest/guests.sh $(BUILD) sweep
+
+lint:
+	@scripts/packages.sh build test lint
+	clang-format --dry-run --Werror $(C_FILES)
+	shellcheck $(SCRIPTS)
+	flake8 docs tests
+	mypy --strict --cache-dir=$(BUILD)/mypy docs/examples
+	$(MAKE) -s $(JOBS) WERROR=-Werror BUILD=$(BUILD)/gcc CC=gcc all
+	$(MAKE) -s $(JOBS) WERROR=-Werror BUILD=$(BUILD)/clang CC=clang all
+	@echo clang-tidy
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $$(nproc) -I {} clang-tidy --quiet {} -- $(SOURCE_FLAGS) -fno-caret-diagnostics
+
+format:
+	clang-format -i $(C_FILES)
+
+$(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/core.a
+	@mkdir -p $(@D)
+	$(LINK) -fsanitize=fuzzer $^ $(LIBS) -o $@
+
+fuzz:
+	@scripts/packages.sh build fuzz
+	@$(MAKE) -s $(JOBS) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g -fsanitize=fuzzer-no-link $(SANITIZE)' \
+		HARDENING= $(addprefix $(BUILD)/fuzz/fuzzers/,$(FUZZERS))
+	for name in $(FUZZERS); do mkdir -p $(BUILD)/fuzz/corpus/$$name && \
+		$(BUILD)/fuzz/fuzzers/$$name -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -timeout=10 -verbosity=0 \
+		-print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/ $(BUILD)/fuzz/corpus/$$name tests/data || exit 1; done
+
+$(BUILD)/bench/costs: $(BUILD)/obj/tests/bench/costs.o $(BUILD)/$(SONAME)
+	@mkdir -p $(@D)
+	$(LINK) $^ -Wl,-rpath,'$$ORIGIN/..' -o $@
+
+bench:
+	@scripts/packages.sh build manual deb bench guest
+	@$(MAKE) -s $(JOBS) all $(BUILD)/bench/costs guest-payload
+	@BUILD=$(BUILD) PYTHONPATH=tests python3 -B tests/bench/here.py $(ONLY)
