@@ -5,8 +5,6 @@
 
 #define CPU_FOLDER "/sys/devices/system/cpu/cpu"
 
-/* Teardown runs backwards, so real-time throttling returns before anything can wait on a spinner.
- */
 static const struct knob knobs[] = {
 	{"default IRQ affinity", KNOB_MACHINE_SCOPE, "/proc/irq/default_smp_affinity", NULL,
 	 SETTING_MASK, KNOB_AVOID_CPUS, NULL},

@@ -15,7 +15,7 @@ static const struct {
 	[RECORD_GROUP] = {"group", 1},	     [RECORD_PIN] = {"pin", 3},
 	[RECORD_UNPINNED] = {"unpinned", 1}, [RECORD_IRQS] = {"irqs", 1},
 	[RECORD_STUCK] = {"stuck", 1},	     [RECORD_READY] = {"ready", 0},
-	[RECORD_UNDOING] = {"undoing", 0},
+	[RECORD_UNDOING] = {"undoing", 0},   [RECORD_REALTIME] = {"realtime", 4},
 };
 
 static bool unescape(char *field)

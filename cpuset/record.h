@@ -19,6 +19,7 @@ enum record_kind {
 	RECORD_STUCK,	   /* an IRQ that the kernel would not move */
 	RECORD_READY,	   /* setup finished */
 	RECORD_UNDOING,	   /* teardown began */
+	RECORD_REALTIME,   /* tid, birth time, policy, priority */
 	RECORD_KIND_COUNT
 };
 

@@ -5,6 +5,7 @@
 #include "cpuset/members.h"
 #include "cpuset/partition.h"
 #include "cpuset/pins.h"
+#include "cpuset/realtime.h"
 #include "machine/groups.h"
 #include "machine/irqs.h"
 
@@ -197,8 +198,10 @@ int undo_journal(struct journal *journal, struct outcome *outcome, struct error 
 	/* A full /run must not keep the machine from being restored. */
 	if (journal_commit(journal, error) < 0)
 		notes_add(&outcome->warnings, "%s", error->message);
+	realtime_suspend(&change);
 	undo_records(&change);
 	pins_restore(&change);
+	realtime_resume(&change);
 	if (outcome->failures.count)
 		return fail(error,
 			    "%zu thing%s could not be restored, first of all: %s The journal is "

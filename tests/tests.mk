@@ -44,7 +44,7 @@ test-guest: guest-payload
 	@SWEEP_STRIDE=$(SWEEP_STRIDE) tests/guest/guests.sh $(BUILD) $(GUESTS)
 
 sweep: guest-payload
-	@SWEEP_STRIDE=1 tests/guest/guests.sh $(BUILD) sweep
+	@SWEEP_STRIDE=1 GUEST_TIMEOUT=3600 tests/guest/guests.sh $(BUILD) sweep
 
 lint:
 	@scripts/packages.sh build test lint

@@ -3,3 +3,160 @@ quietcore(1)
 # NAME
 
 quietcore - give a latency-critical program CPUs of its own
+
+# SYNOPSIS
+
+*quietcore* _COMMAND_ [_OPTIONS_]++
+*quietcore* _COMMAND_ *--help*++
+*quietcore* *--version*
+
+# DESCRIPTION
+
+quietcore divides the CPUs of a running machine into three sets. *worker* is
+exclusive and not load-balanced. *load* holds a noisy program. *housekeeping*
+keeps everything else. It measures what that bought, and puts the machine back.
+
+In scope *machine*, other tasks, interrupts and kernel work leave the worker's
+CPUs. In scope *own*, the two cpusets serve quietcore's children, and nothing
+else moves. Each result states the isolation that was in force: machine, own,
+affinity or none.
+
+A _LIST_ is like 2,4-6 or 0-7:2. A time _T_ needs a unit: ns, us, ms, s, m, h or
+d. A _SIZE_ may end in K, M or G.
+
+# COMMANDS
+
+*plan* [_LAYOUT_] [*--scope* machine|own] [*--sysroot* _DIR_]
+	Show which CPUs setup would choose, and why. _DIR_ holds another machine's
+	/sys and /proc.
+
+*setup* [_LAYOUT_] [_SETUP_] [*--scope* machine|own] [*--dry-run*]
+	Carve the partitions, or repair them if the same layout is up. The default
+	scope is machine.
+
+*run* [*--in* worker|load] [*--cpus* _LIST_] [*--user* _USER_] [*--fifo* _PRIO_] [*--spread*] [*--kill-after* _T_] [*--quiet*] -- _CMD_
+	Start _CMD_ in a partition with node-local memory, and report its
+	migrations, switches and pages at exit. With no partition up, *--cpus* gives
+	plain affinity. *--spread* pins its threads to the CPUs in turn.
+	*--kill-after* kills it _T_ after SIGTERM, and ends what it leaves behind.
+
+*status* [*--output* _FILE_]
+	Show what is set up, whether it holds, and who can still run on the worker's
+	CPUs. _FILE_ ends in .json or .prom.
+
+*teardown*
+	Undo everything and verify it, after a crash too.
+
+*doctor* [*--cpus* _LIST_] [*--sysroot* _DIR_]
+	List what will still cause jitter, each with its fix.
+
+*prog* [*--threads* _N_] [*--iterations* _N_]
+	Compute pi, as a noisy program.
+
+*measure spin* [*--clock* auto|monotonic]++
+*measure wake* [*--interval* _T_]++
+*measure work* [*--work-steps* _N_]
+	Measure the gaps in a busy loop, the lateness of periodic sleeps, or the time
+	of equal units of work, on one pinned thread a CPU. All take *--cpus* _LIST_,
+	*--duration* _T_, *--load* _CMD_, *--fifo* _PRIO_, *--threshold* _T_ (what
+	counts as a stall), *--dma-latency* _US_, and *--explain*, which names the
+	cause of each stall.
+
+*experiment migrate* [*--size* _SIZE_] [*--passes* _N_] [*--interval* _N_] [*--cpus* _A,B_] [*--pattern* sequential|chase] [*--mode* pinned|migrating|control] [*--sweep*] [*--budget* _T_]
+	Find what changing core costs, from paired trials. *--mode* runs one side
+	alone, or pinned against pinned. *--sweep* covers every working set and kind
+	of pair.
+
+*experiment placement* [*--cpus* _LIST_] [*--rounds* _N_] [*--samples* _N_] [*--duration* _T_] [*--worker* _CMD_] [*--samples-from* _FILE_] [*--load* _CMD_] [_READING_]
+	Find what a CPU of its own gains a worker, and what it costs the load.
+
+*watch* _PID_ [*--duration* _T_] [*--interval* _T_]
+	Follow the CPU, migrations and switches of each thread of a process.
+
+*report* [_READING_] _FILE_...
+	Render and compare saved results, plain samples, CSV, TSV, and the files of
+	cyclictest and oslat.
+
+# OPTIONS
+
+## LAYOUT
+
+*--worker-cpus* _LIST_
+	The worker's CPUs.
+
+*--cores* _N_, *--node* _N_
+	Or choose that many whole cores, on that NUMA node. The default is one core.
+
+*--load-cpus* _LIST_
+	The load's CPUs.
+
+## SETUP
+
+*--perf-paranoid* _N_
+	Lower perf\_event\_paranoid to _N_ until teardown. It is never raised.
+
+*--shrink-others*
+	Narrow other cgroups that claim the CPUs, until teardown.
+
+*--tune* _NAME_,...
+	watchdog, stat-interval, governor, idle-latency, numa-balancing, mce, or all
+	of these; and rt-throttling, which applies only when named.
+
+*--isolate* machine|own
+	For run, measure and experiment, with _LAYOUT_ and _SETUP_: set up for this
+	command only, and tear down however it ends.
+
+## READING
+
+*--unit* ns|us|ms|s
+	The unit of samples whose heading names none.
+
+*--column* _NAME_|_N_|all, *--decimal* point|comma
+	Settle a file that could be read in two ways.
+
+## Output
+
+*--json*
+	Print one JSON document. Every command but run takes it.
+
+*--output* _FILE_
+	For measure, experiment and report: also write .json, .html, .svg, .csv,
+	.hgrm, .txt or .prom. It may be repeated.
+
+*--limit* _STAT_=_T_,...
+	For the same commands: exit 3 unless each series keeps each limit, as in
+	p99.9=20us,max=100us.
+
+# EXIT STATUS
+
+0: done. 1: failed. 2: bad usage or input, with nothing changed. 3: it ran, but
+a limit was exceeded, the run is invalid, or the isolation no longer holds.
+
+*run* gives the command's status as a shell would; 125 for its own failure, 126
+if the command cannot be run, and 127 if it is not found.
+
+# FILES
+
+_/run/quietcore/journal_
+	Every old value, until teardown.
+
+_/etc/default/quietcore_
+	The options with which quietcore.service sets up at boot.
+
+# ENVIRONMENT
+
+*NO\_COLOR*
+	If not empty, no colour is used.
+
+# EXAMPLE
+
+```
+sudo quietcore setup --cores 1
+sudo quietcore run --in load -- quietcore prog &
+sudo quietcore measure work --duration 10s
+sudo quietcore teardown
+```
+
+# SEE ALSO
+
+*libquietcore*(3), *cpuset*(7), *numa*(7), *sched*(7)

@@ -1,0 +1,123 @@
+"""Help, bad input, and commands that only read."""
+import os
+import re
+
+from support import PROGRAM, ROOT, Case
+
+EIGHT = dict(os.environ, HWLOC_SYNTHETIC="pack:2 [numa] core:2 pu:2")
+
+
+class Usage(Case):
+    def commands(self):
+        overview = self.quietcore("--help").stdout.split("Example:")[0]
+        return re.findall(r"(?m)^  ([a-z]+(?: [a-z]+)?)  ", overview)
+
+    def test_every_command_has_help_with_an_example_and_is_in_the_manual(self):
+        manual = (ROOT / "docs/man/quietcore.1.scd").read_text()
+        self.assertEqual(len(self.commands()), 14)
+        for command in self.commands():
+            text = self.quietcore(*command.split(), "--help").stdout
+            self.assertRegex(text, f"Example:\n  (sudo )?quietcore {command}")
+            self.assertLessEqual(max(map(len, text.splitlines())), 80, text)
+            for option in re.findall(r"(?m)^  (--[a-z-]+)", text):
+                self.assertIn(f"*{option}*", manual)
+
+    def test_version_and_suggestions(self):
+        self.assertRegex(self.quietcore("--version").stdout, r"^quietcore \d+\.\d+\.\d+\n$")
+        self.refused(["stauts"], "Did you mean 'status'?")
+        self.refused(["spin"], "Did you mean 'measure spin'?")
+        self.refused(["measure", "wkae"], "Did you mean 'wake'?")
+        self.refused(["plan", "--core", "1"], "Did you mean --cores?")
+
+    def test_plan_gives_the_contracted_json(self):
+        plan = self.json("plan", env=EIGHT)
+        self.assertEqual((plan["schema"], plan["worker"], plan["load"]["cpus"],
+                          plan["housekeeping"]),
+                         (1, {"cpus": [6, 7], "mems": [1]}, [4, 5], {"cpus": [0, 1, 2, 3]}))
+        self.assertEqual(self.json("plan", "--worker-cpus", "6, 7", env=EIGHT)["warnings"], [])
+        self.assertIn("split a physical core",
+                      self.quietcore("plan", "--worker-cpus", "0-7:2", env=EIGHT).stderr)
+
+    def test_bad_lists_name_the_fault_and_the_range(self):
+        for text, fault in [("99", "CPU 99 is offline"), ("6-99", "8-99"), ("7-6", "backwards"),
+                            ("abc", "not a number"), ("1,,2", "missing"), ("", "empty"),
+                            ("0-7", "every CPU")]:
+            for command in (["plan"], ["setup", "--dry-run"]):
+                self.refused([*command, "--worker-cpus", text], fault, "0-7", env=EIGHT)
+        self.refused(["plan", "--worker-cpus", "5-7", "--load-cpus", "4-5"], "overlap in 5",
+                     env=EIGHT)
+
+    def test_other_bad_input(self):
+        for words, phrase in [("measure work --duration 10", "a unit"),
+                              ("measure work --limit p99", "not a limit"),
+                              ("measure wake --interval 2s --duration 1s", "longer than"),
+                              ("measure work --duration", "needs a value"),
+                              ("setup --dry-run --tune everything", "Choose among all, watchdog"),
+                              ("setup --dry-run --scope own --tune all", "needs machine scope"),
+                              ("experiment migrate --size 100", "multiple of 64"),
+                              ("experiment placement --cpus 0", "too few CPUs"),
+                              ("plan --sysroot /nonexistent", "not a machine's root"),
+                              ("watch 4194305", "no running process")]:
+            self.refused(words.split(), phrase)
+
+    def test_a_bad_output_path_is_reported_before_measuring(self):
+        for path, phrase in (("none/r.json", "No such file"), ("r.xyz", ".html")):
+            self.refused(["measure", "work", "--duration", "1d", "--output", path], path, phrase)
+
+    def test_doctor_gives_an_effect_and_a_fix_worst_first(self):
+        audit = self.json("doctor")
+        ranks = [["high", "medium", "low"].index(f["severity"]) for f in audit["findings"]]
+        self.assertEqual(ranks, sorted(ranks))
+        self.assertTrue(all(f["effect"] and f["fix"] for f in audit["findings"]))
+        self.assertEqual(len(ranks) + len(audit["fine"]) + len(audit["unavailable"]), 18)
+
+    def test_prog_gives_pi_whatever_its_threads(self):
+        for threads in (1, 3):
+            self.assertRegex(self.quietcore("prog", "--threads", threads, "--iterations",
+                                            "1000000").stdout, r"^pi = 3\.14159265359\d in .* ms")
+
+    def test_completion(self):
+        for words, expected in [("st", "status"), ("measure s", "spin"),
+                                ("measure wake --int", "--interval"), ("setup --scope o", "own")]:
+            self.assertEqual(self.call("bash", "-c", f"""
+                . {ROOT}/scripts/install/completion.bash
+                COMP_WORDS=({PROGRAM} {words}) COMP_CWORD={len(words.split())}
+                _quietcore; echo ${{COMPREPLY[*]}}""").stdout.strip(), expected)
+
+    def test_includes_run_one_way(self):
+        order = ["base", "machine", "cpuset", "worker", "measure", "experiment", "report", "lib",
+                 "cli"]
+        for path in [*ROOT.glob("src/*/*.[ch]"), *ROOT.glob("cpuset/*.[ch]")]:
+            for folder in re.findall(r'#include "(\w+)/', path.read_text()):
+                self.assertLessEqual(order.index(folder), order.index(path.parent.name), path)
+                if folder == "cpuset":
+                    self.assertIn(path.parent.name, ("cpuset", "cli"), path)
+
+
+class Watch(Case):
+    def test_a_thread_that_migrates_is_counted_whatever_its_name(self):
+        if len(os.sched_getaffinity(0)) < 2:
+            self.skipTest("it needs two CPUs")
+        actor = self.start("python3", "-uc", r"""
+import os, threading
+def wander():
+    open(f"/proc/self/task/{threading.get_native_id()}/comm", "wb").write(b"x) R 1 (\n\xff<b>")
+    cpus = sorted(os.sched_getaffinity(0))
+    for step in range(101): os.sched_setaffinity(0, {cpus[step % 2]})
+    print(); input()
+threading.Thread(target=wander).start()""")
+        actor.stdout.readline()
+        watched = self.json("watch", actor.pid, "--duration", "20ms")
+        thread = next(t for t in watched["threads"] if t["tid"] != actor.pid)
+        self.assertEqual(thread["name"], "x) R 1 (\n\\xff<b>")
+        self.assertTrue(100 <= thread["lifetime"]["migrations"] <= 120, thread)
+        self.assertIn("x) R 1 (\\n\\xff<b>",
+                      self.quietcore("watch", actor.pid, "--duration", "0s").stdout)
+
+    def test_it_ends_with_the_process(self):
+        sleeper = self.start("cat")
+        watch = self.start(PROGRAM, "watch", sleeper.pid)
+        self.eventually(lambda: not re.search(r"SigCgt:\s+0+\n", self.call(
+            "cat", f"/proc/{watch.pid}/status").stdout), "it caught Ctrl-C, so it has started")
+        sleeper.kill()
+        self.assertIn("until it ended", watch.stdout.read())

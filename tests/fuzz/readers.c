@@ -1,0 +1,42 @@
+/* Every reader behind `report`, and every renderer on whatever they accept. */
+#include "base/file.h"
+#include "report/compare.h"
+#include "report/formats.h"
+#include "report/read.h"
+#include "report/verdict.h"
+
+#include <sys/mman.h>
+
+static void render(json_t *result)
+{
+	static void (*const writers[])(const json_t *, FILE *) = {write_text, write_html, write_svg,
+								  write_csv, write_prometheus};
+	FILE *out = fopen("/dev/null", "we");
+
+	result_conclude(result);
+	for (size_t i = 0; i < COUNT_OF(writers); i++)
+		writers[i](result, out);
+	write_hgrm(json_array_get(result_series(result), 0), out);
+	fclose(out);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const char *const columns[] = {NULL, NULL, NULL, "2", "all"};
+	struct read_options options = {1000, columns[size % COUNT_OF(columns)], "\0\0,"[size % 3]};
+	auto_close int fd = memfd_create("input", MFD_CLOEXEC);
+	struct error error;
+
+	if (file_write_all(fd, data, size) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+		abort();
+	auto_json *result = read_result(fd, "input", &options, &error);
+
+	if (!result)
+		return 0;
+	render(result);
+	auto_json *both = json_pack("[oo]", json_deep_copy(result), json_deep_copy(result));
+	auto_json *combined = results_combine(both, (char *[]){"before", "after"});
+
+	render(combined);
+	return 0;
+}

@@ -1,0 +1,25 @@
+/* The parsers of lists, masks, times, sizes and limits. */
+#include "base/alloc.h"
+#include "base/units.h"
+#include "report/limits.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	auto_free char *text = must(strndup((const char *)data, MIN(size, 200)));
+	struct error error;
+	auto_cpus cpus_t *cpus = cpus_parse(text, &error), *mask = cpus_from_mask(text);
+	int64_t value;
+
+	if (cpus && hwloc_bitmap_last(cpus) < 10000) {
+		auto_free char *list = cpus_to_list(cpus);
+		auto_cpus cpus_t *again = cpus_from_list(list);
+
+		if (!hwloc_bitmap_isequal(cpus, again))
+			abort();
+	}
+	if ((parse_duration(text, &value, &error) == 0 || parse_size(text, &value, &error) == 0) &&
+	    value < 0)
+		abort();
+	limits_parse(text, &(struct limits){0}, &error);
+	return 0;
+}

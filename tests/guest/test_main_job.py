@@ -1,0 +1,65 @@
+"""The main job, on every kind of hierarchy."""
+import json
+import re
+
+from guest import judge
+from guest.machine import PARANOID, SYSTEMD, WORKER, MachineCase
+from support import PROGRAM, ROOT, cpus_of, is_running
+
+
+class MainJob(MachineCase):
+    def test_main_job_isolates_measures_and_restores(self):
+        pids = self.pin_things()
+        before = judge.state()
+        shown = self.call(ROOT / "scripts/setup.sh", "--cores", "1").stdout
+        self.assertRegex(shown, r"(?s)Not movable IRQs.*virtio")
+        self.assertEqual(judge.read(PARANOID), "1")
+        self.assert_isolated()
+        self.assertEqual([cpus_of(pid) for pid in pids], [{0, 1, 2, 3}, {0, 1, 2, 3}, {0, 1}, {1}])
+        if SYSTEMD:
+            self.call("systemctl", "daemon-reload")
+            self.assert_isolated()
+        status = self.json("status")
+        self.assertEqual((status["worker"], status["load"]["cpus"], status["housekeeping"]),
+                         ({"cpus": [6, 7], "mems": [1]}, [4, 5], {"cpus": [0, 1, 2, 3]}))
+
+        run, load = self.start_in("--in", "load")
+        self.assertEqual(cpus_of(load), {4, 5})
+        self.assertFalse(cpus_of(run.pid) & WORKER)
+        worker = self.quietcore("run", "--user", "nobody", "--", "sh", "-c",
+                                f"id -un; exec {PROGRAM} prog --threads 1 --iterations 10000000")
+        self.assertRegex(worker.stdout, r"^nobody\npi = 3\.14159")
+        self.assertIn("(isolation: machine): 0 migrations", worker.stderr)
+        self.assertEqual(re.findall(r"on node (\d)", worker.stderr), ["1"])
+
+        result = self.json("measure", "work", "--duration", "1s",
+                           "--load", "quietcore prog --threads 2")
+        self.assertEqual((result["isolation"], result["valid"]), ("machine", True))
+        self.assertEqual([(s["cpu"], s["migrations"], s["page_faults"], s["memory"]["node"])
+                          for s in result["series"]], [(6, 0, 0, 1), (7, 0, 0, 1)])
+        for series in result["series"]:
+            self.assertEqual(series["memory"]["local_pages"], series["memory"]["pages"])
+
+        self.call(ROOT / "scripts/teardown.sh")
+        self.assert_restored(before)
+        self.assertTrue(is_running(load))
+        self.assertEqual(cpus_of(load), set(range(8)))
+
+    def test_own_scope_moves_nothing_else(self):
+        self.pin_things()
+        before = judge.state()
+        self.quietcore("setup", "--scope", "own")
+        self.assertEqual([line for line in judge.differences(before)
+                          if not line.startswith("/sys/fs/cgroup")], [])
+        shown = self.quietcore("run", "--", "grep", "_allowed_list", "/proc/self/status").stdout
+        self.assertEqual(shown.split()[1::2], ["6-7", "1"])
+        self.tear_down_to(before)
+
+    def test_dry_run_prints_the_writes_and_changes_nothing(self):
+        before = judge.state()
+        steps = json.loads(self.quietcore("setup", "--dry-run", "--json").stdout)["steps"]
+        self.assert_restored(before)
+        self.assertIn("write f to /proc/irq/default_smp_affinity", steps)
+        self.quietcore("setup")
+        for value, path in re.findall(r"write (\S+) to (\S+/quietcore-\S+)", "\n".join(steps)):
+            self.assertEqual(judge.read(path), value.lstrip("+"))

@@ -1,0 +1,30 @@
+"""Runs test modules or single tests, with a line for each and the totals last."""
+import sys
+import time
+import unittest
+
+
+class Result(unittest.TestResult):
+    def startTest(self, test):
+        super().startTest(test)
+        self.began, self.before = time.monotonic(), len(self.failures) + len(self.errors)
+        self.skips = len(self.skipped)
+
+    def stopTest(self, test):
+        failed = len(self.failures) + len(self.errors) > self.before
+        skipped = len(self.skipped) > self.skips and not failed
+        totals["FAIL" if failed else "skip" if skipped else "ok"] += 1
+        print(f"{'FAIL' if failed else 'skip' if skipped else 'ok':4} {test.id()}",
+              f"({self.skipped[-1][1]})" if skipped else f"({time.monotonic() - self.began:.1f} s)",
+              flush=True)
+
+
+totals = {"ok": 0, "FAIL": 0, "skip": 0}
+sys.dont_write_bytecode = True
+result = Result()
+unittest.defaultTestLoader.loadTestsFromNames(sys.argv[1:]).run(result)
+for case, trace in result.failures + result.errors:
+    print(f"\n--- {case}\n{trace}")
+good = result.wasSuccessful() and result.testsRun > 0
+print(f"{totals['ok']} passed, {max(totals['FAIL'], not good)} failed, {totals['skip']} skipped")
+sys.exit(not good)

@@ -1,0 +1,133 @@
+#include "measure/tracer.h"
+#include "unit.h"
+
+#include <linux/perf_event.h>
+
+#define US NS_PER_US
+#define EVENTS(...)                                                                                \
+	(const struct event[])                                                                     \
+	{                                                                                          \
+		__VA_ARGS__,                                                                       \
+		{                                                                                  \
+			0                                                                          \
+		}                                                                                  \
+	}
+#define AT(time_us, action, cause, name)                                                           \
+	{                                                                                          \
+		(time_us) * US, action,                                                            \
+		{                                                                                  \
+			cause, name, 0                                                             \
+		}                                                                                  \
+	}
+#define LEAVE(time_us) AT(time_us, EVENT_LEAVE, CAUSE_IRQ, "")
+
+static struct causes causes;
+
+static void expect_cause(const char *expected)
+{
+	auto_json *stall = json_object();
+
+	causes_put_stall(&causes, 1, stall);
+	auto_free char *found =
+		must_format("%s %s", json_get_text(stall, "cause"), json_get_text(stall, "name"));
+
+	assert_string_equal(found, expected);
+}
+
+/* The stall starts at 100 us. */
+static void expect(bool sleeps, int64_t end_us, const struct event *events, const char *expected)
+{
+	struct queued_stall stall = {1, (end_us - 100) * US, end_us * US};
+
+	causes_start(&causes, "me", sleeps, &(struct loop_settings){.threshold_ns = 250});
+	for (; events->time_ns; events++)
+		causes_feed(&causes, events, &stall);
+	causes_close(&causes, &stall);
+	expect_cause(expected);
+}
+
+TEST(the_largest_share_wins)
+{
+	expect(false, 500,
+	       EVENTS(AT(101, EVENT_ENTER, CAUSE_TIMER, "local timer"), LEAVE(105),
+		      AT(106, EVENT_SWITCH, CAUSE_TASK, "hog"),
+		      AT(499, EVENT_SWITCH, CAUSE_TASK, "me")),
+	       "task hog");
+	expect(false, 150,
+	       EVENTS(AT(101, EVENT_ENTER, CAUSE_SOFTIRQ, "NET_RX"),
+		      AT(105, EVENT_ENTER, CAUSE_IRQ, "eth0"), LEAVE(140), LEAVE(149)),
+	       "irq eth0");
+}
+
+TEST(silence_is_outside_even_with_a_tick_at_its_end)
+{
+	expect(false, 110, EVENTS(AT(50, EVENT_ENTER, CAUSE_IRQ, "earlier"), LEAVE(60)),
+	       "outside no kernel event");
+	expect(false, 5100, EVENTS(AT(5090, EVENT_ENTER, CAUSE_TIMER, "local timer"), LEAVE(5095)),
+	       "outside no kernel event");
+	expect(false, 112, EVENTS(AT(105, EVENT_ENTER, CAUSE_TIMER, "local timer"), LEAVE(107)),
+	       "timer local timer");
+}
+
+TEST(a_late_wake_up_blames_who_was_already_running)
+{
+	expect(true, 900,
+	       EVENTS(AT(10, EVENT_SWITCH, CAUSE_TASK, "hog"),
+		      AT(899, EVENT_SWITCH, CAUSE_TASK, "me")),
+	       "task hog");
+	expect(true, 900, EVENTS(AT(10, EVENT_SWITCH_TO_IDLE, CAUSE_TASK, "swapper")),
+	       "outside no kernel event");
+	expect(false, 900, EVENTS(AT(101, EVENT_SWITCH_TO_IDLE, CAUSE_TASK, "swapper")),
+	       "task idle");
+}
+
+TEST(lost_events_are_never_outside)
+{
+	expect(false, 900, EVENTS(AT(1, EVENT_LOSS, CAUSE_UNKNOWN, "")), "unknown lost events");
+}
+
+TEST(a_full_ring_counts_as_lost_before_the_kernel_says_so)
+{
+	const size_t page = 4096, bytes = 2 << 20;
+	auto_free struct perf_event_mmap_page *ring = must_alloc(1, page + bytes);
+	auto_free struct probe *probe = must(aligned_alloc(64, sizeof(*probe) + 64));
+	struct tracer tracer = {&(struct tracepoints){0}, .ring = ring};
+
+	memset(probe, 0, sizeof(*probe));
+	ring->data_offset = page;
+	for (; ring->data_head + 64 < bytes; ring->data_head += 64)
+		memcpy((char *)ring + page + ring->data_head,
+		       &(struct perf_event_header){PERF_RECORD_SAMPLE, 0, 64}, 8);
+	probe->queue[probe->queued++] = (struct queued_stall){1, 500 * US, 900 * US};
+	causes_start(&causes, "me", false, &probe->settings);
+	tracer_drain(&tracer, probe, &causes);
+	assert_int_equal(ring->data_tail, ring->data_head);
+	expect_cause("unknown lost events");
+}
+
+TEST(any_number_of_culprits_fits_and_is_ranked)
+{
+	int64_t total = 0;
+
+	causes_start(&causes, "me", false, &(struct loop_settings){0});
+	for (int64_t i = 1; i <= 1000; i++) {
+		struct queued_stall stall = {i, i * US, i * NS_PER_S};
+		struct event event = {
+			stall.end_ns - stall.length_ns, EVENT_SWITCH, {.cause = CAUSE_TASK}};
+
+		snprintf(event.culprit.name, sizeof(event.culprit.name), "task%" PRId64, i);
+		causes_feed(&causes, &event, &stall);
+		causes_close(&causes, &stall);
+	}
+	auto_json *ranking = causes_ranked(&causes);
+
+	for_each_member(entry, ranking)
+		total += json_integer_value(json_object_get(entry, "stalls"));
+	assert_int_equal(total, 1000);
+	assert_string_equal(json_get_text(json_array_get(ranking, 0), "name"), "(others)");
+}
+
+RUN_TESTS(CASE(the_largest_share_wins), CASE(silence_is_outside_even_with_a_tick_at_its_end),
+	  CASE(a_late_wake_up_blames_who_was_already_running), CASE(lost_events_are_never_outside),
+	  CASE(a_full_ring_counts_as_lost_before_the_kernel_says_so),
+	  CASE(any_number_of_culprits_fits_and_is_ranked))

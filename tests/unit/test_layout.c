@@ -1,0 +1,167 @@
+#include "experiment/migrate.h"
+#include "experiment/placement.h"
+#include "machine/layout.h"
+#include "unit.h"
+
+#define EIGHT "pack:2 [numa] l3:1 l2:2 core:1 pu:2"
+
+static struct topology topology;
+static struct layout layout;
+static struct notes warnings;
+static struct error error;
+
+static int release(void **state)
+{
+	(void)state;
+	topology_free(&topology);
+	layout_free(&layout);
+	notes_free(&warnings);
+	return 0;
+}
+
+static void imagine(const char *description)
+{
+	release(NULL);
+	assert_int_equal(topology_synthetic(&topology, description, &error), 0);
+}
+
+static int choose(const char *worker, const char *load, int cores, int node)
+{
+	layout_free(&layout);
+	notes_free(&warnings);
+	return layout_choose(
+		&topology,
+		&(struct layout_request){worker, load, cores, node, 0, ISOLATION_MACHINE}, &layout,
+		NULL, &warnings, &error);
+}
+
+static void expect(int cores, int node, const char *expected)
+{
+	assert_int_equal(choose(NULL, NULL, cores, node), 0);
+	auto_free char *sets = must_format("%s / %s / %s / node %s", CPUS_TEXT(layout.worker),
+					   CPUS_TEXT(layout.load), CPUS_TEXT(layout.housekeeping),
+					   CPUS_TEXT(layout.worker_mems));
+
+	assert_string_equal(sets, expected);
+}
+
+TEST(whole_cores_of_one_node)
+{
+	imagine(EIGHT);
+	expect(0, NO_NODE, "6-7 / 4-5 / 0-3 / node 1");
+	expect(2, NO_NODE, "4-7 / 2-3 / 0-1 / node 1");
+	expect(1, 0, "2-3 / 6-7 / 0-1,4-5 / node 0");
+	assert_int_equal(choose(NULL, NULL, 3, NO_NODE), -1);
+	assert_contains(error.message, "at most 2");
+	assert_int_equal(choose(NULL, NULL, 1, 5), -1);
+	assert_contains(error.message, "Nodes with CPUs: 0-1");
+}
+
+TEST(two_cpus_are_enough)
+{
+	imagine("core:2 pu:1");
+	expect(0, NO_NODE, "1 / 0 / 0 / node 0");
+	imagine("core:1 pu:2");
+	expect(0, NO_NODE, "1 / 0 / 0 / node 0");
+	assert_contains(warnings.items[0], "split a physical core");
+	imagine("core:1 pu:1");
+	assert_int_equal(choose(NULL, NULL, 0, NO_NODE), -1);
+	assert_contains(error.message, "too few CPUs");
+}
+
+TEST(siblings_far_apart_and_cpu_0_absent)
+{
+	imagine("core:48 pu:2(indexes=2*48:1*2)");
+	expect(0, NO_NODE, "47,95 / 46,94 / 0-45,48-93 / node 0");
+	imagine("core:3 pu:2(indexes=0,5,1,2,3,4)");
+	expect(0, NO_NODE, "3-4 / 1-2 / 0,5 / node 0");
+	imagine("core:3 pu:1(indexes=4,6,9)");
+	expect(0, NO_NODE, "9 / 6 / 4 / node 0");
+	assert_int_equal(choose("5", NULL, 0, NO_NODE), -1);
+	assert_contains(error.message, "CPU 5 is offline");
+}
+
+TEST(thousands_of_cpus_and_sparse_nodes)
+{
+	imagine("pack:4 [numa(indexes=0,8,33,72)] core:256 pu:2");
+	expect(100, NO_NODE, "1848-2047 / 1648-1847 / 0-1647 / node 72");
+}
+
+TEST(performance_cores_come_first)
+{
+	imagine("core:8 pu:1");
+	for (int cpu = 0; cpu < 4; cpu++)
+		topology.cores.items[cpu].speed =
+			cpu == 0 || cpu == 2 ? 2 : 1; /* two boost higher */
+	for (int cpu = 4; cpu < 8; cpu++)
+		topology.cores.items[cpu].speed = 0;
+	expect(1, NO_NODE, "2 / 7 / 0-1,3-6 / node 0");
+	expect(3, NO_NODE, "1-3 / 6-7 / 0,4-5 / node 0");
+}
+
+TEST(a_node_without_memory)
+{
+	imagine(EIGHT);
+	hwloc_bitmap_clr(topology.memory_nodes, 1);
+	expect(1, NO_NODE, "2-3 / 6-7 / 0-1,4-5 / node 0");
+	expect(1, 1, "6-7 / 4-5 / 0-3 / node 0");
+	assert_contains(warnings.items[0], "not local");
+}
+
+TEST(isolcpus_are_preferred_and_never_left_alone)
+{
+	imagine(EIGHT);
+	hwloc_bitmap_set_range(topology.isolcpus, 2, 3);
+	expect(0, NO_NODE, "2-3 / 6-7 / 0-1,4-5 / node 0");
+	assert_int_equal(choose("0-1,4-7", NULL, 0, NO_NODE), -1);
+	assert_contains(error.message, "crashes the kernel");
+	assert_int_equal(choose("4-7", "0-1", 0, NO_NODE), -1);
+	assert_contains(error.message, "crashes the kernel");
+}
+
+TEST(only_allowed_cpus_are_chosen)
+{
+	imagine(EIGHT);
+	hwloc_bitmap_list_sscanf(topology.allowed, "2,4");
+	expect(0, NO_NODE, "4 / 2 / 2 / node 1");
+}
+
+TEST(pairs_of_each_kind)
+{
+	int pair[2];
+
+	imagine("pack:2 [numa] l3:2 l2:2 core:2 pu:2");
+	for (enum kinship kinship = 0; kinship < KIN_COUNT; kinship++) {
+		assert_true(pair_of_kinship(&topology, topology.online, kinship, pair));
+		assert_int_equal(pair[0] - pair[1], 1 << kinship);
+	}
+	assert_true(pair_of_cores(&topology, topology.online, pair));
+	assert_int_equal(topology_kinship(&topology, pair[0], pair[1]), KIN_SHARED_L3);
+	auto_cpus cpus_t *four = placement_choose_cpus(&topology, topology.online, 4);
+
+	assert_cpus(four, "25,27,29,31");
+}
+
+TEST(scenarios_alternate_with_one_change_of_partition)
+{
+	static const char *const expected[] = {"0123123023013012", "0121203333201012"};
+
+	for (int together = 0; together < 2; together++) {
+		struct schedule schedule;
+		char order[17] = "";
+
+		placement_schedule(4, true, together, &schedule);
+		assert_int_equal(schedule.count, 16);
+		for (size_t i = 0; i < schedule.count; i++)
+			order[i] = (char)('0' + schedule.items[i].scenario);
+		free(schedule.items);
+		assert_string_equal(order, expected[together]);
+	}
+}
+
+#define TIDY(test) cmocka_unit_test_teardown(test, release)
+RUN_TESTS(TIDY(whole_cores_of_one_node), TIDY(two_cpus_are_enough),
+	  TIDY(siblings_far_apart_and_cpu_0_absent), TIDY(thousands_of_cpus_and_sparse_nodes),
+	  TIDY(performance_cores_come_first), TIDY(a_node_without_memory),
+	  TIDY(isolcpus_are_preferred_and_never_left_alone), TIDY(only_allowed_cpus_are_chosen),
+	  TIDY(pairs_of_each_kind), CASE(scenarios_alternate_with_one_change_of_partition))

@@ -1,0 +1,152 @@
+#include "machine/audit.h"
+#include "machine/describe.h"
+#include "machine/irqs.h"
+#include "machine/pages.h"
+#include "machine/sched.h"
+#include "unit.h"
+
+#define STAT_TAIL                                                                                  \
+	" S 7 1 1 0 -1 69238848 0 0 0 0 0 0 0 0 20 0 1 0 555 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 17 6 "  \
+	"0 0 0 0"
+#define RULE "\n-------------------------------------------------------------------\n"
+
+TEST(any_thread_name_leaves_the_counts_right)
+{
+	uint64_t seed = 1;
+
+	for (int round = 0; round < 5000; round++) {
+		char name[16] = "\nnr_switches:9 ";
+		struct sched_counts counts;
+		struct task task;
+
+		if (round)
+			random_text(&seed, "x) R1(\n-:\xff", name, sizeof(name));
+		auto_free char *stat = must_format("42 (%s)" STAT_TAIL, name);
+		auto_free char *sched =
+			must_format("%s (42, #threads: 1)" RULE
+				    "se.nr_migrations   :  100\nnr_switches : "
+				    "12\nnr_voluntary_switches : 5\nnr_involuntary_switches : 7\n",
+				    name);
+
+		assert_true(task_parse_stat(stat, &task) && sched_parse(sched, &counts));
+		assert_string_equal(task.name, name);
+		assert_true(task.parent == 7 && task.born == 555 && task.cpu == 6 && task.kernel &&
+			    !task.movable);
+		assert_true(counts.migrations == 100 && counts.voluntary == 5 &&
+			    counts.involuntary == 7);
+		stat[random_below(&seed, strlen(stat) - 8)] = '\0';
+		assert_false(task_parse_stat(stat, &task));
+	}
+}
+
+TEST(a_missing_count_is_never_zero)
+{
+	struct sched_counts counts;
+
+	assert_false(sched_parse(NULL, &counts));
+	assert_int_equal(sched_since(counts, counts).migrations, UNAVAILABLE);
+	assert_null(sched_source(&counts));
+	assert_int_equal(machine_steal_ns("cpu  1 2 3\ncpu0 1 2 3\n", 0), UNAVAILABLE);
+	assert_int_equal(
+		machine_steal_ns("cpu  0\ncpu1 0 0 0 0 0 0 0 9\ncpu11 0 0 0 0 0 0 0 3 0", 11),
+		30000000);
+}
+
+TEST(interrupt_columns_follow_the_header)
+{
+	char text[] = "       CPU0  CPU2  CPU5\n"
+		      "  24:     1     2     3  IO-APIC   5-edge      ahci, eth0 rx\n"
+		      "LOC:4294967295     8     9   Local timer interrupts\n"
+		      "ERR:     4\n";
+	struct irq_table table;
+
+	assert_true(irq_table_parse(text, &table));
+	assert_int_equal(irq_table_count(&table, "24", 2), 2);
+	assert_int_equal(irq_table_count(&table, "LOC", 0), 4294967295);
+	assert_int_equal(irq_table_count(&table, "24", 1), UNAVAILABLE);
+	assert_int_equal(irq_table_count(&table, "ERR", 0), UNAVAILABLE);
+	assert_string_equal(table.rows.items[0].name, "ahci, eth0 rx");
+	irq_table_free(&table);
+}
+
+TEST(interrupt_lines_of_any_length)
+{
+	auto_free char *text = NULL;
+	struct irq_table table;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	for (int cpu = 0; cpu < 4096; cpu++)
+		fprintf(out, " CPU%-7d", cpu);
+	fputs("\nTIMER:", out);
+	for (int cpu = 0; cpu < 4096; cpu++)
+		fprintf(out, " %10d", 3 * cpu);
+	fclose(out);
+	assert_true(irq_table_parse(text, &table));
+	assert_int_equal(irq_table_count(&table, "TIMER", 4095), 12285);
+	irq_table_free(&table);
+}
+
+TEST(shared_files_are_not_a_programs_own_pages)
+{
+	char text[] = "55 bind:1 file=/lib/libc\\040N9=9.so mapped=9 N0=9 kernelpagesize_kB=4\n"
+		      "56 bind:1 heap anon=3 N0=1 N1=2 kernelpagesize_kB=4\n"
+		      "57 bind:1 file=/anon_hugepage huge anon=1 N1=1 kernelpagesize_kB=2048\n58 "
+		      "bind:1\n";
+	struct page_census census = {0};
+
+	page_census_parse(text, &census);
+	assert_int_equal(census.count, 2);
+	assert_true(census.items[0].bytes == 4096 && census.items[1].bytes == 8192 + 2097152);
+	free(census.items);
+}
+
+TEST(doctor_finds_each_fault_worst_first)
+{
+	static const char *const files[][2] = {
+		{"proc/self/cgroup", "0::/a/b"},
+		{"sys/fs/cgroup/a/cpu.max", "5000 100000"},
+		{"proc/stat", "cpu  0\ncpu3 0 0 0 0 0 0 0 500"},
+		{"proc/uptime", "100.5 1"},
+		{"proc/irq/9/smp_affinity_list", "0-3"},
+		{"proc/irq/9/effective_affinity_list", "3"},
+		{"sys/kernel/irq/9/actions", "eth0"},
+		{"proc/irq/10/smp_affinity_list", "0-3"},
+		{"proc/irq/10/effective_affinity_list", "0"},
+		{"sys/kernel/irq/10/actions", "elsewhere"},
+		{"proc/cpuinfo", "flags : fpu hypervisor"},
+		{"sys/devices/system/clocksource/clocksource0/current_clocksource", "hpet"},
+		{"sys/devices/system/cpu/cpu3/cpufreq/scaling_governor", "powersave"},
+		{"sys/kernel/mm/transparent_hugepage/enabled", "[always] madvise never"},
+		{"proc/cmdline", "quiet rcu_nocbs=2-3 ro"},
+		{"proc/sys/vm/stat_interval", "1"},
+	};
+	auto_scratch char *root = scratch_new();
+	auto_cpus cpus_t *cpus = cpus_only(3);
+	auto_topology struct topology topology;
+	auto_notes struct notes names = {0};
+	auto_audit struct audit audit;
+	struct error error;
+
+	for (size_t i = 0; i < COUNT_OF(files); i++)
+		scratch_put(root, files[i][0], files[i][1]);
+	assert_int_equal(topology_synthetic(&topology, "core:2 pu:2", &error), 0);
+	topology.root = root;
+	audit_run(&topology, cpus, false, &audit);
+	for_each_item(finding, &audit)
+		notes_add(&names, "%s", finding->check);
+	auto_free char *found = notes_join(&names, " "), *fine = notes_join(&audit.passed, " ");
+
+	assert_string_equal(found,
+			    "cpu-quota partition steal-time smt-siblings irqs virtualisation "
+			    "clocksource governor nohz-full transparent-huge-pages stat-interval");
+	assert_string_equal(fine, "rcu-nocbs");
+	assert_string_equal(audit.items[4].summary, "1 IRQ is delivered to these CPUs: 9 (eth0).");
+	assert_string_equal(audit.items[7].fix,
+			    "sudo quietcore setup --worker-cpus 3 --tune governor");
+}
+
+RUN_TESTS(CASE(any_thread_name_leaves_the_counts_right), CASE(a_missing_count_is_never_zero),
+	  CASE(interrupt_columns_follow_the_header), CASE(interrupt_lines_of_any_length),
+	  CASE(shared_files_are_not_a_programs_own_pages),
+	  CASE(doctor_finds_each_fault_worst_first))

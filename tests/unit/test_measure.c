@@ -1,0 +1,151 @@
+#include "experiment/workload.h"
+#include "measure/counters.h"
+#include "measure/statistics.h"
+#include "report/percentile.h"
+#include "report/result.h"
+#include "unit.h"
+
+#include <math.h>
+
+static double uniform(uint64_t *seed)
+{
+	return ((double)random_below(seed, 1 << 30) + 0.5) / (1 << 30);
+}
+
+TEST(buckets_tile_every_value_within_one_percent)
+{
+	for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
+		int64_t low = histogram_lowest(i), high = histogram_highest(i);
+
+		assert_true(histogram_index(low) == i && histogram_index(high) == i);
+		assert_true(high - low <= low / 100);
+		assert_int_equal(low, i ? histogram_highest(i - 1) + 1 : 0);
+	}
+	assert_int_equal(histogram_highest(HISTOGRAM_BUCKETS - 1), INT64_MAX);
+}
+
+TEST(percentiles_match_a_sort_from_a_nanosecond_to_an_hour)
+{
+	enum {
+		COUNT = 20000
+	};
+	auto_free struct series *series = must_alloc(1, sizeof(*series));
+	auto_free double *values = must_alloc(COUNT, sizeof(*values));
+	auto_json *result = result_new("test");
+	uint64_t seed = 1;
+
+	for (int i = 0; i < COUNT; i++) {
+		values[i] = floor(pow(3.6e12, uniform(&seed)));
+		series_record(series, i, (int64_t)values[i]);
+	}
+	const json_t *entry = result_add_series(result, "s", series);
+
+	median(values, COUNT); /* which sorts */
+	assert_true(series_reading(entry, "min").high == values[0]);
+	assert_true(series_reading(entry, "max").high == values[COUNT - 1]);
+	for (int rank = 20; rank < COUNT; rank += 20)
+		assert_near(series_percentile(entry, 100.0 * rank / COUNT).high, values[rank - 1],
+			    0.005);
+	for (int i = 0; i < WORST_STALLS; i++)
+		assert_true((double)series->worst.items[i].length_ns == values[COUNT - 1 - i]);
+}
+
+TEST(no_spike_is_lost_however_long_the_run)
+{
+	auto_free struct series *series = must_alloc(2, sizeof(*series));
+
+	for (int64_t i = 0; i < 1000000; i++)
+		series_record(series, i, i == 777 ? 9000 : 10);
+	assert_int_equal(series->timeline.slots[777 >> series->timeline.shift].max, 9000);
+	series_append(series + 1, series);
+	series_append(series + 1, series);
+	struct slot totals = series_totals(series + 1);
+
+	assert_true(totals.count == 2000000 && totals.min == 10 && totals.max == 9000);
+	assert_int_equal(series[1].worst.items[1].position, 1000777);
+}
+
+TEST(counted_passes_give_only_a_bound)
+{
+	auto_free struct series *series = must_alloc(1, sizeof(*series));
+	auto_json *result = result_new("spin");
+
+	series->quick_count = 995;
+	series->quick_min_ns = 9;
+	series->quick_max_ns = 250;
+	assert_string_equal(READING_TEXT(result_add_series(result, "calm", series), "max"),
+			    "<=250 ns");
+	for (int i = 0; i < 5; i++)
+		series_record(series, i, 5000);
+	const json_t *entry = result_add_series(result, "s", series);
+
+	assert_string_equal(READING_TEXT(entry, "p99"), "<=250 ns");
+	assert_string_equal(READING_TEXT(entry, "p99.9"), "5.00 us");
+	assert_int_equal(json_object_size(json_object_get(entry, "bounds")), 2);
+}
+
+TEST(signed_ranks_match_the_published_table)
+{
+	static const int table[][2] = {{5, -1},	  {6, 0},    {10, 8},	 {20, 52},
+				       {30, 137}, {50, 434}, {100, 1954}};
+
+	for (size_t i = 0; i < COUNT_OF(table); i++)
+		assert_int_equal(signed_rank_cut((size_t)table[i][0]), table[i][1]);
+}
+
+TEST(a_ratio_with_a_known_answer)
+{
+	const double ratios[] = {1, 2, 4, 8, 16, 32};
+	struct ratio ratio = ratio_estimate(ratios, 6);
+
+	assert_near(ratio.estimate, sqrt(32), 1e-9);
+	assert_near(ratio.low, 1, 1e-9);
+	assert_near(ratio.high, 32, 1e-9);
+	assert_true(isnan(ratio_estimate(ratios, 5).low));
+}
+
+TEST(the_interval_covers_the_truth_despite_wild_trials)
+{
+	uint64_t seed = 7;
+	int covered = 0;
+
+	for (int run = 0; run < 1000; run++) {
+		double ratios[20];
+
+		for (size_t i = 0; i < COUNT_OF(ratios); i++) /* Cauchy noise, clipped */
+			ratios[i] =
+				1.47 *
+				exp(fmax(fmin(0.03 * tan(M_PI * (uniform(&seed) - 0.5)), 3), -3));
+		struct ratio ratio = ratio_estimate(ratios, COUNT_OF(ratios));
+
+		covered += ratio.low <= 1.47 && ratio.high >= 1.47;
+	}
+	assert_in_range(covered, 935, 970);
+}
+
+TEST(a_multiplexed_counter_is_scaled)
+{
+	struct counter counter;
+
+	counter_scale(&counter, 100, 40, 10);
+	assert_true(counter.state == COUNTER_SCALED && counter.value == 400);
+	counter_scale(&counter, 0, 40, 0);
+	assert_true(counter.state == COUNTER_NOT_COUNTED && counter.value == UNAVAILABLE);
+}
+
+TEST(the_chase_visits_every_line_once)
+{
+	uint32_t array[16 * 100];
+
+	workload_chase.fill(array, COUNT_OF(array));
+	assert_int_equal(workload_chase.pass(array, COUNT_OF(array)), 4 * 100);
+	for (size_t line = 0; line < 100; line++)
+		assert_int_equal(array[16 * line + 1], 4);
+}
+
+RUN_TESTS(CASE(buckets_tile_every_value_within_one_percent),
+	  CASE(percentiles_match_a_sort_from_a_nanosecond_to_an_hour),
+	  CASE(no_spike_is_lost_however_long_the_run), CASE(counted_passes_give_only_a_bound),
+	  CASE(signed_ranks_match_the_published_table), CASE(a_ratio_with_a_known_answer),
+	  CASE(the_interval_covers_the_truth_despite_wild_trials),
+	  CASE(a_multiplexed_counter_is_scaled), CASE(the_chase_visits_every_line_once))
