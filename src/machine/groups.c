@@ -84,7 +84,7 @@ void groups_lend_cpus(struct topology *topology)
 
 	if (!topology_is_this_machine(topology))
 		return;
-	if (group_is_partition(ours))
+	if (group_is_partition(ours) || same_text(ours, GROUP_HOUSEKEEPING))
 		hwloc_bitmap_copy(topology->allowed, topology->online);
 	for (size_t i = 0; i < COUNT_OF(groups); i++) {
 		auto_cpus cpus_t *cpus = group_cpus(groups[i]);

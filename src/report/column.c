@@ -58,7 +58,8 @@ static bool names_an_index(const char *heading)
 
 	for (char *byte = lower; *byte; byte++)
 		*byte = (char)(*byte >= 'A' && *byte <= 'Z' ? *byte + 'a' - 'A' : *byte);
-	return text_has_word("#|i|n|id|idx|index|no|no.|nr|row|seq|iter|iteration|unnamed: 0",
+	return text_has_word("#|i|n|id|idx|index|no|no.|nr|row|seq|iter|iteration|unnamed: "
+			     "0|cpu|core|pid|tid|thread",
 			     lower, "|");
 }
 
@@ -73,11 +74,12 @@ static int64_t guess_column(const struct grid *grid, const struct cells *header,
 			    struct notes *choices)
 {
 	int64_t only_numeric = -1, only_data = -1, only_latency = -1;
-	size_t data = 0, latencies = 0;
+	size_t data = 0, latencies = 0, empty_latencies = 0;
 
 	for (size_t i = 0; i < MOST_CELLS; i++) {
 		const char *heading = cells_get(header, i);
 
+		empty_latencies += !grid->numeric[i] && heading_unit_ns(heading);
 		if (!grid->numeric[i])
 			continue;
 		struct trend trend = trend_of(grid, i);
@@ -95,8 +97,10 @@ static int64_t guess_column(const struct grid *grid, const struct cells *header,
 			only_latency = (int64_t)i;
 		}
 	}
-	if (choices->count == 1 && (data || grid->width == 1))
-		return only_numeric;
+	if (empty_latencies && !latencies)
+		return -1;
+	if (choices->count == 1 && !header->count && grid->width == 1)
+		return grid->header && names_an_index(grid->header->text) ? -1 : only_numeric;
 	return data == 1 ? only_data : latencies == 1 ? only_latency : -1;
 }
 

@@ -80,8 +80,8 @@ int output_write(const char *path, const json_t *document, struct notes *written
 		return write_file(format, path, document, written, error);
 	const char *extension = strrchr(path, '.');
 
-	if (!json_array_size(result_series(document)))
-		return fail(error, "cannot write %s: this result has no series.", path);
+	if (!json_array_size(result_series(document))) /* a sweep: the table is empty */
+		return write_file(format, path, NULL, written, error);
 	for_each_member(series, result_series(document)) {
 		auto_free char *numbered = must_format("%.*s.%zu%s", (int)(extension - path), path,
 						       series_index + 1, extension);

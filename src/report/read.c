@@ -74,6 +74,8 @@ static json_t *read_plain(struct input *input, const char *name, const struct re
 static bool looks_like_json(const char *head)
 {
 	head += strspn(head, " \t\n");
+	if (strstr(head, "\"schema\":") || is_rt_tests_json(head))
+		return true;
 	if (*head != '[')
 		return *head == '{';
 	head += 1 + strspn(head + 1, " \t\n");

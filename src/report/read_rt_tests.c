@@ -184,10 +184,9 @@ json_t *read_rt_tests_json(char *text, struct error *error)
 {
 	auto_free char *command = lift_command(text);
 	auto_json *document = parse_json(text, error);
-	json_t *threads = json_object_get(document, "thread"), *thread;
+	json_t *threads = json_object_get(document, "thread");
 	const json_t *first = json_object_iter_value(json_object_iter(threads));
 	const json_t *system = json_object_get(document, "sysinfo");
-	const char *index;
 
 	if (!document)
 		return NULL;
@@ -204,9 +203,12 @@ json_t *read_rt_tests_json(char *text, struct error *error)
 		 json_pack("{ssssss}", "hostname", json_get_text(system, "nodename"), "kernel",
 			   json_get_text(system, "release"), "architecture",
 			   json_get_text(system, "machine")));
-	json_object_foreach(threads, index, thread) {
-		if (add_thread(result, document, index, thread, error) < 0) {
-			error_prepend(error, "thread %.20s: ", index);
+	for (size_t i = 0; i < json_object_size(threads); i++) {
+		auto_free char *index = must_format("%zu", i);
+
+		if (add_thread(result, document, index, json_object_get(threads, index), error) <
+		    0) {
+			error_prepend(error, "thread %s: ", index);
 			return NULL;
 		}
 	}

@@ -97,8 +97,6 @@ static int read_row(struct reader *reader, char *line, int64_t number, struct er
 	const struct shape *shape = &reader->shape;
 	struct cells cells;
 
-	if (*line < '0' && starts_with(line, "#N/A"))
-		return add_sample(reader, line, error);
 	if ((*line < '0' || *line > '9') && line_is_comment(line))
 		return 0;
 	cells_split(line, shape->delimiter, &cells);
@@ -188,7 +186,9 @@ static int read_list(struct reader *reader, struct input *input, bool mark_is_gi
 
 		if (token == input->end)
 			return 0;
-		in_comment = (in_comment || *token == '#') && *token != '\n';
+		in_comment = (in_comment ||
+			      ((*token == '#' || *token == '`') && line_is_comment(token))) &&
+			     *token != '\n';
 		if (in_comment || separates[(unsigned char)*token]) {
 			line += *input->start++ == '\n';
 			continue;

@@ -14,8 +14,14 @@
 bool line_is_comment(const char *line)
 {
 	line += strspn(line, " \t\"");
-	return *line == '#' || (*line == '/' && line[1] == '/') ||
-	       (*line == 's' && starts_with(line, "sep="));
+	if (*line != '#')
+		return starts_with(line, "//") || starts_with(line, "```") ||
+		       starts_with(line, "sep=");
+	/* Not a spreadsheet's error, such as #DIV/0! or #N/A, which stands where a value should. */
+	size_t length = 1 + strspn(line + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
+
+	return length == 1 ||
+	       !(line[length] == '!' || line[length] == '?' || starts_with(line, "#N/A"));
 }
 
 static void rows_free(struct rows *rows)
@@ -114,6 +120,24 @@ static size_t count_matches(const struct row *row, const bool *numeric, size_t *
 	return found;
 }
 
+static bool is_units_row(const struct row *row)
+{
+	for (size_t i = 0; !row->numbers && i < row->cells.count; i++)
+		if (time_unit_ns(row->cells.items[i], strlen(row->cells.items[i])))
+			return true;
+	return false;
+}
+
+/* Right below a heading that names the unit, "about 1.5" is a damaged value, not another heading.
+ */
+static bool is_damaged_value(const struct row *row)
+{
+	const char *text = row->text;
+
+	return heading_unit_ns(row[-1].text) && !heading_unit_ns(text) && !line_is_comment(text) &&
+	       row->cells.count == 1 && (strpbrk(text, "0123456789#") || (*text & 0x80));
+}
+
 /* The index of the first row of data; rows->count if there is none. */
 static size_t find_data(const struct rows *rows, bool *numeric)
 {
@@ -129,8 +153,9 @@ static size_t find_data(const struct rows *rows, bool *numeric)
 	while (first < rows->count &&
 	       (count_matches(&rows->items[first], numeric, &expected) < expected || !expected))
 		first++;
-	while (first > 0 && first < rows->count &&
-	       count_matches(&rows->items[first - 1], numeric, &expected))
+	while (first > 0 && first < rows->count && !is_units_row(&rows->items[first - 1]) &&
+	       (count_matches(&rows->items[first - 1], numeric, &expected) ||
+		(first > 1 && is_damaged_value(&rows->items[first - 1]))))
 		first--;
 	/* pandas heads an unnamed series and its index with ",0". */
 	if (first + 1 < rows->count && rows->items[first].cells.count == 2 &&
@@ -294,10 +319,10 @@ int shape_find(const struct input *input, const struct read_options *options, st
 	if (above > MOST_LINES_ABOVE)
 		return fail_input(error, "its first %d lines hold no samples.", MOST_LINES_ABOVE);
 	if (above > 1 ||
-	    (above && !heading_unit_ns(grid.header->text) && grid.header->cells.count < grid.width))
+	    (above && !heading_unit_ns(grid.header->text) && grid.header->cells.count == 1))
 		notes_add(notes,
 			  "the samples start on line %" PRId64
-			  "; what is above was taken for titles.",
+			  "; what is above was taken for headings.",
 			  grid.items->number);
 	shape->has_numbers = true;
 	shape->lines_above = grid.items->number - 1;

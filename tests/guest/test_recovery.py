@@ -158,7 +158,8 @@ class Recovery(MachineCase):
             self.assert_restored(before)
 
     def test_a_process_that_forks_fast_is_swept(self):
-        forker = self.start("sh", "-c", "while [ ! -e stop ]; do sleep 1 & done; wait")
+        forker = self.start("sh", "-c",
+                            "while [ ! -e stop ]; do sleep 0.3 & sleep 0 & sleep 0; done; wait")
         before = judge.state()
         self.quietcore("setup")
         self.assertEqual(judge.intruders({6, 7}), [])

@@ -22,11 +22,10 @@ TEST(any_thread_name_leaves_the_counts_right)
 		if (round)
 			random_text(&seed, "x) R1(\n-:\xff", name, sizeof(name));
 		auto_free char *stat = must_format("42 (%s)" STAT_TAIL, name);
-		auto_free char *sched =
-			must_format("%s (42, #threads: 1)" RULE
-				    "se.nr_migrations   :  100\nnr_switches : "
-				    "12\nnr_voluntary_switches : 5\nnr_involuntary_switches : 7\n",
-				    name);
+		auto_free char *sched = must_format(
+			"%s (42, #threads: 1)" RULE "se.nr_migrations   :  100\nnr_switches : "
+			"12\nnr_voluntary_switches : 5\nnr_involuntary_switches : 7\n",
+			name);
 
 		assert_true(task_parse_stat(stat, &task) && sched_parse(sched, &counts));
 		assert_string_equal(task.name, name);

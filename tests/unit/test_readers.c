@@ -44,6 +44,7 @@ TEST(files_as_people_save_them)
 		"time_s\tcpu\tlatency_ms\n0.1\t3\t1.5\n0.2\t3\t0.25\n0.3\t3\t1234.5\n0.4\t3\t2\n",
 		"# i latency_ms\n0 1.5\n1 0.25\n2 1234.5\n3 2\n",
 		"1.5 ms\n250 us\n1.2345 s\n2 ms\n",
+		"index,latency\n-,ms\n0,1.5\n1,0.25\n2,1234.5\n3,2\n",
 		"label,latency_us\na,1500\nb,250\nempty,\nc,1.2345e6\nd,2000\n",
 	};
 	static const char *const bare[] = {"1.5, 0.25, 1234.5, 2, ",
@@ -86,6 +87,10 @@ TEST(what_is_ambiguous_or_wrong_names_the_way_out)
 		{"1.5\n2.5\noops\n3.5\n", "line 3: 'oops' is not a number"},
 		{"NaN\n2.5\n3.5\n", "line 1: 'NaN'"},
 		{"1.5\n-2.5\n", "negative"},
+		{"Time (ms)\nabout 1.5\n2.5\n3.5\n", "line 2: 'about 1.5'"},
+		{"1.5\n#DIV/0!\n3.5\n", "line 2: '#DIV/0!'"},
+		{"index,latency_us\n0,\n1,\n2,\n", "--column"},
+		{"cpu\n3\n3\n3\n", "--column"},
 		{"1.5\n1e400\n", "too large"},
 		{"", "no samples"},
 		{"{\"schema\": 2}", "schema 2"},
