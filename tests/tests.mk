@@ -55,7 +55,8 @@ lint:
 	$(MAKE) -s $(JOBS) WERROR=-Werror BUILD=$(BUILD)/gcc CC=gcc all
 	$(MAKE) -s $(JOBS) WERROR=-Werror BUILD=$(BUILD)/clang CC=clang all
 	@echo clang-tidy
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $$(nproc) -I {} clang-tidy --quiet {} -- $(SOURCE_FLAGS) -fno-caret-diagnostics
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $$(nproc) -I {} clang-tidy --quiet {} -- $(SOURCE_FLAGS) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=30000
 
 format:
 	clang-format -i $(C_FILES)

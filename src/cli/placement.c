@@ -8,8 +8,11 @@
 
 #define MOST_CPUS_BY_DEFAULT 4
 #define LOAD_THREADS_PER_CPU 2
-/* One run of the built-in load takes about this long on each of its CPUs. */
-#define LOAD_RUN_NS (150 * NS_PER_MS)
+/* One run of the built-in load takes at most about this long on its CPUs. */
+#define LOAD_RUN_NS (400 * NS_PER_MS)
+#define SHORTEST_LOAD_RUN_NS (100 * NS_PER_MS)
+#define FEWEST_RUNS_A_TURN 3
+#define USUAL_UNIT_NS (450 * NS_PER_US)
 #define CALIBRATION_STEPS 2000000
 
 struct job {
@@ -143,6 +146,10 @@ static int prepare(struct job *job, struct error *error)
 /* The same work in every scenario, sized so that several runs finish in each round. */
 static int size_load(struct job *job, struct error *error)
 {
+	const struct placement_plan *plan = &job->plan;
+	int64_t turn_ns = MIN(plan->duration_ns, plan->samples * USUAL_UNIT_NS) / plan->rounds;
+	/* The length of a user's worker is not known, so its load keeps to the shortest runs. */
+	int64_t run_ns = job->worker_command ? 0 : MIN(turn_ns / FEWEST_RUNS_A_TURN, LOAD_RUN_NS);
 	int64_t fastest = INT64_MAX;
 	double pi;
 
@@ -158,7 +165,8 @@ static int size_load(struct job *job, struct error *error)
 	snprintf(job->threads, sizeof(job->threads), "%d",
 		 LOAD_THREADS_PER_CPU * cpus_count(job->all));
 	snprintf(job->iterations, sizeof(job->iterations), "%" PRId64,
-		 LOAD_RUN_NS * CALIBRATION_STEPS / MAX(fastest, 1) * cpus_count(job->others));
+		 MAX(run_ns, SHORTEST_LOAD_RUN_NS) * CALIBRATION_STEPS / MAX(fastest, 1) *
+			 cpus_count(job->others));
 	return 0;
 }
 

@@ -14,12 +14,12 @@
 #define WAKE_SIGNAL SIGUSR1
 
 struct crew_signals {
-	atomic_size_t ready, done;
-	_Atomic int64_t start_ns;
+	atomic_bool stop; /* the loops read it, so error keeps the counters off its cache line */
 	atomic_flag failing;
 	atomic_bool failed;
 	struct error error;
-	_Alignas(64) atomic_bool stop; /* the loops read it, so nothing else writes near it */
+	atomic_size_t ready, done;
+	_Atomic int64_t start_ns;
 };
 
 struct assignment {
@@ -187,7 +187,10 @@ int crew_is_done(const struct crew *crew, struct error *error)
 
 int64_t crew_start(const struct crew *crew)
 {
-	return crew->signals->start_ns = monotonic_ns() + START_MARGIN_NS;
+	int64_t start_ns = monotonic_ns() + START_MARGIN_NS;
+
+	crew->signals->start_ns = start_ns;
+	return start_ns;
 }
 
 void crew_stop(const struct crew *crew)

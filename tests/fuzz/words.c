@@ -7,8 +7,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	auto_free char *text = must(strndup((const char *)data, MIN(size, 200)));
 	struct error error;
-	auto_cpus cpus_t *cpus = cpus_parse(text, &error), *mask = cpus_from_mask(text);
+	auto_cpus cpus_t *cpus = cpus_parse(text, &error);
 	int64_t value;
+
+	hwloc_bitmap_free(cpus_from_mask(text));
 
 	if (cpus && hwloc_bitmap_last(cpus) < 10000) {
 		auto_free char *list = cpus_to_list(cpus);

@@ -16,8 +16,9 @@ class Sweeps(MachineCase):
     def traced(self, command, calls, *more):
         if command == ["teardown"]:
             self.quietcore(*SETUP)
-        return self.call("strace", "-o", "trace", "-e", f"trace={calls}", *more, PROGRAM, *command,
-                         status=None)
+        # On one CPU, as each stop of the tracee would otherwise wake another emulated CPU.
+        return self.call("taskset", "-c", "0", "strace", "-o", "trace", "-e", f"trace={calls}",
+                         *more, PROGRAM, *command, status=None)
 
     def points(self, command):
         """Each call that changes something: its name, and its number among calls of that name."""

@@ -16,8 +16,8 @@ TEST(any_thread_name_leaves_the_counts_right)
 
 	for (int round = 0; round < 5000; round++) {
 		char name[16] = "\nnr_switches:9 ";
-		struct sched_counts counts;
-		struct task task;
+		struct sched_counts counts = {0};
+		struct task task = {0};
 
 		if (round)
 			random_text(&seed, "x) R1(\n-:\xff", name, sizeof(name));

@@ -39,8 +39,7 @@ TEST(files_as_people_save_them)
 		"Run 3, on 2026-01-02\n\nindex,latency_ms\n0,1.5\n1,0.25\n,\n2,1234.5\n3,2\n",
 		"sep=;\nNr;Zeit [ms]\n1;1,5\n2;0,25\n3;1.234,5\n4;2\n",
 		"latency_ms\n1,5\n0,25\n1234,5\n2\n",
-		"\"n\",\"latency_ms\"\n\"1\",\"1.5\"\n\"2\",\"0.25\"\n\"3\",\"1,234.5\"\n\"4\","
-		"\"2\"\nTotal,1238.25\n",
+		"n,\"latency_ms\"\n1,\"1.5\"\n2,0.25\n3,\"1,234.5\"\n4,2\nTotal,1238.25\n",
 		"time_s\tcpu\tlatency_ms\n0.1\t3\t1.5\n0.2\t3\t0.25\n0.3\t3\t1234.5\n0.4\t3\t2\n",
 		"# i latency_ms\n0 1.5\n1 0.25\n2 1234.5\n3 2\n",
 		"1.5 ms\n250 us\n1.2345 s\n2 ms\n",
