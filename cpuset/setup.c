@@ -5,6 +5,7 @@
 #include "cpuset/pins.h"
 #include "cpuset/undo.h"
 #include "machine/groups.h"
+#include "machine/irqbalance.h"
 
 #define UNCHANGED " Nothing was changed."
 
@@ -206,7 +207,7 @@ static int clear_stale(struct journal *journal, struct partition *up, struct not
 static void warn_of_irqbalance(struct setup_result *result)
 {
 	if (result->partition.scope == ISOLATION_MACHINE &&
-	    irqbalance_threatens(result->partition.layout.worker))
+	    irqbalance_threatens(result->partition.layout.worker, false))
 		notes_add(&result->outcome.warnings,
 			  "irqbalance is running, and may move IRQs back. " IRQBALANCE_FIX,
 			  CPUS_TEXT(result->partition.layout.worker));

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "machine/describe.h"
+#include "machine/irqbalance.h"
 #include "machine/irqs.h"
 
 #define IRQS_NAMED 6
@@ -125,7 +126,7 @@ static enum diagnosis check_irqbalance(const struct patient *patient, struct fin
 {
 	if (*patient->root)
 		return UNKNOWN;
-	if (!irqbalance_threatens(patient->cpus))
+	if (!irqbalance_threatens(patient->cpus, true))
 		return FINE;
 	return found(finding,
 		     must_copy("irqbalance is running, and is not known to avoid these CPUs."),

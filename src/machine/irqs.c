@@ -4,11 +4,8 @@
 #include "base/file.h"
 #include "base/notes.h"
 #include "base/text.h"
-#include "machine/tasks.h"
 
 #include <ctype.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <sys/stat.h>
 
 static cpus_t *read_irq_cpus(const char *root, int number, const char *file)
@@ -76,28 +73,6 @@ bool irq_is_read_only(const char *root, int number)
 	struct stat file;
 
 	return stat(path, &file) == 0 && !(file.st_mode & S_IWUSR);
-}
-
-bool irqbalance_threatens(const cpus_t *cpus)
-{
-	pid_t pid = process_find("irqbalance");
-	auto_free char *path = must_format("/proc/%d/environ", pid);
-	auto_close int fd = pid ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-	size_t size = 0;
-	auto_free char *environment = fd < 0 ? NULL : file_slurp(fd, SSIZE_MAX, &size);
-
-	for (size_t at = 0; environment && at < size; at += strlen(environment + at) + 1) {
-		const char *entry = environment + at, *value = strchr(entry, '=');
-		auto_cpus cpus_t *banned = NULL;
-
-		if (value && starts_with(entry, "IRQBALANCE_BANNED_CPULIST="))
-			banned = cpus_from_list(value + 1);
-		else if (value && starts_with(entry, "IRQBALANCE_BANNED_CPUS="))
-			banned = cpus_from_mask(value + 1);
-		if (banned && hwloc_bitmap_isincluded(cpus, banned))
-			return false;
-	}
-	return pid != 0;
 }
 
 /* A numbered IRQ's handlers follow its chip and trigger, after the last run of spaces. */

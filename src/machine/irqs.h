@@ -24,12 +24,6 @@ cpus_t *irq_effective_cpus(const char *root, int number);
 /* Newer kernels take the write permission from IRQs that they manage themselves. */
 bool irq_is_read_only(const char *root, int number);
 
-/* Whether irqbalance runs without having been told to leave cpus alone. */
-bool irqbalance_threatens(const cpus_t *cpus);
-#define IRQBALANCE_FIX                                                                             \
-	"Set IRQBALANCE_BANNED_CPULIST=%s in /etc/default/irqbalance, then: systemctl restart "    \
-	"irqbalance"
-
 struct irq_row {
 	char *label; /* "24", "LOC", "TIMER" */
 	char *name;  /* "ttyS0", "Local timer interrupts", "" */

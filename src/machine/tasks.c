@@ -115,24 +115,24 @@ void pids_parse(const char *text, struct pids *list)
 	}
 }
 
-static void list_numbered_entries(const char *path, struct pids *list)
+static void list_numbered_entries(const char *path, struct pids *list, size_t most)
 {
 	auto_closedir DIR *folder = opendir(path);
 
-	for (struct dirent *entry; folder && (entry = readdir(folder));)
+	for (struct dirent *entry; folder && list->count < most && (entry = readdir(folder));)
 		pids_parse(entry->d_name, list);
 }
 
-void pids_of_processes(struct pids *list)
+void pids_of_processes(struct pids *list, size_t most)
 {
-	list_numbered_entries("/proc", list);
+	list_numbered_entries("/proc", list, most);
 }
 
 void pids_of_threads(pid_t process, struct pids *list)
 {
 	auto_free char *path = must_format("/proc/%d/task", process);
 
-	list_numbered_entries(path, list);
+	list_numbered_entries(path, list, SIZE_MAX);
 }
 
 static void add_listed_children(pid_t process, struct pids *list)
@@ -154,7 +154,7 @@ void pids_of_descendants(pid_t process, struct pids *list)
 	struct task task;
 
 	if (!kernel_lists_children)
-		pids_of_processes(&all);
+		pids_of_processes(&all, SIZE_MAX);
 	for_each_item(pid, &all)
 		*LIST_ADD(&parents) = task_read(*pid, &task) ? task.parent : 0;
 	for (size_t next = list->count;; process = list->items[next++]) {
@@ -175,18 +175,4 @@ void pids_free(struct pids *list)
 {
 	free(list->items);
 	*list = (struct pids){0};
-}
-
-pid_t process_find(const char *name)
-{
-	auto_pids struct pids all = {0};
-
-	pids_of_processes(&all);
-	for_each_item(pid, &all) {
-		auto_free char *found = file_read("/proc/%d/comm", *pid);
-
-		if (same_text(found, name))
-			return *pid;
-	}
-	return 0;
 }

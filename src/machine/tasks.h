@@ -32,11 +32,8 @@ int task_set_affinity(pid_t tid, const cpus_t *cpus);
 
 /* Each of these appends to list. */
 void pids_parse(const char *text, struct pids *list);
-void pids_of_processes(struct pids *list);
+void pids_of_processes(struct pids *list, size_t most); /* lowest numbers first */
 void pids_of_threads(pid_t process, struct pids *list);
 void pids_of_descendants(pid_t process, struct pids *list);
 void pids_free(struct pids *list);
 #define auto_pids CLEANUP(pids_free)
-
-/* The first process with this name, or 0. */
-pid_t process_find(const char *name);

@@ -32,6 +32,20 @@ void worst_insert(struct worst *worst, struct stall stall)
 	worst->floor_ns = worst->items[WORST_STALLS - 1].length_ns;
 }
 
+bool series_record_notable(struct series *series, int64_t position, int64_t value_ns)
+{
+	bool among_worst = value_ns > series->worst.floor_ns;
+
+	timeline_widen(&series->timeline, position);
+	struct slot *slot = &series->timeline.slots[position >> series->timeline.shift];
+
+	slot->min = slot->count ? MIN(slot->min, value_ns) : value_ns;
+	slot->max = MAX(slot->max, value_ns);
+	series_count(series, slot, value_ns);
+	worst_insert(&series->worst, (struct stall){position, value_ns, 0});
+	return among_worst;
+}
+
 struct slot series_totals(const struct series *series)
 {
 	struct slot totals = {0};

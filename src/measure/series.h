@@ -40,25 +40,28 @@ struct series {
 void timeline_widen(struct timeline *timeline, int64_t position);
 void worst_insert(struct worst *worst, struct stall stall);
 
+static inline void series_count(struct series *series, struct slot *slot, int64_t value_ns)
+{
+	slot->sum += (uint64_t)value_ns;
+	slot->count++;
+	series->histogram.counts[histogram_index(value_ns)]++;
+}
+
+/* series_record, for a value that sets some record or needs a wider timeline. */
+bool series_record_notable(struct series *series, int64_t position, int64_t value_ns);
+
 /* True if the value is among the worst so far. Neither argument may be negative. */
 static inline bool series_record(struct series *series, int64_t position, int64_t value_ns)
 {
-	struct timeline *timeline = &series->timeline;
+	int64_t index = position >> series->timeline.shift;
+	struct slot *slot = &series->timeline.slots[index & (TIMELINE_SLOTS - 1)];
 
-	if (__builtin_expect(position >> timeline->shift >= TIMELINE_SLOTS, 0))
-		timeline_widen(timeline, position);
-	struct slot *slot = &timeline->slots[position >> timeline->shift];
-
-	series->histogram.counts[histogram_index(value_ns)]++;
-	if (__builtin_expect(value_ns < slot->min || !slot->count, 0))
-		slot->min = value_ns;
-	slot->max = MAX(slot->max, value_ns);
-	slot->sum += (uint64_t)value_ns;
-	slot->count++;
-	if (__builtin_expect(value_ns <= series->worst.floor_ns, 1))
-		return false;
-	worst_insert(&series->worst, (struct stall){position, value_ns, 0});
-	return true;
+	if (__builtin_expect(index >= TIMELINE_SLOTS || value_ns < slot->min ||
+				     value_ns > slot->max || value_ns > series->worst.floor_ns,
+			     0))
+		return series_record_notable(series, position, value_ns);
+	series_count(series, slot, value_ns);
+	return false;
 }
 
 /* The exact count, min, max and sum of what was recorded; quick passes are not in it. */

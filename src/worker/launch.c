@@ -48,8 +48,9 @@ static int redirect(const struct launch_request *request, struct error *error)
 		return 0;
 	auto_close int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
 
-	/* A session of its own, as a background group would stop on writing to some terminals. */
-	if (null < 0 || dup2(null, STDIN_FILENO) < 0 || setsid() < 0)
+	/* Not a session: the scheduler would then weigh all its threads together as one. */
+	signal(SIGTTOU, SIG_IGN);
+	if (null < 0 || dup2(null, STDIN_FILENO) < 0 || setpgid(0, 0) < 0)
 		return fail_errno(error, "cannot detach the command");
 	return 0;
 }

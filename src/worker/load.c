@@ -101,7 +101,7 @@ static _Noreturn void keep(struct load_ledger *ledger, char *const *argv, const 
 
 	sigfillset(&signals);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
-	setsid();
+	setpgid(0, 0);
 	prctl(PR_SET_NAME, "qc-keeper");
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	/* Holding the guardian's descriptor would keep it from seeing its owner die. */

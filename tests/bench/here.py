@@ -50,7 +50,8 @@ def wake(folder):
     for _ in range(TURNS):
         ours = result("measure", "wake", "--cpus", CPU, "--duration", "2s", "--fifo", "80")
         output("cyclictest", "-a", CPU, "-t", "1", "-i", "1000", "-D", "2", "-p", "80", "-m", "-q",
-               "--default-system", "-h", "2000", f"--json={folder}/cyclictest.json")
+               "--default-system", "-h", "2000", f"--json={folder}/cyclictest.json",
+               stderr=subprocess.DEVNULL)
         rows.append([found["series"][0]["latency_ns"]["p50"] / 1000
                      for found in (ours, result("report", folder / "cyclictest.json"))])
     show("wake, median us", median(row[0] for row in rows))

@@ -12,8 +12,10 @@ OURS = "quietcore setup --worker-cpus 6-7 --load-cpus 4-5 && quietcore teardown"
 CSET = "cset shield --cpu 6-7 --kthread on && cset shield --reset"
 # The same cgroup and IRQ writes from shell built-ins: no journal, no pins, no checks.
 BARE = """cd /sys/fs/cgroup; echo +cpuset >cgroup.subtree_control; mkdir w l
-echo 6-7 >w/cpuset.cpus; echo isolated >w/cpuset.cpus.partition
-echo 4-5 >l/cpuset.cpus; echo root >l/cpuset.cpus.partition
+echo +cpuset >w/cgroup.subtree_control; echo +cpuset >l/cgroup.subtree_control
+echo 6-7 >w/cpuset.cpus; echo 1 >w/cpuset.mems; echo isolated >w/cpuset.cpus.partition
+echo 4-5 >l/cpuset.cpus; echo 1 >l/cpuset.mems; echo root >l/cpuset.cpus.partition
+echo 0f >/proc/irq/default_smp_affinity; echo ff >/proc/irq/default_smp_affinity
 for irq in /proc/irq/*/smp_affinity_list; do echo 0-3 >$irq; done 2>/dev/null
 for irq in /proc/irq/*/smp_affinity_list; do echo 0-7 >$irq; done 2>/dev/null
 echo member >l/cpuset.cpus.partition; echo member >w/cpuset.cpus.partition
@@ -43,7 +45,7 @@ def cost():
 kind = "v2" if V2 else "v1"
 crowd = [add_sleepers(2000, 1)]
 seconds(OURS)
-pairs = [(seconds(OURS), seconds(BARE if V2 else CSET)) for _ in range(7 if V2 else 2)]
+pairs = [(seconds(OURS), seconds(BARE if V2 else CSET)) for _ in range(15 if V2 else 2)]
 peer = "the bare writes" if V2 else "cset shield and reset"
 show(f"{kind}, 2,000 processes: setup and teardown, s", median(ours for ours, _ in pairs))
 show(f"{kind}, 2,000 processes: {peer}, s", median(theirs for _, theirs in pairs))

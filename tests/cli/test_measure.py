@@ -63,6 +63,12 @@ class Measure(PlainCase):
         self.eventually(lambda: runs.exists() and runs.stat().st_size >= 3, "three runs")
         self.assertGreaterEqual(self.interrupt(measure)["series"][0]["load"]["runs"], 2)
 
+    def test_the_load_competes_thread_for_thread(self):
+        """In a session of its own, autogroup would give it one thread's share in all."""
+        measure = self.start(PROGRAM, "measure", "work", "--duration", "1h", "--load",
+                             "echo $$ >&2; exec sleep 999")
+        self.assertEqual(os.getsid(int(measure.stderr.readline())), os.getsid(0))
+
     def test_the_load_ends_even_if_the_measurement_is_killed(self):
         measure = self.start(PROGRAM, "measure", "work", "--duration", "1h", "--load",
                              "trap '' TERM; setsid sleep 999 & echo $! >&2; wait")
