@@ -96,18 +96,19 @@ static void add_intruder(struct health *health, enum intruder_kind kind, int id,
 	*LIST_ADD(&health->intruders) = (struct intruder){kind, id, name, mobility};
 }
 
-static bool intrudes(const struct partition *partition, pid_t tid, struct task *task)
+/* cpus is scratch space. */
+static bool intrudes(const struct partition *partition, pid_t tid, cpus_t *cpus, struct task *task)
 {
-	auto_cpus cpus_t *cpus = task_affinity(tid);
-
-	return cpus && hwloc_bitmap_intersects(cpus, partition->layout.worker) &&
-	       task_read(tid, task) && task->state != 'Z';
+	return task_read_affinity(tid, cpus) &&
+	       hwloc_bitmap_intersects(cpus, partition->layout.worker) && task_read(tid, task) &&
+	       task->state != 'Z';
 }
 
 static void find_threads(const struct partition *partition, struct health *health)
 {
 	auto_pids struct pids tids = {0}, suspects = {0};
 	auto_cgroup_tree struct cgroup_tree tree;
+	auto_cpus cpus_t *cpus = cpus_new();
 	struct task task;
 
 	hierarchy_tree(&partition->hierarchy, &tree);
@@ -115,7 +116,7 @@ static void find_threads(const struct partition *partition, struct health *healt
 		if (!cgroup_is_within(entry->name, GROUP_WORKER))
 			hierarchy_threads(&partition->hierarchy, entry->name, &tids);
 	for_each_item(tid, &tids) {
-		if (!intrudes(partition, *tid, &task))
+		if (!intrudes(partition, *tid, cpus, &task))
 			continue;
 		if (task.movable && partition->scope == ISOLATION_MACHINE)
 			*LIST_ADD(&suspects) = *tid;
@@ -131,7 +132,7 @@ static void find_threads(const struct partition *partition, struct health *healt
 		auto_free char *group = group_of_task(*tid);
 
 		if (group && !cgroup_is_within(group, GROUP_WORKER) &&
-		    intrudes(partition, *tid, &task))
+		    intrudes(partition, *tid, cpus, &task))
 			add_intruder(health, INTRUDER_THREAD, *tid, must_copy(task.name),
 				     task.movable ? MOVABLE : IMMOVABLE);
 	}

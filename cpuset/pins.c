@@ -89,6 +89,7 @@ static void visit_threads(struct pass *pass, void (*visit)(struct pass *, const 
 {
 	const struct hierarchy *hierarchy = pass->change->hierarchy;
 	auto_cgroup_tree struct cgroup_tree tree;
+	auto_cpus cpus_t *cpus = cpus_new();
 
 	if (!pass->first)
 		load_pins(&pass->change->journal->records, &pass->pins);
@@ -99,9 +100,7 @@ static void visit_threads(struct pass *pass, void (*visit)(struct pass *, const 
 		if (!group_is_partition(entry->name))
 			hierarchy_threads(hierarchy, entry->name, &tids);
 		for_each_item(tid, &tids) {
-			auto_cpus cpus_t *cpus = task_affinity(*tid);
-
-			if (cpus)
+			if (task_read_affinity(*tid, cpus))
 				visit(pass, &(struct thread){*tid, cpus, entry->effective,
 							     find_pin(&pass->pins, *tid)});
 		}
@@ -255,7 +254,8 @@ static void restore_thread(struct pass *pass, const struct thread *thread)
 	struct outcome *outcome = pass->change->outcome;
 	struct task task;
 
-	if (!thread->pin)
+	if (!thread->pin ||
+	    (!thread->pin->cpus && hwloc_bitmap_isequal(thread->cpus, thread->allowed)))
 		return;
 	const cpus_t *pinned = thread->pin->cpus;
 	auto_cpus cpus_t *expected = cpus_common(pinned ?: thread->allowed, thread->allowed);

@@ -97,6 +97,7 @@ static int prepare(struct job *job, struct error *error)
 				 ? &workload_chase
 				 : &workload_sequential;
 	plan->bytes = job->bytes ?: 256 * KIB;
+	job->stage.detail = WITH_CACHES;
 	if (plan->bytes % CACHE_LINE_BYTES)
 		return fail_input(error, "--size must be a multiple of %d bytes.",
 				  CACHE_LINE_BYTES);

@@ -20,7 +20,7 @@ int stage_survey(struct stage *stage, const char *sysroot, struct error *error)
 			 stage->perf_paranoid);
 		request->perf_paranoid = stage->perf_paranoid_text;
 	}
-	if (topology_load(&stage->topology, sysroot, error) < 0)
+	if (topology_load(&stage->topology, sysroot, stage->detail, error) < 0)
 		return -1;
 	groups_lend_cpus(&stage->topology);
 	return 0;

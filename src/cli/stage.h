@@ -12,6 +12,7 @@ struct stage {
 	int64_t perf_paranoid;
 	struct setup_request request;
 	char perf_paranoid_text[24];
+	enum topology_detail detail;
 	struct topology topology;
 	struct partition partition;
 	int guardian; /* while our own partitions are up; else 0 */

@@ -19,7 +19,7 @@ qc_memory *qc_memory_new(size_t size)
 
 	if (!memory)
 		return NULL;
-	int node = topology_load(&topology, NULL, &error) < 0
+	int node = topology_load(&topology, NULL, WITHOUT_CACHES, &error) < 0
 			   ? NO_NODE
 			   : topology_memory_node(&topology, sched_getcpu());
 

@@ -87,7 +87,7 @@ int qc_recorders_save(qc_recorder *const *recorders, size_t count, const char *p
 	auto_topology struct topology topology;
 	struct error error;
 
-	if (topology_load(&topology, NULL, &error) == 0)
+	if (topology_load(&topology, NULL, WITHOUT_CACHES, &error) == 0)
 		json_put(result, "machine", machine_describe(&topology, recorders[0]->cpu));
 	result_set_isolation(result, weakest);
 	for (size_t i = 0; i < count; i++)

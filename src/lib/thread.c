@@ -20,7 +20,7 @@ static cpus_t *last_core(void)
 	auto_topology struct topology topology;
 	struct error error;
 
-	if (topology_load(&topology, NULL, &error) < 0)
+	if (topology_load(&topology, NULL, WITHOUT_CACHES, &error) < 0)
 		return NULL;
 	const struct core *core = topology_core_of(&topology, hwloc_bitmap_last(topology.allowed));
 

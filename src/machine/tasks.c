@@ -4,6 +4,10 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <sys/syscall.h>
+
+/* Eight times what Linux can be built for. */
+#define MASK_WORDS (65536 / 64)
 #define PF_KTHREAD 0x00200000
 #define PF_NO_SETAFFINITY 0x04000000
 #define POLICY_DEADLINE 6
@@ -68,38 +72,33 @@ pid_t task_process(pid_t tid)
 	return (pid_t)text_field_number(status, "Tgid");
 }
 
+bool task_read_affinity(pid_t tid, cpus_t *cpus)
+{
+	unsigned long mask[MASK_WORDS];
+	/* Unlike glibc's wrapper, the system call says how much of the mask it filled. */
+	long bytes = syscall(SYS_sched_getaffinity, tid, sizeof(mask), mask);
+
+	return bytes > 0 &&
+	       hwloc_bitmap_from_ulongs(cpus, (unsigned)((size_t)bytes / sizeof(*mask)), mask) == 0;
+}
+
 cpus_t *task_affinity(pid_t tid)
 {
-	for (unsigned words = 16; words <= (CPUS_HIGHEST_NUMBER + 1) / 64; words *= 2) {
-		auto_free unsigned long *mask = calloc(words, sizeof(*mask));
+	auto_cpus cpus_t *cpus = hwloc_bitmap_alloc();
 
-		if (mask && sched_getaffinity(tid, words * sizeof(*mask), (cpu_set_t *)mask) == 0) {
-			cpus_t *cpus = hwloc_bitmap_alloc();
-
-			while (words > 1 && !mask[words - 1])
-				words--;
-			if (cpus)
-				hwloc_bitmap_from_ulongs(cpus, words, mask);
-			return cpus;
-		}
-		if (errno != EINVAL)
-			break;
-	}
-	return NULL;
+	return cpus && task_read_affinity(tid, cpus) ? TAKE(cpus) : NULL;
 }
 
 int task_set_affinity(pid_t tid, const cpus_t *cpus)
 {
-	/* The kernel ignores bits beyond its own limit, which is at most 8,192 today. */
-	unsigned words = cpus ? (unsigned)MAX(hwloc_bitmap_nr_ulongs(cpus), 1) : 1024;
-	auto_free unsigned long *mask = malloc(words * sizeof(*mask));
+	unsigned long mask[MASK_WORDS];
+	size_t words = cpus ? MIN((size_t)MAX(hwloc_bitmap_nr_ulongs(cpus), 1), COUNT_OF(mask))
+			    : COUNT_OF(mask);
 
-	if (!mask)
-		return -1;
 	if (cpus)
-		hwloc_bitmap_to_ulongs(cpus, words, mask);
+		hwloc_bitmap_to_ulongs(cpus, (unsigned)words, mask);
 	else
-		memset(mask, 0xff, words * sizeof(*mask));
+		memset(mask, 0xff, sizeof(mask));
 	return sched_setaffinity(tid, words * sizeof(*mask), (cpu_set_t *)mask);
 }
 

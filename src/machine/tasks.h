@@ -27,6 +27,8 @@ bool task_is_alive(pid_t tid, uint64_t born);
 pid_t task_process(pid_t tid);
 /* NULL if it is gone. 0 means the calling thread. */
 cpus_t *task_affinity(pid_t tid);
+/* The same into a set that is at hand, for passes over every thread. */
+bool task_read_affinity(pid_t tid, cpus_t *cpus);
 /* With cpus NULL, the task may use whatever its cpuset allows, now and later. Sets errno. */
 int task_set_affinity(pid_t tid, const cpus_t *cpus);
 

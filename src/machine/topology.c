@@ -4,6 +4,12 @@
 
 #include <limits.h>
 
+#if HWLOC_API_VERSION >= 0x00020800
+#define WITHOUT_MEMORY_ATTRIBUTES HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS
+#else
+#define WITHOUT_MEMORY_ATTRIBUTES 0
+#endif
+
 static cpus_t *read_cpu_list(const struct topology *topology, const char *name)
 {
 	auto_free char *text = file_read("%s/sys/devices/system/cpu/%s", topology->root, name);
@@ -84,7 +90,8 @@ static void find_memory_nodes(struct topology *topology)
 		hwloc_bitmap_copy(topology->memory_nodes, allowed);
 }
 
-static int discover(struct topology *topology, const char *synthetic, struct error *error)
+static int discover(struct topology *topology, const char *synthetic, enum topology_detail detail,
+		    struct error *error)
 {
 	if (hwloc_topology_init(&topology->hwloc) < 0)
 		return fail_errno(error, "cannot start hwloc");
@@ -92,7 +99,10 @@ static int discover(struct topology *topology, const char *synthetic, struct err
 
 	/* The x86 component would run on each CPU in turn, the worker's among them. */
 	hwloc_topology_set_components(hwloc, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
-	hwloc_topology_set_flags(hwloc, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+	hwloc_topology_set_flags(hwloc, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED |
+						WITHOUT_MEMORY_ATTRIBUTES);
+	if (detail == WITHOUT_CACHES)
+		hwloc_topology_set_cache_types_filter(hwloc, HWLOC_TYPE_FILTER_KEEP_NONE);
 	if ((synthetic && hwloc_topology_set_synthetic(hwloc, synthetic) < 0) ||
 	    hwloc_topology_load(hwloc) < 0)
 		return fail_errno(error, "cannot read the machine's topology");
@@ -112,17 +122,18 @@ static int discover(struct topology *topology, const char *synthetic, struct err
 	return 0;
 }
 
-int topology_load(struct topology *topology, const char *sysroot, struct error *error)
+int topology_load(struct topology *topology, const char *sysroot, enum topology_detail detail,
+		  struct error *error)
 {
 	*topology = (struct topology){.root = sysroot ?: ""};
 	if (!sysroot)
-		return discover(topology, NULL, error);
+		return discover(topology, NULL, detail, error);
 	if (!*sysroot || !file_exists("%s/sys/devices/system/cpu", sysroot))
 		return fail_input(error,
 				  "'%s' is not a machine's root: it has no sys/devices/system/cpu.",
 				  sysroot);
 	setenv("HWLOC_FSROOT", sysroot, 1);
-	int status = discover(topology, NULL, error);
+	int status = discover(topology, NULL, detail, error);
 
 	unsetenv("HWLOC_FSROOT");
 	return status;
@@ -131,7 +142,7 @@ int topology_load(struct topology *topology, const char *sysroot, struct error *
 int topology_synthetic(struct topology *topology, const char *description, struct error *error)
 {
 	*topology = (struct topology){.root = ""};
-	return discover(topology, description, error);
+	return discover(topology, description, WITH_CACHES, error);
 }
 
 void topology_free(struct topology *topology)

@@ -35,8 +35,15 @@ enum kinship {
 	KIN_COUNT
 };
 
+/* Caches are slow to discover, and only kinship and cache sizes need them. */
+enum topology_detail {
+	WITHOUT_CACHES,
+	WITH_CACHES
+};
+
 /* sysroot is NULL for this machine. Naming one sets HWLOC_FSROOT for a moment. */
-int topology_load(struct topology *topology, const char *sysroot, struct error *error);
+int topology_load(struct topology *topology, const char *sysroot, enum topology_detail detail,
+		  struct error *error);
 /* From one of hwloc's synthetic descriptions, such as "numa:2 core:2 pu:2". */
 int topology_synthetic(struct topology *topology, const char *description, struct error *error);
 void topology_free(struct topology *topology);
