@@ -18,7 +18,7 @@ FORTIFY = $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,\
 HARDENING ?= $(FORTIFY) -fstack-protector-strong
 PACKAGES := libcgroup numa hwloc jansson libtracefs libtraceevent
 pkg_config = $(shell $(PKG_CONFIG) $(1) 2>/dev/null)
-SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wconversion -Isrc -I. -Iinclude \
+SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wconversion -Isrc -I. -Iinclude \
 	$(patsubst -I%,-isystem %,$(call pkg_config,--cflags $(PACKAGES)))
 COMPILE = $(CC) $(SOURCE_FLAGS) -pthread -fPIC -fvisibility=hidden -ffunction-sections \
 	-fdata-sections $(HARDENING) $(CPPFLAGS) $(CFLAGS) $(WERROR)

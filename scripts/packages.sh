@@ -12,7 +12,6 @@ declare -A needs=(
 	[lint]='clang clang-format clang-tidy shellcheck flake8 mypy'
 	[fuzz]='clang libclang-rt-dev'
 	[bench]='rt-tests python3 time'
-	[prometheus]='prometheus'
 )
 
 only_name=false

@@ -1,5 +1,5 @@
 # Tests, linters, fuzzers and benchmarks. The Makefile includes this.
-.PHONY: test test-unit test-cli test-guest sweep guest-payload lint format fuzz bench
+.PHONY: test test-unit test-cli test-guest sweep guest-payload lint-packages lint format fuzz bench
 
 SANITIZE ?= -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 UNIT_TESTS := $(patsubst tests/unit/%.c,%,$(wildcard tests/unit/test_*.c))
@@ -46,8 +46,10 @@ test-guest: guest-payload
 sweep: guest-payload
 	@SWEEP_STRIDE=1 GUEST_TIMEOUT=3600 tests/guest/guests.sh $(BUILD) sweep
 
-lint:
+lint-packages:
 	@scripts/packages.sh build test lint
+
+lint: lint-packages
 	clang-format --dry-run --Werror $(C_FILES)
 	shellcheck $(SCRIPTS)
 	flake8 docs tests

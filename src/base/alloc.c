@@ -1,7 +1,5 @@
 #include "base/alloc.h"
 
-#include <stdarg.h>
-
 void *must(void *allocated)
 {
 	if (!allocated) {
@@ -21,16 +19,22 @@ char *must_copy(const char *text)
 	return must(strdup(text));
 }
 
+char *must_format_list(const char *format, va_list arguments)
+{
+	char *text;
+
+	return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
 char *must_format(const char *format, ...)
 {
 	va_list arguments;
-	char *text;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
+	char *text = must_format_list(format, arguments);
+
 	va_end(arguments);
-	return must(text);
+	return text;
 }
 
 /* Capacity is implied: it doubles whenever the count reaches a power of two. */

@@ -2,18 +2,14 @@
 
 #include "base/alloc.h"
 
-#include <stdarg.h>
-
 void notes_add(struct notes *notes, const char *format, ...)
 {
 	va_list arguments;
-	char *text;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
+	char *text = must_format_list(format, arguments);
+
 	va_end(arguments);
-	text = must(text);
 	for_each_item(note, notes) {
 		if (same_text(*note, text)) {
 			free(text);

@@ -119,7 +119,7 @@ char *text_trim(char *text)
 	return text;
 }
 
-const char *text_field(const char *text, const char *key)
+static const char *text_field(const char *text, const char *key)
 {
 	for (const char *line = text; line; line = strchr(line, '\n')) {
 		line += *line == '\n';

@@ -13,9 +13,7 @@ int text_width(const char *text);
 size_t text_fit(const char *text, int width);
 /* Cuts blanks off both ends, in place. */
 char *text_trim(char *text);
-/* The value after "key:" on a line of a /proc-style file, or NULL. It runs to the line's end. */
-const char *text_field(const char *text, const char *key);
-/* The number there, or UNAVAILABLE. */
+/* The number after "key:" on a line of a /proc-style file, or UNAVAILABLE. */
 int64_t text_field_number(const char *text, const char *key);
 bool text_has_word(const char *text, const char *word, const char *separators);
 /* Edits that turn one word into the other, for suggestions. */

@@ -10,19 +10,12 @@
 
 static volatile sig_atomic_t was_interrupted;
 
-static char *format_list(const char *format, va_list arguments)
-{
-	char *text;
-
-	return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
-}
-
 void say(const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	auto_free char *text = format_list(format, arguments);
+	auto_free char *text = must_format_list(format, arguments);
 
 	va_end(arguments);
 	terminal_paragraph(stdout, "", text);
@@ -33,7 +26,7 @@ void tell(const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	auto_free char *text = format_list(format, arguments);
+	auto_free char *text = must_format_list(format, arguments);
 
 	va_end(arguments);
 	auto_free char *printable = must(text_printable(text));

@@ -95,7 +95,7 @@ static int prepare(struct job *job, struct error *error)
 		return fail_input(
 			error,
 			"--interval is longer than --duration, so there would be no sample.");
-	if (stage->scope && !layout->worker_cpus && !layout->cores && layout->node == NO_NODE)
+	if (stage->scope && !layout_request_places_worker(layout))
 		layout->worker_cpus = job->list;
 	if (publisher_check(&job->publisher, false, error) < 0 || stage_open(stage, error) < 0 ||
 	    (job->list &&
@@ -134,8 +134,9 @@ static int hold_dma_latency(int32_t microseconds, struct error *error)
 			  "--dma-latency cannot hold " DMA_LATENCY_PATH ", which needs root");
 }
 
-static int perform(struct job *job, struct error *error)
+static int perform(void *context, struct error *error)
 {
+	struct job *job = context;
 	char *load_argv[] = {"/bin/sh", "-c", (char *)job->load_command, NULL};
 	bool holds_dma = job->dma_latency_us != NO_DMA_LATENCY;
 	auto_close int dma = holds_dma ? hold_dma_latency((int32_t)job->dma_latency_us, error) : -1;
@@ -163,8 +164,9 @@ static int perform(struct job *job, struct error *error)
 	return status;
 }
 
-static json_t *make_result(const struct job *job)
+static json_t *make_result(void *context)
 {
+	const struct job *job = context;
 	const struct loop_settings *settings = &job->request.settings;
 	json_t *result = result_new(job->request.mode->name);
 
@@ -237,15 +239,7 @@ static int measure(const struct command *command, char **argv, struct error *err
 
 	if (options_parse(command, options, argv, error) < 0 || prepare(&job, error) < 0)
 		return -1;
-	interrupts_catch();
-	int measured = perform(&job, error), left = stage_leave(&job.stage, measured, error);
-
-	if (measured < 0)
-		return -1;
-	auto_json *result = make_result(&job);
-	int status = publish(&job.publisher, result, error);
-
-	return left < 0 ? -1 : status;
+	return perform_and_publish(&job.stage, &job.publisher, perform, make_result, &job, error);
 }
 
 const struct command command_spin = {

@@ -38,8 +38,7 @@ static int choose_pool(struct job *job, struct error *error)
 
 	if (job->list && !(job->pool = layout_parse_cpus(topology, "--cpus", job->list, error)))
 		return -1;
-	if (!stage_is_partitioned(stage) && !request->worker_cpus && !request->cores &&
-	    request->node == NO_NODE) {
+	if (!stage_is_partitioned(stage) && !layout_request_places_worker(request)) {
 		job->pool = job->pool ?: cpus_copy(topology->allowed);
 		return 0;
 	}
@@ -108,7 +107,7 @@ static int prepare(struct job *job, struct error *error)
 	if (plan->interval >= plan->passes && !same_text(job->mode, "pinned"))
 		return fail_input(error,
 				  "--interval must be below --passes, or there would be no move.");
-	if (job->stage.scope && !layout->worker_cpus && !layout->cores && layout->node == NO_NODE)
+	if (job->stage.scope && !layout_request_places_worker(layout))
 		layout->worker_cpus = job->list;
 	if (publisher_check(&job->publisher, false, error) < 0 ||
 	    stage_open(&job->stage, error) < 0)
@@ -199,8 +198,9 @@ static int run_sweep(struct job *job, const struct progress *progress, struct er
 	return status;
 }
 
-static int perform(struct job *job, struct error *error)
+static int perform(void *context, struct error *error)
 {
+	struct job *job = context;
 	struct live live = {.stage = &job->stage};
 	struct progress progress = live_progress(&live);
 	bool one_side = job->mode && !same_text(job->mode, "control");
@@ -218,8 +218,9 @@ static int perform(struct job *job, struct error *error)
 	return status;
 }
 
-static void describe(struct job *job)
+static json_t *make_result(void *context)
 {
+	struct job *job = context;
 	const struct trial_plan *plan = &job->plan;
 
 	result_put_setting(job->result, "cpus", json_cpus(job->used));
@@ -242,6 +243,7 @@ static void describe(struct job *job)
 	result_describe_stage(job->result, &job->stage,
 			      job->inside ? stage_isolation(&job->stage) : ISOLATION_AFFINITY,
 			      job->used, NULL);
+	return TAKE(job->result);
 }
 
 static int migrate(const struct command *command, char **argv, struct error *error)
@@ -276,15 +278,7 @@ static int migrate(const struct command *command, char **argv, struct error *err
 
 	if (options_parse(command, options, argv, error) < 0 || prepare(&job, error) < 0)
 		return -1;
-	interrupts_catch();
-	int ran = perform(&job, error), left = stage_leave(&job.stage, ran, error);
-
-	if (ran < 0)
-		return -1;
-	describe(&job);
-	int status = publish(&job.publisher, job.result, error);
-
-	return left < 0 ? -1 : status;
+	return perform_and_publish(&job.stage, &job.publisher, perform, make_result, &job, error);
 }
 
 const struct command command_migrate = {

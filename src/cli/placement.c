@@ -76,8 +76,7 @@ static int choose_cpus(struct job *job, struct error *error)
 {
 	struct stage *stage = &job->stage;
 	struct layout_request *request = &stage->request.layout;
-	bool has_layout = request->worker_cpus || request->load_cpus || request->cores ||
-			  request->node != NO_NODE;
+	bool has_layout = layout_request_places_worker(request) || request->load_cpus;
 
 	request->load_cores = MOST_CPUS_BY_DEFAULT - 1;
 	if (job->list &&
@@ -99,8 +98,11 @@ static int choose_cpus(struct job *job, struct error *error)
 static int read_worker_samples(void *context, int fd, const char *name, struct series *series,
 			       struct notes *notes, struct error *error)
 {
-	struct read_options options = read_options_of(&((struct job *)context)->reading);
+	const struct job *job = context;
+	struct read_options options = read_options_of(&job->reading);
 	auto_free struct input *input = input_open(fd, error);
+
+	options.may_be_chatter = !job->plan.samples_path;
 	int found = input ? read_samples(input, &options, series, notes, error) : -1;
 
 	return found < 0 ? fail_prepend(error, "%s: ", name) : found;
@@ -170,8 +172,9 @@ static int size_load(struct job *job, struct error *error)
 	return 0;
 }
 
-static int perform(struct job *job, struct error *error)
+static int perform(void *context, struct error *error)
 {
+	struct job *job = context;
 	char *worker[] = {"/bin/sh", "-c", (char *)job->worker_command, NULL};
 	char *load[] = {"/bin/sh", "-c", (char *)job->load_command, NULL};
 	auto_free char *self = realpath("/proc/self/exe", NULL);
@@ -194,8 +197,9 @@ static int perform(struct job *job, struct error *error)
 	return status;
 }
 
-static json_t *make_result(struct job *job)
+static json_t *make_result(void *context)
 {
+	struct job *job = context;
 	struct scenario *scenarios = job->plan.scenarios, *isolated = &scenarios[SCENARIO_ISOLATED];
 	json_t *result = result_new("placement");
 	bool built_in = !job->worker_command;
@@ -258,15 +262,7 @@ static int placement(const struct command *command, char **argv, struct error *e
 
 	if (options_parse(command, options, argv, error) < 0 || prepare(&job, error) < 0)
 		return -1;
-	interrupts_catch();
-	int ran = perform(&job, error), left = stage_leave(&job.stage, ran, error);
-
-	if (ran < 0)
-		return -1;
-	auto_json *result = make_result(&job);
-	int status = publish(&job.publisher, result, error);
-
-	return left < 0 ? -1 : status;
+	return perform_and_publish(&job.stage, &job.publisher, perform, make_result, &job, error);
 }
 
 const struct command command_placement = {

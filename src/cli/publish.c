@@ -58,6 +58,25 @@ int publish(const struct publisher *publisher, json_t *result, struct error *err
 	return within_limits && result_is_valid(result) ? 0 : EXIT_BAD_VERDICT;
 }
 
+int perform_and_publish(struct stage *stage, const struct publisher *publisher,
+			int (*perform)(void *job, struct error *error),
+			json_t *(*make_result)(void *job), void *job, struct error *error)
+{
+	interrupts_catch();
+	int performed = perform(job, error), left = stage_leave(stage, performed, error);
+
+	if (performed < 0)
+		return -1;
+	/* A failed teardown does not take the measurement with it. */
+	auto_json *result = make_result(job);
+	struct error publishing;
+	int status = publish(publisher, result, left < 0 ? &publishing : error);
+
+	if (left < 0 && status < 0)
+		tell("%s", publishing.message);
+	return left < 0 ? -1 : status;
+}
+
 void publisher_free(struct publisher *publisher)
 {
 	notes_free(&publisher->outputs);

@@ -25,6 +25,10 @@ int publisher_write_files(const struct publisher *publisher, const json_t *docum
 			  struct error *error);
 /* Gives the exit status. */
 int publish(const struct publisher *publisher, json_t *result, struct error *error);
+/* Does a job's work, lowers the stage however that ended, and publishes the result. */
+int perform_and_publish(struct stage *stage, const struct publisher *publisher,
+			int (*perform)(void *job, struct error *error),
+			json_t *(*make_result)(void *job), void *job, struct error *error);
 void publisher_free(struct publisher *publisher);
 #define auto_publisher CLEANUP(publisher_free)
 

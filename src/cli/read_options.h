@@ -22,5 +22,6 @@ static inline struct read_options read_options_of(const struct read_words *words
 		words->unit ? time_unit_ns(words->unit, strlen(words->unit)) : 0, words->column,
 		(char)(!words->decimal			    ? 0
 		       : same_text(words->decimal, "comma") ? ','
-							    : '.')};
+							    : '.'),
+		false};
 }

@@ -47,7 +47,7 @@ int stage_open(struct stage *stage, struct error *error)
 			    "machine, or 'quietcore setup' to start afresh.",
 			    stage->partition.stale);
 	if (stage_is_partitioned(stage) &&
-	    (layout->worker_cpus || layout->load_cpus || layout->cores || layout->node != NO_NODE))
+	    (layout_request_places_worker(layout) || layout->load_cpus))
 		return fail_input(error,
 				  "partitions are up (worker %s, load %s), so no other layout can "
 				  "be given. Run 'quietcore teardown' first.",

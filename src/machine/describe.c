@@ -12,7 +12,7 @@ char *machine_clocksource(const char *root)
 			 root);
 }
 
-char *machine_governor(const char *root, int cpu)
+static char *machine_governor(const char *root, int cpu)
 {
 	return file_read("%s/sys/devices/system/cpu/cpu%d/cpufreq/scaling_governor", root, cpu);
 }

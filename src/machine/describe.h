@@ -8,7 +8,6 @@ json_t *machine_describe(const struct topology *topology, int measured_cpu);
 
 /* Each reads below root, and gives NULL or UNAVAILABLE where the machine does not say. */
 char *machine_clocksource(const char *root);
-char *machine_governor(const char *root, int cpu);
 char *machine_huge_pages(const char *root);
 char *machine_hypervisor(const char *root);
 /* From the text of /proc/stat. cpu -1 is all of them together. */

@@ -20,6 +20,11 @@ struct layout_request {
 	enum isolation isolation;
 };
 
+static inline bool layout_request_places_worker(const struct layout_request *request)
+{
+	return request->worker_cpus || request->cores || request->node != NO_NODE;
+}
+
 struct layout {
 	cpus_t *worker, *load, *housekeeping;
 	cpus_t *worker_mems, *load_mems;

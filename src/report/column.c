@@ -8,8 +8,6 @@
 #include <math.h>
 #include <strings.h>
 
-#define FEWEST_ROWS_TO_TELL 3
-
 /* How a column's values go from row to row. */
 struct trend {
 	size_t count;

@@ -3,6 +3,9 @@
 
 #include "report/shape.h"
 
+/* Fewer rows show no pattern. */
+#define FEWEST_ROWS_TO_TELL 3
+
 struct row {
 	int64_t number; /* of its line */
 	char *text, *cut;

@@ -8,9 +8,10 @@
 #define DEEPEST_JSON 32
 
 struct read_options {
-	int64_t unit_ns;    /* of plain samples, or 0 */
-	const char *column; /* a name, a number from 1, "all", or NULL */
-	char decimal_mark;  /* '.', ',' or 0 */
+	int64_t unit_ns;     /* of plain samples, or 0 */
+	const char *column;  /* a name, a number from 1, "all", or NULL */
+	char decimal_mark;   /* '.', ',' or 0 */
+	bool may_be_chatter; /* a program's output, which need not hold samples at all */
 };
 
 /* Errors start with name. */

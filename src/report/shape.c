@@ -291,6 +291,22 @@ static const struct row *first_loose_row(const struct rows *rows)
 	return NULL;
 }
 
+/* Sentences that happen to hold a number, with no heading to say that they are a table. */
+static bool is_prose(const struct grid *grid, const struct read_options *options)
+{
+	size_t data_rows = 0;
+
+	if (options->column || (grid->header && heading_unit_ns(grid->header->text) &&
+				grid->header->cells.count >= grid->width))
+		return false;
+	for_each_item(row, grid) {
+		if (row->numbers && row->numbers == row->cells.count)
+			return false;
+		data_rows += row->numbers > 0;
+	}
+	return data_rows < FEWEST_ROWS_TO_TELL || (options->may_be_chatter && !options->unit_ns);
+}
+
 int shape_find(const struct input *input, const struct read_options *options, struct shape *shape,
 	       struct notes *notes, struct error *error)
 {
@@ -312,7 +328,7 @@ int shape_find(const struct input *input, const struct read_options *options, st
 				  "line %" PRId64
 				  " is longer than the limit of %s, and is no list of numbers.",
 				  rows.items[rows.count - 1].number, SIZE_TEXT(INPUT_WINDOW));
-	if (!grid.count)
+	if (!grid.count || (!loose && is_prose(&grid, options)))
 		return 0;
 	size_t above = rows.count - grid.count;
 

@@ -129,6 +129,10 @@ class Experiments(PlainCase):
                           (self.folder / "worker").read_text().splitlines()], [2, 1, 1, 1, 1, 2])
         self.assertIn("wall time", " ".join(result["notes"]))
 
+    def test_a_chatty_worker_is_timed_as_a_whole(self):
+        result = self.placement("--worker", "for n in 7 3 9; do echo step $n of 9; done")
+        self.assertEqual([s["samples"] for s in result["series"]], [2, 2, 2])
+
     def test_the_built_in_worker_takes_its_samples(self):
         self.assertEqual([s["samples"] for s in self.placement("--samples", "40")["series"]],
                          [40, 40, 40])

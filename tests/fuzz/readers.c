@@ -23,7 +23,8 @@ static void render(json_t *result)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const char *const columns[] = {NULL, NULL, NULL, "2", "all"};
-	struct read_options options = {1000, columns[size % COUNT_OF(columns)], "\0\0,"[size % 3]};
+	struct read_options options = {1000, columns[size % COUNT_OF(columns)], "\0\0,"[size % 3],
+				       size % 7 == 0};
 	auto_close int fd = memfd_create("input", MFD_CLOEXEC);
 	struct error error;
 

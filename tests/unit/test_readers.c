@@ -92,6 +92,7 @@ TEST(what_is_ambiguous_or_wrong_names_the_way_out)
 		{"cpu\n3\n3\n3\n", "--column"},
 		{"1.5\n1e400\n", "too large"},
 		{"", "no samples"},
+		{"pi = 3.14 in 448 ms (300,000,000 iterations)\n", "no samples"},
 		{"{\"schema\": 2}", "schema 2"},
 		{"{\"schema\": 1, \"kind\": \"x\", \"series\": [{\"name\": 1}]}",
 		 "series 1 is damaged"},
@@ -115,9 +116,9 @@ TEST(options_settle_it)
 		   columns[] = "a,b\n9,1.5\n8,0.25\n9,1234.5\n7,2\n";
 	const char grid[] = "1.5 0.25\n1234.5 2\n";
 
-	expect_four(commas, strlen(commas), (struct read_options){NS_PER_MS, NULL, ','});
-	expect_four(columns, strlen(columns), (struct read_options){NS_PER_MS, "b", 0});
-	expect_four(grid, strlen(grid), (struct read_options){NS_PER_MS, "all", 0});
+	expect_four(commas, strlen(commas), (struct read_options){NS_PER_MS, NULL, ',', false});
+	expect_four(columns, strlen(columns), (struct read_options){NS_PER_MS, "b", 0, false});
+	expect_four(grid, strlen(grid), (struct read_options){NS_PER_MS, "all", 0, false});
 }
 
 TEST(no_value_is_lost_at_a_buffers_edge)
