@@ -97,7 +97,10 @@ class Case(unittest.TestCase):
         def find():
             for pid in children_of(process.pid):
                 fields = Path(f"/proc/{pid}/stat").read_text().split()
-                if fields[1].startswith(f"(qc{process.pid}/") and int(fields[13]) >= 40:
+                status = Path(f"/proc/{pid}/status").read_text()
+                sleeps = int(status.partition("\nvoluntary_ctxt_switches:")[2].split()[0])
+                if fields[1].startswith(f"(qc{process.pid}/") and (int(fields[13]) >= 40
+                                                                   or sleeps >= 10000):
                     return pid
             return None
         return self.eventually(find, "the measurement started")

@@ -2,12 +2,14 @@
 # Runs a command as root in a throwaway Debian guest: software emulation, no network.
 # The payload's files are in /opt/quietcore. Exit status: the command's, or 125 if there was none.
 #   boot.sh PAYLOAD.tar [--kernel 6.1|6.12] [--cgroup v2|v1|noprefix|hybrid] [--systemd]
-#           [--shape usual|pair|memoryless] [--append ARGUMENT]... [--timeout SECONDS] COMMAND
+#           [--shape usual|pair|memoryless] [--slow-disk] [--append ARGUMENT]...
+#           [--timeout SECONDS] COMMAND
 set -euo pipefail
 
 here=$(dirname "$(readlink -f "$0")")
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/quietcore/guest-$(cksum <"$here/images.sh" | cut -d' ' -f1)
 payload=$1 kernel=6.12 cgroup=v2 systemd=false shape=usual append='' limit=${GUEST_TIMEOUT:-600}
+devices=()
 shift
 while [[ $1 == --* ]]; do
 	case $1 in
@@ -17,6 +19,9 @@ while [[ $1 == --* ]]; do
 	--append) append+=" $2" && shift ;;
 	--timeout) limit=$2 && shift ;;
 	--systemd) systemd=true ;;
+	--slow-disk) # /dev/vdb, which answers after 20 ms
+		devices=(-blockdev "null-co,node-name=slow,latency-ns=20000000,read-zeroes=on"
+			-device "virtio-blk-pci,drive=slow,addr=0x10") ;;
 	*) echo "boot.sh: no option $1" >&2 && exit 2 ;;
 	esac
 	shift
@@ -77,7 +82,7 @@ timeout --foreground "$limit" qemu-system-x86_64 -accel tcg,thread=single -cpu N
 	-nic none -display none -no-reboot -serial "file:$job/console" \
 	-kernel "$cache/$kernel/vmlinuz" -initrd "$cache/$kernel/initrd" \
 	-append "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check$append" \
-	-drive "file=$cache/disk.img,if=virtio,format=raw,snapshot=on" \
+	-drive "file=$cache/disk.img,if=virtio,format=raw,snapshot=on" "${devices[@]}" \
 	-virtfs "local,path=$job,mount_tag=job,security_model=none" </dev/null 2>"$job/qemu" || true
 
 cat "$job/output" 2>/dev/null || true

@@ -10,8 +10,8 @@ every='test_main_job test_recovery test_neighbours'
 guests="
 6.12-systemd    | --systemd                            | $every test_systemd
 6.1-v1          | --kernel 6.1 --cgroup v1             | $every
-6.1-v2          | --kernel 6.1                         | $every test_running.Causes
-6.12-v2         |                                      | test_running
+6.1-v2          | --kernel 6.1 --slow-disk             | $every test_running.Causes
+6.12-v2         | --slow-disk                          | test_running
 sweep-6.1-v1    | --kernel 6.1 --cgroup v1             | test_sweeps
 sweep-6.1-v2    | --kernel 6.1                         | test_sweeps
 sweep-6.12-v2   |                                      | test_sweeps

@@ -3,6 +3,7 @@ import json
 import os
 import re
 import signal
+from pathlib import Path
 
 from guest import judge
 from guest.machine import AS_NOBODY, PARANOID, MachineCase
@@ -148,14 +149,18 @@ class Causes(MachineCase):
     def test_a_fifo_task_is_found_with_its_length(self):
         before = judge.state()
         hog = self.start("python3", "-uc", """
-import os, time
+import os, resource, time
+def switches(): return resource.getrusage(resource.RUSAGE_SELF)[-2:]
 open("/proc/self/comm", "w").write("hog <&>")
 os.sched_setaffinity(0, {7})
 os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(50))
 print(); input()
-began = time.monotonic_ns()
-while time.monotonic_ns() - began < 400_000_000: pass
-print(time.monotonic_ns() - began); input()""")
+before = None
+while before != switches():  # a burst that gave up the CPU, as for a page fault, is two stalls
+    time.sleep(0.2)
+    before, began = switches(), time.monotonic_ns()
+    while (length := time.monotonic_ns() - began) < 400_000_000: pass
+print(length); input()""")
         hog.stdout.readline()
 
         def plant():
@@ -170,13 +175,22 @@ print(time.monotonic_ns() - began); input()""")
         self.assert_restored(before)
 
     def test_disk_interrupts_are_named(self):
-        # The disk answers on the CPU that asked, so the reader runs there and sleeps on each read.
+        # The slow disk answers on the CPU that asked, once the reader sleeps. A batch task does
+        # not preempt as it wakes, so each answer is a stall of its own.
+        reads = 100
         series, _ = self.explain(7, lambda: self.call(
-            "chrt", "-f", "1", "taskset", "-c", "7", "dd", "if=/dev/vda", "of=/dev/null", "bs=1M",
-            "count=200", "iflag=direct"))
-        counted = [row["name"] for row in series["activity"]["interrupts"]]
-        named = {(cause["cause"], cause["name"]) for cause in series["causes"]}
-        self.assertIn(("task", "dd"), named)
-        self.assertTrue([name for name in counted if "-req." in name], counted)
-        self.assertTrue([name for cause, name in named if cause == "irq" and "-req." in name],
-                        series["causes"])
+            "chrt", "-b", "0", "taskset", "-c", "7", "dd", "if=/dev/vdb", "of=/dev/null", "bs=4K",
+            f"count={reads}", "iflag=direct"))
+        disk = Path("/sys/block/vdb")
+        queue = next(disk.glob("mq/*/cpu7")).parent.name
+        name = f"{(disk / 'device').resolve().name}-req.{queue}"
+        counted = {row["name"]: row["count"] for row in series["activity"]["interrupts"]}
+        causes = {(cause["cause"], cause["name"]): cause for cause in series["causes"]}
+        self.assertIn(("task", "dd"), causes)
+        self.assertEqual(counted[name], reads)
+        found = causes["irq", name]
+        # Those that fall in a pause of the emulator are rightly put down to that.
+        self.assertTrue(reads / 2 <= found["stalls"] <= reads, series["causes"])
+        self.assertLess(found["lost_ns"] / found["stalls"], 20e6, "it is not the wait for the disk")
+        print(f"     planted {reads} interrupts, found {found['stalls']} stalls of "
+              f"{found['lost_ns'] / found['stalls'] / 1000:.0f} us on average")
