@@ -118,8 +118,6 @@ static void record_beginning(struct journal *journal, const struct partition *pa
 	auto_free char *housekeeping = cpus_to_list(layout->housekeeping);
 	auto_free char *worker_mems = cpus_to_list(layout->worker_mems);
 	auto_free char *load_mems = cpus_to_list(layout->load_mems);
-	auto_cpus cpus_t *numbers = cpus_new();
-	auto_irqs struct irqs irqs = {0};
 	struct task self;
 
 	if (owned && task_read(getpid(), &self)) {
@@ -132,9 +130,7 @@ static void record_beginning(struct journal *journal, const struct partition *pa
 		    housekeeping, worker_mems, load_mems);
 	if (partition->scope != ISOLATION_MACHINE)
 		return;
-	irqs_read("", &irqs);
-	for_each_item(irq, &irqs)
-		cpus_add(numbers, irq->number);
+	auto_cpus cpus_t *numbers = irq_numbers("");
 	auto_free char *list = cpus_to_list(numbers);
 
 	journal_add(journal, RECORD_IRQS, list);

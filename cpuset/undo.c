@@ -96,7 +96,7 @@ static void adopt_new_irqs(struct journal *journal)
 	const struct record *known_record = records_find(&journal->records, RECORD_IRQS);
 	auto_cpus cpus_t *known = known_record ? cpus_from_list(known_record->fields[0]) : NULL;
 	auto_cpus cpus_t *old = NULL, *ours = NULL;
-	auto_irqs struct irqs irqs = {0};
+	auto_cpus cpus_t *present = irq_numbers("");
 
 	for_each_item(record, &journal->records) {
 		if (!old && sets_path(record, DEFAULT_IRQ_AFFINITY)) {
@@ -106,12 +106,12 @@ static void adopt_new_irqs(struct journal *journal)
 	}
 	if (!known || !old || !ours)
 		return;
-	irqs_read("", &irqs);
-	for_each_item(irq, &irqs) {
-		if (cpus_has(known, irq->number) || !hwloc_bitmap_isequal(irq->cpus, ours) ||
-		    irq_is_read_only("", irq->number))
+	for_each_cpu(irq, present) {
+		auto_cpus cpus_t *cpus = cpus_has(known, irq) ? NULL : irq_cpus("", irq);
+
+		if (!cpus || !hwloc_bitmap_isequal(cpus, ours) || irq_is_read_only("", irq))
 			continue;
-		auto_free char *path = must_format("/proc/irq/%d/smp_affinity_list", irq->number);
+		auto_free char *path = must_format("/proc/irq/%d/smp_affinity_list", irq);
 		auto_free char *from = cpus_to_list(old), *to = cpus_to_list(ours);
 		struct error ignored;
 

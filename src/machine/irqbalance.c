@@ -8,7 +8,7 @@
 #include <limits.h>
 
 #define NAME "irqbalance"
-#define OLDEST_PROCESSES 256
+#define OLDEST_PROGRAMS 64
 
 /* Its socket is named irqbalancePID.sock. */
 static void add_socket_owners(const char *text, struct pids *suspects)
@@ -17,6 +17,22 @@ static void add_socket_owners(const char *text, struct pids *suspects)
 		text += strlen(NAME);
 		pids_parse(text, suspects);
 	}
+}
+
+/* On a large machine the first thousand numbers are kernel threads, the children of process 2. */
+static void add_oldest_programs(struct pids *suspects)
+{
+	auto_free char *children = file_read("/proc/2/task/2/children");
+	auto_pids struct pids kernel = {0}, oldest = {0};
+	auto_cpus cpus_t *skipped = cpus_new(); /* a set of pids */
+
+	pids_parse(children, &kernel);
+	for_each_item(pid, &kernel)
+		cpus_add(skipped, *pid);
+	pids_of_processes(&oldest, kernel.count + OLDEST_PROGRAMS);
+	for_each_item(pid, &oldest)
+		if (!cpus_has(skipped, *pid))
+			*LIST_ADD(suspects) = *pid;
 }
 
 static pid_t find_irqbalance(bool thorough)
@@ -28,7 +44,10 @@ static pid_t find_irqbalance(bool thorough)
 	add_socket_owners(sockets, &suspects);
 	for (struct dirent *entry; folder && (entry = readdir(folder));)
 		add_socket_owners(entry->d_name, &suspects);
-	pids_of_processes(&suspects, thorough ? SIZE_MAX : OLDEST_PROCESSES);
+	if (thorough)
+		pids_of_processes(&suspects, SIZE_MAX);
+	else
+		add_oldest_programs(&suspects);
 	for_each_item(pid, &suspects) {
 		auto_free char *name = file_read("/proc/%d/comm", *pid);
 

@@ -8,6 +8,9 @@
 #include <ctype.h>
 #include <sys/stat.h>
 
+/* Far above any real one. It keeps a foreign /proc from asking for a vast set. */
+#define HIGHEST_IRQ (1 << 24)
+
 static cpus_t *read_irq_cpus(const char *root, int number, const char *file)
 {
 	auto_free char *text = file_read("%s/proc/irq/%d/%s", root, number, file);
@@ -15,27 +18,37 @@ static cpus_t *read_irq_cpus(const char *root, int number, const char *file)
 	return cpus_from_list(text);
 }
 
-static int by_number(const void *left, const void *right)
+cpus_t *irq_numbers(const char *root)
 {
-	return COMPARE(((const struct irq *)left)->number, ((const struct irq *)right)->number);
+	auto_free char *path = must_format("%s/proc/irq", root);
+	auto_closedir DIR *folder = opendir(path);
+	cpus_t *numbers = cpus_new();
+
+	for (struct dirent *entry; folder && (entry = readdir(folder));) {
+		long number = strtol(entry->d_name, NULL, 10);
+
+		if (isdigit((unsigned char)entry->d_name[0]) && number <= HIGHEST_IRQ)
+			cpus_add(numbers, (int)number);
+	}
+	return numbers;
+}
+
+cpus_t *irq_cpus(const char *root, int number)
+{
+	return read_irq_cpus(root, number, "smp_affinity_list");
 }
 
 void irqs_read(const char *root, struct irqs *irqs)
 {
-	auto_free char *path = must_format("%s/proc/irq", root);
-	auto_closedir DIR *folder = opendir(path);
+	auto_cpus cpus_t *numbers = irq_numbers(root);
 
 	*irqs = (struct irqs){0};
-	for (struct dirent *entry; folder && (entry = readdir(folder));) {
-		if (!isdigit((unsigned char)entry->d_name[0]))
-			continue;
-		int number = (int)strtol(entry->d_name, NULL, 10);
-		cpus_t *cpus = read_irq_cpus(root, number, "smp_affinity_list");
+	for_each_cpu(number, numbers) {
+		cpus_t *cpus = irq_cpus(root, number);
 
 		if (cpus)
 			*LIST_ADD(irqs) = (struct irq){number, cpus};
 	}
-	LIST_SORT(irqs, by_number);
 }
 
 void irqs_free(struct irqs *irqs)

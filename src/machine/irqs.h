@@ -17,6 +17,10 @@ void irqs_read(const char *root, struct irqs *irqs);
 void irqs_free(struct irqs *irqs);
 #define auto_irqs CLEANUP(irqs_free)
 
+/* Every IRQ there is, as a set of numbers. */
+cpus_t *irq_numbers(const char *root);
+/* Where it may go. NULL if it is gone. */
+cpus_t *irq_cpus(const char *root, int number);
 /* The handlers of an IRQ, as in "virtio0-req.1"; "" if it has none. */
 char *irq_name(const char *root, int number);
 /* Where it goes now. NULL if the kernel does not say. */
