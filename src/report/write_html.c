@@ -174,9 +174,11 @@ static void put_notes(FILE *out, const json_t *result)
 
 static void put_migration(FILE *out, const json_t *result)
 {
-	put_chart(out, result, chart_recovery, "Recovery after a migration",
-		  "The median time of each pass after a move. What lies above the dotted line is "
-		  "cache refill.");
+	put_chart(
+		out, result, chart_recovery, "Recovery after a migration",
+		"The median time of each pass after a move. What lies above the dotted line is "
+		"counted as cache refill. Caches refill in a pass or two, so a longer plateau has "
+		"another cause, such as a core that is leaving idle.");
 	put_table(out, result, table_of_cost);
 	put_chart(out, result, chart_sweep, "At which sizes pinning pays",
 		  "Bars are 95% intervals. Pinning pays where the whole interval lies above 1.1x.");
