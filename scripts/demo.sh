@@ -7,6 +7,7 @@ out=$1/demo
 scope=${2:-}
 PATH=$(realpath "$1"):$PATH
 mkdir -p "$out"
+rm -f "$out"/*.{json,html,svg} # a run under sudo leaves files that its user cannot write
 
 step() { printf '\n== %s\n\n' "$*"; }
 fail() { echo "make demo: $*" >&2 && exit 1; }
