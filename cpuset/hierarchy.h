@@ -12,7 +12,6 @@ struct hierarchy {
 
 int hierarchy_find(struct hierarchy *hierarchy, struct error *error);
 void hierarchy_free(struct hierarchy *hierarchy);
-#define auto_hierarchy CLEANUP(hierarchy_free)
 
 /* Files are named without the "cpuset." prefix; those that start with "cgroup." have none. */
 char *hierarchy_path(const struct hierarchy *hierarchy, const char *group, const char *file);

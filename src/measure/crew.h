@@ -40,4 +40,3 @@ int crew_is_done(const struct crew *crew, struct error *error);
 int64_t crew_start(const struct crew *crew);
 void crew_stop(const struct crew *crew);
 void crew_free(struct crew *crew);
-#define auto_crew CLEANUP(crew_free)
