@@ -158,15 +158,13 @@ int journal_commit(struct journal *journal, struct error *error)
 	}
 	for (size_t i = journal->committed; i < records->count; i++)
 		record_print(out, &records->items[i]);
-	bool failed = ferror(out);
-
-	text = must(fclose(out) != 0 || failed ? NULL : text);
+	must_close_memory(out);
 	auto_close int fd = openat(journal->folder_fd, JOURNAL_NAME,
 				   O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
 
 	/* Cutting first drops a torn line. No fsync: a journal matters only until the next boot. */
 	if (fd < 0 || ftruncate(fd, (off_t)records->whole_bytes) < 0 ||
-	    file_write_all(fd, text, size) < 0)
+	    file_write_all(fd, must(text), size) < 0)
 		return fail_errno(error, "cannot write %s/" JOURNAL_NAME, journal->folder);
 	records->whole_bytes += size;
 	journal->committed = records->count;

@@ -223,7 +223,7 @@ void pins_record(const struct change *change, bool tearing_down)
 		return;
 	pass.unpinned = must(open_memstream(&unpinned, &size));
 	visit_threads(&pass, record_thread);
-	fclose(pass.unpinned);
+	must_close_memory(pass.unpinned);
 	journal_add(change->journal, RECORD_UNPINNED, must(unpinned));
 }
 

@@ -37,6 +37,14 @@ char *must_format(const char *format, ...)
 	return text;
 }
 
+void must_close_memory(FILE *stream)
+{
+	bool failed = ferror(stream);
+
+	if (fclose(stream) != 0 || failed)
+		must(NULL);
+}
+
 /* Capacity is implied: it doubles whenever the count reaches a power of two. */
 void *must_grow(void *items, size_t count, size_t size)
 {

@@ -11,6 +11,8 @@ char *must_copy(const char *text) __attribute__((returns_nonnull));
 char *must_format(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 char *must_format_list(const char *format, va_list arguments) __attribute__((returns_nonnull));
 void *must_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
+/* Closes a stream from open_memstream, whose text is then whole. */
+void must_close_memory(FILE *stream);
 
 /* Appends one zeroed item to a list and gives its address. */
 #define LIST_ADD(list)                                                                             \

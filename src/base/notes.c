@@ -33,7 +33,7 @@ char *notes_join(const struct notes *notes, const char *separator)
 
 	for_each_item(note, notes)
 		fprintf(out, "%s%s", note == notes->items ? "" : separator, *note);
-	fclose(out);
+	must_close_memory(out);
 	return must(text);
 }
 

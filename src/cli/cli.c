@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "report/formats.h"
 #include "report/terminal.h"
 
 #include <signal.h>
@@ -47,9 +48,7 @@ void tell_warnings(const struct notes *warnings)
 
 void print_json(const json_t *document)
 {
-	auto_free char *text = must(json_to_text(document));
-
-	fputs(text, stdout);
+	write_json(document, stdout);
 }
 
 json_t *document_new(const char *kind, json_t *body)

@@ -44,7 +44,7 @@ void live_draw(struct live *live, const char *heading, struct table *table)
 	int lines = terminal_paragraph(screen, "", heading);
 
 	lines += terminal_table(screen, &visible);
-	fclose(screen);
+	must_close_memory(screen);
 	live_clear(live);
 	fputs(must(text), stderr);
 	live->lines = lines;

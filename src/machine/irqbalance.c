@@ -22,11 +22,10 @@ static void add_socket_owners(const char *text, struct pids *suspects)
 /* On a large machine the first thousand numbers are kernel threads, the children of process 2. */
 static void add_oldest_programs(struct pids *suspects)
 {
-	auto_free char *children = file_read("/proc/2/task/2/children");
 	auto_pids struct pids kernel = {0}, oldest = {0};
 	auto_cpus cpus_t *skipped = cpus_new(); /* a set of pids */
 
-	pids_parse(children, &kernel);
+	pids_of_children(2, &kernel);
 	for_each_item(pid, &kernel)
 		cpus_add(skipped, *pid);
 	pids_of_processes(&oldest, kernel.count + OLDEST_PROGRAMS);

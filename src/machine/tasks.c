@@ -134,7 +134,7 @@ void pids_of_threads(pid_t process, struct pids *list)
 	list_numbered_entries(path, list, SIZE_MAX);
 }
 
-static void add_listed_children(pid_t process, struct pids *list)
+void pids_of_children(pid_t process, struct pids *list)
 {
 	auto_pids struct pids threads = {0};
 
@@ -158,7 +158,7 @@ void pids_of_descendants(pid_t process, struct pids *list)
 		*LIST_ADD(&parents) = task_read(*pid, &task) ? task.parent : 0;
 	for (size_t next = list->count;; process = list->items[next++]) {
 		if (kernel_lists_children)
-			add_listed_children(process, list);
+			pids_of_children(process, list);
 		for (size_t i = 0; i < parents.count; i++) {
 			if (parents.items[i] == process) {
 				*LIST_ADD(list) = all.items[i];

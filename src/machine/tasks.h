@@ -36,6 +36,7 @@ int task_set_affinity(pid_t tid, const cpus_t *cpus);
 void pids_parse(const char *text, struct pids *list);
 void pids_of_processes(struct pids *list, size_t most); /* lowest numbers first */
 void pids_of_threads(pid_t process, struct pids *list);
+void pids_of_children(pid_t process, struct pids *list); /* none, on a kernel that lists none */
 void pids_of_descendants(pid_t process, struct pids *list);
 void pids_free(struct pids *list);
 #define auto_pids CLEANUP(pids_free)

@@ -9,13 +9,6 @@
 /* A percentile rests on the samples beyond it. */
 #define FEWEST_BEYOND 10
 
-static const char *base_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 /* The shortest name that tells a file from the others. */
 static char *source_name(char *const *paths, size_t count, size_t index)
 {
@@ -23,11 +16,11 @@ static char *source_name(char *const *paths, size_t count, size_t index)
 
 	for (size_t other = 0; other < count; other++) {
 		if (other < index && same_text(paths[other], paths[index]))
-			return must_format("%s (%zu)", base_name(paths[index]), index + 1);
+			return must_format("%s (%zu)", basename(paths[index]), index + 1);
 		base_is_shared |= !same_text(paths[other], paths[index]) &&
-				  same_text(base_name(paths[other]), base_name(paths[index]));
+				  same_text(basename(paths[other]), basename(paths[index]));
 	}
-	return must_copy(base_is_shared ? paths[index] : base_name(paths[index]));
+	return must_copy(base_is_shared ? paths[index] : basename(paths[index]));
 }
 
 static void warn_of_few_samples(const json_t *series, struct notes *notes)
@@ -51,16 +44,16 @@ static void warn_of_few_samples(const json_t *series, struct notes *notes)
 
 static json_t *compare_series(const json_t *before, const json_t *after, struct notes *notes)
 {
-	static const char *const names[] = {"min", "p50", "p99", "p99.9", "max"};
 	auto_free char *before_label = series_label(before), *after_label = series_label(after);
 	json_t *ratios = json_object();
 
-	for (size_t i = 0; i < COUNT_OF(names); i++) {
-		struct reading old = series_reading(before, names[i]),
-			       new = series_reading(after, names[i]);
+	for (size_t i = 0; i < COUNT_OF(summary_statistics); i++) {
+		const char *name = summary_statistics[i];
+		struct reading old = series_reading(before, name),
+			       new = series_reading(after, name);
 		bool known = old.kind == READING_KNOWN && new.kind == READING_KNOWN;
 
-		json_put(ratios, names[i], json_figure(known ? new.high / old.high : NAN));
+		json_put(ratios, name, json_figure(known ? new.high / old.high : NAN));
 	}
 	warn_of_few_samples(before, notes);
 	warn_of_few_samples(after, notes);

@@ -3,6 +3,7 @@
 
 #include "report/result.h"
 
+void write_json(const json_t *document, FILE *out);
 void write_text(const json_t *result, FILE *out);
 void write_html(const json_t *result, FILE *out);
 void write_svg(const json_t *result, FILE *out);

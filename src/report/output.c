@@ -6,7 +6,7 @@
 
 #include <strings.h>
 
-static void write_json(const json_t *document, FILE *out)
+void write_json(const json_t *document, FILE *out)
 {
 	auto_free char *text = must(json_to_text(document));
 
@@ -58,10 +58,8 @@ static int write_file(const struct format *format, const char *path, const json_
 	FILE *out = must(open_memstream(&text, &size));
 
 	format->write(document, out);
-	bool failed = ferror(out);
-
-	text = must(fclose(out) != 0 || failed ? NULL : text);
-	if (file_replace(path, text, size, error) < 0) {
+	must_close_memory(out);
+	if (file_replace(path, must(text), size, error) < 0) {
 		error->bad_input = false; /* the path was fine when it was checked */
 		return -1;
 	}

@@ -4,6 +4,8 @@
 
 const struct statistic percentile_statistics[] = {{"p50", 50}, {"p99", 99}, {"p99.9", 99.9}, {0}};
 
+const char *const summary_statistics[] = {"min", "p50", "p99", "p99.9", "max"};
+
 static const struct reading unavailable = {READING_UNAVAILABLE, NAN, NAN};
 
 bool series_bucket(const json_t *series, size_t index, struct bucket *bucket)

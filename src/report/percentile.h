@@ -24,6 +24,9 @@ struct statistic {
 /* p50, p99 and p99.9, and then one without a name. */
 extern const struct statistic percentile_statistics[];
 
+/* What tables and comparisons show of a series. */
+extern const char *const summary_statistics[5];
+
 struct bucket {
 	enum reading_kind kind; /* of a percentile that falls in it */
 	double low, high, count;

@@ -54,7 +54,6 @@ static json_t *read_plain(struct input *input, const char *name, const struct re
 {
 	auto_free struct series *series = must_alloc(1, sizeof(*series));
 	auto_notes struct notes notes = {0};
-	const char *slash = strrchr(name, '/');
 	int found = read_samples(input, options, series, &notes, error);
 
 	if (found == 0)
@@ -65,7 +64,7 @@ static json_t *read_plain(struct input *input, const char *name, const struct re
 		return NULL;
 	json_t *result = result_new("samples");
 
-	result_add_series(result, slash ? slash + 1 : name, series);
+	result_add_series(result, basename(name), series);
 	result_add_notes(result, &notes);
 	return result;
 }

@@ -10,8 +10,6 @@
 #define CAUSES_SHOWN 8
 #define COUNTS_SHOWN 4
 
-static const char *const statistics[] = {"min", "p50", "p99", "p99.9", "max"};
-
 char *series_label(const json_t *series)
 {
 	const char *name = json_get_text(series, "name"), *source = json_get_text(series, "source");
@@ -50,8 +48,8 @@ void table_of_latency(const json_t *result, struct table *table)
 	for_each_member(series, result_series(result)) {
 		table_series_row(table, series);
 		table_count_cell(table, series, "samples");
-		for (size_t i = 0; i < COUNT_OF(statistics); i++)
-			table_cell(table, "%s", READING_TEXT(series, statistics[i]));
+		for (size_t i = 0; i < COUNT_OF(summary_statistics); i++)
+			table_cell(table, "%s", READING_TEXT(series, summary_statistics[i]));
 	}
 }
 
@@ -237,9 +235,9 @@ void table_of_changes(const json_t *result, struct table *table)
 	table_start(table, "Change from the first file", "<series|min|p50|p99|p99.9|max");
 	for_each_member(change, json_object_get(result, "changes")) {
 		table_row(table, json_get_text(change, "after"));
-		for (size_t i = 0; i < COUNT_OF(statistics); i++) {
-			double ratio =
-				json_get_number(json_object_get(change, "ratio"), statistics[i]);
+		for (size_t i = 0; i < COUNT_OF(summary_statistics); i++) {
+			double ratio = json_get_number(json_object_get(change, "ratio"),
+						       summary_statistics[i]);
 
 			if (isnan(ratio))
 				table_cell(table, "unknown");

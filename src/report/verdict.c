@@ -234,6 +234,6 @@ void result_conclude(json_t *result)
 		say_comparison(result, out);
 	else
 		say_latency(result, out);
-	fclose(out);
+	must_close_memory(out);
 	json_put(result, "verdict", json_text(text));
 }
