@@ -3,7 +3,7 @@
 
 #include "cpuset/hierarchy.h"
 #include "cpuset/journal.h"
-#include "machine/layout.h"
+#include "spec/layout.h"
 
 #define UNJOURNALLED_GROUP                                                                         \
 	"cgroup /%s exists, but no journal in " STATE_FOLDER " accounts for it. If no container "  \

@@ -4,7 +4,7 @@
 #include "cpuset/hierarchy.h"
 #include "cpuset/knobs.h"
 #include "machine/irqs.h"
-#include "machine/layout.h"
+#include "spec/layout.h"
 
 struct survey {
 	const struct hierarchy *hierarchy;

@@ -3,8 +3,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "report/formats.h"
-#include "report/terminal.h"
+#include "render/formats.h"
+#include "render/terminal.h"
 
 #include <signal.h>
 #include <stdarg.h>
@@ -58,17 +58,6 @@ json_t *document_new(const char *kind, json_t *body)
 	json_object_update(document, body);
 	json_decref(body);
 	return document;
-}
-
-int require_root(const char *action, struct error *error)
-{
-	if (geteuid() == 0)
-		return 0;
-	return fail(error,
-		    "%s needs root: use sudo. Without root, these work: plan, doctor, status, "
-		    "setup --dry-run, prog, watch and report; and, with plain affinity, measure, "
-		    "experiment and run --cpus.",
-		    action);
 }
 
 static void note_interrupt(int number)

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/units.h"
+#include "session/privilege.h"
 
 #define EXIT_BAD_USAGE 2
 #define EXIT_BAD_VERDICT 3
@@ -26,8 +27,6 @@ void tell_warnings(const struct notes *warnings);
 void print_json(const json_t *document);
 /* Takes over body, and puts the schema and the kind before it. */
 json_t *document_new(const char *kind, json_t *body);
-
-int require_root(const char *action, struct error *error);
 
 /* From here on Ctrl-C, SIGTERM and SIGHUP only set a flag. */
 void interrupts_catch(void);

@@ -1,7 +1,7 @@
-#include "cli/stage.h"
+#include "cli/setup_options.h"
 #include "machine/audit.h"
 #include "machine/groups.h"
-#include "report/terminal.h"
+#include "render/terminal.h"
 
 static void print_names(const char *prefix, const struct notes *names)
 {
@@ -51,20 +51,20 @@ static void print_audit_json(const struct audit *audit, const cpus_t *cpus)
 }
 
 /* The worker's if a partition is up; else those that setup would give it; else all. */
-static cpus_t *default_cpus(struct stage *stage, const cpus_t *worker)
+static cpus_t *default_cpus(struct session *session, const cpus_t *worker)
 {
 	auto_layout struct layout layout = {0};
 	struct error ignored;
 
-	if (worker && hwloc_bitmap_intersects(worker, stage->topology.online))
-		return cpus_common(worker, stage->topology.online);
-	return stage_layout(stage, &layout, &ignored) < 0 ? cpus_copy(stage->topology.online)
-							  : TAKE(layout.worker);
+	if (worker && hwloc_bitmap_intersects(worker, session->topology.online))
+		return cpus_common(worker, session->topology.online);
+	return session_layout(session, &layout, &ignored) < 0 ? cpus_copy(session->topology.online)
+							      : TAKE(layout.worker);
 }
 
 static int doctor(const struct command *command, char **argv, struct error *error)
 {
-	auto_stage struct stage stage = STAGE_DEFAULTS;
+	auto_session struct session session = SESSION_DEFAULTS;
 	auto_audit struct audit audit = {0};
 	const char *sysroot = NULL, *list = NULL;
 	bool json = false;
@@ -77,15 +77,16 @@ static int doctor(const struct command *command, char **argv, struct error *erro
 	};
 
 	if (options_parse(command, options, argv, error) < 0 ||
-	    stage_survey(&stage, sysroot, error) < 0)
+	    session_survey(&session, sysroot, error) < 0)
 		return -1;
 	auto_cpus cpus_t *worker = sysroot ? NULL : group_cpus(GROUP_WORKER);
-	auto_cpus cpus_t *cpus = list ? layout_parse_cpus(&stage.topology, "--cpus", list, error)
-				      : default_cpus(&stage, worker);
+	auto_cpus cpus_t *cpus =
+		list ? topology_parse_cpus(&session.topology, "--cpus", list, error)
+		     : default_cpus(&session, worker);
 
 	if (!cpus)
 		return -1;
-	audit_run(&stage.topology, cpus,
+	audit_run(&session.topology, cpus,
 		  worker && hwloc_bitmap_isincluded(cpus, worker) &&
 			  group_isolation() == ISOLATION_MACHINE,
 		  &audit);

@@ -1,9 +1,9 @@
 #include "cli/live.h"
 
 #include "base/alloc.h"
-#include "report/findings.h"
-#include "report/tables.h"
-#include "report/terminal.h"
+#include "measure/findings.h"
+#include "render/tables.h"
+#include "render/terminal.h"
 
 #include <sys/ioctl.h>
 
@@ -61,9 +61,9 @@ static void draw_progress(struct live *live, const struct progress_report *repor
 	auto_json *so_far = result_new(report->label);
 	auto_table struct table table;
 
-	for (size_t i = 0; report->crew && i < MIN(report->crew->count, terminal_size().ws_row);
-	     i++)
-		result_add_member(so_far, &report->crew->items[i]);
+	for (size_t i = 0;
+	     report->samplers && i < MIN(report->samplers->count, terminal_size().ws_row); i++)
+		result_add_sampler(so_far, &report->samplers->items[i]);
 	table_of_latency(so_far, &table);
 	live_draw(live, heading, &table);
 }
@@ -73,7 +73,7 @@ static bool update(void *context, const struct progress_report *report)
 	struct live *live = context;
 	struct error ignored;
 
-	stage_watch(live->stage);
+	session_watch(live->session);
 	if (live_is_due(live))
 		draw_progress(live, report);
 	return !interrupted() && (!live->load || load_check(live->load, &ignored) == 0);

@@ -1,13 +1,14 @@
 /* What a terminal shows while work goes on. Anything else is shown nothing. */
 #pragma once
 
-#include "cli/stage.h"
+#include "cli/options.h"
 #include "measure/progress.h"
-#include "report/table.h"
+#include "render/table.h"
+#include "session/session.h"
 #include "worker/load.h"
 
 struct live {
-	struct stage *stage;	 /* watched at each update */
+	struct session *session; /* watched at each update */
 	const struct load *load; /* its death stops the work; or NULL */
 	int lines;		 /* on the screen now */
 	int64_t drawn_ns;

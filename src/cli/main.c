@@ -2,7 +2,7 @@
 #include "cli/options.h"
 #include "cli/partition_view.h"
 #include "cpuset/guardian.h"
-#include "report/terminal.h"
+#include "render/terminal.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,8 +1,8 @@
 #include "base/alloc.h"
+#include "cli/emit.h"
 #include "cli/live.h"
-#include "cli/publish.h"
 #include "machine/groups.h"
-#include "report/findings.h"
+#include "measure/findings.h"
 
 #include <fcntl.h>
 
@@ -11,22 +11,22 @@
 #define IDLE_LOAD_CPUS 0.1
 
 struct job {
-	struct stage stage;
-	struct publisher publisher;
+	struct session session;
+	struct outputs outputs;
 	const char *list, *load_command, *clock;
 	int64_t fifo, dma_latency_us;
 	cpus_t *cpus, *load_cpus, *load_mems;
 	bool inside; /* the worker partition */
-	struct crew_request request;
-	struct site load_site;
+	struct samplers_request request;
+	struct binding load_binding;
 	struct load_summary load;
 	struct measurement measurement;
 };
 
 static void job_free(struct job *job)
 {
-	stage_free(&job->stage);
-	publisher_free(&job->publisher);
+	session_free(&job->session);
+	outputs_free(&job->outputs);
 	hwloc_bitmap_free(job->cpus);
 	hwloc_bitmap_free(job->load_cpus);
 	hwloc_bitmap_free(job->load_mems);
@@ -36,18 +36,18 @@ static void job_free(struct job *job)
 /* With plain affinity any CPUs will do, and the load may share them. */
 static int choose_plain_cpus(struct job *job, struct error *error)
 {
-	struct stage *stage = &job->stage;
-	struct layout_request *request = &stage->request.layout;
+	struct session *session = &job->session;
+	struct layout_request *request = &session->request.layout;
 	const char *load_list = TAKE(request->load_cpus);
-	const cpus_t *allowed = stage->topology.allowed;
+	const cpus_t *allowed = session->topology.allowed;
 	auto_layout struct layout layout = {0};
 
 	if (!job->cpus && cpus_count(allowed) == 1 && !request->worker_cpus)
 		job->cpus = cpus_copy(allowed);
-	if (!job->cpus && stage_layout(stage, &layout, error) < 0)
+	if (!job->cpus && session_layout(session, &layout, error) < 0)
 		return -1;
 	job->cpus = job->cpus ?: TAKE(layout.worker);
-	job->load_cpus = load_list ? layout_parse_cpus(&stage->topology, "--load-cpus", load_list, error)
+	job->load_cpus = load_list ? topology_parse_cpus(&session->topology, "--load-cpus", load_list, error)
 				   : TAKE(layout.load) ?: cpus_without(allowed, job->cpus);
 	if (!job->load_cpus)
 		return -1;
@@ -59,63 +59,64 @@ static int choose_plain_cpus(struct job *job, struct error *error)
 		return fail_input(error, "too few CPUs: none is left for the load. Measure fewer, "
 					 "or let it share them with --load-cpus.");
 	if (job->load_command && hwloc_bitmap_intersects(job->cpus, job->load_cpus))
-		notes_add(&stage->notes, "the load shares the measured CPUs.");
+		notes_add(&session->notes, "the load shares the measured CPUs.");
 	return 0;
 }
 
 static int choose_partition_cpus(struct job *job, struct error *error)
 {
-	struct stage *stage = &job->stage;
+	struct session *session = &job->session;
 	auto_layout struct layout layout = {0};
 
-	if (stage_layout(stage, &layout, error) < 0)
+	if (session_layout(session, &layout, error) < 0)
 		return -1;
 	job->cpus = job->cpus ?: cpus_copy(layout.worker);
 	job->load_cpus = TAKE(layout.load);
 	job->inside = hwloc_bitmap_isincluded(job->cpus, layout.worker);
 	if (!job->inside &&
-	    (stage->scope || !hwloc_bitmap_isincluded(job->cpus, layout.housekeeping)))
+	    (session->scope || !hwloc_bitmap_isincluded(job->cpus, layout.housekeeping)))
 		return fail_input(error, "--cpus must lie within the worker's CPUs, %s%s%s.",
 				  CPUS_TEXT(layout.worker),
-				  stage->scope ? "" : ", or within housekeeping's, ",
-				  stage->scope ? "" : CPUS_TEXT(layout.housekeeping));
-	if (job->inside && stage_site(GROUP_WORKER, &job->request.site, error) < 0)
+				  session->scope ? "" : ", or within housekeeping's, ",
+				  session->scope ? "" : CPUS_TEXT(layout.housekeeping));
+	if (job->inside && session_binding(GROUP_WORKER, &job->request.binding, error) < 0)
 		return fail_append(error, " To measure outside it, give --cpus among %s.",
 				   CPUS_TEXT(layout.housekeeping));
-	return job->load_command ? stage_site(GROUP_LOAD, &job->load_site, error) : 0;
+	return job->load_command ? session_binding(GROUP_LOAD, &job->load_binding, error) : 0;
 }
 
 static int prepare(struct job *job, struct error *error)
 {
-	struct stage *stage = &job->stage;
-	struct layout_request *layout = &stage->request.layout;
+	struct session *session = &job->session;
+	struct layout_request *layout = &session->request.layout;
 	struct loop_settings *settings = &job->request.settings;
 
 	if (settings->interval_ns > settings->duration_ns)
 		return fail_input(
 			error,
 			"--interval is longer than --duration, so there would be no sample.");
-	if (stage->scope && !layout_request_places_worker(layout))
+	if (session->scope && !layout_request_places_worker(layout))
 		layout->worker_cpus = job->list;
-	if (publisher_check(&job->publisher, false, error) < 0 || stage_open(stage, error) < 0 ||
+	if (outputs_check(&job->outputs, false, error) < 0 || session_open(session, error) < 0 ||
 	    (job->list &&
-	     !(job->cpus = layout_parse_cpus(&stage->topology, "--cpus", job->list, error))) ||
-	    (stage_is_partitioned(stage) ? choose_partition_cpus : choose_plain_cpus)(job, error) <
-		    0)
+	     !(job->cpus = topology_parse_cpus(&session->topology, "--cpus", job->list, error))) ||
+	    (session_is_partitioned(session) ? choose_partition_cpus
+					     : choose_plain_cpus)(job, error) < 0)
 		return -1;
-	job->load_mems = layout_mems_of(&stage->topology, job->load_cpus);
-	job->load_site.cpus = job->load_site.group ? NULL : job->load_cpus;
-	job->load_site.mems = job->load_mems;
-	job->request.site.cpus = job->cpus;
-	job->request.topology = &stage->topology;
+	job->load_mems = topology_mems_of(&session->topology, job->load_cpus);
+	job->load_binding.cpus = job->load_binding.group ? NULL : job->load_cpus;
+	job->load_binding.mems = job->load_mems;
+	job->request.binding.cpus = job->cpus;
+	job->request.topology = &session->topology;
 	job->request.fifo = (int)job->fifo;
 	settings->clock = clock_choose(job->request.mode == &mode_spin &&
 				       !same_text(job->clock, "monotonic"));
 	if (job->fifo && !job->request.mode->sleeps)
-		throttling_explain(&stage->notes);
+		throttling_explain(&session->notes);
 	if (settings->explain)
-		notes_add(&stage->notes, "--explain lengthens each stall by the cost of tracing "
-					 "its kernel events. Quote figures from a run without it.");
+		notes_add(&session->notes,
+			  "--explain lengthens each stall by the cost of tracing "
+			  "its kernel events. Quote figures from a run without it.");
 	return 0;
 }
 
@@ -141,17 +142,17 @@ static int perform(void *context, struct error *error)
 	bool holds_dma = job->dma_latency_us != NO_DMA_LATENCY;
 	auto_close int dma = holds_dma ? hold_dma_latency((int32_t)job->dma_latency_us, error) : -1;
 	struct load load = {0};
-	struct live live = {&job->stage, &load, 0, 0};
+	struct live live = {&job->session, &load, 0, 0};
 	struct progress progress = live_progress(&live);
 	struct error load_error;
 
-	if ((holds_dma && dma < 0) || stage_raise(&job->stage, error) < 0)
+	if ((holds_dma && dma < 0) || session_set_up(&job->session, error) < 0)
 		return -1;
-	stage_step_aside(&job->stage, job->cpus);
-	if (job->load_command && load_start(&load, load_argv, &job->load_site, error) < 0)
+	session_step_aside(&job->session, job->cpus);
+	if (job->load_command && load_start(&load, load_argv, &job->load_binding, error) < 0)
 		return -1;
-	int status =
-		measure_run(&job->request, &progress, &job->measurement, &job->stage.notes, error);
+	int status = measure_run(&job->request, &progress, &job->measurement, &job->session.notes,
+				 error);
 
 	live_clear(&live);
 	if (load_stop(&load, &job->load, &load_error) < 0 && status == 0) {
@@ -159,7 +160,7 @@ static int perform(void *context, struct error *error)
 		return -1;
 	}
 	if ((double)job->load.cpu_ns < IDLE_LOAD_CPUS * (double)job->load.wall_ns)
-		notes_add(&job->stage.notes,
+		notes_add(&job->session.notes,
 			  "the load was nearly idle: it used under a tenth of one CPU.");
 	return status;
 }
@@ -189,15 +190,15 @@ static json_t *make_result(void *context)
 		json_put(series, "load_cpus", json_cpus(job->load_cpus));
 		series_add_load(series, &job->load);
 	}
-	result_describe_stage(result, &job->stage,
-			      job->inside ? stage_isolation(&job->stage) : ISOLATION_AFFINITY,
-			      job->cpus, job->load_command ? job->load_cpus : NULL);
+	result_describe_session(result, &job->session,
+				job->inside ? session_isolation(&job->session) : ISOLATION_AFFINITY,
+				job->cpus, job->load_command ? job->load_cpus : NULL);
 	return result;
 }
 
 static int measure(const struct command *command, char **argv, struct error *error)
 {
-	CLEANUP(job_free) struct job job = {STAGE_DEFAULTS, .dma_latency_us = NO_DMA_LATENCY};
+	CLEANUP(job_free) struct job job = {SESSION_DEFAULTS, .dma_latency_us = NO_DMA_LATENCY};
 	struct loop_settings *settings = &job.request.settings;
 	struct option of_mode =
 		CHOICE_OPTION("clock", "auto|monotonic", &job.clock,
@@ -232,14 +233,14 @@ static int measure(const struct command *command, char **argv, struct error *err
 			    "name the cause of each stall; needs root"),
 		INTEGER_OPTION("dma-latency", "US", &job.dma_latency_us, 0, INT32_MAX,
 			       "hold /dev/cpu_dma_latency at US for the run; needs root"),
-		OUTPUT_OPTIONS(&job.publisher),
-		ISOLATE_OPTIONS(&job.stage),
+		OUTPUT_OPTIONS(&job.outputs),
+		ISOLATE_OPTIONS(&job.session),
 		{0},
 	};
 
 	if (options_parse(command, options, argv, error) < 0 || prepare(&job, error) < 0)
 		return -1;
-	return perform_and_publish(&job.stage, &job.publisher, perform, make_result, &job, error);
+	return perform_and_emit(&job.session, &job.outputs, perform, make_result, &job, error);
 }
 
 const struct command command_spin = {

@@ -1,7 +1,7 @@
+#include "cli/emit.h"
 #include "cli/live.h"
-#include "cli/publish.h"
+#include "experiment/findings.h"
 #include "machine/groups.h"
-#include "report/findings.h"
 
 #include <math.h>
 
@@ -9,8 +9,8 @@
 #define FEWEST_PAIRS_TO_STOP 12
 
 struct job {
-	struct stage stage;
-	struct publisher publisher;
+	struct session session;
+	struct outputs outputs;
 	const char *list, *mode, *pattern;
 	bool sweep, inside;
 	int64_t bytes, budget_ns;
@@ -21,8 +21,8 @@ struct job {
 
 static void job_free(struct job *job)
 {
-	stage_free(&job->stage);
-	publisher_free(&job->publisher);
+	session_free(&job->session);
+	outputs_free(&job->outputs);
 	hwloc_bitmap_free(job->pool);
 	hwloc_bitmap_free(job->used);
 	json_decref(job->result);
@@ -30,39 +30,39 @@ static void job_free(struct job *job)
 
 static int choose_pool(struct job *job, struct error *error)
 {
-	struct stage *stage = &job->stage;
-	const struct topology *topology = &stage->topology;
-	const struct layout_request *request = &stage->request.layout;
+	struct session *session = &job->session;
+	const struct topology *topology = &session->topology;
+	const struct layout_request *request = &session->request.layout;
 	auto_layout struct layout layout = {0};
 	int pair[2];
 
-	if (job->list && !(job->pool = layout_parse_cpus(topology, "--cpus", job->list, error)))
+	if (job->list && !(job->pool = topology_parse_cpus(topology, "--cpus", job->list, error)))
 		return -1;
-	if (!stage_is_partitioned(stage) && !layout_request_places_worker(request)) {
+	if (!session_is_partitioned(session) && !layout_request_places_worker(request)) {
 		job->pool = job->pool ?: cpus_copy(topology->allowed);
 		return 0;
 	}
-	if (stage_layout(stage, &layout, error) < 0)
+	if (session_layout(session, &layout, error) < 0)
 		return -1;
 	if (!job->pool && pair_of_cores(topology, layout.worker, pair))
 		job->pool = cpus_copy(layout.worker);
 	if (!job->pool)
-		job->pool =
-			cpus_copy(stage_isolation(stage) == ISOLATION_MACHINE ? layout.housekeeping
-									      : topology->allowed);
-	job->inside =
-		stage_is_partitioned(stage) && hwloc_bitmap_isincluded(job->pool, layout.worker);
-	if (stage_is_partitioned(stage) && !job->inside)
-		notes_add(&stage->notes,
+		job->pool = cpus_copy(session_isolation(session) == ISOLATION_MACHINE
+					      ? layout.housekeeping
+					      : topology->allowed);
+	job->inside = session_is_partitioned(session) &&
+		      hwloc_bitmap_isincluded(job->pool, layout.worker);
+	if (session_is_partitioned(session) && !job->inside)
+		notes_add(&session->notes,
 			  "it ran outside the worker partition (CPUs %s), with plain affinity: %s.",
 			  CPUS_TEXT(layout.worker),
 			  job->list ? "--cpus names others" : "that has fewer than two cores");
-	return job->inside ? stage_site(GROUP_WORKER, &job->plan.site, error) : 0;
+	return job->inside ? session_binding(GROUP_WORKER, &job->plan.binding, error) : 0;
 }
 
 static int choose_pair(struct job *job, struct error *error)
 {
-	const struct topology *topology = &job->stage.topology;
+	const struct topology *topology = &job->session.topology;
 	int *pair = job->plan.cpus;
 
 	if (job->list && !job->sweep && cpus_count(job->pool) != 2 &&
@@ -77,10 +77,10 @@ static int choose_pair(struct job *job, struct error *error)
 
 	job->used = job->sweep ? cpus_copy(job->pool) : cpus_only(pair[0]);
 	cpus_add(job->used, pair[1]);
-	job->plan.site.cpus = job->used;
+	job->plan.binding.cpus = job->used;
 	job->plan.node = topology_memory_node(topology, pair[0]);
 	if (!job->sweep && pair[0] != pair[1] && kinship <= KIN_SHARED_L2)
-		notes_add(&job->stage.notes,
+		notes_add(&job->session.notes,
 			  "warning: CPUs %d and %d share an L2 cache%s, so a move between them "
 			  "loses little.",
 			  pair[1], pair[0], kinship == KIN_SMT ? " and a core" : "");
@@ -89,14 +89,14 @@ static int choose_pair(struct job *job, struct error *error)
 
 static int prepare(struct job *job, struct error *error)
 {
-	struct layout_request *layout = &job->stage.request.layout;
+	struct layout_request *layout = &job->session.request.layout;
 	struct trial_plan *plan = &job->plan;
 
 	plan->workload = same_text(job->pattern, "chase") || (job->sweep && !job->pattern)
 				 ? &workload_chase
 				 : &workload_sequential;
 	plan->bytes = job->bytes ?: 256 * KIB;
-	job->stage.detail = WITH_CACHES;
+	job->session.detail = WITH_CACHES;
 	if (plan->bytes % CACHE_LINE_BYTES)
 		return fail_input(error, "--size must be a multiple of %d bytes.",
 				  CACHE_LINE_BYTES);
@@ -107,18 +107,18 @@ static int prepare(struct job *job, struct error *error)
 	if (plan->interval >= plan->passes && !same_text(job->mode, "pinned"))
 		return fail_input(error,
 				  "--interval must be below --passes, or there would be no move.");
-	if (job->stage.scope && !layout_request_places_worker(layout))
+	if (job->session.scope && !layout_request_places_worker(layout))
 		layout->worker_cpus = job->list;
-	if (publisher_check(&job->publisher, false, error) < 0 ||
-	    stage_open(&job->stage, error) < 0)
+	if (outputs_check(&job->outputs, false, error) < 0 ||
+	    session_open(&job->session, error) < 0)
 		return -1;
 	auto_layout struct layout two_cores = {0};
 	auto_notes struct notes ignored = {0};
 
-	if (job->stage.scope && !layout->worker_cpus && !layout->cores) {
+	if (job->session.scope && !layout->worker_cpus && !layout->cores) {
 		layout->cores = 2;
-		if (layout_choose(&job->stage.topology, layout, &two_cores, NULL, &ignored, error) <
-		    0)
+		if (layout_choose(&job->session.topology, layout, &two_cores, NULL, &ignored,
+				  error) < 0)
 			layout->cores = 0;
 	}
 	return choose_pool(job, error) ?: choose_pair(job, error);
@@ -128,8 +128,8 @@ static void explain_trial(struct job *job, const struct trials *trials)
 {
 	if (!trials->count)
 		return;
-	counters_explain(trials->items[0].counters, &job->stage.notes);
-	placement_explain(&trials->items[0].placement, &job->stage.notes);
+	counters_explain(trials->items[0].counters, &job->session.notes);
+	placement_explain(&trials->items[0].placement, &job->session.notes);
 }
 
 static int run_one_side(struct job *job, const struct progress *progress, struct error *error)
@@ -175,7 +175,7 @@ static int run_pairs(struct job *job, const struct progress *progress, struct er
 		result_add_cost(job->result, &cost);
 	explain_trial(job, &comparison.sides[SIDE_BASE]);
 	if (!comparison.converged && !comparison.interrupted)
-		notes_add(&job->stage.notes,
+		notes_add(&job->session.notes,
 			  "the trials ended before the interval was narrower than 10%% of the "
 			  "ratio. A longer --budget, or a quieter machine, would narrow it.");
 	return 0;
@@ -183,10 +183,10 @@ static int run_pairs(struct job *job, const struct progress *progress, struct er
 
 static int run_sweep(struct job *job, const struct progress *progress, struct error *error)
 {
-	const struct topology *topology = &job->stage.topology;
-	auto_cpus cpus_t *mems = job->inside ? layout_mems_of(topology, job->pool)
+	const struct topology *topology = &job->session.topology;
+	auto_cpus cpus_t *mems = job->inside ? topology_mems_of(topology, job->pool)
 					     : cpus_copy(topology->memory_nodes);
-	struct sweep_plan plan = {topology, job->plan.workload, job->plan.site,
+	struct sweep_plan plan = {topology, job->plan.workload, job->plan.binding,
 				  mems,	    job->bytes,		job->budget_ns};
 	struct sweep sweep;
 	int status = sweep_run(&plan, progress, &sweep, error);
@@ -201,15 +201,15 @@ static int run_sweep(struct job *job, const struct progress *progress, struct er
 static int perform(void *context, struct error *error)
 {
 	struct job *job = context;
-	struct live live = {.stage = &job->stage};
+	struct live live = {.session = &job->session};
 	struct progress progress = live_progress(&live);
 	bool one_side = job->mode && !same_text(job->mode, "control");
-	auto_cpus cpus_t *spare = cpus_without(job->stage.topology.allowed, job->used);
+	auto_cpus cpus_t *spare = cpus_without(job->session.topology.allowed, job->used);
 
-	if (stage_raise(&job->stage, error) < 0)
+	if (session_set_up(&job->session, error) < 0)
 		return -1;
 	if (!cpus_empty(spare) && !job->sweep)
-		stage_step_aside(&job->stage, job->used);
+		session_step_aside(&job->session, job->used);
 	int status = (job->sweep ? run_sweep
 		      : one_side ? run_one_side
 				 : run_pairs)(job, &progress, error);
@@ -228,28 +228,28 @@ static json_t *make_result(void *context)
 	result_put_setting(job->result, "budget_ns", json_count(job->budget_ns));
 	if (!job->sweep) {
 		const char *kinship = kinship_name(
-			topology_kinship(&job->stage.topology, plan->cpus[0], plan->cpus[1]));
+			topology_kinship(&job->session.topology, plan->cpus[0], plan->cpus[1]));
 
 		result_put_setting(job->result, "pair",
 				   json_text(cpus_count(job->used) > 1 ? kinship : NULL));
 		result_put_setting(job->result, "bytes", json_count(plan->bytes));
 		result_put_setting(job->result, "passes", json_count(plan->passes));
 		result_put_setting(job->result, "interval", json_count(plan->interval));
-		notes_add(&job->stage.notes,
+		notes_add(&job->session.notes,
 			  "%s passes over %s, on CPU%s %s, with memory of node %d.",
 			  COUNT_TEXT(plan->passes), SIZE_TEXT(plan->bytes),
 			  PLURAL(cpus_count(job->used)), CPUS_TEXT(job->used), plan->node);
 	}
-	result_describe_stage(job->result, &job->stage,
-			      job->inside ? stage_isolation(&job->stage) : ISOLATION_AFFINITY,
-			      job->used, NULL);
+	result_describe_session(job->result, &job->session,
+				job->inside ? session_isolation(&job->session) : ISOLATION_AFFINITY,
+				job->used, NULL);
 	return TAKE(job->result);
 }
 
 static int migrate(const struct command *command, char **argv, struct error *error)
 {
 	CLEANUP(job_free)
-	struct job job = {STAGE_DEFAULTS, .budget_ns = 30 * NS_PER_S,
+	struct job job = {SESSION_DEFAULTS, .budget_ns = 30 * NS_PER_S,
 			  .plan = {.passes = 4000, .interval = 50},
 			  .result = result_new("migrate")};
 	const struct option options[] = {
@@ -271,14 +271,14 @@ static int migrate(const struct command *command, char **argv, struct error *err
 			    "every size, for each kind of pair, and remote memory"),
 		DURATION_OPTION("budget", &job.budget_ns, NS_PER_MS,
 				"start no more trials after this long (default 30s)"),
-		OUTPUT_OPTIONS(&job.publisher),
-		ISOLATE_OPTIONS(&job.stage),
+		OUTPUT_OPTIONS(&job.outputs),
+		ISOLATE_OPTIONS(&job.session),
 		{0},
 	};
 
 	if (options_parse(command, options, argv, error) < 0 || prepare(&job, error) < 0)
 		return -1;
-	return perform_and_publish(&job.stage, &job.publisher, perform, make_result, &job, error);
+	return perform_and_emit(&job.session, &job.outputs, perform, make_result, &job, error);
 }
 
 const struct command command_migrate = {

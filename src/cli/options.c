@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "report/terminal.h"
+#include "render/terminal.h"
 
 #define HELP_INDENT 26
 

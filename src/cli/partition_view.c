@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "cli/cli.h"
-#include "report/terminal.h"
+#include "render/terminal.h"
 
 #define MOST_NAMED 40
 
@@ -122,4 +122,18 @@ json_t *outcome_json(const struct outcome *outcome)
 			 "settings", (json_int_t)outcome->settings, "changes",
 			 json_notes(&outcome->changes), "kept", json_notes(&outcome->kept),
 			 "warnings", json_notes(&outcome->warnings));
+}
+
+int leave_session(struct session *session, int status, struct error *error)
+{
+	struct error teardown_error;
+	int torn_down = session_tear_down(session, &teardown_error);
+
+	tell_outcome(&session->undone);
+	if (torn_down == 0)
+		return status;
+	if (status < 0)
+		tell("%s", error->message);
+	*error = teardown_error;
+	return -1;
 }

@@ -1,9 +1,9 @@
 #include "base/alloc.h"
+#include "cli/emit.h"
 #include "cli/live.h"
-#include "cli/publish.h"
 #include "cli/read_options.h"
+#include "experiment/findings.h"
 #include "machine/groups.h"
-#include "report/findings.h"
 #include "worker/pi.h"
 
 #define MOST_CPUS_BY_DEFAULT 4
@@ -16,8 +16,8 @@
 #define CALIBRATION_STEPS 2000000
 
 struct job {
-	struct stage stage;
-	struct publisher publisher;
+	struct session session;
+	struct outputs outputs;
 	struct read_words reading;
 	const char *list, *worker_command, *load_command;
 	cpus_t *all, *worker, *others, *isolated_worker, *isolated_load;
@@ -33,36 +33,36 @@ static void job_free(struct job *job)
 
 	for (size_t i = 0; i < COUNT_OF(sets); i++)
 		hwloc_bitmap_free(sets[i]);
-	stage_free(&job->stage);
-	publisher_free(&job->publisher);
+	session_free(&job->session);
+	outputs_free(&job->outputs);
 	free(job->plan.scenarios);
 }
 
 /* The other scenarios use the isolated one's very CPUs, unless a partition keeps them out. */
 static int choose_by_layout(struct job *job, struct error *error)
 {
-	struct stage *stage = &job->stage;
-	const struct topology *topology = &stage->topology;
+	struct session *session = &job->session;
+	const struct topology *topology = &session->topology;
 	auto_layout struct layout layout = {0};
 
-	if (stage_layout(stage, &layout, error) < 0)
+	if (session_layout(session, &layout, error) < 0)
 		return -1;
-	int others = job->all			       ? cpus_count(job->all) - 1
-		     : stage->request.layout.load_cpus ? cpus_count(layout.load)
-						       : MOST_CPUS_BY_DEFAULT - 1;
+	int others = job->all				 ? cpus_count(job->all) - 1
+		     : session->request.layout.load_cpus ? cpus_count(layout.load)
+							 : MOST_CPUS_BY_DEFAULT - 1;
 
 	job->isolated_worker = cpus_only(hwloc_bitmap_last(layout.worker));
 	job->isolated_load = placement_choose_cpus(topology, layout.load, MAX(others, 1));
-	if (!job->all && stage->partition.scope == ISOLATION_MACHINE) {
+	if (!job->all && session->partition.scope == ISOLATION_MACHINE) {
 		job->all = placement_choose_cpus(topology, layout.housekeeping,
 						 cpus_count(job->isolated_load) + 1);
-		notes_add(&stage->notes, "the partitions are up, so the other scenarios ran on "
-					 "housekeeping's CPUs.");
+		notes_add(&session->notes, "the partitions are up, so the other scenarios ran on "
+					   "housekeeping's CPUs.");
 	} else if (!job->all) {
 		job->all = cpus_union(job->isolated_worker, job->isolated_load);
 		job->worker = cpus_copy(job->isolated_worker);
 	}
-	if (stage->partition.scope == ISOLATION_MACHINE &&
+	if (session->partition.scope == ISOLATION_MACHINE &&
 	    (cpus_count(job->all) < 2 || !hwloc_bitmap_isincluded(job->all, layout.housekeeping)))
 		return fail_input(
 			error,
@@ -74,18 +74,18 @@ static int choose_by_layout(struct job *job, struct error *error)
 
 static int choose_cpus(struct job *job, struct error *error)
 {
-	struct stage *stage = &job->stage;
-	struct layout_request *request = &stage->request.layout;
+	struct session *session = &job->session;
+	struct layout_request *request = &session->request.layout;
 	bool has_layout = layout_request_places_worker(request) || request->load_cpus;
 
 	request->load_cores = MOST_CPUS_BY_DEFAULT - 1;
 	if (job->list &&
-	    !(job->all = layout_parse_cpus(&stage->topology, "--cpus", job->list, error)))
+	    !(job->all = topology_parse_cpus(&session->topology, "--cpus", job->list, error)))
 		return -1;
-	if ((stage_is_partitioned(stage) || has_layout) && choose_by_layout(job, error) < 0)
+	if ((session_is_partitioned(session) || has_layout) && choose_by_layout(job, error) < 0)
 		return -1;
 	job->all = job->all
-			   ?: placement_choose_cpus(&stage->topology, stage->topology.allowed,
+			   ?: placement_choose_cpus(&session->topology, session->topology.allowed,
 						    MOST_CPUS_BY_DEFAULT);
 	if (cpus_count(job->all) < 2)
 		return fail_input(error, "too few CPUs: it needs two, and has only CPU %s.",
@@ -113,36 +113,36 @@ static int set_partition(void *context, bool up, struct error *error)
 	struct job *job = context;
 
 	live_clear(&job->live);
-	return (up ? stage_raise : stage_lower)(&job->stage, error);
+	return (up ? session_set_up : session_tear_down)(&job->session, error);
 }
 
 static int prepare(struct job *job, struct error *error)
 {
-	struct stage *stage = &job->stage;
+	struct session *session = &job->session;
 	struct placement_plan *plan = &job->plan;
 
 	if (!job->worker_command &&
 	    (plan->samples_path || job->reading.unit || job->reading.column))
 		return fail_input(error, "--samples-from, --unit and --column need --worker.");
-	if (publisher_check(&job->publisher, false, error) < 0 || stage_open(stage, error) < 0 ||
+	if (outputs_check(&job->outputs, false, error) < 0 || session_open(session, error) < 0 ||
 	    choose_cpus(job, error) < 0)
 		return -1;
-	plan->topology = &stage->topology;
+	plan->topology = &session->topology;
 	plan->read_samples = read_worker_samples;
 	plan->context = job;
-	plan->with_isolated = stage_is_partitioned(stage);
+	plan->with_isolated = session_is_partitioned(session);
 	plan->scenarios = must_alloc(SCENARIO_KINDS, sizeof(*plan->scenarios));
 	scenarios_on_cpus(plan->scenarios, job->all, job->worker, job->others);
 	if (!plan->with_isolated)
 		return 0;
 	struct scenario *isolated = &plan->scenarios[SCENARIO_ISOLATED];
 
-	isolated->worker_site.cpus = job->isolated_worker;
-	isolated->load_site.cpus = job->isolated_load;
-	if (stage->scope && stage_isolation(stage) == ISOLATION_MACHINE)
+	isolated->worker_binding.cpus = job->isolated_worker;
+	isolated->load_binding.cpus = job->isolated_load;
+	if (session->scope && session_isolation(session) == ISOLATION_MACHINE)
 		plan->set_partition = set_partition;
-	return stage_site(GROUP_WORKER, &isolated->worker_site, error)
-		       ?: stage_site(GROUP_LOAD, &isolated->load_site, error);
+	return session_binding(GROUP_WORKER, &isolated->worker_binding, error)
+		       ?: session_binding(GROUP_LOAD, &isolated->load_binding, error);
 }
 
 /* The same work in every scenario, sized so that several runs finish in each round. */
@@ -184,14 +184,14 @@ static int perform(void *context, struct error *error)
 	struct progress progress = live_progress(&job->live);
 	auto_cpus cpus_t *workers = cpus_union(job->worker, job->isolated_worker ?: job->worker);
 
-	job->live.stage = &job->stage;
+	job->live.session = &job->session;
 	plan.worker = job->worker_command ? worker : NULL;
 	plan.load = job->load_command ? load : prog;
 	if ((!job->load_command && size_load(job, error) < 0) ||
-	    (!plan.set_partition && stage_raise(&job->stage, error) < 0))
+	    (!plan.set_partition && session_set_up(&job->session, error) < 0))
 		return -1;
-	stage_step_aside(&job->stage, workers);
-	int status = placement_run(&plan, &progress, &job->stage.notes, error);
+	session_step_aside(&job->session, workers);
+	int status = placement_run(&plan, &progress, &job->session.notes, error);
 
 	live_clear(&job->live);
 	return status;
@@ -204,13 +204,13 @@ static json_t *make_result(void *context)
 	json_t *result = result_new("placement");
 	bool built_in = !job->worker_command;
 
-	isolated->isolation = stage_isolation(&job->stage);
+	isolated->isolation = session_isolation(&job->session);
 	for (const struct scenario *scenario = scenarios; scenario <= isolated; scenario++) {
 		if (!scenario->rounds)
 			continue;
 		result_add_scenario(result, scenario);
 		if (scenario->load.cpu_ns < scenario->load.wall_ns / 10)
-			notes_add(&job->stage.notes,
+			notes_add(&job->session.notes,
 				  "the load was nearly idle in %s, so that scenario shows little.",
 				  scenario->name);
 	}
@@ -226,17 +226,17 @@ static json_t *make_result(void *context)
 				   ? json_text(job->load_command)
 				   : json_printf("quietcore prog --threads %s --iterations %s",
 						 job->threads, job->iterations));
-	result_describe_stage(result, &job->stage,
-			      isolated->rounds ? isolated->isolation : ISOLATION_AFFINITY,
-			      isolated->rounds ? job->isolated_worker : job->worker,
-			      isolated->rounds ? job->isolated_load : job->others);
+	result_describe_session(result, &job->session,
+				isolated->rounds ? isolated->isolation : ISOLATION_AFFINITY,
+				isolated->rounds ? job->isolated_worker : job->worker,
+				isolated->rounds ? job->isolated_load : job->others);
 	return result;
 }
 
 static int placement(const struct command *command, char **argv, struct error *error)
 {
 	CLEANUP(job_free)
-	struct job job = {STAGE_DEFAULTS,
+	struct job job = {SESSION_DEFAULTS,
 			  .plan = {.rounds = 4, .samples = 10000, .duration_ns = 9 * NS_PER_S}};
 	const struct option options[] = {
 		TEXT_OPTION("cpus", "LIST", &job.list,
@@ -255,14 +255,14 @@ static int placement(const struct command *command, char **argv, struct error *e
 		READ_OPTIONS(&job.reading),
 		TEXT_OPTION("load", "CMD", &job.load_command,
 			    "your own load, started again whenever it finishes"),
-		OUTPUT_OPTIONS(&job.publisher),
-		ISOLATE_OPTIONS(&job.stage),
+		OUTPUT_OPTIONS(&job.outputs),
+		ISOLATE_OPTIONS(&job.session),
 		{0},
 	};
 
 	if (options_parse(command, options, argv, error) < 0 || prepare(&job, error) < 0)
 		return -1;
-	return perform_and_publish(&job.stage, &job.publisher, perform, make_result, &job, error);
+	return perform_and_emit(&job.session, &job.outputs, perform, make_result, &job, error);
 }
 
 const struct command command_placement = {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "report/read.h"
+#include "import/read.h"
 
 struct read_words {
 	const char *unit, *column, *decimal;

@@ -1,16 +1,16 @@
-#include "cli/publish.h"
+#include "cli/emit.h"
 #include "cli/read_options.h"
-#include "report/compare.h"
+#include "result/compare.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
-static int refuse_overwriting(int fd, const struct publisher *publisher, const char *path,
+static int refuse_overwriting(int fd, const struct outputs *outputs, const char *path,
 			      struct error *error)
 {
 	struct stat input, output;
 
-	for_each_item(target, &publisher->outputs)
+	for_each_item(target, &outputs->paths)
 		if (fstat(fd, &input) == 0 && stat(*target, &output) == 0 &&
 		    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
 			return fail_input(error, "--output %s would overwrite the input %s.",
@@ -20,14 +20,14 @@ static int refuse_overwriting(int fd, const struct publisher *publisher, const c
 
 static int report(const struct command *command, char **argv, struct error *error)
 {
-	auto_publisher struct publisher publisher = {0};
+	auto_outputs struct outputs outputs = {0};
 	auto_json *results = json_array();
 	struct read_words words = {0};
-	const struct option options[] = {READ_OPTIONS(&words), OUTPUT_OPTIONS(&publisher), {0}};
+	const struct option options[] = {READ_OPTIONS(&words), OUTPUT_OPTIONS(&outputs), {0}};
 	int count = options_parse(command, options, argv, error);
 	struct read_options reading = read_options_of(&words);
 
-	if (count < 0 || publisher_check(&publisher, false, error) < 0)
+	if (count < 0 || outputs_check(&outputs, false, error) < 0)
 		return -1;
 	if (count == 0)
 		return fail_input(error, "report needs a file to read, or - for standard input.");
@@ -39,14 +39,14 @@ static int report(const struct command *command, char **argv, struct error *erro
 		if (fd < 0)
 			return fail_input_errno(error, "cannot read %s", *path);
 		*path = is_stdin ? "stdin" : *path;
-		if (refuse_overwriting(fd, &publisher, *path, error) < 0 ||
+		if (refuse_overwriting(fd, &outputs, *path, error) < 0 ||
 		    json_array_append_new(results, read_result(fd, *path, &reading, error)) < 0)
 			return -1;
 	}
 	auto_json *result = count == 1 ? json_incref(json_array_get(results, 0))
 				       : results_combine(results, argv);
 
-	return publish(&publisher, result, error);
+	return emit(&outputs, result, error);
 }
 
 const struct command command_report = {

@@ -1,10 +1,11 @@
 #include "base/alloc.h"
-#include "cli/stage.h"
+#include "cli/partition_view.h"
+#include "cli/setup_options.h"
 #include "cli/thread_table.h"
 #include "machine/groups.h"
 #include "measure/command.h"
 #include "measure/measure.h"
-#include "report/terminal.h"
+#include "render/terminal.h"
 #include "worker/child.h"
 #include "worker/spread.h"
 
@@ -17,7 +18,7 @@
 #define EXIT_NOT_FOUND 127
 
 struct job {
-	struct stage stage;
+	struct session session;
 	const char *in, *user, *list;
 	int64_t fifo, kill_after_ns;
 	bool spread, quiet;
@@ -30,27 +31,27 @@ struct job {
 
 static void job_free(struct job *job)
 {
-	stage_free(&job->stage);
+	session_free(&job->session);
 	hwloc_bitmap_free(job->cpus);
 	hwloc_bitmap_free(job->mems);
 	command_free(&job->run);
 }
 
-static int choose_site(struct job *job, struct error *error)
+static int choose_binding(struct job *job, struct error *error)
 {
-	struct stage *stage = &job->stage;
+	struct session *session = &job->session;
 	bool in_load = same_text(job->in, "load");
 	auto_layout struct layout layout = {0};
 
 	if (job->list &&
-	    !(job->cpus = layout_parse_cpus(&stage->topology, "--cpus", job->list, error)))
+	    !(job->cpus = topology_parse_cpus(&session->topology, "--cpus", job->list, error)))
 		return -1;
-	if (!stage_is_partitioned(stage))
+	if (!session_is_partitioned(session))
 		return job->cpus ? 0
 				 : fail(error, "no partition is up. Run 'sudo quietcore setup' "
 					       "first, or give --isolate; or give --cpus for plain "
 					       "affinity, which needs no root.");
-	if (stage_layout(stage, &layout, error) < 0)
+	if (session_layout(session, &layout, error) < 0)
 		return -1;
 	const cpus_t *all = in_load ? layout.load : layout.worker;
 
@@ -58,22 +59,22 @@ static int choose_site(struct job *job, struct error *error)
 		return fail_input(error, "--cpus: the %s partition has only CPUs %s.", job->in,
 				  CPUS_TEXT(all));
 	job->cpus = job->cpus ?: cpus_copy(all);
-	return stage_site(in_load ? GROUP_LOAD : GROUP_WORKER, &job->request.site, error);
+	return session_binding(in_load ? GROUP_LOAD : GROUP_WORKER, &job->request.binding, error);
 }
 
 static int prepare(struct job *job, struct error *error)
 {
-	if (stage_open(&job->stage, error) < 0 ||
+	if (session_open(&job->session, error) < 0 ||
 	    (job->user && !(job->request.user = launch_find_user(job->user, error))) ||
-	    choose_site(job, error) < 0)
+	    choose_binding(job, error) < 0)
 		return -1;
-	job->mems = layout_mems_of(&job->stage.topology, job->cpus);
-	job->request.site.cpus = job->list ? job->cpus : NULL;
-	job->request.site.mems = job->mems;
+	job->mems = topology_mems_of(&job->session.topology, job->cpus);
+	job->request.binding.cpus = job->list ? job->cpus : NULL;
+	job->request.binding.mems = job->mems;
 	job->request.fifo = (int)job->fifo;
 	job->request.dies_with_us = job->kill_after_ns > 0;
 	if (job->fifo)
-		throttling_explain(&job->stage.notes);
+		throttling_explain(&job->session.notes);
 	return 0;
 }
 
@@ -125,7 +126,7 @@ static void supervise(struct job *job)
 			tell("warning: busy threads share one CPU while another is idle, as the "
 			     "worker's CPUs are not load-balanced. Give --spread, or have the "
 			     "program pin its threads.");
-		stage_watch(&job->stage);
+		session_watch(&job->session);
 		reap_orphans(pid);
 		if (monotonic_ns() > deadline)
 			kill(pid, SIGKILL);
@@ -180,19 +181,20 @@ static void report(const struct job *job)
 
 static int perform(struct job *job, struct error *error)
 {
-	struct stage *stage = &job->stage;
+	struct session *session = &job->session;
 
-	if (stage_raise(stage, error) < 0)
+	if (session_set_up(session, error) < 0)
 		return -1;
-	if (stage->broken)
+	if (session->broken)
 		return fail(error,
 			    "the isolation does not hold: %s. 'quietcore setup' with the same "
 			    "layout repairs it.",
-			    stage->broken);
-	job->isolation = stage_isolation(stage);
-	stage_step_aside(stage,
-			 stage_is_partitioned(stage) ? stage->partition.layout.worker : job->cpus);
-	tell_warnings(&stage->notes);
+			    session->broken);
+	job->isolation = session_isolation(session);
+	session_step_aside(session, session_is_partitioned(session)
+					    ? session->partition.layout.worker
+					    : job->cpus);
+	tell_warnings(&session->notes);
 	if (job->kill_after_ns)
 		prctl(PR_SET_CHILD_SUBREAPER, 1);
 	if (command_start(&job->run, &job->request, error) < 0)
@@ -217,7 +219,7 @@ static int parse(const struct command *command, char **argv, struct job *job, st
 				"for services: kill the command this long after SIGTERM, and leave "
 				"none of its processes behind"),
 		FLAG_OPTION("quiet", &job->quiet, "no report at exit"),
-		ISOLATE_OPTIONS(&job->stage),
+		ISOLATE_OPTIONS(&job->session),
 		{0},
 	};
 	int count = options_parse(command, options, argv, error);
@@ -228,15 +230,15 @@ static int parse(const struct command *command, char **argv, struct job *job, st
 
 static int run(const struct command *command, char **argv, struct error *error)
 {
-	CLEANUP(job_free) struct job job = {STAGE_DEFAULTS, .in = "worker"};
+	CLEANUP(job_free) struct job job = {SESSION_DEFAULTS, .in = "worker"};
 	int status = -1;
 
 	if (parse(command, argv, &job, error) > 0 && prepare(&job, error) == 0) {
 		block_signals(&job.signals);
-		status = stage_leave(&job.stage, perform(&job, error), error);
+		status = leave_session(&job.session, perform(&job, error), error);
 	}
-	if (status >= 0 && job.stage.broken)
-		tell("warning: the isolation did not hold to the end: %s.", job.stage.broken);
+	if (status >= 0 && job.session.broken)
+		tell("warning: the isolation did not hold to the end: %s.", job.session.broken);
 	if (status >= 0)
 		return status;
 	tell("%s", error->message);

@@ -1,12 +1,12 @@
 #include "cli/partition_view.h"
-#include "cli/stage.h"
+#include "cli/setup_options.h"
 
-static int dry_run(const struct stage *stage, bool json, struct error *error)
+static int dry_run(const struct session *session, bool json, struct error *error)
 {
 	auto_setup_result struct setup_result result = {0};
 	auto_notes struct notes steps = {0};
 
-	if (setup_dry_run(&stage->topology, &stage->request, &result, &steps, error) < 0)
+	if (setup_dry_run(&session->topology, &session->request, &result, &steps, error) < 0)
 		return -1;
 	if (json) {
 		auto_json *document =
@@ -16,7 +16,7 @@ static int dry_run(const struct stage *stage, bool json, struct error *error)
 		print_json(document);
 	} else {
 		print_layout(&result.partition.layout);
-		say("Nothing was changed. Setup would, in scope %s:", stage->scope);
+		say("Nothing was changed. Setup would, in scope %s:", session->scope);
 		for_each_item(step, &steps)
 			say("  %s", *step);
 	}
@@ -40,12 +40,12 @@ static void print_result(const struct setup_result *result)
 
 static int set_up(const struct command *command, char **argv, struct error *error)
 {
-	auto_stage struct stage stage = STAGE_DEFAULTS;
+	auto_session struct session session = SESSION_DEFAULTS;
 	auto_setup_result struct setup_result result = {0};
 	bool json = false, only_show = false;
 	const struct option options[] = {
-		SETUP_OPTIONS(&stage),
-		CHOICE_OPTION("scope", "machine|own", &stage.scope,
+		SETUP_OPTIONS(&session),
+		CHOICE_OPTION("scope", "machine|own", &session.scope,
 			      "machine (the default) moves everything else off the CPUs; own only "
 			      "makes cpusets for quietcore's children"),
 		FLAG_OPTION("dry-run", &only_show, "print the steps, and change nothing"),
@@ -53,17 +53,17 @@ static int set_up(const struct command *command, char **argv, struct error *erro
 		{0},
 	};
 
-	stage.scope = "machine";
+	session.scope = "machine";
 	if (options_parse(command, options, argv, error) < 0 ||
-	    stage_survey(&stage, NULL, error) < 0 ||
-	    setup_check_request(&stage.topology, &stage.request, error) < 0)
+	    session_survey(&session, NULL, error) < 0 ||
+	    setup_check_request(&session.topology, &session.request, error) < 0)
 		return -1;
 	if (only_show)
-		return dry_run(&stage, json, error);
+		return dry_run(&session, json, error);
 	if (require_root("setup", error) < 0)
 		return -1;
 	interrupts_catch(); /* it is short, and is better finished than left halfway */
-	int status = setup(&stage.topology, &stage.request, &result, error);
+	int status = setup(&session.topology, &session.request, &result, error);
 
 	if (status == 0 && json) {
 		auto_json *document =

@@ -1,6 +1,6 @@
+#include "cli/emit.h"
 #include "cli/partition_view.h"
-#include "cli/publish.h"
-#include "report/terminal.h"
+#include "render/terminal.h"
 
 static void print_status(const struct partition *partition, const struct health *health)
 {
@@ -26,19 +26,19 @@ static void print_status(const struct partition *partition, const struct health 
 
 static int status(const struct command *command, char **argv, struct error *error)
 {
-	auto_publisher struct publisher publisher = {0};
+	auto_outputs struct outputs outputs = {0};
 	auto_partition struct partition partition = {0};
 	auto_health struct health health = {0};
 	auto_notes struct notes warnings = {0};
 	const struct option options[] = {
-		JSON_OPTION(&publisher.json),
-		LIST_OPTION("output", "FILE", &publisher.outputs,
+		JSON_OPTION(&outputs.json),
+		LIST_OPTION("output", "FILE", &outputs.paths,
 			    "also write .json or .prom; may be repeated"),
 		{0},
 	};
 
 	if (options_parse(command, options, argv, error) < 0 ||
-	    publisher_check(&publisher, true, error) < 0 ||
+	    outputs_check(&outputs, true, error) < 0 ||
 	    partition_find(&partition, &warnings, error) < 0)
 		return -1;
 	health_check_groups(&partition, &health);
@@ -48,9 +48,9 @@ static int status(const struct command *command, char **argv, struct error *erro
 		notes_add(&warnings, "only root can read the journal, which tells whether IRQs are "
 				     "movable and whether setup finished.");
 	auto_json *document = document_new("status", partition_json(&partition, &health));
-	int written = publisher_write_files(&publisher, document, error);
+	int written = outputs_write_files(&outputs, document, error);
 
-	if (publisher.json)
+	if (outputs.json)
 		print_json(document);
 	else
 		print_status(&partition, &health);

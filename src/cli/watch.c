@@ -1,7 +1,7 @@
 #include "base/alloc.h"
 #include "cli/live.h"
 #include "cli/thread_table.h"
-#include "report/terminal.h"
+#include "render/terminal.h"
 
 #define DEFAULT_INTERVAL_NS (50 * NS_PER_MS)
 

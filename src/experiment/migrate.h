@@ -3,7 +3,7 @@
 
 #include "experiment/trial.h"
 #include "machine/topology.h"
-#include "measure/statistics.h"
+#include "result/statistics.h"
 
 enum side {
 	SIDE_BASE,

@@ -23,8 +23,8 @@ void scenarios_on_cpus(struct scenario *scenarios, const cpus_t *all, const cpus
 	for (size_t i = 0; i < SCENARIO_KINDS; i++) {
 		scenarios[i].name = rows[i].name;
 		scenarios[i].isolation = rows[i].isolation;
-		scenarios[i].worker_site.cpus = rows[i].worker;
-		scenarios[i].load_site.cpus = rows[i].load;
+		scenarios[i].worker_binding.cpus = rows[i].worker;
+		scenarios[i].load_binding.cpus = rows[i].load;
 	}
 }
 
@@ -96,16 +96,16 @@ static int run_built_in_worker(const struct placement_plan *plan, struct scenari
 			       struct error *error)
 {
 	auto_measurement struct measurement measurement = {0};
-	struct crew_request request = {
-		&mode_work, plan->topology, scenario->worker_site,
-		.roaming = cpus_count(scenario->worker_site.cpus) > 1,
+	struct samplers_request request = {
+		&mode_work, plan->topology, scenario->worker_binding,
+		.roaming = cpus_count(scenario->worker_binding.cpus) > 1,
 		.settings = {.duration_ns = plan->duration_ns / plan->rounds,
 			     .most_samples = (plan->samples + plan->rounds - 1) / plan->rounds,
 			     .work_steps = DEFAULT_WORK_STEPS}};
 
 	if (measure_run(&request, progress, &measurement, notes, error) < 0)
 		return -1;
-	const struct probe *probe = measurement.crew.items[0].probe;
+	const struct probe *probe = measurement.samplers.items[0].probe;
 
 	series_append(&scenario->series, &probe->series);
 	scenario->counts = sched_sum(scenario->counts, probe->counts);
@@ -120,7 +120,7 @@ static int run_turn(const struct placement_plan *plan, struct scenario *scenario
 	struct error load_error;
 	struct load load;
 
-	if (load_start(&load, plan->load, &scenario->load_site, error) < 0)
+	if (load_start(&load, plan->load, &scenario->load_binding, error) < 0)
 		return -1;
 	turn.load = &load;
 	pause_ns(LOAD_HEAD_START_NS);

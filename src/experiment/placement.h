@@ -1,7 +1,8 @@
 /* The placement experiment: one worker and one load, placed in several ways, round after round. */
 #pragma once
 
-#include "machine/layout.h"
+#include "machine/isolation.h"
+#include "machine/topology.h"
 #include "measure/measure.h"
 #include "worker/load.h"
 
@@ -16,7 +17,7 @@ enum scenario_kind {
 struct scenario {
 	const char *name;
 	enum isolation isolation;
-	struct site worker_site, load_site;
+	struct binding worker_binding, load_binding;
 	struct series series;
 	struct sched_counts counts;
 	struct load_summary load;
@@ -45,7 +46,7 @@ struct placement_plan {
 	void *context;
 };
 
-/* Sites for the three scenarios that need no partition. The sets must outlive them. */
+/* Bindings for the three scenarios that need no partition. The sets must outlive them. */
 void scenarios_on_cpus(struct scenario *scenarios, const cpus_t *all, const cpus_t *worker,
 		       const cpus_t *others);
 /* Up to count of cpus, on different cores where possible, and near the highest. */

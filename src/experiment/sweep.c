@@ -37,13 +37,13 @@ static void list_points(const struct sweep_plan *plan, struct sweep *sweep)
 	struct sweep_point point = {0};
 
 	for (enum kinship kinship = 0; kinship < KIN_COUNT; kinship++) {
-		if (!pair_of_kinship(topology, plan->site.cpus, kinship, point.cpus))
+		if (!pair_of_kinship(topology, plan->binding.cpus, kinship, point.cpus))
 			continue;
 		point.kind = kinship_name(kinship);
 		point.node = topology_memory_node(topology, point.cpus[0]);
 		add_sizes(plan, point, sweep);
 	}
-	int cpu = hwloc_bitmap_last(plan->site.cpus);
+	int cpu = hwloc_bitmap_last(plan->binding.cpus);
 
 	for_each_cpu(node, plan->mems) {
 		if (node != topology_memory_node(topology, cpu)) {
@@ -61,8 +61,8 @@ static struct comparison_plan plan_point(const struct sweep_plan *plan,
 {
 	int64_t moves = MIN(MAX(BYTES_PER_TRIAL / point->bytes, 1), MOST_MOVES);
 	int64_t interval = moves > 1 ? 4 : 2;
-	struct trial_plan other = {plan->workload, point->bytes, moves * interval + 1,
-				   interval,	   plan->site,	 {point->cpus[0], point->cpus[1]},
+	struct trial_plan other = {plan->workload, point->bytes,  moves * interval + 1,
+				   interval,	   plan->binding, {point->cpus[0], point->cpus[1]},
 				   point->node};
 	struct trial_plan base = other;
 

@@ -2,15 +2,14 @@
 #pragma once
 
 #include "experiment/migrate.h"
-
-#define SWEEP_REMOTE_MEMORY "remote memory"
+#include "result/result.h"
 
 struct sweep_plan {
 	const struct topology *topology;
 	const struct workload *workload;
-	struct site site;   /* its cpus are those that pairs are taken from */
-	const cpus_t *mems; /* the nodes that may be used */
-	int64_t largest;    /* 0 for beyond the last cache */
+	struct binding binding; /* its cpus are those that pairs are taken from */
+	const cpus_t *mems;	/* the nodes that may be used */
+	int64_t largest;	/* 0 for beyond the last cache */
 	int64_t budget_ns;
 };
 

@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "machine/tasks.h"
-#include "measure/statistics.h"
+#include "result/statistics.h"
 #include "worker/child.h"
 
 #include <fcntl.h>
@@ -86,7 +86,7 @@ static int run_here(const struct trial_plan *plan, struct trial *trial, struct e
 {
 	size_t bytes = (size_t)plan->bytes, kept = (size_t)MIN(plan->passes, MOST_PASSES_KEPT);
 
-	if (site_enter(&plan->site, error) < 0 || thread_pin(plan->cpus[0], error) < 0)
+	if (binding_enter(&plan->binding, error) < 0 || thread_pin(plan->cpus[0], error) < 0)
 		return -1;
 	uint32_t *array = memory_map(bytes, false);
 	double *times = memory_map(2 * kept * sizeof(*times), false);

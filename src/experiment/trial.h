@@ -5,8 +5,8 @@
 #include "machine/sched.h"
 #include "measure/counters.h"
 #include "measure/progress.h"
+#include "worker/binding.h"
 #include "worker/memory.h"
-#include "worker/site.h"
 
 #define CURVE_LENGTH 16
 
@@ -14,7 +14,7 @@ struct trial_plan {
 	const struct workload *workload;
 	int64_t bytes, passes;
 	int64_t interval; /* passes between moves */
-	struct site site;
+	struct binding binding;
 	int cpus[2]; /* it starts on the first; the same twice is pinned */
 	int node;
 };

@@ -82,13 +82,14 @@ int user_worker_run(const struct placement_plan *plan, struct scenario *scenario
 {
 	auto_close int output = memfd_create("samples", MFD_CLOEXEC);
 	auto_free struct series *series = must_alloc(1, sizeof(*series));
-	auto_cpus cpus_t *mems = layout_mems_of(plan->topology, scenario->worker_site.cpus);
+	auto_cpus cpus_t *mems = topology_mems_of(plan->topology, scenario->worker_binding.cpus);
 	auto_command_run struct command_run run = {0};
-	struct launch_request request = {plan->worker, scenario->worker_site, .output_fd = output,
-					 .detached = true, .dies_with_us = true};
+	struct launch_request request = {plan->worker, scenario->worker_binding,
+					 .output_fd = output, .detached = true,
+					 .dies_with_us = true};
 	struct stat before = {0};
 
-	request.site.mems = mems;
+	request.binding.mems = mems;
 	if (output < 0)
 		return fail_errno(error, "cannot hold the worker's output");
 	if (plan->samples_path)

@@ -5,7 +5,7 @@
 #include "machine/sched.h"
 #include "machine/tasks.h"
 #include "quietcore.h"
-#include "report/result.h"
+#include "result/result.h"
 
 struct qc_recorder {
 	int64_t samples;

@@ -3,7 +3,7 @@
 #include "machine/groups.h"
 #include "machine/sched.h"
 #include "quietcore.h"
-#include "worker/site.h"
+#include "worker/binding.h"
 
 const char *qc_version(void)
 {

@@ -1,7 +1,8 @@
 /* What will still cause jitter on some CPUs. It only reads, and needs no root. */
 #pragma once
 
-#include "machine/layout.h"
+#include "base/notes.h"
+#include "machine/topology.h"
 
 enum severity {
 	SEVERITY_HIGH,

@@ -1,7 +1,8 @@
 /* quietcore's own cpusets, as anyone can see them: without root, the journal or libcgroup. */
 #pragma once
 
-#include "machine/layout.h"
+#include "machine/isolation.h"
+#include "machine/topology.h"
 
 #define GROUP_WORKER "quietcore-worker"
 #define GROUP_LOAD "quietcore-load"

@@ -247,3 +247,37 @@ const char *kinship_name(enum kinship kinship)
 
 	return names[kinship];
 }
+
+cpus_t *topology_parse_cpus(const struct topology *topology, const char *option, const char *text,
+			    struct error *error)
+{
+	auto_cpus cpus_t *cpus = cpus_parse(text, error);
+
+	if (cpus) {
+		auto_cpus cpus_t *absent = cpus_without(cpus, topology->online);
+		bool one = cpus_count(absent) == 1;
+
+		if (cpus_empty(absent))
+			return TAKE(cpus);
+		error_set(error, true, 0, "CPU%s %s %s offline or absent.", one ? "" : "s",
+			  CPUS_TEXT(absent), one ? "is" : "are");
+	}
+	error_prepend(error, "%s: ", option);
+	error_append(error, " The online CPUs are %s.", CPUS_TEXT(topology->online));
+	return NULL;
+}
+
+cpus_t *topology_mems_of(const struct topology *topology, const cpus_t *cpus)
+{
+	cpus_t *mems = cpus_new();
+
+	for_each_item(core, &topology->cores) {
+		int node = hwloc_bitmap_intersects(core->cpus, cpus)
+				   ? topology_memory_node(topology, hwloc_bitmap_first(core->cpus))
+				   : NO_NODE;
+
+		if (node != NO_NODE)
+			cpus_add(mems, node);
+	}
+	return mems;
+}

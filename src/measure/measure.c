@@ -12,7 +12,7 @@
 
 struct tracing {
 	struct tracepoints tracepoints;
-	struct tracer *items; /* one for each of the crew, or none */
+	struct tracer *items; /* one for each of the samplers, or none */
 	size_t count;
 };
 
@@ -24,16 +24,16 @@ static void tracing_free(struct tracing *tracing)
 	tracepoints_free(&tracing->tracepoints);
 }
 
-static int await_ready(const struct crew *crew, struct error *error)
+static int await_ready(const struct samplers *samplers, struct error *error)
 {
 	int ready;
 
-	while ((ready = crew_is_ready(crew, error)) == 0)
+	while ((ready = samplers_are_ready(samplers, error)) == 0)
 		pause_ns(2 * NS_PER_MS);
 	return ready;
 }
 
-static int start_tracing(const struct crew_request *request, struct measurement *measurement,
+static int start_tracing(const struct samplers_request *request, struct measurement *measurement,
 			 struct tracing *tracing, struct error *error)
 {
 	struct rlimit files;
@@ -42,12 +42,14 @@ static int start_tracing(const struct crew_request *request, struct measurement 
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
-	for (size_t i = 0; i < measurement->crew.count; i++) {
-		const struct crew_member *member = &measurement->crew.items[i];
+	for (size_t i = 0; i < measurement->samplers.count; i++) {
+		const struct sampler *member = &measurement->samplers.items[i];
 		struct causes *causes = measurement->findings[i].causes =
 			must_alloc(1, sizeof(*causes));
 
-		causes_start(causes, member->name, request->mode->sleeps, &member->probe->settings);
+		causes_start(causes, member->name, request->mode->sleeps,
+			     member->probe->settings.threshold_ns,
+			     member->probe->settings.usual_ns);
 		if (tracer_open(LIST_ADD(tracing), &tracing->tracepoints, member->cpu, error) < 0)
 			return -1;
 	}
@@ -56,26 +58,26 @@ static int start_tracing(const struct crew_request *request, struct measurement 
 	return 0;
 }
 
-static int supervise(const struct crew_request *request, const struct progress *progress,
+static int supervise(const struct samplers_request *request, const struct progress *progress,
 		     struct measurement *measurement, struct tracing *tracing, struct error *error)
 {
-	const struct crew *crew = &measurement->crew;
-	int64_t start_ns = crew_start(crew), duration_ns = request->settings.duration_ns;
+	const struct samplers *samplers = &measurement->samplers;
+	int64_t start_ns = samplers_start(samplers), duration_ns = request->settings.duration_ns;
 
 	for (;;) {
-		int done = crew_is_done(crew, error);
+		int done = samplers_are_done(samplers, error);
 		int64_t elapsed = monotonic_ns() - start_ns;
 		struct progress_report report = {request->mode->name,
-						 (double)elapsed / (double)duration_ns, crew};
+						 (double)elapsed / (double)duration_ns, samplers};
 
 		for (size_t i = 0; i < tracing->count; i++)
-			tracer_drain(&tracing->items[i], crew->items[i].probe,
+			tracer_drain(&tracing->items[i], samplers->items[i].probe,
 				     measurement->findings[i].causes);
 		if (done)
 			return done;
 		if (measurement->stopped_early || !progress->update(progress->context, &report)) {
 			measurement->stopped_early = true;
-			crew_stop(crew);
+			samplers_stop(samplers);
 		}
 		/* Wake right at the end, so that the counts cover the run and little else. */
 		pause_ns(MIN(tracing->count ? EXPLAIN_POLL_NS : POLL_NS,
@@ -86,7 +88,7 @@ static int supervise(const struct crew_request *request, const struct progress *
 static void finish_causes(struct measurement *measurement, const struct tracing *tracing)
 {
 	for (size_t i = 0; i < tracing->count; i++) {
-		const struct probe *probe = measurement->crew.items[i].probe;
+		const struct probe *probe = measurement->samplers.items[i].probe;
 		struct cpu_findings *findings = &measurement->findings[i];
 
 		causes_add_unknown(findings->causes, probe->dropped, probe->dropped_ns);
@@ -96,19 +98,19 @@ static void finish_causes(struct measurement *measurement, const struct tracing 
 	}
 }
 
-int measure_run(const struct crew_request *request, const struct progress *progress,
+int measure_run(const struct samplers_request *request, const struct progress *progress,
 		struct measurement *measurement, struct notes *notes, struct error *error)
 {
 	CLEANUP(tracing_free) struct tracing tracing = {0};
 	auto_activity struct activity before = {0}, after = {0};
-	struct crew *crew = &measurement->crew;
+	struct samplers *samplers = &measurement->samplers;
 	bool explain = request->settings.explain;
 
 	*measurement = (struct measurement){0};
 	if ((explain && tracepoints_load(&tracing.tracepoints, error) < 0) ||
-	    crew_assemble(crew, request, error) < 0 || await_ready(crew, error) < 0)
+	    samplers_launch(samplers, request, error) < 0 || await_ready(samplers, error) < 0)
 		return -1;
-	measurement->findings = must_alloc(crew->count, sizeof(*measurement->findings));
+	measurement->findings = must_alloc(samplers->count, sizeof(*measurement->findings));
 	if (explain && start_tracing(request, measurement, &tracing, error) < 0)
 		return -1;
 	activity_read(&before);
@@ -116,9 +118,9 @@ int measure_run(const struct crew_request *request, const struct progress *progr
 		return -1;
 	activity_read(&after);
 	finish_causes(measurement, &tracing);
-	for_each_item(member, crew) {
+	for_each_item(member, samplers) {
 		if (member->cpu >= 0)
-			measurement->findings[member - crew->items].activity =
+			measurement->findings[member - samplers->items].activity =
 				activity_between(&before, &after, member->cpu);
 		placement_explain(&member->probe->placement, notes);
 		if (member->probe->page_faults > 0)
@@ -131,12 +133,12 @@ int measure_run(const struct crew_request *request, const struct progress *progr
 
 void measurement_free(struct measurement *measurement)
 {
-	for (size_t i = 0; measurement->findings && i < measurement->crew.count; i++) {
+	for (size_t i = 0; measurement->findings && i < measurement->samplers.count; i++) {
 		json_decref(measurement->findings[i].activity);
 		free(measurement->findings[i].causes);
 	}
 	free(measurement->findings);
-	crew_free(&measurement->crew);
+	samplers_free(&measurement->samplers);
 }
 
 void placement_explain(const struct placement *placement, struct notes *notes)

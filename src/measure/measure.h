@@ -1,9 +1,9 @@
 /* One measurement, as its controller sees it. */
 #pragma once
 
-#include "measure/causes.h"
-#include "measure/crew.h"
 #include "measure/progress.h"
+#include "measure/samplers.h"
+#include "trace/causes.h"
 
 /* About half a millisecond on a current server core. */
 #define DEFAULT_WORK_STEPS 250000
@@ -15,12 +15,12 @@ struct cpu_findings {
 };
 
 struct measurement {
-	struct crew crew;
-	struct cpu_findings *findings; /* one for each of the crew */
+	struct samplers samplers;
+	struct cpu_findings *findings; /* one for each of the samplers */
 	bool stopped_early;
 };
 
-int measure_run(const struct crew_request *request, const struct progress *progress,
+int measure_run(const struct samplers_request *request, const struct progress *progress,
 		struct measurement *measurement, struct notes *notes, struct error *error);
 void measurement_free(struct measurement *measurement);
 #define auto_measurement CLEANUP(measurement_free)

@@ -3,19 +3,14 @@
 
 #include "machine/sched.h"
 #include "measure/clock.h"
-#include "measure/series.h"
+#include "result/series.h"
+#include "trace/causes.h"
 #include "worker/memory.h"
 
 #include <stdatomic.h>
 
 #define STALL_QUEUE_LENGTH 32768
 #define WORK_TABLE_LENGTH 512
-
-/* A stall on its way to be explained. */
-struct queued_stall {
-	int64_t position, length_ns;
-	int64_t end_ns; /* on CLOCK_MONOTONIC, as the tracepoints are */
-};
 
 struct loop_settings {
 	struct clock clock;

@@ -3,12 +3,12 @@
 
 #include "base/common.h"
 
-struct crew;
+struct samplers;
 
 struct progress_report {
 	const char *label;
 	double fraction;
-	const struct crew *crew; /* whose samples so far may be shown, or NULL */
+	const struct samplers *samplers; /* whose samples so far may be shown, or NULL */
 };
 
 struct progress {

@@ -1,7 +1,8 @@
 /* Reads one CPU's tracepoints through perf_event_open, and hands them to causes with its stalls. */
 #pragma once
 
-#include "measure/tracepoints.h"
+#include "measure/probe.h"
+#include "trace/tracepoints.h"
 
 struct tracer {
 	const struct tracepoints *tracepoints;

@@ -59,10 +59,10 @@ static int settle(const struct launch_request *request, struct report *report)
 {
 	struct error *error = &report->error;
 
-	if (site_enter(&request->site, error) < 0 || redirect(request, error) < 0)
+	if (binding_enter(&request->binding, error) < 0 || redirect(request, error) < 0)
 		return -1;
-	if (request->site.mems)
-		report->bind_cause = memory_bind(request->site.mems);
+	if (request->binding.mems)
+		report->bind_cause = memory_bind(request->binding.mems);
 	if ((request->fifo && thread_set_fifo(request->fifo, error) < 0) ||
 	    (request->user && become(request->user, error) < 0))
 		return -1;

@@ -1,13 +1,13 @@
-/* Starts a command at a site, in two steps, so that counting can begin just before exec. */
+/* Starts a command at a binding, in two steps, so that counting can begin just before exec. */
 #pragma once
 
-#include "worker/site.h"
+#include "worker/binding.h"
 
 #include <pwd.h>
 
 struct launch_request {
 	char *const *argv;
-	struct site site;
+	struct binding binding;
 	const struct passwd *user; /* NULL to stay who we are */
 	int fifo;		   /* priority, or 0 */
 	int output_fd;		   /* its stdout; 0 to share ours */

@@ -93,8 +93,8 @@ static int repeat_runs(struct keeper *keeper, struct error *error)
 	}
 }
 
-static _Noreturn void keep(struct load_ledger *ledger, char *const *argv, const struct site *site,
-			   int channel)
+static _Noreturn void keep(struct load_ledger *ledger, char *const *argv,
+			   const struct binding *binding, int channel)
 {
 	int64_t began = monotonic_ns();
 	sigset_t signals;
@@ -111,7 +111,7 @@ static _Noreturn void keep(struct load_ledger *ledger, char *const *argv, const 
 	sigaddset(&signals, SIGCHLD);
 	struct keeper keeper = {
 		{argv,
-		 {.cpus = site->cpus, .mems = site->mems},
+		 {.cpus = binding->cpus, .mems = binding->mems},
 		 .detached = true,
 		 .output_fd = open("/dev/null", O_WRONLY | O_CLOEXEC),
 		 .dies_with_us = true},
@@ -120,7 +120,7 @@ static _Noreturn void keep(struct load_ledger *ledger, char *const *argv, const 
 		ledger};
 
 	/* Joining once, here, spares each run the kernel's wait for a grace period. */
-	if (site_enter(site, &ledger->error) < 0 || repeat_runs(&keeper, &ledger->error) < 0)
+	if (binding_enter(binding, &ledger->error) < 0 || repeat_runs(&keeper, &ledger->error) < 0)
 		ledger->failed = true;
 	ledger->summary.wall_ns = monotonic_ns() - began;
 	child_end_all(GRACE_NS);
@@ -128,7 +128,8 @@ static _Noreturn void keep(struct load_ledger *ledger, char *const *argv, const 
 	_exit(0);
 }
 
-int load_start(struct load *load, char *const *argv, const struct site *site, struct error *error)
+int load_start(struct load *load, char *const *argv, const struct binding *binding,
+	       struct error *error)
 {
 	int ends[2];
 	char running;
@@ -139,7 +140,7 @@ int load_start(struct load *load, char *const *argv, const struct site *site, st
 	pid_t keeper = fork();
 
 	if (keeper == 0)
-		keep(load->ledger, argv, site, ends[1]);
+		keep(load->ledger, argv, binding, ends[1]);
 	cleanup_close(&ends[1]);
 	if (keeper < 0) {
 		cleanup_close(&ends[0]);

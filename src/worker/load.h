@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "worker/site.h"
+#include "worker/binding.h"
 
 struct load_ledger;
 
@@ -20,7 +20,8 @@ struct load_summary {
 	int64_t cpu_ns, wall_ns;
 };
 
-int load_start(struct load *load, char *const *argv, const struct site *site, struct error *error);
+int load_start(struct load *load, char *const *argv, const struct binding *binding,
+	       struct error *error);
 /* Fails once the load has died, or has ended without doing any work. */
 int load_check(const struct load *load, struct error *error);
 /* Adds to summary, and fails as load_check does. */

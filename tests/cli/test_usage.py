@@ -85,13 +85,13 @@ class Usage(Case):
                 _quietcore; echo ${{COMPREPLY[*]}}""").stdout.strip(), expected)
 
     def test_includes_run_one_way(self):
-        order = ["base", "machine", "cpuset", "worker", "measure", "experiment", "report", "lib",
-                 "cli"]
+        order = ["base", "machine", "spec", "cpuset", "worker", "result", "trace", "measure",
+                 "import", "session", "experiment", "render", "lib", "cli"]
         for path in [*ROOT.glob("src/*/*.[ch]"), *ROOT.glob("cpuset/*.[ch]")]:
             for folder in re.findall(r'#include "(\w+)/', path.read_text()):
                 self.assertLessEqual(order.index(folder), order.index(path.parent.name), path)
                 if folder == "cpuset":
-                    self.assertIn(path.parent.name, ("cpuset", "cli"), path)
+                    self.assertIn(path.parent.name, ("cpuset", "session", "cli"), path)
 
 
 class Watch(Case):

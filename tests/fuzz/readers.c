@@ -1,9 +1,9 @@
 /* Every reader behind `report`, and every renderer on whatever they accept. */
 #include "base/file.h"
-#include "report/compare.h"
-#include "report/formats.h"
-#include "report/read.h"
-#include "report/verdict.h"
+#include "import/read.h"
+#include "render/formats.h"
+#include "result/compare.h"
+#include "result/verdict.h"
 
 #include <sys/mman.h>
 

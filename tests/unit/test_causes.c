@@ -39,7 +39,7 @@ static void expect(bool sleeps, int64_t end_us, const struct event *events, cons
 {
 	struct queued_stall stall = {1, (end_us - 100) * US, end_us * US};
 
-	causes_start(&causes, "me", sleeps, &(struct loop_settings){.threshold_ns = 250});
+	causes_start(&causes, "me", sleeps, 250, 0);
 	for (; events->time_ns; events++)
 		causes_feed(&causes, events, &stall);
 	causes_close(&causes, &stall);
@@ -99,7 +99,7 @@ TEST(a_full_ring_counts_as_lost_before_the_kernel_says_so)
 		memcpy((char *)ring + page + ring->data_head,
 		       &(struct perf_event_header){PERF_RECORD_SAMPLE, 0, 64}, 8);
 	probe->queue[probe->queued++] = (struct queued_stall){1, 500 * US, 900 * US};
-	causes_start(&causes, "me", false, &probe->settings);
+	causes_start(&causes, "me", false, probe->settings.threshold_ns, probe->settings.usual_ns);
 	tracer_drain(&tracer, probe, &causes);
 	assert_int_equal(ring->data_tail, ring->data_head);
 	expect_cause("unknown lost events");
@@ -109,7 +109,7 @@ TEST(any_number_of_culprits_fits_and_is_ranked)
 {
 	int64_t total = 0;
 
-	causes_start(&causes, "me", false, &(struct loop_settings){0});
+	causes_start(&causes, "me", false, 0, 0);
 	for (int64_t i = 1; i <= 1000; i++) {
 		struct queued_stall stall = {i, i * US, i * NS_PER_S};
 		struct event event = {

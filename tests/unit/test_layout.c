@@ -1,6 +1,6 @@
 #include "experiment/migrate.h"
 #include "experiment/placement.h"
-#include "machine/layout.h"
+#include "spec/layout.h"
 #include "unit.h"
 
 #define EIGHT "pack:2 [numa] l3:1 l2:2 core:1 pu:2"

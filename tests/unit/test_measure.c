@@ -1,8 +1,8 @@
 #include "experiment/workload.h"
 #include "measure/counters.h"
-#include "measure/statistics.h"
-#include "report/percentile.h"
-#include "report/result.h"
+#include "result/percentile.h"
+#include "result/result.h"
+#include "result/statistics.h"
 #include "unit.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
-#include "report/number.h"
-#include "report/percentile.h"
-#include "report/read.h"
+#include "import/number.h"
+#include "import/read.h"
+#include "result/percentile.h"
 #include "unit.h"
 
 #include <math.h>

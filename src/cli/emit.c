@@ -1,0 +1,93 @@
+#include "cli/emit.h"
+
+#include "cli/partition_view.h"
+#include "render/formats.h"
+#include "render/output.h"
+#include "result/verdict.h"
+
+#include <signal.h>
+
+int outputs_check(struct outputs *outputs, bool for_status, struct error *error)
+{
+	for_each_item(text, &outputs->limit_texts)
+		if (limits_parse(*text, &outputs->limits, error) < 0)
+			return fail_prepend(error, "--limit: ");
+	for_each_item(path, &outputs->paths)
+		if (output_check(*path, for_status, error) < 0)
+			return -1;
+	return 0;
+}
+
+int outputs_write_files(const struct outputs *outputs, const json_t *document, struct error *error)
+{
+	int status = 0;
+
+	signal(SIGXFSZ, SIG_IGN); /* so that the half-written copy is removed */
+	for_each_item(path, &outputs->paths) {
+		auto_notes struct notes written = {0};
+		struct error failure;
+
+		if (output_write(*path, document, &written, &failure) < 0) {
+			if (status < 0)
+				tell("%s", error->message);
+			*error = failure;
+			status = -1;
+		}
+		for (size_t i = 1; i < written.count; i++)
+			tell("series %zu is in %s, as the format holds only one.", i + 1,
+			     written.items[i]);
+	}
+	return status;
+}
+
+int emit(const struct outputs *outputs, json_t *result, struct error *error)
+{
+	bool within_limits = limits_apply(&outputs->limits, result);
+
+	result_conclude(result);
+	/* Files first: a closed pipe on stdout ends the program. */
+	int status = outputs_write_files(outputs, result, error);
+
+	if (outputs->json)
+		print_json(result);
+	else
+		write_text(result, stdout);
+	if (status < 0)
+		return -1;
+	return within_limits && result_is_valid(result) ? 0 : EXIT_BAD_VERDICT;
+}
+
+static void note_interruption(json_t *result)
+{
+	json_put(result, "interrupted", json_boolean(interrupted()));
+	if (interrupted())
+		json_push(json_object_get(result, "notes"),
+			  json_string("interrupted: these are the results so far."));
+}
+
+int perform_and_emit(struct session *session, const struct outputs *outputs,
+		     int (*perform)(void *job, struct error *error),
+		     json_t *(*make_result)(void *job), void *job, struct error *error)
+{
+	interrupts_catch();
+	int performed = perform(job, error), left = leave_session(session, performed, error);
+
+	if (performed < 0)
+		return -1;
+	/* A failed teardown does not take the measurement with it. */
+	auto_json *result = make_result(job);
+	struct error emitting;
+
+	note_interruption(result);
+	int status = emit(outputs, result, left < 0 ? &emitting : error);
+
+	if (left < 0 && status < 0)
+		tell("%s", emitting.message);
+	return left < 0 ? -1 : status;
+}
+
+void outputs_free(struct outputs *outputs)
+{
+	notes_free(&outputs->paths);
+	notes_free(&outputs->limit_texts);
+}

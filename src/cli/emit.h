@@ -1,0 +1,33 @@
+/* From a result to stdout, files and an exit status. */
+#pragma once
+
+#include "cli/setup_options.h"
+#include "result/limits.h"
+#include "session/describe.h"
+
+struct outputs {
+	bool json;
+	struct notes paths, limit_texts;
+	struct limits limits;
+};
+
+#define OUTPUT_OPTIONS(outputs)                                                                    \
+	JSON_OPTION(&(outputs)->json),                                                             \
+		LIST_OPTION("output", "FILE", &(outputs)->paths,                                   \
+			    "also write .json, .html, .svg, .csv, .hgrm, .txt or .prom; may be "   \
+			    "repeated"),                                                           \
+		LIST_OPTION("limit", "STAT=T,...", &(outputs)->limit_texts,                        \
+			    "exit 3 if exceeded, as in p99.9=20us,max=100us")
+
+/* Before any work is done. */
+int outputs_check(struct outputs *outputs, bool for_status, struct error *error);
+/* Tries every file, and fails if any failed. */
+int outputs_write_files(const struct outputs *outputs, const json_t *document, struct error *error);
+/* Gives the exit status. */
+int emit(const struct outputs *outputs, json_t *result, struct error *error);
+/* Does a job's work, lowers the session however that ended, and emits the result. */
+int perform_and_emit(struct session *session, const struct outputs *outputs,
+		     int (*perform)(void *job, struct error *error),
+		     json_t *(*make_result)(void *job), void *job, struct error *error);
+void outputs_free(struct outputs *outputs);
+#define auto_outputs CLEANUP(outputs_free)

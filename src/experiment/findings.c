@@ -1,0 +1,107 @@
+#include "experiment/findings.h"
+
+#include "base/alloc.h"
+
+#include <math.h>
+
+static json_t *counters_json(const struct trials *trials)
+{
+	auto_free double *values = must_alloc(trials->count, sizeof(*values));
+	json_t *counters = json_object();
+
+	for (enum counter_kind kind = 0; kind < COUNTER_KINDS; kind++) {
+		enum counter_state state = trials->items[0].counters[kind].state;
+		size_t count = 0;
+
+		for_each_item(trial, trials) {
+			if (trial->counters[kind].value < 0)
+				continue;
+			if (!count || trial->counters[kind].state == COUNTER_SCALED)
+				state = trial->counters[kind].state;
+			values[count++] = (double)trial->counters[kind].value;
+		}
+		json_put(counters, counter_name(kind),
+			 json_pack("{soss}", "value", json_nanoseconds(median(values, count)),
+				   "state", counter_state_name(state)));
+	}
+	return counters;
+}
+
+void result_add_trials(json_t *result, const char *name, const struct trials *trials)
+{
+	auto_free struct series *times = must_alloc(1, sizeof(*times));
+	const struct trial *first = trials->items;
+
+	for (size_t i = 0; i < trials->count; i++) {
+		series_record(times, (int64_t)i, (int64_t)trials->items[i].elapsed);
+		times->duration_ns += (int64_t)trials->items[i].elapsed;
+	}
+	json_t *series = result_add_series(result, name, times);
+
+	json_put(series, "stalls", json_array());
+	json_put(series, "checksum",
+		 first ? json_printf("%" PRId64, first->checksum) : json_null());
+	if (!first)
+		return;
+	sched_put_json(series, &first->counts);
+	json_put(series, "counters", counters_json(trials));
+	json_put(series, "memory", placement_json(&first->placement));
+}
+
+static json_t *ratio_json(const struct ratio *ratio, size_t pairs)
+{
+	return json_pack("{sosososo}", "estimate", json_figure(ratio->estimate), "low",
+			 json_figure(ratio->low), "high", json_figure(ratio->high), "pairs",
+			 json_count((int64_t)pairs));
+}
+
+void result_add_ratio(json_t *result, const struct comparison *comparison)
+{
+	json_t *ratio = ratio_json(&comparison->ratio, comparison->sides[SIDE_BASE].count);
+
+	json_put(ratio, "converged", json_boolean(comparison->converged));
+	json_put(result, "ratio", ratio);
+}
+
+void result_add_cost(json_t *result, const struct migration_cost *cost)
+{
+	json_t *curve = json_array();
+
+	for (size_t place = 0; place < CURVE_LENGTH && !isnan(cost->curve[place]); place++)
+		json_push(curve, json_nanoseconds(cost->curve[place]));
+	json_put(result, "cost",
+		 json_pack("{sosososo}", "move_ns", json_nanoseconds(cost->move), "refill_ns",
+			   json_nanoseconds(cost->refill), "warm_pass_ns",
+			   json_nanoseconds(cost->warm_pass), "recovery_ns", curve));
+}
+
+void result_add_sweep(json_t *result, const struct sweep *sweep)
+{
+	json_t *points = json_array();
+
+	for_each_item(point, sweep)
+		json_push(points, json_pack("{sss[ii]sisososososo}", "pair", point->kind, "cpus",
+					    point->cpus[0], point->cpus[1], "node", point->node,
+					    "bytes", json_count(point->bytes), "ratio",
+					    ratio_json(&point->ratio, point->pairs), "warm_pass_ns",
+					    json_nanoseconds(point->warm_pass), "first_pass_ns",
+					    json_nanoseconds(point->first_pass), "move_ns",
+					    json_nanoseconds(point->move)));
+	json_put(result, "sweep", points);
+}
+
+json_t *result_add_scenario(json_t *result, const struct scenario *scenario)
+{
+	json_t *series = result_add_series(result, scenario->name, &scenario->series);
+	const cpus_t *cpus = scenario->worker_binding.cpus;
+
+	if (cpus_count(cpus) == 1)
+		json_put(series, "cpu", json_count(hwloc_bitmap_first(cpus)));
+	sched_put_json(series, &scenario->counts);
+	json_put(series, "isolation", json_string(isolation_name(scenario->isolation)));
+	json_put(series, "worker_cpus", json_cpus(cpus));
+	json_put(series, "load_cpus", json_cpus(scenario->load_binding.cpus));
+	json_put(series, "rounds", json_count(scenario->rounds));
+	series_add_load(series, &scenario->load);
+	return series;
+}

@@ -1,0 +1,161 @@
+#include "import/column.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "import/number.h"
+
+#include <math.h>
+#include <strings.h>
+
+/* How a column's values go from row to row. */
+struct trend {
+	size_t count;
+	bool rises, counts_rows;
+};
+
+static struct trend trend_of(const struct grid *grid, size_t column)
+{
+	struct trend trend = {0, true, true};
+	double previous = NAN;
+	struct number number;
+
+	for_each_item(row, grid) {
+		const char *cell = cells_get(&row->cells, column);
+
+		if (!number_parse(cell, '.', &number) && !number_parse(cell, ',', &number))
+			continue;
+		trend.rises = trend.rises && !(number.value <= previous);
+		trend.counts_rows =
+			trend.counts_rows && (trend.count ? number.value == previous + 1
+							  : number.value == 0 || number.value == 1);
+		previous = number.value;
+		trend.count++;
+	}
+	if (trend.count < FEWEST_ROWS_TO_TELL)
+		trend.rises = trend.counts_rows = false;
+	return trend;
+}
+
+bool grid_has_index(const struct grid *grid)
+{
+	return grid->width > 1 && trend_of(grid, 0).counts_rows;
+}
+
+/* A row above the data that has too few or too many words is a title, and names no column. */
+static bool has_header(const struct grid *grid, char delimiter)
+{
+	size_t cells = grid->header ? grid->header->cells.count : 0;
+
+	return delimiter == ' ' ? cells == grid->width : cells > 1;
+}
+
+static bool names_an_index(const char *heading)
+{
+	auto_free char *lower = must_copy(heading);
+
+	for (char *byte = lower; *byte; byte++)
+		*byte = (char)(*byte >= 'A' && *byte <= 'Z' ? *byte + 'a' - 'A' : *byte);
+	return text_has_word("#|i|n|id|idx|index|no|no.|nr|row|seq|iter|iteration|unnamed: "
+			     "0|cpu|core|pid|tid|thread",
+			     lower, "|");
+}
+
+static bool names_a_latency(const char *heading)
+{
+	return heading_unit_ns(heading) || strcasestr(heading, "laten") ||
+	       strcasestr(heading, "jitter");
+}
+
+/* The one column that is plausible, or -1. Every numeric one goes to choices. */
+static int64_t guess_column(const struct grid *grid, const struct cells *header,
+			    struct notes *choices)
+{
+	int64_t only_numeric = -1, only_data = -1, only_latency = -1;
+	size_t data = 0, latencies = 0, empty_latencies = 0;
+
+	for (size_t i = 0; i < MOST_CELLS; i++) {
+		const char *heading = cells_get(header, i);
+
+		empty_latencies += !grid->numeric[i] && heading_unit_ns(heading);
+		if (!grid->numeric[i])
+			continue;
+		struct trend trend = trend_of(grid, i);
+
+		notes_add(choices, "%zu%s%.30s%s", i + 1, *heading ? " (" : "", heading,
+			  *heading ? ")" : "");
+		only_numeric = (int64_t)i;
+		if (names_an_index(heading) || (trend.counts_rows && !names_a_latency(heading)))
+			continue;
+		data++;
+		only_data = (int64_t)i;
+		/* A column of times that only rises is a clock, or the edges of a histogram. */
+		if (names_a_latency(heading) && !trend.rises) {
+			latencies++;
+			only_latency = (int64_t)i;
+		}
+	}
+	if (empty_latencies && !latencies)
+		return -1;
+	if (choices->count == 1 && !header->count && grid->width == 1)
+		return grid->header && names_an_index(grid->header->text) ? -1 : only_numeric;
+	return data == 1 ? only_data : latencies == 1 ? only_latency : -1;
+}
+
+static int64_t named_column(const struct grid *grid, const struct cells *header, const char *wanted)
+{
+	struct error ignored;
+	int64_t number;
+
+	for (size_t i = 0; i < header->count; i++)
+		if (strcasecmp(header->items[i], wanted) == 0)
+			return (int64_t)i;
+	if (grid->width == 1 && grid->header &&
+	    strcasecmp(grid->header->cells.items[0], wanted) == 0)
+		return 0;
+	return parse_integer(wanted, 1, (int64_t)MAX(grid->width, header->count), &number,
+			     &ignored) < 0
+		       ? -1
+		       : number - 1;
+}
+
+int column_choose(const struct grid *grid, const char *wanted, struct dialect *dialect,
+		  struct notes *notes, struct error *error)
+{
+	static const struct cells none;
+	const struct cells *header =
+		has_header(grid, dialect->delimiter) ? &grid->header->cells : &none;
+	auto_notes struct notes choices = {0};
+	int64_t column = guess_column(grid, header, &choices);
+	auto_free char *list = notes_join(&choices, ", ");
+
+	if (header->count && header->count < grid->width && !wanted)
+		return fail_input(error,
+				  "line %" PRId64
+				  " has %zu cells, but the header has %zu. If the numbers have "
+				  "decimal commas, quote them or separate cells with semicolons; "
+				  "else give --column N.",
+				  grid->items->number, grid->width, header->count);
+	if (wanted)
+		column = named_column(grid, header, wanted);
+	if (column < 0 && wanted)
+		return fail_input(error,
+				  "--column: there is no column '%.60s'. Those with numbers: %s.",
+				  wanted, list);
+	if (column < 0)
+		return fail_input(error,
+				  "cannot tell which column holds the samples. Give --column with "
+				  "one of: %s; or --column all.",
+				  list);
+	dialect->column = (size_t)column;
+	dialect->columns = MAX(grid->width, header->count);
+	if (header->count)
+		snprintf(dialect->heading, sizeof(dialect->heading), "%s",
+			 cells_get(header, dialect->column));
+	if (!wanted && choices.count > 1)
+		notes_add(notes,
+			  "the samples were taken from column %zu%s%s; --column picks another.",
+			  dialect->column + 1, header->count ? ", " : "",
+			  header->count ? dialect->heading : "");
+	return 0;
+}

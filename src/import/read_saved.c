@@ -1,0 +1,95 @@
+/* A result that quietcore saved. It is kept whole, with any fields that this version does not know.
+ */
+#include "base/version.h"
+#include "import/read.h"
+#include "result/percentile.h"
+
+#define MOST_SERIES 16384
+
+static bool is_amount(const json_t *value)
+{
+	return json_is_number(value) && json_number_value(value) >= 0 &&
+	       json_number_value(value) < 1e19;
+}
+
+static bool is_amount_or_absent(const json_t *value)
+{
+	return !value || json_is_null(value) || is_amount(value);
+}
+
+static bool is_bucket(json_t *triple)
+{
+	for_each_member(number, triple)
+		if (!is_amount(number))
+			return false;
+	return json_array_size(triple) == 3 && json_number_value(json_array_get(triple, 0)) <=
+						       json_number_value(json_array_get(triple, 1));
+}
+
+static const char *histogram_fault(const json_t *series)
+{
+	const json_t *histogram = json_object_get(series, "histogram");
+	json_t *below = json_object_get(histogram, "below"),
+	       *above = json_object_get(histogram, "above");
+	double previous = 0, total = series_histogram_total(series);
+
+	if (!histogram || json_is_null(histogram))
+		return NULL;
+	if (!json_is_array(json_object_get(histogram, "buckets")) || (below && !is_bucket(below)) ||
+	    (above && !is_bucket(above)))
+		return "its histogram is malformed";
+	for_each_member(triple, json_object_get(histogram, "buckets")) {
+		if (!is_bucket(triple) || json_number_value(json_array_get(triple, 0)) < previous)
+			return "its histogram's buckets are malformed or out of order";
+		previous = json_number_value(json_array_get(triple, 0));
+	}
+	return total > 0 && total != json_get_number(series, "samples")
+		       ? "its histogram does not add up to its samples"
+		       : NULL;
+}
+
+static const char *series_fault(const json_t *series)
+{
+	json_t *latency = json_object_get(series, "latency_ns"), *value;
+	const char *key;
+
+	if (!json_is_string(json_object_get(series, "name")))
+		return "it has no name";
+	if (!is_amount(json_object_get(series, "samples")) ||
+	    !is_amount_or_absent(json_object_get(series, "migrations")))
+		return "its samples or migrations are not a count";
+	if (!json_is_object(latency))
+		return "it has no latency_ns";
+	json_object_foreach(latency, key, value)
+		if (!is_amount_or_absent(value))
+			return "its latency_ns holds something that is not a time";
+	return histogram_fault(series);
+}
+
+int check_saved_result(json_t *document, struct error *error)
+{
+	double schema = json_get_number(document, "schema");
+	json_t *all = result_series(document);
+
+	if (schema > JSON_SCHEMA)
+		return fail_input(error,
+				  "it has schema %.0f, and quietcore " QUIETCORE_VERSION
+				  " reads up to schema %d. Upgrade quietcore.",
+				  schema, JSON_SCHEMA);
+	if (schema != JSON_SCHEMA || !json_is_array(all) || !*json_get_text(document, "kind"))
+		return fail_input(error, "it is JSON, but no result of quietcore (which has "
+					 "schema, kind and series), cyclictest or oslat.");
+	if (json_array_size(all) > MOST_SERIES)
+		return fail_input(error, "it has more than the limit of %d series.", MOST_SERIES);
+	if (json_object_get(document, "valid") &&
+	    !json_is_boolean(json_object_get(document, "valid")))
+		return fail_input(error, "its 'valid' is neither true nor false.");
+	for_each_member(series, all) {
+		const char *fault = series_fault(series);
+
+		if (fault)
+			return fail_input(error, "series %zu is damaged: %s.", series_index + 1,
+					  fault);
+	}
+	return 0;
+}

@@ -1,0 +1,14 @@
+/* The writers, one to a file. Each renders a result, and nothing else. */
+#pragma once
+
+#include "result/result.h"
+
+void write_json(const json_t *document, FILE *out);
+void write_text(const json_t *result, FILE *out);
+void write_html(const json_t *result, FILE *out);
+void write_svg(const json_t *result, FILE *out);
+void write_csv(const json_t *result, FILE *out);
+/* The format holds one series, so this takes a series. */
+void write_hgrm(const json_t *series, FILE *out);
+/* Takes the document of the status command too. */
+void write_prometheus(const json_t *result, FILE *out);

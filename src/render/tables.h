@@ -1,0 +1,19 @@
+/* The tables that a result is shown in. Each is left empty where the result has nothing for it. */
+#pragma once
+
+#include "base/json.h"
+#include "render/table.h"
+#include "result/label.h"
+
+typedef void table_builder(const json_t *result, struct table *table);
+
+/* tables.c: for every kind of result. */
+table_builder table_of_latency, table_of_scheduling, table_of_stalls, table_of_worst_stalls,
+	table_of_causes, table_of_activity, table_of_limits, table_of_changes, table_of_differences,
+	table_of_settings, table_of_machine;
+/* tables_experiment.c */
+table_builder table_of_load, table_of_trials, table_of_cost, table_of_recovery, table_of_sweep;
+
+void table_series_row(struct table *table, const json_t *series);
+void table_count_cell(struct table *table, const json_t *object, const char *key);
+void table_time_cell(struct table *table, const json_t *object, const char *key);

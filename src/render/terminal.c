@@ -1,0 +1,140 @@
+#include "render/terminal.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#define GAP 2
+#define WIDEST_CELL 34
+#define NARROWEST_CELL 18
+#define MOST_COLUMNS 16
+
+/* The cursor is at column indent already. */
+static int wrap(FILE *out, int indent, const char *text)
+{
+	int lines = 0;
+
+	do {
+		size_t length = text_fit(text, TERMINAL_COLUMNS - indent);
+		const char *space = text[length] ? memrchr(text, ' ', length + 1) : NULL;
+
+		if (space && space > text)
+			length = (size_t)(space - text);
+		fprintf(out, "%*s%.*s\n", lines++ ? indent : 0, "", (int)length, text);
+		text += length + strspn(text + length, " ");
+	} while (*text);
+	return lines;
+}
+
+int terminal_paragraph(FILE *out, const char *prefix, const char *text)
+{
+	auto_free char *printable = must(text_printable(text));
+
+	fputs(prefix, out);
+	return wrap(out, text_width(prefix), printable);
+}
+
+void terminal_emphasise(FILE *out, enum emphasis emphasis, const char *text)
+{
+	const char *refusal = getenv("NO_COLOR");
+	bool colour =
+		isatty(fileno(out)) && !(refusal && *refusal) && !same_text(getenv("TERM"), "dumb");
+
+	if (colour)
+		fputs(emphasis == EMPHASIS_BAD ? "\033[1;31m" : "\033[1m", out);
+	terminal_paragraph(out, "", text);
+	if (colour)
+		fputs("\033[0m", out);
+}
+
+/* Too long a cell loses its middle: file names and labels differ at their ends. */
+static int print_cell(FILE *out, const char *text, int width)
+{
+	int excess = text_width(text) - width;
+
+	if (excess <= 0) {
+		fputs(text, out);
+		return width + excess;
+	}
+	auto_free char *shortened =
+		must_format("%.*s..%s", (int)text_fit(text, width / 2 - 1), text,
+			    text + text_fit(text, width / 2 + excess + 2));
+
+	fputs(shortened, out);
+	return text_width(shortened);
+}
+
+static int print_row(FILE *out, const struct table *table, const struct table_row *row,
+		     const int *widths, size_t first, size_t end)
+{
+	int owed = 0, lines = 1;
+
+	for (size_t column = 0; column < MIN(end, row->cells.count);
+	     column = column ? column + 1 : first) {
+		const char *text = row->cells.items[column];
+		bool is_text = table_column_is_text(table, column);
+
+		if (!is_text)
+			owed += MAX(widths[column] - text_width(text), 0);
+		fprintf(out, "%*s", owed, "");
+		if (table->headless && column == 1)
+			return wrap(out, widths[0] + GAP, text);
+		int used = print_cell(out, text, widths[column]);
+
+		owed = GAP + (is_text ? widths[column] - used : 0);
+	}
+	fputc('\n', out);
+	if (row->remark && end >= row->cells.count)
+		lines += terminal_paragraph(out, "    ", row->remark);
+	return lines;
+}
+
+/* Narrows the widest columns of text, if that is enough to make the table fit. */
+static void squeeze(const struct table *table, int *widths, size_t columns)
+{
+	int excess = -GAP - TERMINAL_COLUMNS, slack = 0;
+
+	for (size_t i = 0; i < columns; i++) {
+		excess += widths[i] + GAP;
+		slack += table_column_is_text(table, i) ? MAX(widths[i] - NARROWEST_CELL, 0) : 0;
+	}
+	for (int left = slack >= excess ? excess : 0; left > 0; left--) {
+		size_t widest = 0;
+
+		for (size_t i = 0; i < columns; i++)
+			if (table_column_is_text(table, i) &&
+			    (widths[i] > widths[widest] || !table_column_is_text(table, widest)))
+				widest = i;
+		widths[widest]--;
+	}
+}
+
+int terminal_table(FILE *out, const struct table *table)
+{
+	int widths[MOST_COLUMNS] = {0}, lines = 0;
+	size_t columns = 0;
+
+	if (table_is_empty(table))
+		return 0;
+	for_each_item(row, table) {
+		columns = MIN(MAX(columns, row->cells.count), MOST_COLUMNS);
+		for (size_t i = 0; i < MIN(columns, row->cells.count); i++)
+			widths[i] =
+				MAX(widths[i], MIN(text_width(row->cells.items[i]), WIDEST_CELL));
+	}
+	squeeze(table, widths, columns);
+	if (table->title) {
+		terminal_emphasise(out, EMPHASIS_STRONG, table->title);
+		lines++;
+	}
+	/* Columns that do not fit follow in a second block, beside the first column again. */
+	for (size_t first = 1, end = 1; first < columns; first = end) {
+		for (int used = widths[0];
+		     end < columns && used + GAP + widths[end] <= TERMINAL_COLUMNS; end++)
+			used += GAP + widths[end];
+		if (first > 1 && fputc('\n', out) != EOF)
+			lines++;
+		for_each_item(row, table)
+			lines += print_row(out, table, row, widths, first, end);
+	}
+	return lines;
+}

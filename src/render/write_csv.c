@@ -1,0 +1,95 @@
+#include "base/alloc.h"
+#include "base/text.h"
+#include "render/formats.h"
+
+/* A key, or an object's key and a key within it. */
+struct column {
+	const char *header, *key, *inner_key;
+};
+
+static const struct column series_columns[] = {
+	{"name", "name", NULL},
+	{"source", "source", NULL},
+	{"cpu", "cpu", NULL},
+	{"samples", "samples", NULL},
+	{"duration_ns", "duration_ns", NULL},
+	{"min_ns", "latency_ns", "min"},
+	{"p50_ns", "latency_ns", "p50"},
+	{"p99_ns", "latency_ns", "p99"},
+	{"p99.9_ns", "latency_ns", "p99.9"},
+	{"max_ns", "latency_ns", "max"},
+	{"mean_ns", "latency_ns", "mean"},
+	{"bounds", "bounds", NULL},
+	{"migrations", "migrations", NULL},
+	{"involuntary_switches", "switches", "involuntary"},
+	{"voluntary_switches", "switches", "voluntary"},
+	{"stall_count", "stall_count", NULL},
+	{"lost_ns", "lost_ns", NULL},
+	{"missed_periods", "missed_periods", NULL},
+	{"load_run_ns", "load", "run_ns"},
+	{0},
+};
+
+static const struct column sweep_columns[] = {
+	{"pair", "pair", NULL},
+	{"bytes", "bytes", NULL},
+	{"ratio", "ratio", "estimate"},
+	{"ratio_low", "ratio", "low"},
+	{"ratio_high", "ratio", "high"},
+	{"warm_pass_ns", "warm_pass_ns", NULL},
+	{"first_pass_ns", "first_pass_ns", NULL},
+	{"move_ns", "move_ns", NULL},
+	{0},
+};
+
+static void put_text(const char *text, FILE *out)
+{
+	auto_free char *printable = must(text_printable(text));
+	char first = printable[strspn(printable, " ")];
+
+	/* A spreadsheet would run a cell that starts like a formula. */
+	fputs(first && strchr("=+-@", first) ? "\"'" : "\"", out);
+	for (const char *byte = printable; *byte; byte++)
+		fprintf(out, *byte == '"' ? "\"%c" : "%c", *byte);
+	fputc('"', out);
+}
+
+/* An object is shown by its keys. What is unavailable is an empty cell. */
+static void put_value(json_t *value, FILE *out)
+{
+	auto_notes struct notes keys = {0};
+	const char *key;
+	json_t *ignored;
+
+	json_object_foreach(value, key, ignored)
+		notes_add(&keys, "%s", key);
+	auto_free char *names = notes_join(&keys, " ");
+
+	if (json_is_string(value) || keys.count)
+		put_text(json_string_value(value) ?: names, out);
+	else if (json_is_number(value))
+		json_dumpf(value, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
+}
+
+void write_csv(const json_t *result, FILE *out)
+{
+	json_t *sweep = json_object_get(result, "sweep");
+	const struct column *columns = sweep ? sweep_columns : series_columns;
+
+	for (const struct column *column = columns; column->header; column++)
+		fprintf(out, "%s,", column->header);
+	fputs("isolation,valid\n", out);
+	for_each_member(row, sweep ?: result_series(result)) {
+		for (const struct column *column = columns; column->header; column++) {
+			json_t *value = json_object_get(row, column->key);
+
+			put_value(column->inner_key ? json_object_get(value, column->inner_key)
+						    : value,
+				  out);
+			fputc(',', out);
+		}
+		put_value(json_object_get(row, "isolation") ?: json_object_get(result, "isolation"),
+			  out);
+		fputs(result_is_valid(result) ? ",true\n" : ",false\n", out);
+	}
+}

@@ -1,0 +1,123 @@
+/* Prometheus's text format. What is unavailable has no sample. */
+#include "base/alloc.h"
+#include "base/text.h"
+#include "render/formats.h"
+#include "render/tables.h"
+
+#include <math.h>
+
+#define SECONDS 1e-9
+
+/* A metric, by its path in the JSON. Rows of one name follow each other, and differ in label. */
+struct metric {
+	const char *name, *help, *label, *key, *inner_key;
+	double factor;
+};
+
+static const struct metric series_metrics[] = {
+	{"latency_seconds", "Latency, by statistic.", "statistic=\"min\"", "latency_ns", "min",
+	 SECONDS},
+	{"latency_seconds", NULL, "statistic=\"p50\"", "latency_ns", "p50", SECONDS},
+	{"latency_seconds", NULL, "statistic=\"p99\"", "latency_ns", "p99", SECONDS},
+	{"latency_seconds", NULL, "statistic=\"p99.9\"", "latency_ns", "p99.9", SECONDS},
+	{"latency_seconds", NULL, "statistic=\"max\"", "latency_ns", "max", SECONDS},
+	{"samples", "Samples taken.", NULL, "samples", NULL, 1},
+	{"duration_seconds", "How long the series was measured.", NULL, "duration_ns", NULL,
+	 SECONDS},
+	{"migrations", "Moves to another CPU.", NULL, "migrations", NULL, 1},
+	{"switches", "Context switches.", "type=\"voluntary\"", "switches", "voluntary", 1},
+	{"switches", NULL, "type=\"involuntary\"", "switches", "involuntary", 1},
+	{"stalls", "Samples above the threshold.", NULL, "stall_count", NULL, 1},
+	{"lost_seconds", "Time lost to stalls.", NULL, "lost_ns", NULL, SECONDS},
+	{"missed_periods", "Periods that were slept through.", NULL, "missed_periods", NULL, 1},
+	{"load_run_seconds", "The load's time for one run.", NULL, "load", "run_ns", SECONDS},
+	{0},
+};
+
+static const struct metric result_metrics[] = {
+	{"result_valid", "1 unless the run is invalid.", NULL, "valid", NULL, 1},
+	{"migration_ratio", "Migrating time over pinned time.", "bound=\"estimate\"", "ratio",
+	 "estimate", 1},
+	{"migration_ratio", NULL, "bound=\"low\"", "ratio", "low", 1},
+	{"migration_ratio", NULL, "bound=\"high\"", "ratio", "high", 1},
+	{0},
+};
+
+static const struct metric status_metrics[] = {
+	{"partition_up", "1 if partitions are set up.", NULL, "up", NULL, 1},
+	{"isolation_holds", "1 while the isolation that was set up holds.", NULL, "holds", NULL, 1},
+	{"cpus", "CPUs in each set.", "set=\"worker\"", "worker", "cpus", 1},
+	{"cpus", NULL, "set=\"load\"", "load", "cpus", 1},
+	{"cpus", NULL, "set=\"housekeeping\"", "housekeeping", "cpus", 1},
+	{"intruders", "What can still run on the worker's CPUs.", "movable=\"true\"",
+	 "intruder_counts", "movable", 1},
+	{"intruders", NULL, "movable=\"false\"", "intruder_counts", "immovable", 1},
+	{"intruders", NULL, "movable=\"unknown\"", "intruder_counts", "unknown", 1},
+	{0},
+};
+
+static void put_label(const char *name, const char *value, const char *end, FILE *out)
+{
+	auto_free char *printable = must(text_printable(value));
+
+	fprintf(out, "%s=\"", name);
+	for (const char *byte = printable; *byte; byte++)
+		fprintf(out, *byte == '"' || *byte == '\\' ? "\\%c" : "%c", *byte);
+	fprintf(out, "\"%s", end);
+}
+
+static double value_of(const struct metric *metric, const json_t *object)
+{
+	const json_t *value = json_object_get(object, metric->key);
+
+	if (metric->inner_key)
+		value = json_object_get(value, metric->inner_key);
+	if (json_is_array(value))
+		return (double)json_array_size(value);
+	return json_is_boolean(value) ? json_is_true(value)
+				      : json_number_or_nan(value) * metric->factor;
+}
+
+/* series is NULL for a metric of the whole document. */
+static void put_sample(const struct metric *metric, const json_t *document, const json_t *series,
+		       const char **pending_help, FILE *out)
+{
+	double value = value_of(metric, series ?: document);
+
+	if (isnan(value))
+		return;
+	if (*pending_help)
+		fprintf(out, "# HELP quietcore_%s %s\n# TYPE quietcore_%s gauge\n", metric->name,
+			*pending_help, metric->name);
+	*pending_help = NULL;
+	fprintf(out, "quietcore_%s{", metric->name);
+	if (metric->label)
+		fprintf(out, "%s,", metric->label);
+	if (series) {
+		auto_free char *label = series_label(series);
+
+		put_label("series", label, ",", out);
+	}
+	put_label("kind", json_get_text(document, "kind"), ",", out);
+	put_label("isolation",
+		  *json_get_text(series, "isolation") ? json_get_text(series, "isolation")
+						      : json_get_text(document, "isolation"),
+		  "}", out);
+	fprintf(out, " %.12g\n", value);
+}
+
+void write_prometheus(const json_t *result, FILE *out)
+{
+	const struct metric *metric = result_is(result, "status") ? status_metrics : result_metrics;
+	const char *help = NULL;
+
+	for (; metric->name; metric++) {
+		help = metric->help ?: help;
+		put_sample(metric, result, NULL, &help, out);
+	}
+	for (metric = series_metrics; metric->name; metric++) {
+		help = metric->help ?: help;
+		for_each_member(series, result_series(result))
+			put_sample(metric, result, series, &help, out);
+	}
+}

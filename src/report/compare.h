@@ -1,7 +1,0 @@
-/* Several results as one, with the first compared to each of the others. */
-#pragma once
-
-#include "report/result.h"
-
-/* results and paths are lists of the same length. */
-json_t *results_combine(json_t *results, char *const *paths);

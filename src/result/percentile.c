@@ -1,0 +1,105 @@
+#include "result/percentile.h"
+
+#include <math.h>
+
+const struct statistic percentile_statistics[] = {{"p50", 50}, {"p99", 99}, {"p99.9", 99.9}, {0}};
+
+const char *const summary_statistics[] = {"min", "p50", "p99", "p99.9", "max"};
+
+static const struct reading unavailable = {READING_UNAVAILABLE, NAN, NAN};
+
+bool series_bucket(const json_t *series, size_t index, struct bucket *bucket)
+{
+	const json_t *histogram = json_object_get(series, "histogram");
+	const json_t *buckets = json_object_get(histogram, "buckets");
+	size_t last = json_array_size(buckets) + 1;
+	const json_t *triple = index == 0      ? json_object_get(histogram, "below")
+			       : index == last ? json_object_get(histogram, "above")
+					       : json_array_get(buckets, index - 1);
+
+	*bucket = (struct bucket){index == 0	  ? READING_AT_MOST
+				  : index == last ? READING_AT_LEAST
+						  : READING_KNOWN,
+				  json_number_value(json_array_get(triple, 0)),
+				  json_number_value(json_array_get(triple, 1)),
+				  json_number_value(json_array_get(triple, 2))};
+	return index <= last;
+}
+
+double series_histogram_total(const json_t *series)
+{
+	struct bucket bucket;
+	double total = 0;
+
+	for (size_t i = 0; series_bucket(series, i, &bucket); i++)
+		total += bucket.count;
+	return total;
+}
+
+static struct reading known(double value)
+{
+	return isnan(value) ? unavailable : (struct reading){READING_KNOWN, value, value};
+}
+
+struct reading series_percentile(const json_t *series, double percent)
+{
+	const json_t *latency = json_object_get(series, "latency_ns");
+	double min = json_get_number(latency, "min"), max = json_get_number(latency, "max");
+	double total = series_histogram_total(series), seen = 0;
+	/* The nearest rank. The factor keeps 99.9% of 1,000 from rounding up to 1,000. */
+	double rank = fmax(ceil(total * percent / 100 * (1 - 1e-14)), 1);
+	struct bucket bucket;
+
+	for (size_t i = 0; series_bucket(series, i, &bucket); i++) {
+		seen += bucket.count;
+		if (seen < rank)
+			continue;
+		if (bucket.kind != READING_KNOWN)
+			return (struct reading){bucket.kind, bucket.low, bucket.high};
+		if (rank == total && max >= bucket.low && max <= bucket.high)
+			return known(max);
+		return known(fmin(fmax(floor((bucket.low + bucket.high) / 2), min), max));
+	}
+	return unavailable;
+}
+
+double percentile_of_name(const char *name)
+{
+	char *end;
+
+	if (name[0] != 'p' || !name[1] || name[1 + strspn(name + 1, "0123456789.")])
+		return NAN;
+	double percent = strtod(name + 1, &end);
+
+	return !*end && percent > 0 && percent <= 100 ? percent : NAN;
+}
+
+struct reading series_reading(const json_t *series, const char *name)
+{
+	double percent = percentile_of_name(name);
+	double stored = json_get_number(json_object_get(series, "latency_ns"), name);
+
+	if (series_histogram_total(series) == 0)
+		return known(stored);
+	/* A spin with no gap above its threshold knows its longest pass only as a bound. */
+	if (isnan(stored) && same_text(name, "max"))
+		percent = 100;
+	return isnan(percent) ? known(stored) : series_percentile(series, percent);
+}
+
+double reading_value(struct reading reading)
+{
+	return reading.kind == READING_AT_LEAST ? reading.low : reading.high;
+}
+
+struct short_text format_reading(struct reading reading)
+{
+	struct short_text result;
+
+	snprintf(result.text, sizeof(result.text), "%s%.40s",
+		 reading.kind == READING_AT_MOST    ? "<="
+		 : reading.kind == READING_AT_LEAST ? ">="
+						    : "",
+		 DURATION_TEXT(reading_value(reading)));
+	return result;
+}

@@ -1,0 +1,150 @@
+#include "result/result.h"
+
+#include "base/version.h"
+#include "result/percentile.h"
+
+#include <math.h>
+#include <time.h>
+
+json_t *result_new(const char *kind)
+{
+	time_t now = time(NULL);
+	char created[32];
+	struct tm utc;
+
+	strftime(created, sizeof(created), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
+	return json_pack("{sisssnsbsnsssss{}s[]s[]}", "schema", JSON_SCHEMA, "kind", kind,
+			 "isolation", "valid", true, "verdict", "version", QUIETCORE_VERSION,
+			 "created", created, "settings", "notes", "series");
+}
+
+void result_set_isolation(json_t *result, enum isolation isolation)
+{
+	json_put(result, "isolation", json_string(isolation_name(isolation)));
+}
+
+void result_invalidate(json_t *result, const char *reason)
+{
+	json_put(result, "valid", json_false());
+	json_put(result, "invalid_reason", json_text(reason));
+}
+
+void result_add_notes(json_t *result, const struct notes *notes)
+{
+	auto_json *more = json_notes(notes);
+
+	json_array_extend(json_object_get(result, "notes"), more);
+}
+
+json_t *result_add_empty_series(json_t *result, const char *name)
+{
+	json_t *series = json_pack("{sosnsisnsnsns[]}", "name", json_text(name), "cpu", "samples",
+				   0, "duration_ns", "migrations", "latency_ns", "stalls");
+
+	return json_array_append_new(result_series(result), series) < 0 ? NULL : series;
+}
+
+json_t *histogram_bucket(int64_t lowest, int64_t highest, int64_t count)
+{
+	return json_pack("[III]", (json_int_t)lowest, (json_int_t)highest, (json_int_t)count);
+}
+
+json_t *json_nanoseconds(double ns)
+{
+	if (isnan(ns))
+		return json_null();
+	return json_integer(fabs(ns) >= 0x1p63 ? INT64_MAX : llround(ns));
+}
+
+void series_set_distribution(json_t *series, json_t *histogram, double min, double mean, double max)
+{
+	json_t *latency = json_pack("{so}", "min", json_nanoseconds(min)), *bounds = json_object();
+	auto_json *range = json_pack("{s{soso}so}", "latency_ns", "min", json_nanoseconds(min),
+				     "max", json_nanoseconds(max), "histogram", histogram);
+
+	for (const struct statistic *statistic = percentile_statistics; statistic->name;
+	     statistic++) {
+		struct reading reading = series_percentile(range, statistic->percent);
+
+		json_put(latency, statistic->name,
+			 reading.kind == READING_AT_LEAST ? json_null()
+							  : json_nanoseconds(reading.high));
+		if (reading.kind == READING_AT_LEAST || reading.kind == READING_AT_MOST)
+			json_put(bounds, statistic->name,
+				 json_pack("{soso}", "at_least", json_nanoseconds(reading.low),
+					   "at_most", json_nanoseconds(reading.high)));
+	}
+	json_put(latency, "max", json_nanoseconds(max));
+	json_put(latency, "mean", json_nanoseconds(mean));
+	json_put(series, "samples", json_nanoseconds(series_histogram_total(range)));
+	json_put(series, "latency_ns", latency);
+	json_put(series, "bounds", bounds);
+	json_object_set(series, "histogram", json_object_get(range, "histogram"));
+}
+
+static json_t *histogram_json(const struct series *series)
+{
+	json_t *histogram = json_object(), *buckets = json_array();
+
+	if (series->quick_count)
+		json_put(histogram, "below",
+			 histogram_bucket(series->quick_min_ns, series->quick_max_ns,
+					  series->quick_count));
+	for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
+		if (series->histogram.counts[i])
+			json_push(buckets,
+				  histogram_bucket(histogram_lowest(i), histogram_highest(i),
+						   series->histogram.counts[i]));
+	json_put(histogram, "buckets", buckets);
+	return histogram;
+}
+
+static json_t *timeline_json(const struct series *series)
+{
+	const struct timeline *timeline = &series->timeline;
+	json_t *points = json_array();
+
+	for (int64_t i = 0; i < TIMELINE_SLOTS; i++) {
+		const struct slot *slot = &timeline->slots[i];
+
+		if (slot->count)
+			json_push(points, json_pack("[IIII]", (json_int_t)i << timeline->shift,
+						    (json_int_t)slot->min,
+						    (json_int_t)(slot->sum / (uint64_t)slot->count),
+						    (json_int_t)slot->max));
+	}
+	return json_pack("{sssIso}", "axis", series->timed ? "ns" : "sample", "step",
+			 (json_int_t)1 << timeline->shift, "points", points);
+}
+
+json_t *result_add_series(json_t *result, const char *name, const struct series *series)
+{
+	json_t *entry = result_add_empty_series(result, name);
+	struct slot totals = series_totals(series);
+	double min = NAN, mean = NAN, max = NAN;
+
+	if (totals.count) {
+		min = (double)totals.min;
+		mean = (double)totals.sum / (double)totals.count;
+		max = (double)totals.max;
+	}
+	if (series->quick_count) {
+		min = (double)series->quick_min_ns;
+		mean = NAN;
+	}
+	json_put(entry, "duration_ns", json_count(series->duration_ns ?: UNAVAILABLE));
+	series_set_distribution(entry, histogram_json(series), min, mean, max);
+	for (int i = 0; i < series->worst.count; i++) {
+		const struct stall *stall = &series->worst.items[i];
+		json_t *item =
+			json_pack("{sosIsnsn}", "at_ns",
+				  json_count(series->timed ? stall->position : UNAVAILABLE),
+				  "length_ns", (json_int_t)stall->length_ns, "cause", "name");
+
+		if (!series->timed)
+			json_put(item, "sample", json_count(stall->position));
+		json_push(json_object_get(entry, "stalls"), item);
+	}
+	json_put(entry, "timeline", timeline_json(series));
+	return entry;
+}

@@ -1,0 +1,46 @@
+/*
+ * A result is its JSON document, as docs/json.md specifies it. Renderers read nothing else, so a
+ * saved result gives what the live one did. The public library uses this file too.
+ */
+#pragma once
+
+#include "base/json.h"
+#include "machine/isolation.h"
+#include "result/series.h"
+
+/* The "pair" of a sweep's point that moved memory rather than the thread. */
+#define SWEEP_REMOTE_MEMORY "remote memory"
+
+json_t *result_new(const char *kind);
+void result_set_isolation(json_t *result, enum isolation isolation);
+void result_invalidate(json_t *result, const char *reason);
+void result_add_notes(json_t *result, const struct notes *notes);
+/* Adds a series with no samples yet, and lends it. NULL when memory is out. */
+json_t *result_add_empty_series(json_t *result, const char *name);
+json_t *result_add_series(json_t *result, const char *name, const struct series *series);
+/* Sets a series' samples, histogram and latency_ns. It takes over histogram. */
+void series_set_distribution(json_t *series, json_t *histogram, double min, double mean,
+			     double max);
+json_t *histogram_bucket(int64_t lowest, int64_t highest, int64_t count);
+/* Rounded; null for NaN. */
+json_t *json_nanoseconds(double ns);
+
+static inline json_t *result_series(const json_t *result)
+{
+	return json_object_get(result, "series");
+}
+
+static inline bool result_is(const json_t *result, const char *kind)
+{
+	return same_text(json_get_text(result, "kind"), kind);
+}
+
+static inline bool result_is_valid(const json_t *result)
+{
+	return !json_is_false(json_object_get(result, "valid"));
+}
+
+static inline void result_put_setting(json_t *result, const char *name, json_t *value)
+{
+	json_put(json_object_get(result, "settings"), name, value);
+}

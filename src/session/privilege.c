@@ -1,0 +1,12 @@
+#include "session/privilege.h"
+
+int require_root(const char *action, struct error *error)
+{
+	if (geteuid() == 0)
+		return 0;
+	return fail(error,
+		    "%s needs root: use sudo. Without root, these work: plan, doctor, status, "
+		    "setup --dry-run, prog, watch and report; and, with plain affinity, measure, "
+		    "experiment and run --cpus.",
+		    action);
+}
