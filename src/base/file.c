@@ -1,5 +1,7 @@
 #include "base/file.h"
 
+#include "base/path.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -12,6 +14,40 @@
 		vsnprintf(path, sizeof(path), format, arguments);                                  \
 		va_end(arguments);                                                                 \
 	} while (0)
+
+static char confining_root[PATH_MAX];
+
+void file_confine(const char *root)
+{
+	snprintf(confining_root, sizeof(confining_root), "%s", root);
+}
+
+/* The part of path below the confining root; NULL if it lies elsewhere. */
+static const char *confined_part(const char *path)
+{
+	size_t length = strlen(confining_root);
+
+	if (!length || !starts_with(path, confining_root) || path[length] != '/')
+		return NULL;
+	return path + length;
+}
+
+/* Opening a FIFO would wait, and opening a device may act on it. */
+static int open_confined(const char *part)
+{
+	auto_path_end struct path_end end = {.folder = -1};
+	struct stat found;
+
+	if (path_follow_within(confining_root, part, &end) < 0)
+		return -1;
+	if (fstatat(end.folder, end.name, &found, AT_SYMLINK_NOFOLLOW) < 0)
+		return -1;
+	if (!S_ISREG(found.st_mode)) {
+		errno = EINVAL;
+		return -1;
+	}
+	return openat(end.folder, end.name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+}
 
 char *file_slurp(int fd, size_t limit, size_t *size)
 {
@@ -43,9 +79,11 @@ char *file_slurp(int fd, size_t limit, size_t *size)
 
 static char *read_text(const char *path)
 {
-	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	const char *part = confined_part(path);
+	auto_close int fd = part ? open_confined(part) : open(path, O_RDONLY | O_CLOEXEC);
+	size_t limit = part ? FILE_CONFINED_LIMIT : SSIZE_MAX;
 	size_t size = 0;
-	char *text = fd < 0 ? NULL : file_slurp(fd, SSIZE_MAX, &size);
+	char *text = fd < 0 ? NULL : file_slurp(fd, limit, &size);
 
 	if (text && size && text[size - 1] == '\n')
 		text[size - 1] = '\0';
@@ -78,7 +116,14 @@ bool file_exists(const char *format, ...)
 	char path[PATH_MAX];
 
 	FORMAT_PATH(path, format);
-	return access(path, F_OK) == 0;
+	const char *part = confined_part(path);
+	auto_path_end struct path_end end = {.folder = -1};
+
+	if (!part)
+		return access(path, F_OK) == 0;
+	if (path_follow_within(confining_root, part, &end) < 0)
+		return false;
+	return faccessat(end.folder, end.name, F_OK, 0) == 0;
 }
 
 int file_write_all(int fd, const void *data, size_t size)
@@ -93,34 +138,74 @@ int file_write_all(int fd, const void *data, size_t size)
 	return 0;
 }
 
+static int follow_trusted(const char *verb, const char *path, struct path_end *end,
+			  struct error *error)
+{
+	if (path_follow_trusted(path, end) == 0)
+		return 0;
+	if (!end->planted)
+		return fail_input_errno(error, "cannot %s %s", verb, path);
+	return fail_input(error,
+			  "cannot %s %s: '%s' is a symbolic link of another user's, which root "
+			  "does not follow. Name its target instead.",
+			  verb, path, end->name);
+}
+
+int file_open_trusted(const char *path, struct error *error)
+{
+	auto_path_end struct path_end end = {.folder = -1};
+
+	if (follow_trusted("read", path, &end, error) < 0)
+		return -1;
+	int fd = openat(end.folder, end.name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+
+	if (fd < 0)
+		return fail_input_errno(error, "cannot read %s", path);
+	return fd;
+}
+
+/* The folder stays open, so that nobody can put a link in its place between check and write. */
 struct replacement {
-	char target[PATH_MAX];
-	char temporary[PATH_MAX + 32];
+	struct path_end target;
+	char temporary[64];
 };
+
+static void replacement_close(struct replacement *names)
+{
+	path_end_close(&names->target);
+}
+
+static int open_temporary(struct replacement *names)
+{
+	int fd = -1;
+
+	for (int attempt = 0; fd < 0 && attempt < 100; attempt++) {
+		snprintf(names->temporary, sizeof(names->temporary), ".quietcore-%d-%d", getpid(),
+			 attempt);
+		fd = openat(names->target.folder, names->temporary,
+			    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+		if (fd < 0 && errno != EEXIST)
+			break;
+	}
+	return fd;
+}
 
 /* Opens a new file beside path's target, with its mode and, if allowed, its owner. */
 static int open_replacement(const char *path, struct replacement *names, struct error *error)
 {
+	struct path_end *target = &names->target;
 	struct stat old;
-	bool exists = stat(path, &old) == 0;
-	int fd = -1;
+
+	if (follow_trusted("write", path, target, error) < 0)
+		return -1;
+	bool exists = fstatat(target->folder, target->name, &old, AT_SYMLINK_NOFOLLOW) == 0;
 
 	if (exists && !S_ISREG(old.st_mode))
 		return fail_input(error, "cannot write %s: it is not a regular file.", path);
-	if (exists ? access(path, W_OK) < 0 || !realpath(path, names->target) : errno != ENOENT)
+	if (exists && faccessat(target->folder, target->name, W_OK, 0) < 0)
 		return fail_input_errno(error, "cannot write %s", path);
-	if (!exists)
-		snprintf(names->target, sizeof(names->target), "%s", path);
-	const char *slash = strrchr(names->target, '/');
-	int folder_length = slash ? (int)(slash - names->target) + 1 : 0;
+	int fd = open_temporary(names);
 
-	for (int attempt = 0; fd < 0 && attempt < 100; attempt++) {
-		snprintf(names->temporary, sizeof(names->temporary), "%.*s.quietcore-%d-%d",
-			 folder_length, names->target, getpid(), attempt);
-		fd = open(names->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-		if (fd < 0 && errno != EEXIST)
-			break;
-	}
 	if (fd < 0)
 		return fail_input_errno(error, "cannot write %s", path);
 	if (exists) {
@@ -133,28 +218,36 @@ static int open_replacement(const char *path, struct replacement *names, struct 
 
 int file_check_replace(const char *path, struct error *error)
 {
-	struct replacement names;
+	CLEANUP(replacement_close) struct replacement names = {.target.folder = -1};
 	auto_close int fd = open_replacement(path, &names, error);
 
 	if (fd < 0)
 		return -1;
-	unlink(names.temporary);
+	unlinkat(names.target.folder, names.temporary, 0);
 	return 0;
+}
+
+static int fill_and_rename(int fd, const struct replacement *names, const void *data, size_t size)
+{
+	int folder = names->target.folder;
+
+	if (file_write_all(fd, data, size) < 0)
+		return -1;
+	if (fsync(fd) < 0)
+		return -1;
+	return renameat(folder, names->temporary, folder, names->target.name);
 }
 
 int file_replace(const char *path, const void *data, size_t size, struct error *error)
 {
-	struct replacement names;
+	CLEANUP(replacement_close) struct replacement names = {.target.folder = -1};
 	auto_close int fd = open_replacement(path, &names, error);
 
 	if (fd < 0)
 		return -1;
-	if (file_write_all(fd, data, size) == 0 && fsync(fd) == 0 &&
-	    rename(names.temporary, names.target) == 0)
+	if (fill_and_rename(fd, &names, data, size) == 0)
 		return 0;
-	int cause = errno;
-
-	unlink(names.temporary);
-	errno = cause;
-	return fail_errno(error, "cannot write %s", path);
+	error_set(error, false, errno, "cannot write %s", path);
+	unlinkat(names.target.folder, names.temporary, 0);
+	return -1;
 }

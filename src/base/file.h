@@ -3,6 +3,15 @@
 
 #include "base/error.h"
 
+/* Room for /proc/cpuinfo of the largest machine. */
+#define FILE_CONFINED_LIMIT (16 << 20)
+
+/*
+ * From here on, a path that starts with root is read as if root were "/", and only if it names a
+ * regular file of at most FILE_CONFINED_LIMIT bytes. It holds for one root, in the whole process.
+ */
+void file_confine(const char *root);
+
 /* The rest of fd, with a NUL after it. NULL and errno on failure; EFBIG past limit. */
 char *file_slurp(int fd, size_t limit, size_t *size);
 /* The text of the file that format names, less its last newline. NULL and errno on failure. */
@@ -11,6 +20,10 @@ bool file_read_number(int64_t *number, const char *format, ...) PRINTF_LIKE(2);
 bool file_exists(const char *format, ...) PRINTF_LIKE(1);
 int file_write_all(int fd, const void *data, size_t size);
 
+/* As root, these three refuse a path that leads through another user's link. */
+
+/* Opens path for reading, and gives the descriptor. */
+int file_open_trusted(const char *path, struct error *error);
 /* Checks that file_replace could write path, leaving nothing behind. */
 int file_check_replace(const char *path, struct error *error);
 /* Readers see the old file or the new one. A failure leaves the old one as it was. */

@@ -1,6 +1,7 @@
 #include "machine/topology.h"
 
 #include "base/file.h"
+#include "machine/sysroot.h"
 
 #include <limits.h>
 
@@ -128,10 +129,8 @@ int topology_load(struct topology *topology, const char *sysroot, enum topology_
 	*topology = (struct topology){.root = sysroot ?: ""};
 	if (!sysroot)
 		return discover(topology, NULL, detail, error);
-	if (!*sysroot || !file_exists("%s/sys/devices/system/cpu", sysroot))
-		return fail_input(error,
-				  "'%s' is not a machine's root: it has no sys/devices/system/cpu.",
-				  sysroot);
+	if (sysroot_admit(sysroot, error) < 0)
+		return -1;
 	setenv("HWLOC_FSROOT", sysroot, 1);
 	int status = discover(topology, NULL, detail, error);
 

@@ -41,7 +41,7 @@ enum topology_detail {
 	WITH_CACHES
 };
 
-/* sysroot is NULL for this machine. Naming one sets HWLOC_FSROOT for a moment. */
+/* sysroot is NULL for this machine. Naming one confines reads, and briefly sets HWLOC_FSROOT. */
 int topology_load(struct topology *topology, const char *sysroot, enum topology_detail detail,
 		  struct error *error);
 /* From one of hwloc's synthetic descriptions, such as "numa:2 core:2 pu:2". */
