@@ -28,17 +28,22 @@ d. A _SIZE_ may end in K, M or G.
 
 *plan* [_LAYOUT_] [*--scope* machine|own] [*--sysroot* _DIR_]
 	Show which CPUs setup would choose, and why. _DIR_ holds another machine's
-	/sys and /proc.
+	/sys and /proc. Links in it are not followed out of it, and no file over
+	16 MiB is read.
 
 *setup* [_LAYOUT_] [_SETUP_] [*--scope* machine|own] [*--dry-run*]
 	Carve the partitions, or repair them if the same layout is up. The default
 	scope is machine.
 
-*run* [*--in* worker|load] [*--cpus* _LIST_] [*--user* _USER_] [*--fifo* _PRIO_] [*--spread*] [*--kill-after* _T_] [*--quiet*] -- _CMD_
-	Start _CMD_ in a partition with node-local memory, and report its
-	migrations, switches and pages at exit. With no partition up, *--cpus* gives
-	plain affinity. *--spread* pins its threads to the CPUs in turn.
-	*--kill-after* kills it _T_ after SIGTERM, and ends what it leaves behind.
+*run* [*--in* worker|load] [*--cpus* _LIST_] [_IDENTITY_] [*--keep-fds*] [*--fifo* _PRIO_] [*--spread*] [*--kill-after* _T_] [*--pages*] [*--exec*] [*--quiet*] -- _CMD_
+	Start _CMD_ in a partition with node-local memory, pass each signal on to it
+	once, and report its migrations and switches at exit. With no partition up,
+	*--cpus* gives plain affinity. *--spread* pins its threads over the CPUs,
+	except those that it pins itself. *--kill-after* kills it _T_ after SIGTERM,
+	and ends what it leaves behind. *--pages* counts its pages on each node as
+	it runs, which can stall it. *--exec* leaves no supervisor and no report, and
+	excludes those three and *--isolate*. It warns when the work leaves for
+	another cgroup, as under podman, docker or systemd-run.
 
 *status* [*--output* _FILE_]
 	Show what is set up, whether it holds, and who can still run on the worker's
@@ -58,7 +63,7 @@ d. A _SIZE_ may end in K, M or G.
 *measure work* [*--work-steps* _N_]
 	Measure the gaps in a busy loop, the lateness of periodic sleeps, or the time
 	of equal units of work, on one pinned thread a CPU. All take *--cpus* _LIST_,
-	*--duration* _T_, *--load* _CMD_, *--fifo* _PRIO_, *--threshold* _T_ (what
+	*--duration* _T_, *--load* _CMD_, _IDENTITY_, *--fifo* _PRIO_, *--threshold* _T_ (what
 	counts as a stall), *--dma-latency* _US_, and *--explain*, which names the
 	cause of each stall.
 
@@ -67,7 +72,7 @@ d. A _SIZE_ may end in K, M or G.
 	alone, or pinned against pinned. *--sweep* covers every working set and kind
 	of pair.
 
-*experiment placement* [*--cpus* _LIST_] [*--rounds* _N_] [*--samples* _N_] [*--duration* _T_] [*--worker* _CMD_] [*--samples-from* _FILE_] [*--load* _CMD_] [_READING_]
+*experiment placement* [*--cpus* _LIST_] [*--rounds* _N_] [*--samples* _N_] [*--duration* _T_] [*--worker* _CMD_] [*--samples-from* _FILE_] [*--load* _CMD_] [_IDENTITY_] [_READING_]
 	Find what a CPU of its own gains a worker, and what it costs the load.
 
 *watch* _PID_ [*--duration* _T_] [*--interval* _T_]
@@ -106,6 +111,22 @@ d. A _SIZE_ may end in K, M or G.
 	For run, measure and experiment, with _LAYOUT_ and _SETUP_: set up for this
 	command only, and tear down however it ends.
 
+## IDENTITY
+
+For the command of run, and for *--load* and *--worker*.
+
+*--user* _USER_
+	Run it as _USER_, with at least the rtprio and memlock limits that
+	*limits.conf*(5) gives. Descriptors other than 0 to 2 and systemd's
+	LISTEN\_FDS are closed, unless run is given *--keep-fds*.
+
+*--rtprio* _PRIO_, *--memlock* _SIZE_|unlimited
+	Set those limits.
+
+*--clean-env*
+	Give it a fresh environment. Only TERM, LANG, TZ and systemd's socket and
+	watchdog variables are kept.
+
 ## READING
 
 *--unit* ns|us|ms|s
@@ -121,7 +142,8 @@ d. A _SIZE_ may end in K, M or G.
 
 *--output* _FILE_
 	For measure, experiment and report: also write .json, .html, .svg, .csv,
-	.hgrm, .txt or .prom. It may be repeated.
+	.hgrm, .txt or .prom. It may be repeated. Root refuses a path that leads
+	through another user's symbolic link.
 
 *--limit* _STAT_=_T_,...
 	For the same commands: exit 3 unless each series keeps each limit, as in
@@ -133,7 +155,8 @@ d. A _SIZE_ may end in K, M or G.
 a limit was exceeded, the run is invalid, or the isolation no longer holds.
 
 *run* gives the command's status as a shell would; 125 for its own failure, 126
-if the command cannot be run, and 127 if it is not found.
+if the command cannot be run, and 127 if it is not found. If SIGINT killed the
+command, it kills run too, so that a shell leaves its loop.
 
 # FILES
 

@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 #include "cli/emit.h"
+#include "cli/identity_options.h"
 #include "cli/live.h"
 #include "machine/groups.h"
 #include "measure/findings.h"
@@ -19,6 +20,7 @@ struct job {
 	bool inside; /* the worker partition */
 	struct samplers_request request;
 	struct binding load_binding;
+	struct identity identity; /* of the load */
 	struct load_summary load;
 	struct measurement measurement;
 };
@@ -85,6 +87,18 @@ static int choose_partition_cpus(struct job *job, struct error *error)
 	return job->load_command ? session_binding(GROUP_LOAD, &job->load_binding, error) : 0;
 }
 
+static int choose_cpus(struct job *job, struct error *error)
+{
+	if (job->list) {
+		job->cpus = topology_parse_cpus(&job->session.topology, "--cpus", job->list, error);
+		if (!job->cpus)
+			return -1;
+	}
+	if (session_is_partitioned(&job->session))
+		return choose_partition_cpus(job, error);
+	return choose_plain_cpus(job, error);
+}
+
 static int prepare(struct job *job, struct error *error)
 {
 	struct session *session = &job->session;
@@ -95,13 +109,17 @@ static int prepare(struct job *job, struct error *error)
 		return fail_input(
 			error,
 			"--interval is longer than --duration, so there would be no sample.");
+	if (!job->load_command && identity_is_asked_for(&job->identity))
+		return fail_input(error, IDENTITY_OPTION_NAMES " need --load.");
+	if (identity_resolve(&job->identity, error) < 0)
+		return -1;
 	if (session->scope && !layout_request_places_worker(layout))
 		layout->worker_cpus = job->list;
-	if (outputs_check(&job->outputs, false, error) < 0 || session_open(session, error) < 0 ||
-	    (job->list &&
-	     !(job->cpus = topology_parse_cpus(&session->topology, "--cpus", job->list, error))) ||
-	    (session_is_partitioned(session) ? choose_partition_cpus
-					     : choose_plain_cpus)(job, error) < 0)
+	if (outputs_check(&job->outputs, false, error) < 0)
+		return -1;
+	if (session_open(session, error) < 0)
+		return -1;
+	if (choose_cpus(job, error) < 0)
 		return -1;
 	job->load_mems = topology_mems_of(&session->topology, job->load_cpus);
 	job->load_binding.cpus = job->load_binding.group ? NULL : job->load_cpus;
@@ -149,7 +167,8 @@ static int perform(void *context, struct error *error)
 	if ((holds_dma && dma < 0) || session_set_up(&job->session, error) < 0)
 		return -1;
 	session_step_aside(&job->session, job->cpus);
-	if (job->load_command && load_start(&load, load_argv, &job->load_binding, error) < 0)
+	if (job->load_command &&
+	    load_start(&load, load_argv, &job->load_binding, &job->identity, error) < 0)
 		return -1;
 	int status = measure_run(&job->request, &progress, &job->measurement, &job->session.notes,
 				 error);
@@ -226,6 +245,7 @@ static int measure(const struct command *command, char **argv, struct error *err
 		of_mode,
 		TEXT_OPTION("load", "CMD", &job.load_command,
 			    "keep this shell command running on the load's CPUs"),
+		IDENTITY_OPTIONS(&job.identity, "the load"),
 		INTEGER_OPTION("fifo", "PRIO", &job.fifo, 1, 99, "measure under SCHED_FIFO"),
 		DURATION_OPTION("threshold", &settings->threshold_ns, 1,
 				"anything longer is a stall (default: found in a warm-up)"),

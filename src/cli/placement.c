@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 #include "cli/emit.h"
+#include "cli/identity_options.h"
 #include "cli/live.h"
 #include "cli/read_options.h"
 #include "experiment/findings.h"
@@ -22,6 +23,7 @@ struct job {
 	const char *list, *worker_command, *load_command;
 	cpus_t *all, *worker, *others, *isolated_worker, *isolated_load;
 	struct placement_plan plan;
+	struct identity identity; /* of the user's own commands */
 	struct live live;
 	char threads[24], iterations[24];
 };
@@ -124,6 +126,10 @@ static int prepare(struct job *job, struct error *error)
 	if (!job->worker_command &&
 	    (plan->samples_path || job->reading.unit || job->reading.column))
 		return fail_input(error, "--samples-from, --unit and --column need --worker.");
+	if (!job->worker_command && !job->load_command && identity_is_asked_for(&job->identity))
+		return fail_input(error, IDENTITY_OPTION_NAMES " need --worker or --load.");
+	if (identity_resolve(&job->identity, error) < 0)
+		return -1;
 	if (outputs_check(&job->outputs, false, error) < 0 || session_open(session, error) < 0 ||
 	    choose_cpus(job, error) < 0)
 		return -1;
@@ -186,7 +192,9 @@ static int perform(void *context, struct error *error)
 
 	job->live.session = &job->session;
 	plan.worker = job->worker_command ? worker : NULL;
+	plan.worker_identity = &job->identity;
 	plan.load = job->load_command ? load : prog;
+	plan.load_identity = job->load_command ? &job->identity : NULL;
 	if ((!job->load_command && size_load(job, error) < 0) ||
 	    (!plan.set_partition && session_set_up(&job->session, error) < 0))
 		return -1;
@@ -255,6 +263,7 @@ static int placement(const struct command *command, char **argv, struct error *e
 		READ_OPTIONS(&job.reading),
 		TEXT_OPTION("load", "CMD", &job.load_command,
 			    "your own load, started again whenever it finishes"),
+		IDENTITY_OPTIONS(&job.identity, "your worker and load"),
 		OUTPUT_OPTIONS(&job.outputs),
 		ISOLATE_OPTIONS(&job.session),
 		{0},

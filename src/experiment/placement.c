@@ -120,7 +120,7 @@ static int run_turn(const struct placement_plan *plan, struct scenario *scenario
 	struct error load_error;
 	struct load load;
 
-	if (load_start(&load, plan->load, &scenario->load_binding, error) < 0)
+	if (load_start(&load, plan->load, &scenario->load_binding, plan->load_identity, error) < 0)
 		return -1;
 	turn.load = &load;
 	pause_ns(LOAD_HEAD_START_NS);

@@ -34,6 +34,7 @@ struct placement_plan {
 	bool with_isolated;
 	int64_t rounds;
 	char *const *load;
+	const struct identity *load_identity, *worker_identity; /* NULL to run it as we are */
 	/* The built-in worker stops at whichever comes first, over all rounds of a scenario. */
 	int64_t samples, duration_ns;
 	/* The user's worker instead, if not NULL. */

@@ -1,10 +1,10 @@
 #include "experiment/user_worker.h"
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "measure/command.h"
 #include "worker/child.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -47,9 +47,11 @@ static int read_sample_file(const struct placement_plan *plan, const struct stat
 			    struct series *series, struct notes *notes, struct error *error)
 {
 	const char *path = plan->samples_path;
-	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	auto_close int fd = file_open_trusted(path, error);
 	struct stat after;
 
+	if (fd < 0 && error->code != ENOENT)
+		return -1;
 	if (fd < 0 || fstat(fd, &after) < 0)
 		return fail_errno(error, "the worker did not write %s", path);
 	if (!is_rewritten(before, &after))
@@ -84,9 +86,9 @@ int user_worker_run(const struct placement_plan *plan, struct scenario *scenario
 	auto_free struct series *series = must_alloc(1, sizeof(*series));
 	auto_cpus cpus_t *mems = topology_mems_of(plan->topology, scenario->worker_binding.cpus);
 	auto_command_run struct command_run run = {0};
-	struct launch_request request = {plan->worker, scenario->worker_binding,
-					 .output_fd = output, .detached = true,
-					 .dies_with_us = true};
+	struct launch_request request = {
+		plan->worker,	     scenario->worker_binding, .identity = plan->worker_identity,
+		.output_fd = output, .detached = true,	       .dies_with_us = true};
 	struct stat before = {0};
 
 	request.binding.mems = mems;
@@ -109,6 +111,7 @@ int user_worker_run(const struct placement_plan *plan, struct scenario *scenario
 		error->bad_input = false; /* the command line was fine, and things have run */
 		return -1;
 	}
+	launch_explain_limits(&run.launch, notes);
 	command_explain(&run, notes);
 	series->duration_ns = run.wall_ns;
 	series_append(&scenario->series, series);

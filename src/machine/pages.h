@@ -15,5 +15,8 @@ struct page_census {
 
 /* Adds the text of a numa_maps file, which it cuts up. */
 void page_census_parse(char *text, struct page_census *census);
-/* Replaces census, unless the first process has already let go of its memory. */
+/*
+ * Replaces census, unless the first process has already let go of its memory. The kernel holds each
+ * process's memory lock while it counts, so this stalls them.
+ */
 void page_census_take(const struct pids *processes, struct page_census *census);

@@ -15,12 +15,14 @@
 /* The final switch of an exiting thread may or may not have been counted yet. */
 #define SWITCH_SLACK 2
 
-int command_start(struct command_run *run, const struct launch_request *request,
-		  struct error *error)
+int command_prepare(struct command_run *run, const struct launch_request *request,
+		    struct error *error)
 {
-	*run = (struct command_run){0};
-	if (launch_prepare(request, &run->launch, error) < 0)
-		return -1;
+	return launch_prepare(request, &run->launch, error);
+}
+
+int command_release(struct command_run *run, struct error *error)
+{
 	/* Counting starts here, so the move into the partition is not the command's migration. */
 	run->observer.pid = run->launch.pid;
 	observer_poll(&run->observer);
@@ -33,11 +35,19 @@ int command_start(struct command_run *run, const struct launch_request *request,
 	return -1;
 }
 
+int command_start(struct command_run *run, const struct launch_request *request,
+		  struct error *error)
+{
+	if (command_prepare(run, request, error) < 0)
+		return -1;
+	return command_release(run, error);
+}
+
 int64_t command_poll(struct command_run *run)
 {
 	int64_t began = monotonic_ns(), age = began - run->began_ns;
 
-	if (began >= run->next_census_ns) {
+	if (run->counts_pages && began >= run->next_census_ns) {
 		page_census_take(&run->observer.processes, &run->pages);
 		int64_t cost = monotonic_ns() - began;
 
@@ -79,9 +89,7 @@ void command_explain(const struct command_run *run, struct notes *notes)
 {
 	bool counted = run->migrations.value >= 0;
 
-	if (run->launch.bind_cause)
-		notes_add(notes, "the command's memory could not be bound to its node: %s.",
-			  strerror(run->launch.bind_cause));
+	launch_explain_memory(&run->launch, notes);
 	if (observer_total(&run->observer).migrations < 0)
 		notes_add(notes,
 			  "this kernel has no /proc/PID/sched, so switches come from "

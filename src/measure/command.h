@@ -9,6 +9,7 @@
 struct command_run {
 	struct launch launch;
 	struct observer observer;
+	bool counts_pages; /* set by the caller: each census holds up the command's mmap calls */
 	struct page_census pages; /* as last seen */
 	struct counter migrations;
 	int64_t began_ns, next_census_ns;
@@ -19,6 +20,11 @@ struct command_run {
 	bool missed_threads;
 };
 
+/* run starts zeroed. Between these two, the command is in place and waits before exec. */
+int command_prepare(struct command_run *run, const struct launch_request *request,
+		    struct error *error);
+int command_release(struct command_run *run, struct error *error);
+/* Both at once. */
 int command_start(struct command_run *run, const struct launch_request *request,
 		  struct error *error);
 /* Looks at the command, and gives the time to wait before looking again. */

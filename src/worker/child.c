@@ -24,7 +24,7 @@ pid_t child_fork(struct error *error)
 	return pid;
 }
 
-void child_reset_signals(void)
+void child_reset_signals(const sigset_t *mask)
 {
 	sigset_t none;
 
@@ -36,7 +36,7 @@ void child_reset_signals(void)
 			signal(number, SIG_DFL);
 	}
 	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
+	sigprocmask(SIG_SETMASK, mask ?: &none, NULL);
 }
 
 int child_wait(pid_t pid)
@@ -52,6 +52,21 @@ bool child_has_ended(pid_t pid)
 	siginfo_t info = {0};
 
 	return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid != 0;
+}
+
+int child_stop_signal(pid_t pid)
+{
+	siginfo_t info = {0};
+
+	waitid(P_PID, (id_t)pid, &info, WSTOPPED | WNOHANG | WNOWAIT);
+	return info.si_pid ? info.si_status : 0;
+}
+
+bool child_any(void)
+{
+	siginfo_t info;
+
+	return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
 static bool reap_and_see_if_any_remain(void)
@@ -87,6 +102,20 @@ char *child_describe_end(int status)
 		return must_format("was killed by signal %d (%s)", WTERMSIG(status),
 				   strsignal(WTERMSIG(status)));
 	return must_format("exited with status %d", WEXITSTATUS(status));
+}
+
+void child_share_interrupt(int status)
+{
+	sigset_t interrupt;
+
+	if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGINT)
+		return;
+	fflush(NULL);
+	signal(SIGINT, SIG_DFL);
+	raise(SIGINT);
+	sigemptyset(&interrupt);
+	sigaddset(&interrupt, SIGINT);
+	sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
 }
 
 int child_shell_status(int status)

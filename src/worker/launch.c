@@ -1,44 +1,18 @@
 #include "worker/launch.h"
 
-#include "base/units.h"
 #include "worker/child.h"
+#include "worker/inheritance.h"
 #include "worker/memory.h"
 
 #include <fcntl.h>
-#include <grp.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
 struct report {
-	int status, bind_cause;
+	int status;
+	struct launch launch;
 	struct error error;
 };
-
-const struct passwd *launch_find_user(const char *name, struct error *error)
-{
-	const struct passwd *user = getpwnam(name);
-	int64_t uid;
-
-	if (!user && parse_integer(name, 0, UINT32_MAX - 1, &uid, error) == 0)
-		user = getpwuid((uid_t)uid);
-	if (!user)
-		error_set(error, true, 0, "--user: there is no user '%.60s'.", name);
-	return user;
-}
-
-static int become(const struct passwd *user, struct error *error)
-{
-	if (user->pw_uid == getuid() && user->pw_uid == geteuid())
-		return 0;
-	if (initgroups(user->pw_name, user->pw_gid) < 0 || setgid(user->pw_gid) < 0 ||
-	    setuid(user->pw_uid) < 0)
-		return fail_errno(error, "cannot become user %s, which needs root", user->pw_name);
-	setenv("HOME", user->pw_dir, 1);
-	setenv("USER", user->pw_name, 1);
-	setenv("LOGNAME", user->pw_name, 1);
-	return 0;
-}
 
 static int redirect(const struct launch_request *request, struct error *error)
 {
@@ -55,20 +29,34 @@ static int redirect(const struct launch_request *request, struct error *error)
 	return 0;
 }
 
-static int settle(const struct launch_request *request, struct report *report)
+int launch_settle(const struct launch_request *request, struct launch *launch, struct error *error)
 {
-	struct error *error = &report->error;
+	const struct identity *identity = request->identity;
 
-	if (binding_enter(&request->binding, error) < 0 || redirect(request, error) < 0)
+	if (binding_enter(&request->binding, error) < 0)
+		return -1;
+	if (redirect(request, error) < 0)
 		return -1;
 	if (request->binding.mems)
-		report->bind_cause = memory_bind(request->binding.mems);
-	if ((request->fifo && thread_set_fifo(request->fifo, error) < 0) ||
-	    (request->user && become(request->user, error) < 0))
+		launch->bind_cause = memory_bind(request->binding.mems);
+	if (identity && identity_set_limits(identity, &launch->limits_cause, error) < 0)
+		return -1;
+	if (request->fifo && thread_set_fifo(request->fifo, error) < 0)
+		return -1;
+	if (identity && identity_assume(identity, error) < 0)
 		return -1;
 	if (request->dies_with_us) /* last, as changing user clears it */
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 	return 0;
+}
+
+int launch_exec(const struct launch_request *request, struct launch *launch, struct error *error)
+{
+	/* A signal that has waited until now takes effect here, before the command can run. */
+	child_reset_signals(request->blocked);
+	execvp(request->argv[0], request->argv);
+	launch->exec_failed = true;
+	return fail_errno(error, "cannot run '%.200s'", request->argv[0]);
 }
 
 static _Noreturn void run_child(const struct launch_request *request, int channel)
@@ -76,22 +64,21 @@ static _Noreturn void run_child(const struct launch_request *request, int channe
 	struct report report = {0};
 	char go;
 
-	child_reset_signals();
-	report.status = settle(request, &report);
-	if (send(channel, &report, sizeof(report), 0) < 0 || report.status < 0 ||
-	    recv(channel, &go, 1, 0) != 1)
+	inherit_sockets_from(getppid());
+	report.status = launch_settle(request, &report.launch, &report.error);
+	if (send(channel, &report, sizeof(report), 0) < 0 || report.status < 0)
 		_exit(1);
-	execvp(request->argv[0], request->argv);
-	report.status = fail_errno(&report.error, "cannot run '%.200s'", request->argv[0]);
+	if (recv(channel, &go, 1, 0) != 1)
+		_exit(1);
+	report.status = launch_exec(request, &report.launch, &report.error);
 	send(channel, &report, sizeof(report), 0);
 	_exit(1);
 }
 
-static int abandon(struct launch *launch)
+void launch_abandon(struct launch *launch)
 {
 	close(launch->channel);
 	child_wait(launch->pid);
-	return -1;
 }
 
 int launch_prepare(const struct launch_request *request, struct launch *launch, struct error *error)
@@ -116,9 +103,11 @@ int launch_prepare(const struct launch_request *request, struct launch *launch, 
 			fail(&report.error, "the command's process died before it could start.");
 	if (report.status < 0) {
 		*error = report.error;
-		return abandon(launch);
+		launch_abandon(launch);
+		return -1;
 	}
-	launch->bind_cause = report.bind_cause;
+	launch->bind_cause = report.launch.bind_cause;
+	launch->limits_cause = report.launch.limits_cause;
 	return 0;
 }
 
@@ -131,8 +120,26 @@ int launch_release(struct launch *launch, struct error *error)
 	    sizeof(report)) {
 		*error = report.error;
 		launch->exec_failed = true;
-		return abandon(launch);
+		launch_abandon(launch);
+		return -1;
 	}
 	close(launch->channel);
 	return 0;
+}
+
+void launch_explain_memory(const struct launch *launch, struct notes *notes)
+{
+	if (launch->bind_cause)
+		notes_add(notes, "the command's memory could not be bound to its node: %s.",
+			  strerror(launch->bind_cause));
+}
+
+void launch_explain_limits(const struct launch *launch, struct notes *notes)
+{
+	if (launch->limits_cause)
+		notes_add(notes,
+			  "the command lacks the rtprio or memlock limit that a login gives its "
+			  "user: %s. Raising one, with --rtprio and --memlock too, needs "
+			  "CAP_SYS_RESOURCE.",
+			  strerror(launch->limits_cause));
 }

@@ -1,30 +1,42 @@
 /* Starts a command at a binding, in two steps, so that counting can begin just before exec. */
 #pragma once
 
+#include "base/notes.h"
 #include "worker/binding.h"
+#include "worker/identity.h"
 
-#include <pwd.h>
+#include <signal.h>
 
 struct launch_request {
 	char *const *argv;
 	struct binding binding;
-	const struct passwd *user; /* NULL to stay who we are */
-	int fifo;		   /* priority, or 0 */
-	int output_fd;		   /* its stdout; 0 to share ours */
-	bool detached;		   /* in its own process group, with no stdin */
+	const struct identity *identity; /* NULL to stay as we are */
+	const sigset_t *blocked;	 /* the signal mask that it starts with; NULL for none */
+	int fifo;			 /* priority, or 0 */
+	int output_fd;			 /* its stdout; 0 to share ours */
+	bool detached;			 /* in its own process group, with no stdin */
 	bool dies_with_us;
 };
 
 struct launch {
 	pid_t pid;
 	int channel;
-	int bind_cause; /* an errno if its memory could not be bound */
+	int bind_cause;	  /* an errno if its memory could not be bound */
+	int limits_cause; /* an errno if it could not have the limits of a login */
 	bool exec_failed;
 };
 
-/* A name or a number. The result lasts until the next call. */
-const struct passwd *launch_find_user(const char *name, struct error *error);
 /* On success the child is in place, and waits for launch_release. */
 int launch_prepare(const struct launch_request *request, struct launch *launch,
 		   struct error *error);
 int launch_release(struct launch *launch, struct error *error);
+/* Ends a child that has not been released. */
+void launch_abandon(struct launch *launch);
+
+/* The same two steps in the calling process. The second returns only on failure. */
+int launch_settle(const struct launch_request *request, struct launch *launch, struct error *error);
+int launch_exec(const struct launch_request *request, struct launch *launch, struct error *error);
+
+/* Each says what the command had to start without, if anything. */
+void launch_explain_memory(const struct launch *launch, struct notes *notes);
+void launch_explain_limits(const struct launch *launch, struct notes *notes);

@@ -94,7 +94,8 @@ static int repeat_runs(struct keeper *keeper, struct error *error)
 }
 
 static _Noreturn void keep(struct load_ledger *ledger, char *const *argv,
-			   const struct binding *binding, int channel)
+			   const struct binding *binding, const struct identity *identity,
+			   int channel)
 {
 	int64_t began = monotonic_ns();
 	sigset_t signals;
@@ -112,6 +113,7 @@ static _Noreturn void keep(struct load_ledger *ledger, char *const *argv,
 	struct keeper keeper = {
 		{argv,
 		 {.cpus = binding->cpus, .mems = binding->mems},
+		 .identity = identity,
 		 .detached = true,
 		 .output_fd = open("/dev/null", O_WRONLY | O_CLOEXEC),
 		 .dies_with_us = true},
@@ -129,7 +131,7 @@ static _Noreturn void keep(struct load_ledger *ledger, char *const *argv,
 }
 
 int load_start(struct load *load, char *const *argv, const struct binding *binding,
-	       struct error *error)
+	       const struct identity *identity, struct error *error)
 {
 	int ends[2];
 	char running;
@@ -140,7 +142,7 @@ int load_start(struct load *load, char *const *argv, const struct binding *bindi
 	pid_t keeper = fork();
 
 	if (keeper == 0)
-		keep(load->ledger, argv, binding, ends[1]);
+		keep(load->ledger, argv, binding, identity, ends[1]);
 	cleanup_close(&ends[1]);
 	if (keeper < 0) {
 		cleanup_close(&ends[0]);

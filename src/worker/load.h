@@ -5,6 +5,7 @@
 #pragma once
 
 #include "worker/binding.h"
+#include "worker/identity.h"
 
 struct load_ledger;
 
@@ -20,8 +21,9 @@ struct load_summary {
 	int64_t cpu_ns, wall_ns;
 };
 
+/* identity is NULL to run it as we are. */
 int load_start(struct load *load, char *const *argv, const struct binding *binding,
-	       struct error *error);
+	       const struct identity *identity, struct error *error);
 /* Fails once the load has died, or has ended without doing any work. */
 int load_check(const struct load *load, struct error *error);
 /* Adds to summary, and fails as load_check does. */

@@ -3,14 +3,36 @@
 
 #include "machine/observer.h"
 
+/* Who chose a thread's affinity. */
+enum pinner {
+	PINNED_BY_NOBODY,
+	PINNED_BY_US,
+	PINNED_PERHAPS_BY_US, /* first seen on a CPU of ours, which it may have inherited */
+	PINNED_BY_PROGRAM
+};
+
+struct seat {
+	pid_t tid, process;
+	enum pinner pinner;
+	int cpu; /* its only one, or -1 */
+};
+
+struct seats {
+	struct seat *items; /* by tid */
+	size_t count;
+};
+
+/* It starts zeroed, but for the first two. */
 struct spreader {
 	const cpus_t *cpus;
-	bool pin;	   /* or only notice */
-	cpus_t *placed;	   /* tids that have been given a CPU */
-	int last_cpu;	   /* of the round robin; -1 at first */
+	bool pin; /* or only notice */
+	struct seats seats;
+	int64_t last_birth_ns;
+	bool program_pins; /* it has been seen to pin a thread itself */
 	int crowded_polls; /* in a row */
 	bool crowded;	   /* busy threads shared a CPU while another was idle */
 };
 
-/* Call after each poll of the observer. */
+/* Call after each poll of the observer. A thread that the program has pinned is left alone. */
 void spreader_update(struct spreader *spreader, const struct observer *observer);
+void spreader_free(struct spreader *spreader);

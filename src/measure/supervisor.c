@@ -1,0 +1,202 @@
+#include "measure/supervisor.h"
+
+#include "base/units.h"
+#include "worker/child.h"
+#include "worker/inheritance.h"
+
+#include <sys/prctl.h>
+
+static int stand_in_for(pid_t successor, struct error *error)
+{
+	struct relay relay;
+
+	if (relay_start(&relay, successor, error) < 0)
+		return -1;
+	while (!child_has_ended(successor))
+		relay_next(&relay, 3600 * NS_PER_S);
+	relay_end(&relay);
+	int status = child_wait(successor);
+
+	child_share_interrupt(status);
+	_exit(child_shell_status(status));
+}
+
+int supervisor_begin(struct supervisor *supervisor, struct error *error)
+{
+	pid_t original = getpid();
+
+	sigprocmask(SIG_BLOCK, NULL, &supervisor->blocked_at_first);
+	/*
+	 * A shell that execs us leaves us its children. Their orphans could not be told from the
+	 * command's, so the one to adopt and kill orphans must be a process with no other children.
+	 */
+	if (!supervisor->kill_after_ns || !child_any())
+		return 0;
+	relay_hold_signals();
+	pid_t successor = fork();
+
+	if (successor < 0)
+		return fail_errno(error, "cannot start a process");
+	if (successor > 0)
+		return stand_in_for(successor, error);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (getppid() != original)
+		_exit(1);
+	inherit_sockets_from(original);
+	return 0;
+}
+
+static void tell_news(struct supervisor *supervisor)
+{
+	if (supervisor->departure.account && !supervisor->told_of_departure) {
+		auto_free char *warning = departure_warning(&supervisor->departure);
+
+		supervisor->warn(warning);
+		supervisor->told_of_departure = true;
+	}
+	if (supervisor->spreader.crowded && !supervisor->told_of_crowd) {
+		supervisor->warn("busy threads share one CPU while another is idle, as the "
+				 "worker's CPUs are not load-balanced. Give --spread, or have the "
+				 "program pin its threads.");
+		supervisor->told_of_crowd = true;
+	}
+}
+
+/* Once process is in place, and before it runs the command. */
+static void see_off(struct supervisor *supervisor, char *const *argv, pid_t process,
+		    struct notes *warnings)
+{
+	supervisor->departure.argv = argv;
+	supervisor->departure.cpus = supervisor->cpus;
+	supervisor->departure.partitioned = supervisor->partitioned;
+	departure_begin(&supervisor->departure, process);
+	launch_explain_limits(&supervisor->run.launch, warnings);
+	for_each_item(warning, warnings)
+		supervisor->warn(*warning);
+	tell_news(supervisor);
+}
+
+/* Gives the time to wait before looking again. */
+static int64_t look(struct supervisor *supervisor)
+{
+	const struct observer *observer = &supervisor->run.observer;
+	int64_t wait_ns = command_poll(&supervisor->run);
+
+	if (supervisor->spread || supervisor->unbalanced)
+		spreader_update(&supervisor->spreader, observer);
+	departure_update(&supervisor->departure, observer);
+	for_each_item(thread, &observer->threads)
+		if (!thread->exited && thread->task.state == 'T')
+			relay_offer_terminal(&supervisor->relay, thread->process);
+	tell_news(supervisor);
+	supervisor->on_poll(supervisor->context);
+	return wait_ns;
+}
+
+/* With kill_after_ns, orphans come to us. */
+static void reap_orphans(pid_t command)
+{
+	for (;;) {
+		siginfo_t child = {0};
+
+		waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT);
+		if (!child.si_pid || child.si_pid == command)
+			return;
+		child_wait(child.si_pid);
+	}
+}
+
+/* Until the command ends. Gives the time by which all of it must have, or INT64_MAX. */
+static int64_t follow(struct supervisor *supervisor)
+{
+	pid_t pid = supervisor->run.launch.pid;
+	int64_t deadline = INT64_MAX;
+	int64_t next_look = 0;
+
+	while (!child_has_ended(pid)) {
+		if (monotonic_ns() >= next_look) {
+			int64_t wait_ns = look(supervisor);
+
+			next_look = monotonic_ns() + wait_ns;
+		}
+		reap_orphans(pid);
+		int64_t now = monotonic_ns();
+
+		if (now > deadline)
+			kill(pid, SIGKILL);
+		int number = relay_next(&supervisor->relay, MAX(next_look - now, 0));
+		bool asks_to_end = number == SIGTERM || number == SIGINT;
+
+		if (asks_to_end && supervisor->kill_after_ns && deadline == INT64_MAX)
+			deadline = monotonic_ns() + supervisor->kill_after_ns;
+	}
+	return deadline;
+}
+
+static int start(struct supervisor *supervisor, struct launch_request request, struct error *error)
+{
+	struct command_run *run = &supervisor->run;
+	auto_notes struct notes warnings = {0};
+
+	request.blocked = &supervisor->blocked_at_first;
+	request.dies_with_us = supervisor->kill_after_ns > 0;
+	if (supervisor->kill_after_ns)
+		prctl(PR_SET_CHILD_SUBREAPER, 1);
+	if (command_prepare(run, &request, error) < 0)
+		return -1;
+	/* After the fork, or a signal between the two would seem to have reached the command. */
+	if (relay_start(&supervisor->relay, run->launch.pid, error) < 0) {
+		launch_abandon(&run->launch);
+		return -1;
+	}
+	see_off(supervisor, request.argv, run->launch.pid, &warnings);
+	if (command_release(run, error) == 0)
+		return 0;
+	relay_end(&supervisor->relay);
+	return -1;
+}
+
+int supervisor_run(struct supervisor *supervisor, const struct launch_request *request,
+		   struct error *error)
+{
+	supervisor->spreader.cpus = supervisor->cpus;
+	supervisor->spreader.pin = supervisor->spread;
+	if (start(supervisor, *request, error) < 0)
+		return -1;
+	int64_t deadline = follow(supervisor);
+
+	relay_end(&supervisor->relay);
+	/* It may have moved since the last look, and its zombie still says where to. */
+	observer_poll(&supervisor->run.observer);
+	departure_update(&supervisor->departure, &supervisor->run.observer);
+	command_finish(&supervisor->run);
+	tell_news(supervisor);
+	if (supervisor->kill_after_ns) {
+		int64_t left_ns = MAX(deadline - monotonic_ns(), 0);
+
+		child_end_all(MIN(supervisor->kill_after_ns, left_ns));
+	}
+	return 0;
+}
+
+int supervisor_exec(struct supervisor *supervisor, const struct launch_request *request,
+		    struct error *error)
+{
+	struct launch *launch = &supervisor->run.launch;
+	struct launch_request ours = *request;
+	auto_notes struct notes warnings = {0};
+
+	ours.blocked = &supervisor->blocked_at_first;
+	if (launch_settle(&ours, launch, error) < 0)
+		return -1;
+	launch_explain_memory(launch, &warnings);
+	see_off(supervisor, ours.argv, getpid(), &warnings);
+	return launch_exec(&ours, launch, error);
+}
+
+void supervisor_free(struct supervisor *supervisor)
+{
+	command_free(&supervisor->run);
+	departure_free(&supervisor->departure);
+	spreader_free(&supervisor->spreader);
+}

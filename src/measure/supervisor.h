@@ -1,0 +1,39 @@
+/* Stays with a command until it ends: relays its signals, watches its threads, and clears up. */
+#pragma once
+
+#include "measure/command.h"
+#include "worker/departure.h"
+#include "worker/relay.h"
+#include "worker/spread.h"
+
+/* It starts zeroed, but for the first group and run.counts_pages. */
+struct supervisor {
+	const cpus_t *cpus;    /* where the command belongs */
+	bool partitioned;      /* they are a partition's */
+	bool unbalanced;       /* the kernel will not spread threads over them */
+	bool spread;	       /* we do */
+	int64_t kill_after_ns; /* from SIGTERM or SIGINT to SIGKILL; 0 for never */
+	void (*warn)(const char *text);
+	void (*on_poll)(void *context); /* after each look; signals wait while it runs */
+	void *context;
+
+	struct command_run run;
+	struct departure departure;
+	struct spreader spreader;
+	struct relay relay;
+	sigset_t blocked_at_first; /* which the command inherits */
+	bool told_of_departure, told_of_crowd;
+};
+
+/*
+ * Call it first, with kill_after_ns set, and before anything notes our process id: it may return
+ * in a new process, with the old one standing in for it.
+ */
+int supervisor_begin(struct supervisor *supervisor, struct error *error);
+/* After relay_hold_signals. On success the command has ended, and run holds its status. */
+int supervisor_run(struct supervisor *supervisor, const struct launch_request *request,
+		   struct error *error);
+/* Instead gives the warnings that are known at the start, and becomes the command, or fails. */
+int supervisor_exec(struct supervisor *supervisor, const struct launch_request *request,
+		    struct error *error);
+void supervisor_free(struct supervisor *supervisor);
