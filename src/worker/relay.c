@@ -35,12 +35,33 @@ static bool went_to_group(const struct relay *relay, const siginfo_t *signal)
 	return !witness_saw(&relay->outsider, signal->si_signo);
 }
 
+static bool asks_to_stop(int number)
+{
+	return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+}
+
+/* A stop and a SIGCONT each cancel a pending other, so the insider may have lost its copy. */
+static bool is_overtaken(int number)
+{
+	sigset_t pending;
+
+	sigpending(&pending);
+	if (asks_to_stop(number))
+		return sigismember(&pending, SIGCONT);
+	if (number != SIGCONT)
+		return false;
+	return sigismember(&pending, SIGTSTP) || sigismember(&pending, SIGTTIN) ||
+	       sigismember(&pending, SIGTTOU);
+}
+
 static void pass_on(const struct relay *relay, const siginfo_t *signal)
 {
 	bool to_group = went_to_group(relay, signal);
 	pid_t group = getpgid(relay->child);
 
 	if (to_group && group == getpgrp())
+		return;
+	if (is_overtaken(signal->si_signo))
 		return;
 	/* A command such as timeout makes a group, which without us would be the job's own. */
 	if (to_group && group == relay->child)
@@ -62,7 +83,7 @@ static int take_signal(struct relay *relay, int64_t wait_ns)
 
 	if (number < 0)
 		return 0;
-	if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU)
+	if (asks_to_stop(number))
 		relay->stop_asked = true;
 	if (number == SIGCONT)
 		relay->stop_asked = false;
@@ -126,6 +147,7 @@ static void share_stop(struct relay *relay)
 		sigtimedwait(&stop, NULL, &(struct timespec){0});
 		return;
 	}
+	relay->stop_asked = true;
 	sigprocmask(SIG_UNBLOCK, &stop, NULL);
 	sigprocmask(SIG_BLOCK, &stop, NULL);
 }

@@ -14,7 +14,7 @@ struct relay {
 	/* Only a signal to the group reaches the first and not the second. */
 	struct witness insider, outsider;
 	int terminal;	 /* our controlling one, or -1 */
-	bool stop_asked; /* by a signal of job control, since the last SIGCONT */
+	bool stop_asked; /* of the whole job, since the last SIGCONT */
 };
 
 /* Blocks every signal, so that each waits for relay_next. Call it before the child's fork. */

@@ -171,7 +171,7 @@ class Terminal(PlainCase):
                 if not wrapper:  # timeout ignores SIGTTIN, so only its child would stop
                     self.type("bg\n")
                     self.see("Stopped")
-                self.type("fg\n")
+                self.type("   fg\n")  # a reader that has yet to stop may take a byte
                 self.see("read:/'")
             self.type("two\n\x04")
             self.see("read:two")
