@@ -50,10 +50,15 @@ static bool is_at_home(const struct departure *departure, const char *group)
 	return starts_with(group, departure->home) && (!group[length] || group[length] == '/');
 }
 
-/* Reading a task's cgroup takes a lock that fork and exit need, so its CPU is looked at first. */
+/* Reading a task's cgroup takes a lock that fork and exit need, so its affinity is looked at first.
+ */
 static void check_cgroup(struct departure *departure, const struct task *task)
 {
-	if (departure->account || cpus_has(departure->cpus, task->cpu))
+	if (departure->account)
+		return;
+	auto_cpus cpus_t *allowed = task_affinity(task->tid);
+
+	if (!allowed || hwloc_bitmap_isincluded(allowed, departure->cpus))
 		return;
 	auto_free char *group = group_of_task(task->tid);
 
@@ -62,9 +67,9 @@ static void check_cgroup(struct departure *departure, const struct task *task)
 	/* On cgroup v1 an exiting task seems to be in the root. */
 	if (!*group && !departure->partitioned)
 		return;
-	departure->account = must_format("its work left %s: %s (%d) ran on CPU %d, in cgroup /%s",
+	departure->account = must_format("its work left %s: %s (%d) is on CPUs %s, in cgroup /%s",
 					 departure->partitioned ? "the partition" : "its CPUs",
-					 task->name, task->tid, task->cpu, group);
+					 task->name, task->tid, CPUS_TEXT(allowed), group);
 }
 
 void departure_update(struct departure *departure, const struct observer *observer)

@@ -49,7 +49,7 @@ class Launching(MachineCase):
         for script in (move, f"sh -c '{move}; sleep 2'; true"):
             report = self.quietcore("run", "--", "sh", "-c", script).stderr
             self.assert_left(report)
-            self.assertRegex(report, r"sh \(\d+\) ran on CPU [0-5], in cgroup /")
+            self.assertRegex(report, r"sh \(\d+\) is on CPUs 0-[37], in cgroup /")
 
     @unittest.skipUnless(SYSTEMD, "it needs systemd")
     def test_work_that_a_daemon_starts_is_named(self):
