@@ -5,8 +5,6 @@
 #include <math.h>
 
 #define TAIL 0.025
-#define NORMAL_QUANTILE 1.959964
-#define MOST_PAIRS_EXACT 60
 
 static int ascending(const void *left, const void *right)
 {
@@ -23,19 +21,21 @@ double median(double *values, size_t count)
 
 int64_t signed_rank_cut(size_t count)
 {
-	size_t sums = count * (count + 1) / 2;
-
-	if (count > MOST_PAIRS_EXACT)
-		return (int64_t)((double)sums / 2 - 0.5 -
-				 NORMAL_QUANTILE * sqrt((double)(sums * (2 * count + 1)) / 12));
+	/* The distribution is symmetric, so the cut lies in its lower half. */
+	size_t middle = count * (count + 1) / 4;
 	/* The chance of each rank sum, when every sign is the toss of a coin. */
-	auto_free double *chance = must_alloc(sums + 1, sizeof(*chance));
+	auto_free double *chance = must_alloc(middle + 1, sizeof(*chance));
 	int64_t cut = -1;
 
 	chance[0] = 1;
-	for (size_t rank = 1; rank <= count; rank++)
-		for (size_t sum = sums + 1; sum-- > 0;)
-			chance[sum] = (chance[sum] + (sum >= rank ? chance[sum - rank] : 0)) / 2;
+	for (size_t rank = 1; rank <= count; rank++) {
+		size_t highest = MIN(middle, rank * (rank + 1) / 2);
+
+		for (size_t sum = highest; sum >= rank; sum--)
+			chance[sum] = (chance[sum] + chance[sum - rank]) / 2;
+		for (size_t sum = 0; sum < rank && sum <= highest; sum++)
+			chance[sum] /= 2;
+	}
 	double tail = chance[0];
 
 	while (tail <= TAIL)

@@ -84,10 +84,13 @@ TEST(counted_passes_give_only_a_bound)
 	assert_int_equal(json_object_size(json_object_get(entry, "bounds")), 2);
 }
 
-TEST(signed_ranks_match_the_published_table)
+/* Counted in whole numbers: the largest sum that at most 1 in 40 of the 2^n signings stay within.
+ */
+TEST(signed_rank_cuts_are_exact)
 {
-	static const int table[][2] = {{5, -1},	  {6, 0},    {10, 8},	 {20, 52},
-				       {30, 137}, {50, 434}, {100, 1954}};
+	static const int table[][2] = {{5, -1},	    {6, 0},	 {10, 8},   {20, 52},
+				       {30, 137},   {50, 434},	 {61, 672}, {100, 1955},
+				       {200, 8444}, {500, 56290}};
 
 	for (size_t i = 0; i < COUNT_OF(table); i++)
 		assert_int_equal(signed_rank_cut((size_t)table[i][0]), table[i][1]);
@@ -146,6 +149,6 @@ TEST(the_chase_visits_every_line_once)
 RUN_TESTS(CASE(buckets_tile_every_value_within_one_percent),
 	  CASE(percentiles_match_a_sort_from_a_nanosecond_to_an_hour),
 	  CASE(no_spike_is_lost_however_long_the_run), CASE(counted_passes_give_only_a_bound),
-	  CASE(signed_ranks_match_the_published_table), CASE(a_ratio_with_a_known_answer),
+	  CASE(signed_rank_cuts_are_exact), CASE(a_ratio_with_a_known_answer),
 	  CASE(the_interval_covers_the_truth_despite_wild_trials),
 	  CASE(a_multiplexed_counter_is_scaled), CASE(the_chase_visits_every_line_once))
