@@ -42,7 +42,10 @@ class Measure(PlainCase):
             self.assertTrue(result["interrupted"])
             self.assertGreater(series["latency_ns"]["max"], 299e6)
             self.assertLess(series["latency_ns"]["max"], series["duration_ns"])
-            self.assertGreater(series.get("missed_periods", 30000), 29000)
+            if words[0] == "wake":
+                self.assertGreater(series["missed_periods"], 29000)
+            else:
+                self.assertNotIn("missed_periods", series)
 
     def test_every_period_is_a_sample_or_is_missed(self):
         series = self.json("measure", "wake", "--interval", "20us", "--duration", "100ms")["series"]
