@@ -96,6 +96,53 @@ class Report(Case):
                           ["250.000", "1.000000000000", "1000"]])
         self.assertIn("5.000 1.0000", self.out("2.hgrm"))
 
+    def prometheus(self, name):
+        """Each sample's value by its name and labels, for a saved result."""
+        self.quietcore("report", DATA / "results" / name, "--output", "out.prom")
+        lines = [line.rpartition(" ") for line in self.out("prom").splitlines() if line[0] != "#"]
+        samples = {key.removeprefix("quietcore_"): float(value) for key, _, value in lines}
+        self.assertEqual(len(samples), len(lines), "a sample is repeated")
+        return samples
+
+    def test_prometheus_gives_a_measurement_in_seconds(self):
+        labels = 'series="cpu1",kind="wake",isolation="affinity"}'
+        self.assertEqual(self.prometheus("wake.json"), {
+            'result_valid{kind="wake",isolation="affinity"}': 1,
+            'latency_seconds{statistic="min",' + labels: 28561e-9,
+            'latency_seconds{statistic="p50",' + labels: 50047e-9,
+            'latency_seconds{statistic="p99",' + labels: 1082554e-9,
+            'latency_seconds{statistic="p99.9",' + labels: 1082554e-9,
+            'latency_seconds{statistic="max",' + labels: 1082554e-9,
+            "samples{" + labels: 99,
+            "duration_seconds{" + labels: 100117100e-9,
+            "migrations{" + labels: 0,
+            'switches{type="voluntary",' + labels: 99,
+            'switches{type="involuntary",' + labels: 0,
+            "stalls{" + labels: 15,
+            "lost_seconds{" + labels: 4966242e-9,
+            "missed_periods{" + labels: 1})
+
+    def test_prometheus_keeps_series_and_bounds_apart(self):
+        samples, labels = self.prometheus("migrate.json"), 'kind="migrate",isolation="affinity"}'
+        for start, value in (('migration_ratio{bound="estimate",', 3.25496353742),
+                             ('migration_ratio{bound="low",', 3.09654353894),
+                             ('migration_ratio{bound="high",', 3.42635876207),
+                             ('migrations{series="pinned",', 0),
+                             ('migrations{series="migrating",', 9),
+                             ('latency_seconds{statistic="p99",series="pinned",', 833535e-9),
+                             ('latency_seconds{statistic="p99.9",series="pinned",', 1291497e-9)):
+            self.assertEqual(samples[start + labels], value, start)
+
+    def test_prometheus_has_no_sample_for_what_is_unknown(self):
+        samples = self.prometheus("cyclictest.json")
+        labels = 'series="thread0",kind="cyclictest",isolation=""}'
+        self.assertEqual({key: samples[key] for key in samples if key.endswith(labels)}, {
+            'latency_seconds{statistic="min",' + labels: 3e-6,
+            'latency_seconds{statistic="p50",' + labels: 4e-6,
+            'latency_seconds{statistic="p99",' + labels: 9e-6,
+            'latency_seconds{statistic="max",' + labels: 250e-6,
+            "samples{" + labels: 1000})
+
     def test_prometheus_accepts_results_and_status(self):
         if not shutil.which("promtool"):
             self.skipTest("promtool is not installed; Debian has it in the package prometheus")
