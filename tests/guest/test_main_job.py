@@ -3,7 +3,7 @@ import json
 import re
 
 from guest import judge
-from guest.machine import PARANOID, SYSTEMD, WORKER, MachineCase
+from guest.machine import MOUNT, PARANOID, SYSTEMD, WORKER, MachineCase
 from support import PROGRAM, ROOT, cpus_of, is_running
 
 
@@ -61,5 +61,9 @@ class MainJob(MachineCase):
         self.assert_restored(before)
         self.assertIn("write f to /proc/irq/default_smp_affinity", steps)
         self.quietcore("setup")
-        for value, path in re.findall(r"write (\S+) to (\S+/quietcore-\S+)", "\n".join(steps)):
+        writes = re.findall(r"write (\S+) to (\S+/quietcore-\S+)", "\n".join(steps))
+        for value, end in (("6-7", "worker/cpuset.cpus"), ("1", "worker/cpuset.mems"),
+                           ("4-5", "load/cpuset.cpus"), ("1", "load/cpuset.mems")):
+            self.assertIn((value, f"{MOUNT}/quietcore-{end}"), writes)
+        for value, path in writes:
             self.assertEqual(judge.read(path), value.lstrip("+"))

@@ -20,7 +20,11 @@ class Running(MachineCase):
         for options, cpus in ((["--spread"], {"6", "7"}), (["--in", "load"], {"4", "5"})):
             report = self.quietcore("run", *options, *prog).stderr
             self.assertNotIn("share one CPU", report)
-            self.assertLessEqual(set(re.findall(r"(?m)^quietcore +\d+ +\(?(\d)", report)), cpus)
+            seen = re.findall(r"(?m)^quietcore +\d+ +\(?(\d+)", report)
+            self.assertEqual(len(seen), 2, report)
+            self.assertLessEqual(set(seen), cpus, report)
+            if "--spread" in options:
+                self.assertEqual(set(seen), cpus, report)
         run = self.start(PROGRAM, "run", "--spread", "--", "sh", "-c",
                          f"echo $$; exec {PROGRAM} prog --threads 2")
         pid = int(run.stdout.readline())
