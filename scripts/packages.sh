@@ -4,7 +4,7 @@
 set -euo pipefail
 
 declare -A needs=(
-	[build]='gcc libc6-dev make pkg-config libcgroup-dev libnuma-dev libhwloc-dev libjansson-dev libtracefs-dev libtraceevent-dev'
+	[build]='gcc libc6-dev make pkg-config libcgroup-dev libnuma-dev libhwloc-dev libjansson-dev libtracefs-dev libtraceevent-dev libinih-dev libsystemd-dev'
 	[manual]='scdoc'
 	[deb]='dpkg-dev'
 	[test]='libcmocka-dev python3 g++ strace'
