@@ -1,24 +1,29 @@
 #!/bin/bash
 # Runs a command as root in a throwaway Debian guest: software emulation, no network.
 # The payload's files are in /opt/quietcore. Exit status: the command's, or 125 if there was none.
-#   boot.sh PAYLOAD.tar [--kernel 6.1|6.12] [--cgroup v2|v1|noprefix|hybrid] [--systemd]
-#           [--shape usual|pair|memoryless] [--slow-disk] [--append ARGUMENT]...
-#           [--timeout SECONDS] COMMAND
+#   boot.sh PAYLOAD.tar [--debian 12|13] [--kernel 6.1|6.12|newest] [--cgroup v2|v1|noprefix|hybrid]
+#           [--systemd] [--reboots] [--shape usual|pair|memoryless] [--slow-disk]
+#           [--append ARGUMENT]... [--timeout SECONDS] COMMAND
+# --reboots implies --systemd. A command that calls `systemctl reboot` and then succeeds runs again,
+# on the same disk. QUIETCORE_BOOT counts the boots from 1, and the timeout covers them all.
 set -euo pipefail
 
 here=$(dirname "$(readlink -f "$0")")
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/quietcore/guest-$(cksum <"$here/images.sh" | cut -d' ' -f1)
-payload=$1 kernel=6.12 cgroup=v2 systemd=false shape=usual append='' limit=${GUEST_TIMEOUT:-600}
+payload=$1 debian=12 kernel=6.12 cgroup=v2 systemd=false reboots=false shape=usual append=''
+limit=${GUEST_TIMEOUT:-600}
 devices=()
 shift
 while [[ $1 == --* ]]; do
 	case $1 in
+	--debian) debian=$2 && shift ;;
 	--kernel) kernel=$2 && shift ;;
 	--cgroup) cgroup=$2 && shift ;;
 	--shape) shape=$2 && shift ;;
 	--append) append+=" $2" && shift ;;
 	--timeout) limit=$2 && shift ;;
 	--systemd) systemd=true ;;
+	--reboots) systemd=true reboots=true ;;
 	--slow-disk) # /dev/vdb, which answers after 20 ms
 		devices=(-blockdev "null-co,node-name=slow,latency-ns=20000000,read-zeroes=on"
 			-device "virtio-blk-pci,drive=slow,addr=0x10") ;;
@@ -27,14 +32,20 @@ while [[ $1 == --* ]]; do
 	shift
 done
 
-mkdir -p "$cache"
-{
-	flock 9
-	if [[ ! -f $cache/disk.img ]]; then
-		echo "Building the guests' images in $cache. This happens once, and needs root."
-		if ((EUID == 0)); then "$here/images.sh" "$cache"; else sudo "$here/images.sh" "$cache"; fi
-	fi
-} 9>"$cache/lock" >&2
+need_image() {
+	local as_root=()
+	((EUID == 0)) || as_root=(sudo)
+	mkdir -p "$cache"
+	{
+		flock 9
+		[[ -d $cache/$1 ]] && return
+		echo "Building $1 in $cache. This happens once, and needs root."
+		"${as_root[@]}" "$here/images.sh" "$cache" "$1"
+	} 9>"$cache/$1.lock" >&2
+}
+
+need_image "debian-$debian"
+need_image "linux-$kernel"
 
 job=$(mktemp -d)
 trap 'rm -rf "$job"' EXIT
@@ -42,17 +53,61 @@ cp "$payload" "$job/payload.tar"
 printf '%s\n' "$1" >"$job/command"
 cat >"$job/run" <<'RUN'
 export PATH=/opt/quietcore/build:/usr/local/bin:/usr/sbin:/usr/bin HOME=/root QUIETCORE_GUEST=1
-cd /opt/quietcore && bash /job/command >/job/output 2>&1 </dev/null
-echo $? >/job/status
+export QUIETCORE_BOOT=$(</job/boot)
+
+# Start-up is over, no job is left, and the cgroups of what has ended are gone.
+settle() {
+	local before now
+	systemctl is-system-running --wait >/dev/null
+	until now=$(find /sys/fs/cgroup -type d); [[ $now == "$before" && -z $(systemctl list-jobs --no-legend) ]]; do
+		before=$now
+		sleep 0.3
+	done
+}
+
+[[ -d /run/systemd/system ]] && settle
+cd /opt/quietcore && bash /job/command >>/job/output 2>&1 </dev/null
+status=$?
+if [[ $status == 0 && -d /run/systemd/system && $(systemctl is-system-running) == stopping ]]; then
+	touch /job/rebooting
+	exit
+fi
+echo $status >/job/status
 echo o >/proc/sysrq-trigger
 sleep 30
 RUN
 
 if $systemd; then
 	[[ $cgroup == v2 ]] || append+=' systemd.unified_cgroup_hierarchy=0'
+	cat >"$job/job.service" <<'UNIT'
+[Unit]
+Wants=multi-user.target dbus.service
+After=multi-user.target dbus.service
+RequiresMountsFor=/job
+[Service]
+ExecStart=/bin/bash /job/run
+TasksMax=infinity
+# A reboot waits for the command to end, so that its results count.
+KillMode=mixed
+KillSignal=SIGCONT
+TimeoutStopSec=infinity
+UNIT
+	# Timers would start units in the middle of a test. The rest only cost time.
 	cat >"$job/init" <<'INIT'
-printf '[Unit]\nWants=dbus.service\nAfter=dbus.service\n[Service]\nTasksMax=infinity\nExecStart=/bin/bash /job/run\n' \
-	>/etc/systemd/system/job.service
+if [[ ! -e /etc/systemd/system/job.service ]]; then
+	cp /job/job.service /etc/systemd/system
+	mkdir -p /etc/systemd/system-generators
+	cd /lib/systemd
+	# An empty file masks the one of that name in /lib.
+	for file in system-generators/* system/{*.timer,getty.target,proc-sys-fs-binfmt_misc.automount} \
+		system/{dev-hugepages,sys-kernel-config,sys-fs-fuse-connections}.mount \
+		system/{modprobe@,ldconfig,e2scrub_reap}.service \
+		system/systemd-{sysusers,journal-catalog-update,journal-flush,update-done,pstore}.service \
+		system/systemd-{binfmt,firstboot,modules-load,random-seed,update-utmp{,-runlevel}}.service; do
+		: >"/etc/systemd/$file"
+	done
+	cd /
+fi
 exec /lib/systemd/systemd --unit=job.service
 INIT
 else
@@ -77,16 +132,42 @@ memoryless) machine=("${eight[@]}"
 	-object "memory-backend-ram,id=m0,size=1G" -numa "node,memdev=m0,cpus=0-3" -numa "node,cpus=4-7") ;;
 esac
 
+disk=$cache/debian-$debian/disk.img snapshot=on
+if $reboots; then
+	cp --reflink=auto --sparse=always "$disk" "$job/disk.img"
+	disk=$job/disk.img snapshot=off
+fi
+
 # One emulator thread: with several, the kernel's patching of its own code crashes a guest now and then.
-timeout --foreground "$limit" qemu-system-x86_64 -accel tcg,thread=single -cpu Nehalem "${machine[@]}" \
-	-nic none -display none -no-reboot -serial "file:$job/console" \
-	-kernel "$cache/$kernel/vmlinuz" -initrd "$cache/$kernel/initrd" \
-	-append "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check$append" \
-	-drive "file=$cache/disk.img,if=virtio,format=raw,snapshot=on" "${devices[@]}" \
-	-virtfs "local,path=$job,mount_tag=job,security_model=none" </dev/null 2>"$job/qemu" || true
+# Each boot has its own emulator, so that a panic cannot pass for a reboot.
+emulate() {
+	timeout --foreground "$1" qemu-system-x86_64 -accel tcg,thread=single -cpu Nehalem "${machine[@]}" \
+		-nic none -display none -no-reboot -serial "file:$job/console" \
+		-kernel "$cache/linux-$kernel/vmlinuz" -initrd "$cache/linux-$kernel/initrd" \
+		-append "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests$append" \
+		-drive "file=$disk,if=virtio,format=raw,cache=unsafe,snapshot=$snapshot" "${devices[@]}" \
+		-virtfs "local,path=$job,mount_tag=job,security_model=none" </dev/null 2>"$job/qemu" || true
+}
+
+problem='timed out or did not boot'
+deadline=$((SECONDS + limit))
+for ((boot = 1; (left = deadline - SECONDS) > 0; boot++)); do
+	echo $boot >"$job/boot"
+	rm -f "$job/rebooting"
+	emulate "$left"
+	[[ -e $job/rebooting ]] || break
+	if ! $reboots; then
+		problem='shut down, which needs --reboots'
+		break
+	fi
+	if ! grep -q 'reboot: Restarting system' "$job/console"; then
+		problem='began to shut down, and did not restart'
+		break
+	fi
+done
 
 cat "$job/output" 2>/dev/null || true
 [[ -s $job/status ]] && exit "$(<"$job/status")"
-echo "boot.sh: the guest timed out or did not boot. The end of its console:" >&2
+echo "boot.sh: the guest $problem. The end of its console:" >&2
 tail -n 30 "$job/qemu" "$job/console" >&2
 exit 125

@@ -1,36 +1,67 @@
 #!/bin/bash
-# Builds the guests' Debian disk and kernels in a cache folder, once. It needs root.
+# Builds one of the guests' Debian disks or kernels, as a folder in the cache. It needs root.
+#   images.sh CACHE debian-12|debian-13|linux-6.1|linux-6.12|linux-newest
+# shellcheck disable=SC2016  # mmdebstrap's hooks expand their own variables
 set -euo pipefail
 export PATH=$PATH:/usr/sbin:/sbin
+umask 022
 
-cache=$1
+cache=$1 name=$2
 work=$(mktemp -d "$cache/work.XXXXXX")
 chmod 755 "$work"
 trap 'rm -rf --one-file-system "$work"' EXIT
-declare -A kernels=([6.1]=linux-image-amd64 [6.12]=linux-image-6.12-amd64)
-packages=(systemd systemd-sysv dbus procps util-linux strace python3 sudo make time irqbalance cpuset
-	libcgroup2 libnuma1 libhwloc15 libjansson4 libtraceevent1 libtracefs1)
+root=$work/root out=$work/out
+mkdir "$out"
+packages=(systemd systemd-sysv libpam-systemd dbus dbus-user-session procps util-linux passwd strace
+	python3 sudo make time irqbalance cpuset
+	libnuma1 libhwloc15 libjansson4 libtraceevent1 libtracefs1 libinih1 libsystemd0)
 
-hooks=()
-for kernel in "${!kernels[@]}"; do
-	hooks+=(--customize-hook "chroot \"\$1\" sh -ec 'mkdir /kernel-$kernel; cd /kernel-$kernel
-		apt-get -qq -o APT::Sandbox::User=root download \$(apt-cache depends ${kernels[$kernel]} |
-			sed -n \"s/.*Depends: \\(linux-image.*\\)/\\1/p\" | head -n 1)'")
-done
-mmdebstrap --quiet --variant=apt --include="${packages[*]}" "${hooks[@]}" \
-	--aptopt='Acquire::Check-Valid-Until "false"' --aptopt='Acquire::Retries "3"' bookworm "$work/root"
+bootstrap() {
+	mmdebstrap --quiet --aptopt='Acquire::Check-Valid-Until "false"' --aptopt='Acquire::Retries "3"' \
+		"$@" "$root"
+}
 
+# build_disk SUITE MORE_PACKAGES...
+build_disk() {
+	bootstrap --variant=apt --dpkgopt=force-unsafe-io --include="${packages[*]} ${*:2}" "$1"
+	# Debian enables what it installs. Here a test starts what it wants.
+	rm -f "$root"/etc/systemd/{system,user}/*.wants/{irqbalance,redis,podman,netavark}* \
+		"$root/etc/systemd/system/redis.service"
+	chroot "$root" useradd --create-home --uid 1000 tester
+	echo guest >"$root/etc/hostname"
+	echo '127.0.0.1 localhost guest' >"$root/etc/hosts"
+	mkfs.ext4 -q -F -d "$root" "$out/disk.img" 2G >/dev/null
+}
+
+# download_kernel SUITE METAPACKAGE: mmdebstrap only lends its apt, which knows Debian's archive.
+download_kernel() {
+	local backports=()
+	if [[ $1 == *-backports ]]; then
+		backports=(--aptopt="APT::Default-Release \"$1\"" --setup-hook
+			'sed -i "/ $BASE main/{p;s/ $BASE main/ $BASE-backports main/}" "$1/etc/apt/sources.list"')
+	fi
+	# A recent kernel comes as several packages.
+	BASE=${1%-backports} METAPACKAGE=$2 bootstrap --variant=extract --include=base-files \
+		"${backports[@]}" --extract-hook 'export APT_CONFIG="$MMDEBSTRAP_APT_CONFIG"; cd "$1" &&
+			apt-cache depends --recurse --important "$METAPACKAGE" |
+			grep -E "^linux-(image|binary|modules|base)-[0-9]" |
+			xargs apt-get -qq -o APT::Sandbox::User=root download' "${1%-backports}"
+}
+
+# build_kernel SUITE METAPACKAGE
 build_kernel() {
-	local files=$work/$1 ram=$work/$1/ram version module file
-	dpkg -x "$work/root/kernel-$1"/*.deb "$files"
-	rm -r "$work/root/kernel-$1"
-	mkdir -p "$ram"/{bin,modules,dev,root} "$cache/$1"
+	local files=$work/files ram=$work/ram version module file
+	download_kernel "$@"
+	for file in "$root"/linux-*.deb; do dpkg -x "$file" "$files"; done
+	mkdir -p "$ram"/{bin,modules,dev,root}
 	[[ -d $files/lib ]] || ln -s usr/lib "$files/lib"
 	version=$(ls "$files/lib/modules")
 	depmod -b "$files" "$version"
-	for module in virtio_pci virtio_blk crc32c_generic ext4 9pnet_virtio 9p; do
-		modprobe -d "$files" -S "$version" --show-depends $module
-	done | awk '$1 == "insmod" && !seen[$2]++ { print $2 }' | while read -r file; do
+	{
+		# ext4 needs it without saying so, in the kernels that have it.
+		modprobe -d "$files" -S "$version" --show-depends --quiet crc32c_generic || true
+		modprobe -d "$files" -S "$version" --show-depends --all virtio_pci virtio_blk ext4 9pnet_virtio 9p
+	} | awk '$1 == "insmod" && !seen[$2]++ { print $2 }' | while read -r file; do
 		module=$(basename "${file%.xz}")
 		xz -dcf "$file" >"$ram/modules/$module"
 		echo "$module" >>"$ram/modules/order"
@@ -42,19 +73,24 @@ build_kernel() {
 mount -t devtmpfs dev /dev
 for module in $(cat /modules/order); do insmod "/modules/$module" 2>/dev/null; done
 mount -t ext4 /dev/vda /root
-mkdir /root/job
+mkdir -p /root/job
 mount -t 9p -o trans=virtio,msize=512000 job /root/job
-tar -xf /root/job/payload.tar -C /root/opt
+[ -d /root/opt/quietcore ] || tar -xf /root/job/payload.tar -C /root/opt
 mount --move /dev /root/dev
 exec switch_root /root /bin/bash /job/init
 INIT
 	chmod +x "$ram/init"
-	(cd "$ram" && find . | cpio --quiet -o -H newc) >"$cache/$1/initrd"
-	install -m 644 "$files"/boot/vmlinuz-* "$cache/$1/vmlinuz"
+	(cd "$ram" && find . | cpio --quiet -o -H newc) >"$out/initrd"
+	install -m 644 "$(find "$files" -type f -name 'vmlinuz*' -print -quit)" "$out/vmlinuz"
 }
 
-for kernel in "${!kernels[@]}"; do build_kernel "$kernel"; done
-rm -f "$work"/root/etc/systemd/system/multi-user.target.wants/irqbalance.service
-mkfs.ext4 -q -F -d "$work/root" "$work/disk.img" 2G >/dev/null
-mv "$work/disk.img" "$cache/disk.img"
-chown -R --reference="$cache" "$cache"
+case $name in
+debian-12) build_disk bookworm libcgroup2 ;;
+debian-13) build_disk trixie libcgroup3 redis-server redis-tools podman crun busybox-static ;;
+linux-6.1) build_kernel bookworm linux-image-amd64 ;;
+linux-6.12) build_kernel bookworm linux-image-6.12-amd64 ;;
+linux-newest) build_kernel trixie-backports linux-image-amd64 ;;
+*) echo "images.sh: no image $name" >&2 && exit 2 ;;
+esac
+chown -R --reference="$cache" "$out"
+mv -T "$out" "$cache/$name"
