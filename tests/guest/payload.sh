@@ -1,14 +1,37 @@
 #!/bin/bash
 # Packs the program for the guests, with this machine's own libraries and loader.
+# The last release goes too, as build/released/quietcore, where git has its commit.
 #   payload.sh BUILD_FOLDER
 set -euo pipefail
 
 build=$1 tree=$1/guest/quietcore
+released_commit=e702e1a
+released=$build/released-$released_commit
+
+# Its own Makefile builds it, with none of the settings given to ours.
+build_released() {
+	rm -rf "$released"
+	mkdir -p "$released/source"
+	git archive "$released_commit" | tar -x -C "$released/source"
+	MAKEFLAGS='' make -s -j"$(nproc)" -C "$released/source" BUILD=build build/quietcore build/guest/program
+	strip -o "$released/stripped" "$released/source/build/guest/program"
+	mv "$released/stripped" "$released/quietcore"
+}
+
+copy_libraries_of() {
+	ldd "$1" | grep -o '/[^ ]*' | xargs cp -L -t "$tree/lib"
+}
+
 rm -rf "$tree"
 mkdir -p "$tree"/{build,lib}
 strip -o "$tree/build/quietcore" "$build/guest/program"
 cp "$build"/guest/{sleepers,control_loop} "$tree/build"
-ldd "$build/quietcore" | grep -o '/[^ ]*' | xargs cp -L -t "$tree/lib"
+copy_libraries_of "$build/quietcore"
+if [[ -e .git ]] && git cat-file -e "$released_commit^{commit}" 2>/dev/null; then
+	[[ -f $released/quietcore ]] || build_released
+	install -D -t "$tree/build/released" "$released/quietcore"
+	copy_libraries_of "$released/source/build/quietcore"
+fi
 cp -r docs scripts tests README.md "$tree"
 find "$build" -maxdepth 1 -name '*.deb' -exec cp {} "$tree/build" \;
 chmod -R a+rX "$tree"
