@@ -14,7 +14,13 @@ SETTINGS = ["/proc/irq/default_smp_affinity", "/proc/irq/*/smp_affinity_list",
             "/proc/sys/kernel/numa_balancing", "/proc/sys/vm/stat_interval",
             "/sys/devices/system/cpu/cpu*/power/pm_qos_resume_latency_us",
             "/sys/devices/system/cpu/cpu*/cpufreq/scaling_governor",
-            "/sys/devices/system/machinecheck/machinecheck0/check_interval"]
+            "/sys/devices/system/machinecheck/machinecheck0/check_interval",
+            "/sys/class/net/*/queues/*/?ps_cpus", "/proc/sys/vm/compaction_proactiveness",
+            "/proc/sys/vm/compact_unevictable_allowed", "/sys/kernel/mm/ksm/run",
+            "/sys/kernel/mm/transparent_hugepage/enabled",
+            "/sys/kernel/mm/transparent_hugepage/defrag",
+            "/sys/kernel/debug/sched/fair_server/cpu*/runtime"]
+UNIT_FOLDERS = "/run/systemd/system*/"
 
 
 def read(path):
@@ -49,6 +55,18 @@ def movable_threads():
             continue
 
 
+def unit_files():
+    """Units, drop-ins, links and folders that were given to systemd for this boot."""
+    for top in glob.glob(UNIT_FOLDERS):
+        for folder, folders, files in os.walk(top):
+            for name in folders + files:
+                path = os.path.join(folder, name)
+                if os.path.islink(path):
+                    yield path, f"link to {os.readlink(path)}"
+                else:
+                    yield path, "present" if name in folders else read(path)
+
+
 def state(paths=None):
     paths = paths or [path for pattern in SETTINGS for path in glob.glob(pattern)]
     found = {path: read(path) for path in paths}
@@ -57,13 +75,15 @@ def state(paths=None):
     for folder, _, files in os.walk("/sys/fs/cgroup"):
         found[folder] = "present"
         found.update({f"{folder}/{f}": read(f"{folder}/{f}") for f in CGROUP_FILES & set(files)})
+    found.update(unit_files())
     for label, cpus, groups in movable_threads():
         found[label] = f"{sorted(cpus)} {groups}"
     return found
 
 
 def differences(before):
-    after = state([key for key in before if key.startswith(("/proc", "/sys/devices"))])
+    after = state([key for key in before if key.startswith(("/proc/", "/sys/"))
+                   and not key.startswith("/sys/fs/cgroup")])
     keys = [key for key in sorted(before.keys() | after.keys())
             if not key.startswith("thread ") or (key in before and key in after)]
     return [f"{key}: {before.get(key)} -> {after.get(key)}" for key in keys
