@@ -1,5 +1,5 @@
 # Tests, linters, fuzzers and benchmarks. The Makefile includes this.
-.PHONY: test test-unit test-cli test-guest sweep guest-payload lint-packages lint format fuzz bench
+.PHONY: test test-unit test-cli test-guest test-slow sweep guest-payload lint-packages lint format fuzz bench
 
 SANITIZE ?= -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 UNIT_TESTS := $(patsubst tests/unit/%.c,%,$(wildcard tests/unit/test_*.c))
@@ -41,10 +41,13 @@ guest-payload:
 	@tests/guest/payload.sh $(BUILD)
 
 test-guest: guest-payload
-	@SWEEP_STRIDE=$(SWEEP_STRIDE) tests/guest/guests.sh $(BUILD) $(GUESTS)
+	@SWEEP_STRIDE=$(SWEEP_STRIDE) tests/guest/guests.sh $(BUILD) quick '$(GUESTS)'
+
+test-slow: guest-payload
+	@SWEEP_STRIDE=1 GUEST_TIMEOUT=3600 tests/guest/guests.sh $(BUILD) slow '$(GUESTS)'
 
 sweep: guest-payload
-	@SWEEP_STRIDE=1 GUEST_TIMEOUT=3600 tests/guest/guests.sh $(BUILD) sweep
+	@SWEEP_STRIDE=1 GUEST_TIMEOUT=3600 tests/guest/guests.sh $(BUILD) slow sweep
 
 lint-packages:
 	@scripts/packages.sh build test lint

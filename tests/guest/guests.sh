@@ -1,43 +1,69 @@
 #!/bin/bash
 # Boots each guest of the table, two at a time, and runs its tests.
-#   guests.sh BUILD_FOLDER [NAME_PATTERN]
+#   guests.sh BUILD_FOLDER quick|slow [NAME_PATTERN]
 set -uo pipefail
 
-build=$1 pattern=${2:-.}
+build=$1 wanted=$2 pattern=${3:-.}
 odd=test_odd_machines
 every='test_main_job test_recovery test_neighbours'
-# name | boot.sh's options | tests. The longest come first.
+# name | pace | boot.sh's options | tests. The longest come first.
+# The pace is quick (make test), slow (make test-slow) or both.
+# With --reboots the tests run after each boot; a row may instead give each boot its own: A then B.
 guests="
-6.12-systemd    | --systemd                            | $every test_systemd
-6.1-v1          | --kernel 6.1 --cgroup v1             | $every
-6.1-v2          | --kernel 6.1 --slow-disk             | $every test_running.Causes
-6.12-v2         | --slow-disk                          | test_running
-sweep-6.1-v1    | --kernel 6.1 --cgroup v1             | test_sweeps
-sweep-6.1-v2    | --kernel 6.1                         | test_sweeps
-sweep-6.12-v2   |                                      | test_sweeps
-6.1-hybrid      | --kernel 6.1 --cgroup hybrid --systemd | test_main_job
-6.1-noprefix    | --kernel 6.1 --cgroup noprefix --shape pair | $odd.TwoCpus
-6.12-two-cpus   | --shape pair                         | $odd.TwoCpus
-6.12-isolcpus   | --append isolcpus=6-7 --append nohz_full=6-7 --shape memoryless | $odd.Isolcpus $odd.Memoryless
-6.1-isolcpus    | --kernel 6.1 --append isolcpus=6-7 --append nohz_full=6-7 | $odd.Isolcpus
-6.12-no-cpuset  | --shape pair --append cgroup_disable=cpuset | $odd.NoCpuset"
+6.12-systemd    | quick | --systemd                            | $every test_systemd
+6.1-v1          | quick | --kernel 6.1 --cgroup v1             | $every
+6.1-v2          | quick | --kernel 6.1 --slow-disk             | $every test_running.Causes
+6.12-v2         | quick | --slow-disk                          | test_running
+sweep-6.1-v1    | both  | --kernel 6.1 --cgroup v1             | test_sweeps
+sweep-6.1-v2    | both  | --kernel 6.1                         | test_sweeps
+sweep-6.12-v2   | both  |                                      | test_sweeps
+6.1-hybrid      | quick | --kernel 6.1 --cgroup hybrid --systemd | test_main_job
+6.1-noprefix    | quick | --kernel 6.1 --cgroup noprefix --shape pair | $odd.TwoCpus
+6.12-two-cpus   | quick | --shape pair                         | $odd.TwoCpus
+6.12-isolcpus   | quick | --append isolcpus=6-7 --append nohz_full=6-7 --shape memoryless | $odd.Isolcpus $odd.Memoryless
+6.1-isolcpus    | quick | --kernel 6.1 --append isolcpus=6-7 --append nohz_full=6-7 | $odd.Isolcpus
+6.12-no-cpuset  | quick | --shape pair --append cgroup_disable=cpuset | $odd.NoCpuset"
+
+# The guest's command for a row's tests. At each `then` it reboots, if all has passed so far.
+command_for() {
+	local words word boot=1 tests='' run="SWEEP_STRIDE=${SWEEP_STRIDE:-1} python3 tests/run.py"
+	read -ra words <<<"$1"
+	for word in "${words[@]}"; do
+		if [[ $word == 'then' ]]; then
+			echo "if ((QUIETCORE_BOOT == $boot)); then $run$tests && systemctl reboot; exit; fi"
+			boot=$((boot + 1)) tests=''
+		else
+			tests+=" guest.$word"
+		fi
+	done
+	echo "$run$tests"
+}
 
 run_guest() {
-	local name=$1 log=$build/guest/$1.log began=$SECONDS options tests
+	local name=$1 log=$build/guest/$1.log began=$SECONDS options
 	read -ra options <<<"$2"
-	read -ra tests <<<"$3"
-	tests/guest/boot.sh "$build/guest/payload.tar" "${options[@]}" \
-		"SWEEP_STRIDE=${SWEEP_STRIDE:-1} python3 tests/run.py ${tests[*]/#/guest.}" >"$log" 2>&1 ||
+	tests/guest/boot.sh "$build/guest/payload.tar" "${options[@]}" "$(command_for "$3")" >"$log" 2>&1 ||
 		grep -qE ', [1-9][0-9]* failed' "$log" || echo "0 passed, 1 failed, 0 skipped" >>"$log"
 	printf '== guest %s (%d s)\n%s\n' "$name" $((SECONDS - began)) "$(<"$log")"
 }
 
 rm -f "$build"/guest/*.log
-while IFS='|' read -r name options tests; do
-	name=${name// /}
+started=false
+while IFS='|' read -r name pace options tests; do
+	name=${name// /} pace=${pace// /}
 	[[ -n $name && $name =~ $pattern ]] || continue
+	case $pace in
+	"$wanted" | both) ;;
+	quick | slow) continue ;;
+	*) echo "guests.sh: $name has no pace '$pace'" >&2 && wait && exit 2 ;;
+	esac
+	started=true
 	while (($(jobs -pr | wc -l) >= 2)); do wait -n; done
 	run_guest "$name" "$options" "$tests" &
 done <<<"$guests"
 wait
+if ! $started; then
+	echo "guests.sh: no $wanted guest matches '$pattern'" >&2
+	exit 2
+fi
 ! grep -qE ', [1-9][0-9]* failed' "$build"/guest/*.log
