@@ -16,7 +16,7 @@ JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 FORTIFY = $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,\
 	$(if $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
 HARDENING ?= $(FORTIFY) -fstack-protector-strong
-PACKAGES := libcgroup numa hwloc jansson libtracefs libtraceevent
+PACKAGES := libcgroup numa hwloc jansson libtracefs libtraceevent inih
 pkg_config = $(shell $(PKG_CONFIG) $(1) 2>/dev/null)
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wconversion -Isrc -I. -Iinclude \
 	$(patsubst -I%,-isystem %,$(call pkg_config,--cflags $(PACKAGES)))

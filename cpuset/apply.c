@@ -1,67 +1,29 @@
 #include "cpuset/apply.h"
 
-#include "base/alloc.h"
+#include "cpuset/apply_value.h"
+#include "cpuset/member_pins.h"
 #include "cpuset/members.h"
 #include "cpuset/pins.h"
-
-/* A repair must not take what it finds for the original. */
-static const char *original_value(const struct journal *journal, const char *path,
-				  const char *current)
-{
-	for_each_item(record, &journal->records)
-		if (record->kind == RECORD_SET && same_text(record->fields[0], path))
-			return record->fields[2];
-	return current;
-}
-
-/* Managed IRQs give EIO or EPERM, and some interrupt chips EINVAL. */
-static int record_stuck_irq(const struct change *change, int irq, struct error *error)
-{
-	auto_free char *number = must_format("%d", irq);
-
-	if (error->code == ENOENT) /* its device went away */
-		return 0;
-	if (error->code != EIO && error->code != EPERM && error->code != EACCES &&
-	    error->code != EINVAL)
-		return -1;
-	journal_add(change->journal, RECORD_STUCK, number);
-	return 0;
-}
-
-static int apply_setting(const struct change *change, const struct step *step, struct error *error)
-{
-	auto_free char *current = setting_read(step->file, step->type, error);
-	bool is_irq = step->irq != NO_IRQ;
-
-	if (!current)
-		return is_irq && error->code == ENOENT ? 0 : -1;
-	if (setting_equal(step->type, current, step->value, NULL))
-		return 0;
-	journal_add(change->journal, RECORD_SET, step->file, setting_type_name(step->type),
-		    original_value(change->journal, step->file, current), step->value);
-	if (journal_commit(change->journal, error) < 0)
-		return -1;
-	if (setting_change(step->file, step->type, step->value, error) < 0)
-		return is_irq ? record_stuck_irq(change, step->irq, error) : -1;
-	if (is_irq) {
-		change->outcome->irqs++;
-	} else {
-		change->outcome->settings++;
-		notes_add(&change->outcome->changes, "%s: %s (was %s)", step->file, step->value,
-			  current);
-	}
-	return 0;
-}
+#include "cpuset/realtime.h"
+#include "cpuset/write.h"
+#include "machine/cgroup_tree.h"
 
 static int create_group(const struct change *change, const char *group, struct error *error)
 {
-	if (hierarchy_has(change->hierarchy, group))
-		return 0;
 	journal_add(change->journal, RECORD_GROUP, group);
-	if (journal_commit(change->journal, error) < 0)
+	if (change_commit(change, error) < 0)
+		return -1;
+	notes_add(&change->ledger->groups, "%s", group);
+	change->outcome->groups++;
+	return group_create(change->hierarchy, group, error);
+}
+
+static int remove_group(const struct change *change, const char *group, struct error *error)
+{
+	if (members_disband(change, group, error) < 0)
 		return -1;
 	change->outcome->groups++;
-	return hierarchy_create(change->hierarchy, group, error);
+	return 0;
 }
 
 static int set_group_value(const struct change *change, const struct step *step,
@@ -69,54 +31,121 @@ static int set_group_value(const struct change *change, const struct step *step,
 {
 	auto_free char *before = hierarchy_read(change->hierarchy, step->group, step->file);
 
-	if (before && setting_equal(step->type, before, step->value, NULL))
+	if (before && value_equal(step->type, before, step->value, NULL))
 		return 0;
-	if (hierarchy_set(change->hierarchy, step->group, step->file, step->value, error) < 0) {
+	if (group_set(change->hierarchy, step->group, step->file, step->value, error) < 0) {
 		if (error->code == EINVAL && same_text(step->value, "isolated"))
-			error_append(error, " Isolated partitions need Linux 6.1 or later; --scope "
-					    "own works without.");
+			error_append(error,
+				     " Isolated partitions need Linux 6.1 or later; own scope "
+				     "works without.");
 		return -1;
 	}
 	auto_free char *after = hierarchy_read(change->hierarchy, step->group, step->file);
 
-	if (step->unchecked || (after && setting_equal(step->type, after, step->value, NULL)))
+	if (step->unchecked || (after && value_equal(step->type, after, step->value, NULL)))
 		return 0;
 	return fail(error, "%s of cgroup /%s took '%.200s' but now reads '%.200s'.", step->file,
-		    step->group, step->value, after ?: "");
+		    step->group, step->value, after ? after : "");
+}
+
+static int enable_controller(const struct change *change, struct error *error)
+{
+	journal_add(change->journal, RECORD_CONTROLLER, NULL);
+	if (change_commit(change, error) < 0)
+		return -1;
+	return group_delegate(change->hierarchy, "", true, error);
+}
+
+static bool uses_controller(const struct cgroup_entry *entry)
+{
+	if (!cpus_empty(entry->claimed) || !cpus_empty(entry->mems) ||
+	    !cpus_empty(entry->exclusive))
+		return true;
+	return entry->delegates || cgroup_is_exclusive(entry);
+}
+
+/* Disabling it would silently drop a limit or a partition that someone has set since. */
+static int disable_controller(const struct change *change, struct error *error)
+{
+	auto_cgroup_tree struct cgroup_tree tree = {0};
+
+	cgroup_tree_read(change->hierarchy, &tree);
+	for_each_item(entry, &tree) {
+		if (!entry->top_level || !uses_controller(entry))
+			continue;
+		if (ledger_owns(change->ledger, entry->name))
+			return fail(error, "the cpuset controller stays enabled while /%s remains.",
+				    entry->name);
+		notes_add(&change->outcome->kept,
+			  "the cpuset controller stays enabled, as cgroup /%s now uses it",
+			  entry->name);
+		return 0;
+	}
+	return group_delegate(change->hierarchy, "", false, error);
+}
+
+static int save_pins(const struct change *change, struct error *error)
+{
+	if (pins_save(change, error) < 0)
+		return -1;
+	if (change->spec->count && change->ledger->groups.count)
+		return member_pins_save(change, error);
+	return 0;
+}
+
+static int apply_pins(const struct change *change, struct error *error)
+{
+	if (pins_apply(change, error) < 0)
+		return -1;
+	if (change->spec->count)
+		return member_pins_apply(change, error);
+	return 0;
 }
 
 static int apply_step(const struct change *change, const struct step *step, struct error *error)
 {
 	switch (step->kind) {
 	case STEP_SAVE_PINS:
-		pins_record(change, false);
-		return journal_commit(change->journal, error);
+		return save_pins(change, error);
+	case STEP_APPLY_PINS:
+		return apply_pins(change, error);
 	case STEP_SET:
-		return apply_setting(change, step, error);
+		return apply_value(change, step, error);
 	case STEP_ENABLE_CONTROLLER:
-		journal_add(change->journal, RECORD_CONTROLLER, NULL);
-		if (journal_commit(change->journal, error) < 0)
-			return -1;
-		return hierarchy_delegate(change->hierarchy, "", true, error);
+		return enable_controller(change, error);
+	case STEP_DISABLE_CONTROLLER:
+		return disable_controller(change, error);
 	case STEP_CREATE_GROUP:
 		return create_group(change, step->group, error);
+	case STEP_REMOVE_GROUP:
+		return remove_group(change, step->group, error);
+	case STEP_GUARD_GROUP:
+		return group_delegate(change->hierarchy, step->group, true, error);
 	case STEP_SET_GROUP:
 		return set_group_value(change, step, error);
-	case STEP_GUARD_GROUP:
-		return hierarchy_delegate(change->hierarchy, step->group, true, error);
 	case STEP_SWEEP:
 		return members_sweep(change, step->group, error);
-	case STEP_APPLY_PINS:
-		pins_apply(change);
-		break;
 	}
 	return 0;
 }
 
+static int apply_each(const struct change *change, const struct steps *steps, struct error *error)
+{
+	for_each_item(step, steps) {
+		if (apply_step(change, step, error) == 0)
+			continue;
+		if (!change->undoing)
+			return -1;
+		notes_add(&change->outcome->failures, "%s", error->message);
+	}
+	return change_commit(change, error);
+}
+
 int apply_steps(const struct change *change, const struct steps *steps, struct error *error)
 {
-	for_each_item(step, steps)
-		if (apply_step(change, step, error) < 0)
-			return -1;
-	return journal_commit(change->journal, error);
+	realtime_suspend(change);
+	int status = apply_each(change, steps, error);
+
+	realtime_resume(change);
+	return status;
 }

@@ -1,30 +1,19 @@
-/* What applying and undoing work with, and what they have to tell. */
+/* What every step of one change works with. */
 #pragma once
 
-#include "cpuset/hierarchy.h"
-#include "cpuset/journal.h"
-
-struct outcome {
-	size_t settings, irqs, threads, groups; /* changed by setup, or restored by teardown */
-	size_t released;      /* threads that teardown let out of the partitions */
-	struct notes changes; /* each setting, with its value */
-	struct notes kept;    /* changed by someone else, and left so */
-	struct notes warnings;
-	struct notes failures;
-};
-
-static inline void outcome_free(struct outcome *outcome)
-{
-	notes_free(&outcome->changes);
-	notes_free(&outcome->kept);
-	notes_free(&outcome->warnings);
-	notes_free(&outcome->failures);
-}
-#define auto_outcome CLEANUP(outcome_free)
+#include "cpuset/outcome.h"
+#include "cpuset/state.h"
 
 struct change {
 	const struct hierarchy *hierarchy;
 	struct journal *journal;
-	const cpus_t *reserved; /* taken from other tasks: none in own scope */
+	struct ledger *ledger;	 /* as before the change, but with the groups that it has made */
+	const struct spec *spec; /* to be reached */
+	const cpus_t *reserved;	 /* by that spec */
+	uint64_t began;		 /* in the ticks of a task's birth time */
+	bool undoing;		 /* it only gives back, so it goes on past failures */
 	struct outcome *outcome;
 };
+
+/* Commits the journal. When undoing, a full /run is no reason to stop. */
+int change_commit(const struct change *change, struct error *error);

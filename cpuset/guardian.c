@@ -1,9 +1,10 @@
 #include "cpuset/guardian.h"
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "base/units.h"
-#include "cpuset/undo.h"
+#include "cpuset/teardown.h"
+#include "cpuset/write.h"
+#include "machine/host.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -66,8 +67,8 @@ static void leave_unit(void)
 					    "/sys/fs/cgroup/systemd/cgroup.procs"};
 	struct error ignored;
 
-	for (size_t i = 0; i < COUNT_OF(roots) && file_exists("/run/systemd/system"); i++)
-		setting_write(roots[i], "0", &ignored);
+	for (size_t i = 0; i < COUNT_OF(roots) && machine_runs_systemd(); i++)
+		value_write(roots[i], "0", &ignored);
 }
 
 int guardian_serve(const char *owner, struct outcome *outcome, struct error *error)
@@ -79,13 +80,16 @@ int guardian_serve(const char *owner, struct outcome *outcome, struct error *err
 	if (parse_integer(owner, 1, INT32_MAX, &pid, error) < 0)
 		return -1;
 	prctl(PR_SET_NAME, GUARDIAN_NAME);
-	setting_write("/proc/self/oom_score_adj", "-1000", error);
+	value_write("/proc/self/oom_score_adj", "-1000", error);
 	leave_unit();
 	if (write(STDIN_FILENO, "", 1) != 1 || read(STDIN_FILENO, &dismissed, 1) == 1)
 		return 0;
 	for (int attempt = 0; attempt < TEARDOWN_ATTEMPTS && status < 0; attempt++) {
+		struct teardown_request request = {.owner = (pid_t)pid};
+		auto_notes struct notes remaining = {0};
+
 		notes_free(&outcome->failures);
-		status = teardown((pid_t)pid, outcome, error);
+		status = teardown(&request, outcome, &remaining, error);
 	}
 	return status;
 }

@@ -1,7 +1,8 @@
 /* A separate process that tears down for an --isolate command that was killed. */
 #pragma once
 
-#include "cpuset/change.h"
+#include "base/error.h"
+#include "cpuset/outcome.h"
 
 /* Its argv[0] and name. They avoid "quietcore", so that pkill and killall spare it. */
 #define GUARDIAN_NAME "qc-guardian"

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #define JOURNAL_NAME "journal"
+#define DRAFT_NAME "journal.new"
 #define SET_ASIDE_NAME "journal.old"
 #define LARGEST_JOURNAL (256 * MIB)
 #define LOCK_PATIENCE_NS (120 * NS_PER_S)
@@ -26,8 +27,9 @@ static bool is_private(const struct stat *file)
 static int wait_for_lock(const struct journal *journal, struct error *error)
 {
 	int64_t deadline = monotonic_ns() + LOCK_PATIENCE_NS;
+	int lock = journal->access == JOURNAL_READ ? LOCK_SH : LOCK_EX;
 
-	while (flock(journal->folder_fd, LOCK_EX | LOCK_NB) < 0) {
+	while (flock(journal->folder_fd, lock | LOCK_NB) < 0) {
 		if (errno != EWOULDBLOCK)
 			return fail_errno(error, "cannot lock %s", journal->folder);
 		if (monotonic_ns() > deadline)
@@ -41,8 +43,10 @@ static int wait_for_lock(const struct journal *journal, struct error *error)
 }
 
 /* Whoever held the lock may have removed the folder meanwhile; then start again. */
-static int lock_folder(struct journal *journal, bool create, struct error *error)
+static int lock_folder(struct journal *journal, struct error *error)
 {
+	bool create = journal->access == JOURNAL_CREATE;
+
 	for (;;) {
 		struct stat folder;
 
@@ -70,7 +74,10 @@ static int lock_folder(struct journal *journal, bool create, struct error *error
 				    journal->folder);
 		if (wait_for_lock(journal, error) < 0)
 			return -1;
-		if (fstat(journal->folder_fd, &folder) < 0 || fchmod(journal->folder_fd, 0700) < 0)
+		if (fstat(journal->folder_fd, &folder) < 0)
+			return fail_errno(error, "cannot examine the state folder %s",
+					  journal->folder);
+		if (journal->access != JOURNAL_READ && fchmod(journal->folder_fd, 0700) < 0)
 			return fail_errno(error, "cannot secure the state folder %s",
 					  journal->folder);
 		if (folder.st_nlink > 0)
@@ -105,9 +112,15 @@ static int read_records(struct journal *journal, struct error *error)
 static int put_away(struct journal *journal, bool keep, struct error *error)
 {
 	int folder = journal->folder_fd;
-	int status = keep ? renameat(folder, JOURNAL_NAME, folder, SET_ASIDE_NAME)
-			  : unlinkat(folder, JOURNAL_NAME, 0);
+	int status = 0;
 
+	if (journal->access != JOURNAL_READ) {
+		unlinkat(folder, DRAFT_NAME, 0);
+		if (keep)
+			status = renameat(folder, JOURNAL_NAME, folder, SET_ASIDE_NAME);
+		else
+			status = unlinkat(folder, JOURNAL_NAME, 0);
+	}
 	if (status < 0 && errno != ENOENT)
 		return fail_errno(error, "cannot remove %s/" JOURNAL_NAME, journal->folder);
 	records_free(&journal->records);
@@ -115,13 +128,13 @@ static int put_away(struct journal *journal, bool keep, struct error *error)
 	return 0;
 }
 
-int journal_open(struct journal *journal, const char *folder, bool create, struct notes *notes,
-		 struct error *error)
+int journal_open(struct journal *journal, const char *folder, enum journal_access access,
+		 struct notes *notes, struct error *error)
 {
 	auto_free char *boot_id = read_boot_id();
 
-	*journal = (struct journal){.folder = folder, .folder_fd = -1};
-	if (lock_folder(journal, create, error) < 0) {
+	*journal = (struct journal){.access = access, .folder = folder, .folder_fd = -1};
+	if (lock_folder(journal, error) < 0) {
 		cleanup_close(&journal->folder_fd);
 		journal->folder_fd = -1;
 		return -1;
@@ -135,39 +148,86 @@ int journal_open(struct journal *journal, const char *folder, bool create, struc
 		return put_away(journal, false, error);
 	if (same_text(journal->records.boot_id, boot_id))
 		return 0;
-	notes_add(notes,
-		  "a journal from another boot was not replayed; it is now %s/" SET_ASIDE_NAME ".",
-		  folder);
+	if (access == JOURNAL_READ)
+		notes_add(notes, "%s/" JOURNAL_NAME " is from another boot, and is ignored.",
+			  folder);
+	else
+		notes_add(notes,
+			  "a journal from another boot was not replayed; it is now "
+			  "%s/" SET_ASIDE_NAME ".",
+			  folder);
 	return put_away(journal, true, error);
+}
+
+/* Writes records from first on, after the given number of bytes. Gives the file's new size. */
+static ssize_t write_records(const struct journal *journal, const char *name, size_t kept_bytes,
+			     const struct records *records, size_t first)
+{
+	auto_free char *text = NULL;
+	size_t size;
+	FILE *out = must(open_memstream(&text, &size));
+
+	if (!kept_bytes) {
+		auto_free char *boot_id = read_boot_id();
+
+		records_print_header(out, boot_id);
+	}
+	for (size_t i = first; i < records->count; i++)
+		record_print(out, &records->items[i]);
+	must_close_memory(out);
+	auto_close int fd = openat(journal->folder_fd, name,
+				   O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+	/* Cutting first drops a torn line. No fsync: a journal matters only until the next boot. */
+	if (fd < 0 || ftruncate(fd, (off_t)kept_bytes) < 0)
+		return -1;
+	if (file_write_all(fd, must(text), size) < 0)
+		return -1;
+	return (ssize_t)(kept_bytes + size);
+}
+
+static int rewrite(struct journal *journal, struct records *records, struct error *error)
+{
+	int folder = journal->folder_fd;
+	ssize_t size = write_records(journal, DRAFT_NAME, 0, records, 0);
+
+	if (size < 0 || renameat(folder, DRAFT_NAME, folder, JOURNAL_NAME) < 0)
+		return fail_errno(error, "cannot write %s/" JOURNAL_NAME, journal->folder);
+	records->version = JOURNAL_VERSION;
+	records->whole_bytes = (size_t)size;
+	journal->committed = records->count;
+	return 0;
 }
 
 int journal_commit(struct journal *journal, struct error *error)
 {
 	struct records *records = &journal->records;
-	auto_free char *text = NULL;
-	size_t size;
+	bool outdated = records->whole_bytes && records->version < JOURNAL_VERSION;
 
 	if (journal->committed == records->count)
 		return 0;
-	FILE *out = must(open_memstream(&text, &size));
+	/* Under its old header, an older quietcore would take our records for damage. */
+	if (outdated && !records->damaged)
+		return rewrite(journal, records, error);
+	ssize_t size = write_records(journal, JOURNAL_NAME, records->whole_bytes, records,
+				     journal->committed);
 
-	if (!records->whole_bytes) {
-		auto_free char *boot_id = read_boot_id();
-
-		records_print_header(out, boot_id);
-	}
-	for (size_t i = journal->committed; i < records->count; i++)
-		record_print(out, &records->items[i]);
-	must_close_memory(out);
-	auto_close int fd = openat(journal->folder_fd, JOURNAL_NAME,
-				   O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
-
-	/* Cutting first drops a torn line. No fsync: a journal matters only until the next boot. */
-	if (fd < 0 || ftruncate(fd, (off_t)records->whole_bytes) < 0 ||
-	    file_write_all(fd, must(text), size) < 0)
+	if (size < 0)
 		return fail_errno(error, "cannot write %s/" JOURNAL_NAME, journal->folder);
-	records->whole_bytes += size;
+	if (!records->whole_bytes)
+		records->version = JOURNAL_VERSION;
+	records->whole_bytes = (size_t)size;
 	journal->committed = records->count;
+	return 0;
+}
+
+int journal_replace(struct journal *journal, struct records *records, struct error *error)
+{
+	if (rewrite(journal, records, error) < 0)
+		return -1;
+	records_free(&journal->records);
+	journal->records = *records;
+	*records = (struct records){0};
 	return 0;
 }
 
@@ -187,10 +247,9 @@ int journal_finish(struct journal *journal, struct error *error)
 
 void journal_close(struct journal *journal)
 {
-	if (journal->folder_fd >= 0) {
+	if (journal->folder_fd >= 0 && journal->access != JOURNAL_READ)
 		rmdir(journal->folder); /* succeeds only when it is empty */
-		close(journal->folder_fd);
-	}
+	cleanup_close(&journal->folder_fd);
 	records_free(&journal->records);
 	journal->folder_fd = -1;
 }

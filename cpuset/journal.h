@@ -6,7 +6,14 @@
 
 #define STATE_FOLDER "/run/quietcore"
 
+enum journal_access {
+	JOURNAL_READ,	/* changes nothing, so it works on a read-only /run */
+	JOURNAL_WRITE,	/* if there is a folder */
+	JOURNAL_CREATE, /* makes the folder if need be */
+};
+
 struct journal {
+	enum journal_access access;
 	const char *folder;
 	int folder_fd; /* -1 if there is no folder, and so no records */
 	struct records records;
@@ -19,15 +26,16 @@ struct journal {
 	}
 
 /* Waits for the lock. A journal of an earlier boot is set aside, with a note. */
-int journal_open(struct journal *journal, const char *folder, bool create, struct notes *notes,
-		 struct error *error);
+int journal_open(struct journal *journal, const char *folder, enum journal_access access,
+		 struct notes *notes, struct error *error);
 /* Writes the records added since the last commit, with one write. */
 int journal_commit(struct journal *journal, struct error *error);
+/* Puts other records, which it takes over, in place of all. A failure leaves the file whole. */
+int journal_replace(struct journal *journal, struct records *records, struct error *error);
 /* Removes the file, or sets it aside if some of it could not be read. */
 int journal_finish(struct journal *journal, struct error *error);
 void journal_close(struct journal *journal);
 #define auto_journal CLEANUP(journal_close)
 
 /* Adds a record in memory; the fields follow the kind. */
-#define journal_add(journal, kind, ...)                                                            \
-	records_add(&(journal)->records, kind, (const char *[RECORD_MOST_FIELDS]){__VA_ARGS__})
+#define journal_add(journal, kind, ...) RECORDS_ADD(&(journal)->records, kind, __VA_ARGS__)

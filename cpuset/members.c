@@ -2,6 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "cpuset/write.h"
+#include "machine/cgroup_tree.h"
 #include "machine/groups.h"
 
 #define MOST_SWEEPS 200
@@ -15,7 +17,7 @@ static bool is_refusal_final(pid_t tid)
 }
 
 /* The number of tasks that moved, or that exited and so may have left a child behind. */
-static int sweep_once(const struct change *change, const char *group, cpus_t *immovable,
+static int sweep_once(const struct change *change, const char *group, struct id_set *immovable,
 		      struct error *error)
 {
 	auto_pids struct pids tids = {0};
@@ -23,25 +25,28 @@ static int sweep_once(const struct change *change, const char *group, cpus_t *im
 
 	hierarchy_threads(change->hierarchy, "", &tids);
 	for_each_item(tid, &tids) {
-		if (cpus_has(immovable, *tid))
+		if (id_set_has(immovable, *tid))
 			continue;
-		if (hierarchy_attach(group, *tid, error) == 0)
-			change->outcome->threads++;
-		else if (error->code != ESRCH && !is_refusal_final(*tid))
-			return fail_prepend(error, "thread %d: ", *tid);
-		else if (error->code != ESRCH)
-			cpus_add(immovable, *tid);
 		found++;
+		if (group_attach(group, *tid, error) == 0) {
+			change->outcome->threads++;
+			continue;
+		}
+		if (error->code == ESRCH)
+			continue;
+		if (!is_refusal_final(*tid))
+			return fail_prepend(error, "thread %d: ", *tid);
+		id_set_add(immovable, *tid);
 	}
 	return found;
 }
 
 int members_sweep(const struct change *change, const char *group, struct error *error)
 {
-	auto_cpus cpus_t *immovable = cpus_new(); /* a set of tids */
+	auto_id_set struct id_set immovable = {0};
 
 	for (int pass = 0; pass < MOST_SWEEPS; pass++) {
-		int found = sweep_once(change, group, immovable, error);
+		int found = sweep_once(change, group, &immovable, error);
 
 		if (found <= 0)
 			return found;
@@ -49,32 +54,55 @@ int members_sweep(const struct change *change, const char *group, struct error *
 	return fail(error, "tasks still appear in the root cpuset after %d sweeps.", MOST_SWEEPS);
 }
 
-static char *home_of(pid_t tid)
+/* NULL where no ancestor has a cgroup of its own. */
+static char *ancestral_group(const struct change *change, pid_t tid)
 {
 	struct task task;
 
 	while (task_read(tid, &task) && task.parent > 1) {
-		auto_free char *group = group_of_task(task.parent);
+		auto_free char *group = cgroup_of_task(task.parent);
 
-		if (!group || same_text(group, GROUP_HOUSEKEEPING))
+		if (!group || !*group || same_text(group, GROUP_HOUSEKEEPING))
 			break;
-		if (!group_is_partition(group))
+		if (!ledger_confines(change->ledger, group))
 			return TAKE(group);
 		tid = task.parent;
 	}
-	return must_copy("");
+	return NULL;
 }
 
-static int release(const struct change *change, const char *group, pid_t tid, struct error *error)
+/* v1's root would let a task onto the partitions that remain. */
+static const char *common_ground(const struct change *change)
 {
-	bool guest = group_is_partition(group);
-	auto_free char *home = guest ? home_of(tid) : NULL;
+	if (!cpus_empty(change->reserved) && hierarchy_has(change->hierarchy, GROUP_HOUSEKEEPING))
+		return GROUP_HOUSEKEEPING;
+	return "";
+}
 
-	if ((!home || !*home || hierarchy_return(change->hierarchy, home, tid, error) < 0) &&
-	    hierarchy_return(change->hierarchy, "", tid, error) < 0)
+static int let_out(const struct change *change, const char *group, pid_t tid, struct error *error)
+{
+	bool is_member = ledger_confines(change->ledger, group);
+	auto_free char *home = is_member ? ancestral_group(change, tid) : NULL;
+	int status = -1;
+
+	if (home)
+		status = group_return(change->hierarchy, home, tid, error);
+	if (status < 0)
+		status = group_return(change->hierarchy, common_ground(change), tid, error);
+	if (status < 0)
 		return error->code == ESRCH ? 0 : -1;
-	change->outcome->released += guest;
+	change->outcome->released += is_member;
 	return 0;
+}
+
+/* Removed as a partition, a group's CPUs come back late, and undo the next setup. */
+static int end_partition(const struct change *change, const char *group, struct error *error)
+{
+	auto_free char *partition = hierarchy_read(change->hierarchy, group, "cpus.partition");
+
+	if (!partition || same_text(partition, "member"))
+		return 0;
+	return group_set(change->hierarchy, group, "cpus.partition", "member", error);
 }
 
 static int disband_one(const struct change *change, const char *group, struct error *error)
@@ -83,34 +111,34 @@ static int disband_one(const struct change *change, const char *group, struct er
 
 	for (;;) {
 		auto_pids struct pids tids = {0};
-		auto_free char *partition =
-			hierarchy_read(change->hierarchy, group, "cpus.partition");
 
 		hierarchy_threads(change->hierarchy, group, &tids);
 		for_each_item(tid, &tids)
-			if (release(change, group, *tid, error) < 0)
+			if (let_out(change, group, *tid, error) < 0)
 				return -1;
-		/* Removed as a partition, its CPUs come back late, and undo the next setup. */
-		if (partition && !same_text(partition, "member") &&
-		    hierarchy_set(change->hierarchy, group, "cpus.partition", "member", error) < 0)
+		if (end_partition(change, group, error) < 0)
 			return -1;
-		if (hierarchy_delete(change->hierarchy, group, error) == 0)
+		if (group_delete(change->hierarchy, group, error) == 0)
 			return 0;
-		if (error->code != EBUSY || (!tids.count && monotonic_ns() > deadline) ||
-		    monotonic_ns() > deadline + DISBAND_PATIENCE_NS)
+		/* A task forked meanwhile, or is still exiting. One that forks gets more time. */
+		int64_t overdue = monotonic_ns() - deadline;
+
+		if (error->code != EBUSY || overdue > (tids.count ? DISBAND_PATIENCE_NS : 0))
 			return -1;
-		pause_ns(NS_PER_MS); /* a task forked meanwhile, or is still exiting */
+		pause_ns(NS_PER_MS);
 	}
 }
 
 int members_disband(const struct change *change, const char *group, struct error *error)
 {
-	auto_cgroup_tree struct cgroup_tree tree;
+	auto_cgroup_tree struct cgroup_tree tree = {0};
 
-	hierarchy_tree(change->hierarchy, &tree);
-	for (size_t i = tree.count; i-- > 1;)
-		if (cgroup_is_within(tree.items[i].name, group) &&
-		    disband_one(change, tree.items[i].name, error) < 0)
+	cgroup_tree_read(change->hierarchy, &tree);
+	for (size_t i = tree.count; i-- > 1;) {
+		const char *name = tree.items[i].name;
+
+		if (cgroup_is_within(name, group) && disband_one(change, name, error) < 0)
 			return -1;
+	}
 	return 0;
 }

@@ -5,6 +5,5 @@
 
 /* v1: moves the root's movable tasks into group, until a pass finds none. */
 int members_sweep(const struct change *change, const char *group, struct error *error);
-/* Empties group and removes it. Its tasks live on, in the cgroup of their nearest ancestor outside.
- */
+/* Empties group and removes it. Its tasks go to the cgroup of their nearest ancestor outside. */
 int members_disband(const struct change *change, const char *group, struct error *error);

@@ -1,137 +1,65 @@
 #include "cpuset/pins.h"
 
 #include "base/alloc.h"
-#include "machine/groups.h"
+#include "cpuset/pin_table.h"
+#include "machine/cgroup_tree.h"
+#include "spec/steering.h"
 
-#define MOST_ANCESTORS 64
-
-/* Most threads are unpinned. They are known by tid alone, which saves reading /proc for each. */
-struct pin {
-	pid_t tid;
-	size_t order;
-	uint64_t born;
-	cpus_t *cpus; /* NULL: whatever its cgroup allows */
-};
-
-struct pins {
-	struct pin *items; /* by tid, each once */
-	size_t count;
-};
+/* A thread that is born during a pass may need another; one that keeps forking must not hold us. */
+#define MOST_PASSES 8
 
 struct thread {
 	pid_t tid;
 	const cpus_t *cpus;
 	const cpus_t *allowed; /* by its cgroup */
-	const struct pin *pin; /* NULL if it was born since the last record */
+	const cpus_t *pinned;  /* as recorded; NULL if it is unpinned */
+};
+
+struct move {
+	struct task task;
+	cpus_t *from;
+	cpus_t *request; /* NULL for all that its cgroup allows */
+	cpus_t *expected;
+};
+
+struct moves {
+	struct move *items;
+	size_t count;
 };
 
 struct pass {
 	const struct change *change;
-	struct pins pins;
-	bool first, tearing_down;
+	const cpus_t *touched; /* CPUs that we, or the kernel for us, may have taken from anyone */
+	bool applying;
+	int number;
+	struct pin_table table;
 	FILE *unpinned;
+	struct moves moves;  /* of all passes so far */
+	struct id_set moved; /* their threads */
 };
-
-static int by_tid(const void *left, const void *right)
-{
-	return COMPARE(((const struct pin *)left)->tid, ((const struct pin *)right)->tid);
-}
-
-static int by_tid_then_order(const void *left, const void *right)
-{
-	return by_tid(left, right)
-		       ?: COMPARE(((const struct pin *)left)->order,
-				  ((const struct pin *)right)->order);
-}
-
-static void keep_latest(struct pins *pins)
-{
-	size_t kept = 0;
-
-	LIST_SORT(pins, by_tid_then_order);
-	for (size_t i = 0; i < pins->count; i++) {
-		if (i + 1 < pins->count && pins->items[i + 1].tid == pins->items[i].tid)
-			hwloc_bitmap_free(pins->items[i].cpus);
-		else
-			pins->items[kept++] = pins->items[i];
-	}
-	pins->count = kept;
-}
-
-static void load_pins(const struct records *records, struct pins *pins)
-{
-	for_each_item(record, records) {
-		size_t order = (size_t)(record - records->items);
-		auto_pids struct pids tids = {0};
-		bool pinned = record->kind == RECORD_PIN;
-
-		if (pinned || record->kind == RECORD_UNPINNED)
-			pids_parse(record->fields[0], &tids);
-		for_each_item(tid, &tids)
-			*LIST_ADD(pins) = (struct pin){
-				*tid, order, pinned ? strtoull(record->fields[1], NULL, 10) : 0,
-				pinned ? cpus_from_list(record->fields[2]) : NULL};
-	}
-	keep_latest(pins);
-}
-
-/* NULL too where the number now belongs to another thread. */
-static const struct pin *find_pin(const struct pins *pins, pid_t tid)
-{
-	struct pin key = {.tid = tid};
-	const struct pin *pin =
-		pins->count ? bsearch(&key, pins->items, pins->count, sizeof(key), by_tid) : NULL;
-
-	return pin && pin->cpus && !task_is_alive(tid, pin->born) ? NULL : pin;
-}
-
-static void visit_threads(struct pass *pass, void (*visit)(struct pass *, const struct thread *))
-{
-	const struct hierarchy *hierarchy = pass->change->hierarchy;
-	auto_cgroup_tree struct cgroup_tree tree;
-	auto_cpus cpus_t *cpus = cpus_new();
-
-	if (!pass->first)
-		load_pins(&pass->change->journal->records, &pass->pins);
-	hierarchy_tree(hierarchy, &tree);
-	for_each_item(entry, &tree) {
-		auto_pids struct pids tids = {0};
-
-		if (!group_is_partition(entry->name))
-			hierarchy_threads(hierarchy, entry->name, &tids);
-		for_each_item(tid, &tids) {
-			if (task_read_affinity(*tid, cpus))
-				visit(pass, &(struct thread){*tid, cpus, entry->effective,
-							     find_pin(&pass->pins, *tid)});
-		}
-	}
-	for_each_item(pin, &pass->pins)
-		hwloc_bitmap_free(pin->cpus);
-	free(pass->pins.items);
-}
 
 static bool read_movable(pid_t tid, struct task *task)
 {
 	return task_read(tid, task) && task->movable && task->state != 'Z';
 }
 
-static void record_pin(const struct pass *pass, const struct task *task, const cpus_t *cpus)
-{
-	auto_free char *tid = must_format("%d", task->tid);
-	auto_free char *born = must_format("%" PRIu64, task->born);
-	auto_free char *list = cpus_to_list(cpus);
-
-	journal_add(pass->change->journal, RECORD_PIN, tid, born, list);
-}
-
-/* Whether the thread has every CPU that it could have outside the reserved ones. */
+/* Whether the thread has every CPU that it could have, beside those that we took. */
 static bool looks_unpinned(const struct pass *pass, const struct thread *thread)
 {
-	if (hwloc_bitmap_isincluded(thread->allowed, thread->cpus))
+	if (cpus_within(thread->allowed, thread->cpus))
 		return true;
 	auto_cpus cpus_t *missing = cpus_without(thread->allowed, thread->cpus);
 
-	return !pass->first && hwloc_bitmap_isincluded(missing, pass->change->reserved);
+	return cpus_within(missing, pass->touched);
+}
+
+/* Whether the thread has the CPUs of a pin, give or take those that we took. */
+static bool looks_pinned_to(const struct pass *pass, const struct thread *thread, const cpus_t *pin)
+{
+	auto_cpus cpus_t *difference = cpus_common(pin, thread->allowed);
+
+	hwloc_bitmap_xor(difference, difference, thread->cpus);
+	return cpus_within(difference, pass->touched);
 }
 
 /* Whether we, or the kernel on our account, could have given the thread the CPUs it has. */
@@ -139,149 +67,289 @@ static bool is_explained(const struct pass *pass, const struct thread *thread)
 {
 	if (looks_unpinned(pass, thread))
 		return true;
-	if (!thread->pin->cpus)
-		return false;
-	auto_cpus cpus_t *difference = cpus_common(thread->pin->cpus, thread->allowed);
-
-	hwloc_bitmap_xor(difference, difference, thread->cpus);
-	return hwloc_bitmap_isincluded(difference, pass->change->reserved);
+	return thread->pinned && looks_pinned_to(pass, thread, thread->pinned);
 }
 
-/* A thread born meanwhile with its creator's narrowed CPUs gets back what its creator does. */
-static const cpus_t *inherited_cpus(const struct pass *pass, const struct thread *thread,
-				    const struct task *task)
+static bool has_or_had(const struct pass *pass, pid_t tid, const cpus_t *cpus)
 {
-	pid_t process = task_process(thread->tid);
-	pid_t creator = process != thread->tid ? process : task->parent;
-	struct task ancestor;
+	auto_cpus cpus_t *now = task_affinity(tid);
 
-	for (int depth = 0; depth < MOST_ANCESTORS && task_read(creator, &ancestor); depth++) {
-		auto_cpus cpus_t *cpus = task_affinity(creator);
-		const struct pin *pin = find_pin(&pass->pins, creator);
+	if (now && cpus_equal(now, cpus))
+		return true;
+	if (!id_set_has(&pass->moved, tid))
+		return false;
+	for_each_item(move, &pass->moves)
+		if (move->task.tid == tid && cpus_equal(move->from, cpus))
+			return true;
+	return false;
+}
 
-		if (!cpus || !hwloc_bitmap_isequal(cpus, thread->cpus))
+/* A thread born meanwhile with its creator's narrowed or reset CPUs is owed what that one is. */
+static const cpus_t *inherited_pin(const struct pass *pass, const struct thread *thread,
+				   const struct task *task)
+{
+	struct task ancestor = *task;
+
+	for (int depth = 0; depth < MOST_ANCESTORS; depth++) {
+		pid_t creator = creator_of(&ancestor);
+		const struct pin *pin = pin_table_find(&pass->table, creator);
+		bool same_cpus = has_or_had(pass, creator, thread->cpus);
+		struct thread heir = *thread;
+
+		heir.pinned = pin ? pin->cpus : NULL;
+		if (heir.pinned && same_cpus && is_explained(pass, &heir))
+			return heir.pinned;
+		/* The kernel may have reset the creator, and missed a child that was being born. */
+		if (heir.pinned && pass->applying && looks_pinned_to(pass, thread, heir.pinned))
+			return heir.pinned;
+		if (pin || !same_cpus || !task_read(creator, &ancestor))
 			break;
-		if (pin) {
-			struct thread theirs = {creator, cpus, thread->allowed, pin};
-
-			return is_explained(pass, &theirs) ? pin->cpus : NULL;
-		}
-		creator = ancestor.parent;
 	}
 	return NULL;
 }
 
-static void record_newcomer(struct pass *pass, const struct thread *thread)
+static void record_pin(const struct pass *pass, const struct task *task, const cpus_t *cpus)
 {
-	bool unpinned = looks_unpinned(pass, thread);
-	const cpus_t *inherited = NULL;
-	struct task task;
+	auto_free char *list = cpus_to_list(cpus);
+	struct task_id id = {task->tid, task->born};
 
-	if (!(unpinned && pass->first) && !read_movable(thread->tid, &task))
-		return;
-	if (!pass->first)
-		inherited = inherited_cpus(pass, thread, &task);
-	if (unpinned && !inherited)
-		fprintf(pass->unpinned, "%d ", thread->tid);
-	else
-		record_pin(pass, &task, inherited ?: thread->cpus);
+	records_add_task(&pass->change->journal->records, RECORD_PIN, id, list, NULL);
 }
 
-static void record_thread(struct pass *pass, const struct thread *thread)
+static void record_unpinned(const struct pass *pass, pid_t tid)
 {
+	fprintf(pass->unpinned, "%d ", tid);
+}
+
+/* Gives false for a thread that cannot be moved. */
+static bool record_newcomer(const struct pass *pass, struct thread *thread, bool is_member)
+{
+	bool unpinned = is_member || looks_unpinned(pass, thread);
 	struct task task;
 
-	if (!thread->pin) {
-		record_newcomer(pass, thread);
-		return;
+	if (unpinned && !pass->table.count) {
+		record_unpinned(pass, thread->tid);
+		return true;
 	}
-	if (is_explained(pass, thread) || !read_movable(thread->tid, &task))
+	if (!read_movable(thread->tid, &task))
+		return false;
+	thread->pinned = inherited_pin(pass, thread, &task);
+	if (!thread->pinned && !unpinned)
+		thread->pinned = thread->cpus;
+	if (thread->pinned)
+		record_pin(pass, &task, thread->pinned);
+	else
+		record_unpinned(pass, thread->tid);
+	return true;
+}
+
+/* quietcore's own commands step off the CPUs that they measure. */
+static bool is_our_command(const struct pass *pass, pid_t tid)
+{
+	for_each_item(partition, &pass->change->ledger->in_force)
+		if (partition->owner.tid == tid)
+			return true;
+	return tid == getpid();
+}
+
+static void record_repinning(const struct pass *pass, struct thread *thread)
+{
+	auto_cpus cpus_t *guarded = cpus_common(pass->touched, pass->change->reserved);
+	struct task task;
+
+	if (!read_movable(thread->tid, &task))
 		return;
 	/* An IRQ's thread follows the IRQ, which we moved. */
-	if (task.kernel && starts_with(task.name, "irq/"))
+	if (task_served_irq(&task) >= 0)
 		return;
 	/* A repair is about to override this change, so the original stays the one to restore. */
-	if (!pass->tearing_down && hwloc_bitmap_intersects(thread->cpus, pass->change->reserved))
+	if (cpus_overlap(thread->cpus, guarded))
 		return;
+	thread->pinned = thread->cpus;
 	record_pin(pass, &task, thread->cpus);
-	notes_add(&pass->change->outcome->kept, "thread %d (%s) was re-pinned to CPUs %s", task.tid,
-		  task.name, CPUS_TEXT(thread->cpus));
+	if (!pass->applying && !is_our_command(pass, thread->tid))
+		notes_add(&pass->change->outcome->kept, "thread %d (%s) was re-pinned to CPUs %s",
+			  task.tid, task.name, CPUS_TEXT(thread->cpus));
 }
 
-static bool are_recorded(const struct change *change)
+/* A threaded handler stays with its IRQ, where that was steered onto a partition. */
+static bool serves_steered_irq(const struct pass *pass, const struct task *task,
+			       const struct thread *thread)
 {
-	return records_find(&change->journal->records, RECORD_UNPINNED) != NULL;
+	struct irq irq = {.number = task_served_irq(task)};
+
+	if (irq.number < 0 || !cpus_within(thread->cpus, pass->change->reserved))
+		return false;
+	auto_free char *name = irq_name("", irq.number);
+
+	irq.name = name;
+	return partition_steering(pass->change->spec, &irq) != NULL;
 }
 
-void pins_record(const struct change *change, bool tearing_down)
+static void plan_move(struct pass *pass, const struct thread *thread)
 {
-	struct pass pass = {change, .first = !are_recorded(change), .tearing_down = tearing_down};
+	const cpus_t *reserved = pass->change->reserved;
+	const cpus_t *owed = thread->pinned ? thread->pinned : thread->allowed;
+	auto_cpus cpus_t *refuge = cpus_without(thread->allowed, reserved);
+	auto_cpus cpus_t *expected = cpus_common(owed, refuge);
+	bool homeless = cpus_empty(expected);
+	struct task task;
+
+	if (homeless)
+		cpus_add_all(expected, refuge);
+	if (cpus_equal(expected, thread->cpus) && !(homeless && cpus_empty(reserved)))
+		return;
+	if (!read_movable(thread->tid, &task) || serves_steered_irq(pass, &task, thread))
+		return;
+	if (homeless && cpus_empty(reserved)) {
+		notes_add(
+			&pass->change->outcome->warnings,
+			"thread %d (%s) cannot go back to CPUs %s, which are offline or no longer "
+			"in its cgroup.",
+			task.tid, task.name, CPUS_TEXT(owed));
+		return;
+	}
+	struct move *move = LIST_ADD(&pass->moves);
+
+	*move = (struct move){task, cpus_copy(thread->cpus), NULL, TAKE(expected)};
+	/* Newer kernels remember the request, so it is narrowed only where it has to be. */
+	if (homeless || cpus_overlap(owed, reserved))
+		move->request = cpus_copy(move->expected);
+	else if (thread->pinned)
+		move->request = cpus_copy(thread->pinned);
+}
+
+/* cpus is scratch space. */
+static void visit(struct pass *pass, pid_t tid, const struct cgroup_entry *entry, bool is_member,
+		  cpus_t *cpus)
+{
+	const struct pin *pin = pin_table_find(&pass->table, tid);
+	struct thread thread = {tid, cpus, entry->effective, pin ? pin->cpus : NULL};
+
+	if (pin && (is_member || (pass->number > 0 && !id_set_has(&pass->moved, tid))))
+		return;
+	if (!task_read_affinity(tid, cpus))
+		return;
+	if (!pin && !record_newcomer(pass, &thread, is_member))
+		return;
+	if (pin && !is_explained(pass, &thread))
+		record_repinning(pass, &thread);
+	if (!pass->applying)
+		return;
+	bool at_ease = !thread.pinned && cpus_equal(cpus, entry->effective) &&
+		       !cpus_overlap(cpus, pass->change->reserved);
+
+	if (!at_ease)
+		plan_move(pass, &thread);
+}
+
+/* Journals what it finds, and when applying lists the moves that are due. */
+static int run_pass(struct pass *pass, struct error *error)
+{
+	const struct change *change = pass->change;
+	auto_cgroup_tree struct cgroup_tree tree = {0};
+	auto_cpus cpus_t *cpus = cpus_new();
 	auto_free char *unpinned = NULL;
 	size_t size;
 
-	if (pass.first && tearing_down)
-		return;
-	pass.unpinned = must(open_memstream(&unpinned, &size));
-	visit_threads(&pass, record_thread);
-	must_close_memory(pass.unpinned);
-	journal_add(change->journal, RECORD_UNPINNED, must(unpinned));
+	if (change->ledger->has_pins)
+		pin_table_load(&change->journal->records, RECORD_PIN, &pass->table);
+	pass->unpinned = must(open_memstream(&unpinned, &size));
+	cgroup_tree_read(change->hierarchy, &tree);
+	for_each_item(entry, &tree) {
+		bool inside = ledger_confines(change->ledger, entry->name);
+		auto_pids struct pids tids = {0};
+
+		/* Members are recorded too, for the day that they leave. */
+		if (!inside || !pass->applying)
+			hierarchy_threads(change->hierarchy, entry->name, &tids);
+		for_each_item(tid, &tids)
+			visit(pass, *tid, entry, inside, cpus);
+	}
+	must_close_memory(pass->unpinned);
+	pin_table_free(&pass->table);
+	if (size || !change->ledger->has_pins)
+		journal_add(change->journal, RECORD_UNPINNED, must(unpinned));
+	change->ledger->has_pins = true;
+	return change_commit(change, error);
 }
 
-static void apply_thread(struct pass *pass, const struct thread *thread)
+int pins_save(const struct change *change, struct error *error)
 {
-	const cpus_t *reserved = pass->change->reserved;
-	const cpus_t *pinned = thread->pin ? thread->pin->cpus : NULL;
+	auto_cpus cpus_t *none = cpus_new();
+	struct pass pass = {.change = change, .touched = change->ledger->touched};
 
-	if (!pinned && !hwloc_bitmap_intersects(thread->cpus, reserved))
-		return;
-	auto_cpus cpus_t *refuge = cpus_without(thread->allowed, reserved);
-	auto_cpus cpus_t *wanted = cpus_common(pinned ?: thread->cpus, refuge);
-	const cpus_t *target = cpus_empty(wanted) ? refuge : wanted;
-
-	/* Per-CPU kernel threads refuse. The check that ends setup finds any other that did. */
-	if (!hwloc_bitmap_isequal(target, thread->cpus) &&
-	    task_set_affinity(thread->tid, target) == 0)
-		pass->change->outcome->threads++;
+	/* A setup that died before its first record of pins has taken no CPU from anyone. */
+	if (change->ledger->phase != LEDGER_READY && !change->ledger->has_pins)
+		pass.touched = none;
+	return run_pass(&pass, error);
 }
 
-void pins_apply(const struct change *change)
-{
-	visit_threads(&(struct pass){.change = change}, apply_thread);
-}
-
-static void restore_thread(struct pass *pass, const struct thread *thread)
+static void make_move(struct pass *pass, const struct move *move)
 {
 	struct outcome *outcome = pass->change->outcome;
-	struct task task;
+	pid_t tid = move->task.tid;
+	int status = task_set_affinity(tid, move->request);
+	const char *cause = status < 0 ? strerror(errno) : "it reads back otherwise";
+	auto_cpus cpus_t *now = task_affinity(tid);
 
-	if (!thread->pin ||
-	    (!thread->pin->cpus && hwloc_bitmap_isequal(thread->cpus, thread->allowed)))
-		return;
-	const cpus_t *pinned = thread->pin->cpus;
-	auto_cpus cpus_t *expected = cpus_common(pinned ?: thread->allowed, thread->allowed);
-
-	if (hwloc_bitmap_isequal(expected, thread->cpus) || !read_movable(thread->tid, &task))
-		return;
-	if (pinned && cpus_empty(expected)) {
-		notes_add(&outcome->warnings,
-			  "thread %d (%s) cannot go back to CPUs %s, which are offline or no "
-			  "longer in its cgroup.",
-			  task.tid, task.name, CPUS_TEXT(pinned));
-		return;
-	}
-	int status = task_set_affinity(thread->tid, pinned), cause = errno;
-	auto_cpus cpus_t *now = task_affinity(thread->tid);
-
-	if (now && hwloc_bitmap_isequal(now, expected))
+	id_set_add(&pass->moved, tid);
+	if (now && cpus_equal(now, move->expected))
 		outcome->threads++;
-	else if (now)
-		notes_add(&outcome->failures, "cannot give thread %d (%s) CPUs %s again: %s.",
-			  task.tid, task.name, CPUS_TEXT(expected),
-			  status < 0 ? strerror(cause) : "it reads back otherwise");
+	else if (now && pass->number == MOST_PASSES - 1 && pass->change->undoing)
+		notes_add(&outcome->failures, "cannot give thread %d (%s) CPUs %s again: %s.", tid,
+			  move->task.name, CPUS_TEXT(move->expected), cause);
 }
 
-void pins_restore(const struct change *change)
+static void pass_free(struct pass *pass)
 {
-	if (are_recorded(change))
-		visit_threads(&(struct pass){.change = change}, restore_thread);
+	for_each_item(move, &pass->moves) {
+		hwloc_bitmap_free(move->from);
+		hwloc_bitmap_free(move->request);
+		hwloc_bitmap_free(move->expected);
+	}
+	free(pass->moves.items);
+	id_set_free(&pass->moved);
+}
+
+int pins_apply(const struct change *change, struct error *error)
+{
+	auto_cpus cpus_t *touched = cpus_union(change->ledger->touched, change->reserved);
+	CLEANUP(pass_free) struct pass pass = {change, touched, .applying = true};
+
+	for (; pass.number < MOST_PASSES; pass.number++) {
+		size_t done = pass.moves.count;
+
+		if (run_pass(&pass, error) < 0)
+			return -1;
+		if (done == pass.moves.count)
+			break;
+		while (done < pass.moves.count)
+			make_move(&pass, &pass.moves.items[done++]);
+	}
+	return 0;
+}
+
+void pins_carry_over(const struct records *from, struct records *to)
+{
+	auto_pin_table struct pin_table table = {0};
+	auto_cpus cpus_t *cpus = cpus_new();
+	auto_free char *unpinned = NULL;
+	size_t size;
+
+	if (!records_find(from, RECORD_UNPINNED))
+		return;
+	FILE *out = must(open_memstream(&unpinned, &size));
+
+	pin_table_load(from, RECORD_PIN, &table);
+	for_each_item(pin, &table) {
+		const struct record *record = &from->items[pin->record];
+
+		if (pin->cpus && task_is_alive(pin->task.tid, pin->task.born))
+			records_add(to, RECORD_PIN, (const char *const *)record->fields);
+		else if (!pin->cpus && task_read_affinity(pin->task.tid, cpus))
+			fprintf(out, "%d ", pin->task.tid);
+	}
+	must_close_memory(out);
+	RECORDS_ADD(to, RECORD_UNPINNED, must(unpinned));
 }

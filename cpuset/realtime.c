@@ -1,28 +1,37 @@
 #include "cpuset/realtime.h"
 
 #include "base/alloc.h"
+#include "machine/cgroup_tree.h"
 #include "machine/describe.h"
-#include "machine/groups.h"
 
 static void suspend_thread(const struct change *change, pid_t tid)
 {
-	int policy = sched_getscheduler(tid), kind = policy & ~SCHED_RESET_ON_FORK;
+	int policy = sched_getscheduler(tid);
+	int kind = policy & ~SCHED_RESET_ON_FORK;
 	struct sched_param parameters;
 	struct error ignored;
 	struct task task;
 
-	if ((kind != SCHED_FIFO && kind != SCHED_RR) || sched_getparam(tid, &parameters) < 0 ||
-	    !task_read(tid, &task))
+	if (kind != SCHED_FIFO && kind != SCHED_RR)
 		return;
-	auto_free char *number = must_format("%d", tid), *born = must_format("%" PRIu64, task.born);
+	if (sched_getparam(tid, &parameters) < 0 || !task_read(tid, &task))
+		return;
 	auto_free char *old_policy = must_format("%d", policy);
 	auto_free char *priority = must_format("%d", parameters.sched_priority);
 
-	journal_add(change->journal, RECORD_REALTIME, number, born, old_policy, priority);
-	journal_commit(
-		change->journal,
-		&ignored); /* as for the rest of teardown, a full /run is no reason to hang */
+	records_add_task(&change->journal->records, RECORD_REALTIME,
+			 (struct task_id){tid, task.born}, old_policy, priority);
+	/* A full /run is no reason to hang. */
+	journal_commit(change->journal, &ignored);
 	sched_setscheduler(tid, SCHED_OTHER, &(struct sched_param){0});
+}
+
+static bool is_going(const struct change *change, const char *cgroup)
+{
+	for_each_item(partition, change->spec)
+		if (cgroup_is_within(cgroup, partition->cgroup))
+			return false;
+	return ledger_confines(change->ledger, cgroup);
 }
 
 void realtime_suspend(const struct change *change)
@@ -32,9 +41,9 @@ void realtime_suspend(const struct change *change)
 
 	if (machine_rt_throttle_ns("") != 0)
 		return;
-	hierarchy_tree(change->hierarchy, &tree);
+	cgroup_tree_read(change->hierarchy, &tree);
 	for_each_item(entry, &tree)
-		if (group_is_partition(entry->name))
+		if (is_going(change, entry->name))
 			hierarchy_threads(change->hierarchy, entry->name, &tids);
 	for_each_item(tid, &tids)
 		suspend_thread(change, *tid);
@@ -45,17 +54,17 @@ void realtime_resume(const struct change *change)
 	for_each_item(record, &change->journal->records) {
 		if (record->kind != RECORD_REALTIME)
 			continue;
-		pid_t tid = (pid_t)strtol(record->fields[0], NULL, 10);
+		struct task_id task = record_task(record);
 		int policy = (int)strtol(record->fields[2], NULL, 10);
 		struct sched_param parameters = {(int)strtol(record->fields[3], NULL, 10)};
 
 		/* A thread that has chosen another policy meanwhile keeps it. */
-		if (!task_is_alive(tid, strtoull(record->fields[1], NULL, 10)) ||
-		    sched_getscheduler(tid) != SCHED_OTHER)
+		if (!task_is_alive(task.tid, task.born) ||
+		    sched_getscheduler(task.tid) != SCHED_OTHER)
 			continue;
-		sched_setscheduler(tid, policy, &parameters);
-		if (sched_getscheduler(tid) == SCHED_OTHER)
+		sched_setscheduler(task.tid, policy, &parameters);
+		if (sched_getscheduler(task.tid) == SCHED_OTHER)
 			notes_add(&change->outcome->failures,
-				  "cannot give thread %d its real-time priority again.", tid);
+				  "cannot give thread %d its real-time priority again.", task.tid);
 	}
 }

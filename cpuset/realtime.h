@@ -1,11 +1,11 @@
 /*
  * With real-time throttling off, a SCHED_FIFO thread that never yields starves the kernel work
- * that every cgroup change waits for. So teardown lowers such threads while it runs.
+ * that a cgroup change waits for. So such threads are lowered while their partition is removed.
  */
 #pragma once
 
 #include "cpuset/change.h"
 
-/* Only threads in our partitions, and only if throttling is off. */
+/* Only threads in the partitions that the change removes, and only if throttling is off. */
 void realtime_suspend(const struct change *change);
 void realtime_resume(const struct change *change);

@@ -10,12 +10,14 @@ static const struct {
 	const char *name;
 	size_t fields;
 } kinds[RECORD_KIND_COUNT] = {
-	[RECORD_LAYOUT] = {"layout", 6},     [RECORD_OWNER] = {"owner", 2},
-	[RECORD_SET] = {"set", 4},	     [RECORD_CONTROLLER] = {"controller", 0},
-	[RECORD_GROUP] = {"group", 1},	     [RECORD_PIN] = {"pin", 3},
-	[RECORD_UNPINNED] = {"unpinned", 1}, [RECORD_IRQS] = {"irqs", 1},
-	[RECORD_STUCK] = {"stuck", 1},	     [RECORD_READY] = {"ready", 0},
-	[RECORD_UNDOING] = {"undoing", 0},   [RECORD_REALTIME] = {"realtime", 4},
+	[RECORD_SPEC] = {"spec", 1},	   [RECORD_READY] = {"ready", 0},
+	[RECORD_UNDOING] = {"undoing", 0}, [RECORD_SEEN] = {"seen", 3},
+	[RECORD_SET] = {"set", 4},	   [RECORD_CONTROLLER] = {"controller", 0},
+	[RECORD_GROUP] = {"group", 1},	   [RECORD_STUCK] = {"stuck", 1},
+	[RECORD_PIN] = {"pin", 3},	   [RECORD_UNPINNED] = {"unpinned", 1},
+	[RECORD_MEMBER] = {"member", 4},   [RECORD_REALTIME] = {"realtime", 4},
+	[RECORD_LAYOUT] = {"layout", 6},   [RECORD_OWNER] = {"owner", 2},
+	[RECORD_IRQS] = {"irqs", 1},
 };
 
 static bool unescape(char *field)
@@ -69,6 +71,7 @@ static int parse_header(const char *line, struct records *records, struct error 
 			    version, JOURNAL_VERSION);
 	if (version < 1 || *rest != '\t')
 		return fail(error, "its first line is not a journal's header.");
+	records->version = version;
 	snprintf(records->boot_id, sizeof(records->boot_id), "%s", rest + 1);
 	return 0;
 }
@@ -98,6 +101,23 @@ void records_add(struct records *records, enum record_kind kind, const char *con
 	record->kind = kind;
 	for (size_t i = 0; i < RECORD_MOST_FIELDS && i < kinds[kind].fields; i++)
 		record->fields[i] = must_copy(fields[i] ?: "");
+}
+
+void records_add_task(struct records *records, enum record_kind kind, struct task_id task,
+		      const char *third, const char *fourth)
+{
+	auto_free char *tid = must_format("%d", task.tid);
+	auto_free char *born = must_format("%" PRIu64, task.born);
+
+	RECORDS_ADD(records, kind, tid, born, third, fourth);
+}
+
+struct task_id record_task(const struct record *record)
+{
+	return (struct task_id){
+		.tid = (pid_t)strtol(record->fields[0], NULL, 10),
+		.born = strtoull(record->fields[1], NULL, 10),
+	};
 }
 
 const struct record *records_find(const struct records *records, enum record_kind kind)

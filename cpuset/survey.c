@@ -1,109 +1,200 @@
 #include "cpuset/survey.h"
 
-#include "base/file.h"
-#include "machine/groups.h"
+#include "base/alloc.h"
+#include "base/units.h"
+#include "cpuset/demand.h"
+#include "cpuset/member_pins.h"
+#include "machine/host.h"
 
-#include <sys/stat.h>
+#define SECOND_LOOK_NS (50 * NS_PER_MS)
 
-/* The kernel gives its first namespaces fixed inode numbers. */
-#define FIRST_PID_NAMESPACE 0xeffffffcU
-#define FIRST_CGROUP_NAMESPACE 0xeffffffbU
-
-#define USE_AFFINITY " Plain affinity still works: give --cpus to run or measure."
-
-static bool is_in_namespace(const char *path, ino_t first)
+const char *survey_value(const struct survey *survey, const char *path)
 {
-	struct stat file;
-
-	return stat(path, &file) == 0 && file.st_ino != first;
+	return json_string_value(json_object_get(survey->values, path));
 }
 
-int survey_check_host(const struct hierarchy *hierarchy, enum isolation scope, struct error *error)
+void survey_put_value(struct survey *survey, const char *path, const char *value)
 {
-	/* Only the true root lacks cgroup.type on v2, and only it has release_agent on v1. */
-	bool nested = hierarchy->version == 2 ? file_exists("%s/cgroup.type", hierarchy->mount)
-					      : !file_exists("%s/release_agent", hierarchy->mount);
-	auto_pids struct pids residents = {0};
-
-	if (access(hierarchy->mount, W_OK) < 0 && errno == EROFS)
-		return fail(
-			error,
-			"cannot make cpusets: %s is read-only, as in most containers." USE_AFFINITY,
-			hierarchy->mount);
-	if (scope == ISOLATION_MACHINE &&
-	    (nested || is_in_namespace("/proc/self/ns/pid", FIRST_PID_NAMESPACE) ||
-	     is_in_namespace("/proc/self/ns/cgroup", FIRST_CGROUP_NAMESPACE)))
-		return fail(error, "machine scope needs the whole machine, and this is a "
-				   "container. Run it on the host, or use --scope own.");
-	if (nested && hierarchy->version == 2)
-		hierarchy_threads(hierarchy, "", &residents);
-	if (residents.count)
-		return fail(
-			error,
-			"cannot make cpusets: this container's processes are in its top cgroup, "
-			"and cgroup v2 then allows no child groups with cpuset." USE_AFFINITY);
-	return 0;
+	json_object_set_new_nocheck(survey->values, path, json_string_nocheck(value));
 }
 
-static bool is_ours(const struct cgroup_entry *entry)
+static void read_setting(struct survey *survey, const struct setting *setting, const char *path,
+			 struct notes *notes)
 {
-	return group_is_partition(entry->name) || cgroup_is_within(entry->name, GROUP_HOUSEKEEPING);
+	struct error error;
+	auto_free char *value = value_read(path, setting->type, &error);
+
+	if (!value && error.code == ENOENT) {
+		notes_add(notes, "skipped %s: this machine has no %s.", setting->name,
+			  setting->cpu_file ? setting->cpu_file : setting->path);
+		return;
+	}
+	if (!value) {
+		notes_add(notes, "skipped %s: %s", setting->name, error.message);
+		return;
+	}
+	survey_put_value(survey, path, value);
+	if (!ledger_claim(&survey->ledger, path))
+		ledger_add_claim(&survey->ledger, path, setting->type, value);
 }
 
-bool cgroup_is_in_the_way(const struct cgroup_entry *entry, int version, const cpus_t *cpus)
+static void read_settings(struct survey *survey, const struct spec *wanted, struct notes *notes)
 {
-	/* On v2 the kernel narrows deeper groups by itself, and widens them again. */
-	return !is_ours(entry) && (entry->top_level || version == 1) &&
-	       hwloc_bitmap_intersects(entry->claimed, cpus);
+	for_each_setting(setting) {
+		auto_demand struct demand demand = {0};
+
+		demand_of(wanted, setting, &demand);
+		for_each_item(path, &demand.paths)
+			read_setting(survey, setting, *path, notes);
+	}
 }
 
-/* Someone else's partition keeps its CPUs. */
-static int widen_housekeeping(const struct survey *survey, struct layout *layout,
-			      struct error *error)
+static void read_claimed_values(struct survey *survey)
 {
-	auto_cpus cpus_t *reserved = layout_reserved(layout);
-	bool load_shares = !layout_load_is_exclusive(layout);
+	for_each_item(claim, &survey->ledger.claims) {
+		struct error ignored;
 
-	hwloc_bitmap_andnot(layout->housekeeping, survey->tree.items[0].effective, reserved);
+		if (survey_value(survey, claim->path))
+			continue;
+		auto_free char *value = value_read(claim->path, claim->type, &ignored);
+
+		if (value)
+			survey_put_value(survey, claim->path, value);
+	}
+}
+
+/* An IRQ that appeared meanwhile inherited our default, and is owed the one from before. */
+static char *default_before_ours(const struct survey *survey, const struct irq *irq)
+{
+	const struct claim *claim = ledger_claim(&survey->ledger, DEFAULT_IRQ_AFFINITY);
+	auto_free char *mask = cpus_to_mask(irq->cpus);
+
+	if (!claim || irq->read_only || id_set_has(&survey->ledger.first_irqs, irq->number))
+		return NULL;
+	if (!claim_explains(claim, mask, NULL))
+		return NULL;
+	auto_cpus cpus_t *before = cpus_from_mask(claim->original);
+
+	return before ? cpus_to_list(before) : NULL;
+}
+
+void survey_claim_irqs(struct survey *survey)
+{
+	for_each_item(irq, &survey->irqs) {
+		auto_free char *path = irq_path(irq->number);
+		auto_free char *now = cpus_to_list(irq->cpus);
+
+		survey_put_value(survey, path, now);
+		if (ledger_claim(&survey->ledger, path))
+			continue;
+		auto_free char *owed = default_before_ours(survey, irq);
+		struct claim *claim =
+			ledger_add_claim(&survey->ledger, path, VALUE_LIST, owed ? owed : now);
+
+		if (owed)
+			notes_add(&claim->written, "%s", now);
+	}
+}
+
+/* cpus is scratch space. */
+static bool trespasses(pid_t tid, const cpus_t *watched, cpus_t *cpus, struct task *task)
+{
+	if (!task_read_affinity(tid, cpus) || !cpus_overlap(cpus, watched))
+		return false;
+	return task_read(tid, task) && task->state != 'Z';
+}
+
+/* A kernel thread is unbound as it starts, and a child may be joining a partition. */
+static void look_again(struct survey *survey, const struct pids *suspects, const cpus_t *watched)
+{
+	auto_cpus cpus_t *cpus = cpus_new();
+	struct task task;
+
+	if (suspects->count)
+		pause_ns(SECOND_LOOK_NS);
+	for_each_item(tid, suspects) {
+		auto_free char *group = cgroup_of_task(*tid);
+
+		if (!group || ledger_confines(&survey->ledger, group))
+			continue;
+		if (trespasses(*tid, watched, cpus, &task))
+			*LIST_ADD(&survey->trespassers) =
+				(struct trespasser){task, cpus_copy(cpus)};
+	}
+}
+
+static void find_trespassers(struct survey *survey, enum survey_depth depth)
+{
+	const struct spec *in_force = &survey->ledger.in_force;
+	auto_cpus cpus_t *reserved = spec_reserved(in_force);
+	auto_cpus cpus_t *watched = cpus_copy(reserved);
+	auto_cpus cpus_t *cpus = cpus_new();
+	auto_pids struct pids tids = {0};
+	auto_pids struct pids suspects = {0};
+	struct task task;
+
+	for_each_item(partition, in_force)
+		if (depth == SURVEY_BYSTANDERS && !partition->balanced)
+			cpus_add_all(watched, partition->cpus);
+	if (cpus_empty(watched))
+		return;
 	for_each_item(entry, &survey->tree)
-		if (entry->top_level && !is_ours(entry) &&
-		    !hwloc_bitmap_intersects(entry->claimed, reserved) &&
-		    hierarchy_reads(survey->hierarchy, entry->name, "cpu_exclusive", "1"))
-			hwloc_bitmap_andnot(layout->housekeeping, layout->housekeeping,
-					    entry->claimed);
-	if (hwloc_bitmap_isincluded(layout->housekeeping, survey->isolcpus))
-		return fail_input(error, "other partitions and this one would leave housekeeping "
-					 "no CPU that the scheduler uses.");
-	if (load_shares)
-		hwloc_bitmap_and(layout->load, layout->load, layout->housekeeping);
-	return 0;
+		if (!ledger_confines(&survey->ledger, entry->name))
+			hierarchy_threads(&survey->hierarchy, entry->name, &tids);
+	for_each_item(tid, &tids) {
+		if (!trespasses(*tid, watched, cpus, &task))
+			continue;
+		if (task.movable && cpus_overlap(cpus, reserved))
+			*LIST_ADD(&suspects) = *tid;
+		else
+			*LIST_ADD(&survey->trespassers) =
+				(struct trespasser){task, cpus_copy(cpus)};
+	}
+	look_again(survey, &suspects, watched);
 }
 
-int survey_take(struct survey *survey, const struct topology *topology,
-		const struct hierarchy *hierarchy, struct layout *layout,
-		const struct knob_choice *choice, struct notes *notes, struct error *error)
+static bool concerns_irqs(const struct survey *survey, const struct spec *wanted,
+			  enum survey_depth depth)
+{
+	if (depth == SURVEY_BYSTANDERS || spec_scope(wanted) == ISOLATION_MACHINE)
+		return true;
+	return ledger_claim(&survey->ledger, DEFAULT_IRQ_AFFINITY) != NULL;
+}
+
+void survey_take(const struct state *state, const struct spec *wanted, enum survey_depth depth,
+		 struct survey *survey, struct notes *notes)
 {
 	*survey = (struct survey){
-		.hierarchy = hierarchy,
-		.layout = layout,
-		.isolcpus = topology->isolcpus,
-		.machine_scope = choice->machine_scope,
-		.controller_enabled = hierarchy_delegates(hierarchy, ""),
-		.root_mems = hierarchy_read(hierarchy, "", "mems"),
-		.root_balanced = hierarchy_reads(hierarchy, "", "sched_load_balance", "1"),
+		.hierarchy = state->hierarchy,
+		.knows_stuck_irqs = state->source != SOURCE_GROUPS,
+		.online = machine_online_cpus(),
+		.isolcpus = machine_isolcpus(),
+		.values = must(json_object()),
 	};
-	knobs_read(topology->root, choice, layout->worker, &survey->knobs, notes);
-	if (!survey->machine_scope)
-		return 0;
-	hierarchy_tree(hierarchy, &survey->tree);
-	irqs_read(topology->root, &survey->irqs);
-	return widen_housekeeping(survey, layout, error);
+	ledger_read(&state->journal.records, &survey->ledger);
+	cgroup_tree_read(&survey->hierarchy, &survey->tree);
+	read_settings(survey, wanted, notes);
+	if (concerns_irqs(survey, wanted, depth))
+		irqs_read("", &survey->irqs);
+	survey_claim_irqs(survey);
+	read_claimed_values(survey);
+	if (!wanted->count)
+		return;
+	find_trespassers(survey, depth);
+	member_pins_find_reset(&state->journal.records, survey, &survey->reset_members);
 }
 
 void survey_free(struct survey *survey)
 {
-	free(survey->root_mems);
+	ledger_free(&survey->ledger);
+	hwloc_bitmap_free(survey->online);
+	hwloc_bitmap_free(survey->isolcpus);
 	cgroup_tree_free(&survey->tree);
 	irqs_free(&survey->irqs);
-	knob_readings_free(&survey->knobs);
+	json_decref(survey->values);
+	for_each_item(trespasser, &survey->trespassers)
+		hwloc_bitmap_free(trespasser->cpus);
+	free(survey->trespassers.items);
+	pids_free(&survey->reset_members);
+	*survey = (struct survey){0};
 }

@@ -1,33 +1,45 @@
 /* Everything that the steps depend on, read once before any change. */
 #pragma once
 
-#include "cpuset/hierarchy.h"
-#include "cpuset/knobs.h"
+#include "cpuset/state.h"
+#include "machine/cgroup_tree.h"
 #include "machine/irqs.h"
-#include "spec/layout.h"
 
-struct survey {
-	const struct hierarchy *hierarchy;
-	const struct layout *layout;
-	const cpus_t *isolcpus;
-	bool machine_scope;
-	bool controller_enabled;
-	bool rebuild;	    /* our groups are there, but the kernel no longer honours them */
-	char *root_mems;    /* v1 only */
-	bool root_balanced; /* v1 only */
-	struct cgroup_tree tree;
-	struct irqs irqs;
-	struct knob_readings knobs;
+/* A thread outside the partitions that may run on their CPUs. */
+struct trespasser {
+	struct task task;
+	cpus_t *cpus;
 };
 
-/* Refuses a container or mount in which the scope cannot work, and names the fallback. */
-int survey_check_host(const struct hierarchy *hierarchy, enum isolation scope, struct error *error);
-/* In machine scope, makes housekeeping all that is not reserved, whatever our cpuset allows. */
-int survey_take(struct survey *survey, const struct topology *topology,
-		const struct hierarchy *hierarchy, struct layout *layout,
-		const struct knob_choice *choice, struct notes *notes, struct error *error);
+struct survey {
+	struct hierarchy hierarchy;
+	struct ledger ledger;
+	bool knows_stuck_irqs;
+	cpus_t *online;
+	cpus_t *isolcpus;
+	struct cgroup_tree tree;
+	struct irqs irqs;
+	json_t *values; /* from the path of each setting that is wanted or claimed, to its text */
+	struct {
+		struct trespasser *items;
+		size_t count;
+	} trespassers;
+	struct pids reset_members; /* that were started on some CPUs of a partition, and have all */
+};
+
+enum survey_depth {
+	SURVEY_NEEDED,	   /* what the steps need */
+	SURVEY_BYSTANDERS, /* also who shares the CPUs in own scope, where that is no fault */
+};
+
+/* What is not there, or cannot be read, is left out; skipped settings go to notes. */
+void survey_take(const struct state *state, const struct spec *wanted, enum survey_depth depth,
+		 struct survey *survey, struct notes *notes);
 void survey_free(struct survey *survey);
 #define auto_survey CLEANUP(survey_free)
 
-/* Whether another's cgroup has to be narrowed before cpus can be exclusive. */
-bool cgroup_is_in_the_way(const struct cgroup_entry *entry, int version, const cpus_t *cpus);
+/* NULL if the file is not there. */
+const char *survey_value(const struct survey *survey, const char *path);
+void survey_put_value(struct survey *survey, const char *path, const char *value);
+/* Notes in the ledger each IRQ that it does not know yet, with the affinity that it is owed. */
+void survey_claim_irqs(struct survey *survey);

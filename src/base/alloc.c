@@ -19,6 +19,11 @@ char *must_copy(const char *text)
 	return must(strdup(text));
 }
 
+char *must_copy_optional(const char *text)
+{
+	return text ? must_copy(text) : NULL;
+}
+
 char *must_format_list(const char *format, va_list arguments)
 {
 	char *text;

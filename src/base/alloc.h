@@ -8,6 +8,8 @@
 void *must(void *allocated) __attribute__((returns_nonnull));
 void *must_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 char *must_copy(const char *text) __attribute__((returns_nonnull));
+/* NULL for NULL. */
+char *must_copy_optional(const char *text);
 char *must_format(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 char *must_format_list(const char *format, va_list arguments) __attribute__((returns_nonnull));
 void *must_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -75,6 +75,13 @@ static inline bool starts_with(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+static inline bool ends_with(const char *text, const char *suffix)
+{
+	size_t length = strlen(text);
+
+	return length >= strlen(suffix) && same_text(text + length - strlen(suffix), suffix);
+}
+
 static inline int64_t count_since(int64_t now, int64_t before)
 {
 	return now < 0 || before < 0 ? UNAVAILABLE : now - before;

@@ -137,6 +137,13 @@ cpus_t *cpus_from_list(const char *text)
 	return *text ? cpus_parse(text, &ignored) : hwloc_bitmap_alloc();
 }
 
+cpus_t *cpus_from_list_or_empty(const char *text)
+{
+	cpus_t *set = cpus_from_list(text);
+
+	return set ? set : cpus_new();
+}
+
 cpus_t *cpus_from_mask(const char *text)
 {
 	auto_cpus cpus_t *set = text && *text ? hwloc_bitmap_alloc() : NULL;

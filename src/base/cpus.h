@@ -39,6 +39,37 @@ static inline void cpus_add(cpus_t *set, int cpu)
 	hwloc_bitmap_set(set, (unsigned)cpu);
 }
 
+static inline bool cpus_equal(const cpus_t *left, const cpus_t *right)
+{
+	return hwloc_bitmap_isequal(left, right);
+}
+
+static inline bool cpus_overlap(const cpus_t *left, const cpus_t *right)
+{
+	return hwloc_bitmap_intersects(left, right);
+}
+
+static inline bool cpus_within(const cpus_t *part, const cpus_t *whole)
+{
+	return hwloc_bitmap_isincluded(part, whole);
+}
+
+/* Each of these changes set. */
+static inline void cpus_add_all(cpus_t *set, const cpus_t *added)
+{
+	hwloc_bitmap_or(set, set, added);
+}
+
+static inline void cpus_remove_all(cpus_t *set, const cpus_t *removed)
+{
+	hwloc_bitmap_andnot(set, set, removed);
+}
+
+static inline void cpus_keep_only(cpus_t *set, const cpus_t *kept)
+{
+	hwloc_bitmap_and(set, set, kept);
+}
+
 /* Each of these makes a new set, and ends the program when memory is out. */
 cpus_t *cpus_new(void);
 cpus_t *cpus_only(int cpu);
@@ -53,6 +84,8 @@ cpus_t *cpus_avoiding(const cpus_t *set, const cpus_t *avoided, const cpus_t *re
 cpus_t *cpus_parse(const char *text, struct error *error);
 /* The kernel's list, which may be empty. NULL if text is NULL or no list. */
 cpus_t *cpus_from_list(const char *text);
+/* The same, but empty where that gives NULL. */
+cpus_t *cpus_from_list_or_empty(const char *text);
 /* The kernel's hexadecimal mask, in groups of 32 bits. NULL if text is NULL or no mask. */
 cpus_t *cpus_from_mask(const char *text);
 /* The list in the file folder/name. NULL if it cannot be read. */

@@ -10,13 +10,18 @@ void notes_add(struct notes *notes, const char *format, ...)
 	char *text = must_format_list(format, arguments);
 
 	va_end(arguments);
-	for_each_item(note, notes) {
-		if (same_text(*note, text)) {
-			free(text);
-			return;
-		}
-	}
-	*LIST_ADD(notes) = text;
+	if (notes_have(notes, text))
+		free(text);
+	else
+		*LIST_ADD(notes) = text;
+}
+
+bool notes_have(const struct notes *notes, const char *text)
+{
+	for_each_item(note, notes)
+		if (same_text(*note, text))
+			return true;
+	return false;
 }
 
 void notes_extend(struct notes *notes, const struct notes *more)

@@ -141,6 +141,11 @@ int64_t text_field_number(const char *text, const char *key)
 	return value && isdigit((unsigned char)*value) ? strtoll(value, NULL, 10) : UNAVAILABLE;
 }
 
+bool text_is_number(const char *text)
+{
+	return *text && !text[strspn(text, "0123456789")];
+}
+
 bool text_has_word(const char *text, const char *word, const char *separators)
 {
 	while (text && *text) {
@@ -172,4 +177,16 @@ size_t text_distance(const char *left, const char *right)
 		}
 	}
 	return row[length];
+}
+
+const char *text_nearer_name(const char *word, const char *best, const char *name)
+{
+	bool abbreviates = starts_with(name, word) && strlen(word) > 1;
+	size_t distance = abbreviates ? 1 : text_distance(word, name);
+
+	if (distance > 2 || distance >= strlen(name))
+		return best;
+	if (best && (starts_with(best, word) || text_distance(word, best) <= distance))
+		return best;
+	return name;
 }

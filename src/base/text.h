@@ -15,6 +15,10 @@ size_t text_fit(const char *text, int width);
 char *text_trim(char *text);
 /* The number after "key:" on a line of a /proc-style file, or UNAVAILABLE. */
 int64_t text_field_number(const char *text, const char *key);
+/* Whether it is digits alone. */
+bool text_is_number(const char *text);
 bool text_has_word(const char *text, const char *word, const char *separators);
-/* Edits that turn one word into the other, for suggestions. */
+/* The nearer of two names to a mistyped word. best starts as NULL, and stays so if none is near. */
+const char *text_nearer_name(const char *word, const char *best, const char *name);
+/* Edits that turn one word into the other. */
 size_t text_distance(const char *left, const char *right);

@@ -1,7 +1,7 @@
-#include "cli/setup_options.h"
+#include "cli/options.h"
 #include "machine/audit.h"
-#include "machine/groups.h"
 #include "render/terminal.h"
+#include "session/preview.h"
 
 static void print_names(const char *prefix, const struct notes *names)
 {
@@ -50,21 +50,28 @@ static void print_audit_json(const struct audit *audit, const cpus_t *cpus)
 	print_json(document);
 }
 
-/* The worker's if a partition is up; else those that setup would give it; else all. */
-static cpus_t *default_cpus(struct session *session, const cpus_t *worker)
+/* Those of the partitions that are not for a load; else those that setup would take; else all. */
+static cpus_t *default_cpus(struct preview *preview)
 {
-	auto_layout struct layout layout = {0};
+	struct spec_flags flags = SPEC_FLAGS_DEFAULTS;
+	auto_cpus cpus_t *cpus = cpus_new();
 	struct error ignored;
 
-	if (worker && hwloc_bitmap_intersects(worker, session->topology.online))
-		return cpus_common(worker, session->topology.online);
-	return session_layout(session, &layout, &ignored) < 0 ? cpus_copy(session->topology.online)
-							      : TAKE(layout.worker);
+	for_each_item(partition, &preview->state.ledger.in_force)
+		if (!partition->balanced)
+			cpus_add_all(cpus, partition->cpus);
+	cpus_keep_only(cpus, preview->topology.online);
+	if (!cpus_empty(cpus))
+		return TAKE(cpus);
+	flags.scope = ISOLATION_AFFINITY;
+	if (preview_place(preview, &flags, &ignored) < 0)
+		return cpus_copy(preview->topology.online);
+	return cpus_copy(spec_find(&preview->spec, WORKER_NAME)->cpus);
 }
 
 static int doctor(const struct command *command, char **argv, struct error *error)
 {
-	auto_session struct session session = SESSION_DEFAULTS;
+	auto_preview struct preview preview = PREVIEW_EMPTY;
 	auto_audit struct audit audit = {0};
 	const char *sysroot = NULL, *list = NULL;
 	bool json = false;
@@ -76,21 +83,24 @@ static int doctor(const struct command *command, char **argv, struct error *erro
 		{0},
 	};
 
-	if (options_parse(command, options, argv, error) < 0 ||
-	    session_survey(&session, sysroot, error) < 0)
+	if (options_parse(command, options, argv, error) < 0)
 		return -1;
-	auto_cpus cpus_t *worker = sysroot ? NULL : group_cpus(GROUP_WORKER);
-	auto_cpus cpus_t *cpus =
-		list ? topology_parse_cpus(&session.topology, "--cpus", list, error)
-		     : default_cpus(&session, worker);
+	if (preview_open(&preview, sysroot, error) < 0)
+		return -1;
+	auto_cpus cpus_t *reserved = preview_reserved_now(&preview);
+	auto_cpus cpus_t *cpus = NULL;
 
+	if (list)
+		cpus = topology_parse_cpus(&preview.topology, "--cpus", list, error);
+	else
+		cpus = default_cpus(&preview);
 	if (!cpus)
 		return -1;
-	audit_run(&session.topology, cpus,
-		  worker && hwloc_bitmap_isincluded(cpus, worker) &&
-			  group_isolation() == ISOLATION_MACHINE,
-		  &audit);
-	(json ? print_audit_json : print_audit)(&audit, cpus);
+	audit_run(&preview.topology, cpus, cpus_within(cpus, reserved), &audit);
+	if (json)
+		print_audit_json(&audit, cpus);
+	else
+		print_audit(&audit, cpus);
 	return 0;
 }
 

@@ -1,6 +1,6 @@
 #include "cli/emit.h"
 
-#include "cli/partition_view.h"
+#include "cli/outcome.h"
 #include "render/formats.h"
 #include "render/output.h"
 #include "result/verdict.h"

@@ -1,16 +1,30 @@
+#include "base/text.h"
 #include "base/version.h"
 #include "cli/options.h"
-#include "cli/partition_view.h"
+#include "cli/outcome.h"
 #include "cpuset/guardian.h"
 #include "render/terminal.h"
 
 #include <fcntl.h>
 #include <signal.h>
 
-static const struct command *const commands[] = {
-	&command_plan,	  &command_setup,     &command_run,   &command_status, &command_teardown,
-	&command_doctor,  &command_prog,      &command_spin,  &command_wake,   &command_work,
-	&command_migrate, &command_placement, &command_watch, &command_report, NULL};
+static const struct command *const commands[] = {&command_plan,
+						 &command_setup,
+						 &command_apply,
+						 &command_repair,
+						 &command_run,
+						 &command_status,
+						 &command_teardown,
+						 &command_doctor,
+						 &command_prog,
+						 &command_spin,
+						 &command_wake,
+						 &command_work,
+						 &command_migrate,
+						 &command_placement,
+						 &command_watch,
+						 &command_report,
+						 NULL};
 
 /* The rest of a command's name after its first word, if that is word; else NULL. */
 static const char *after_word(const struct command *command, const char *word)
@@ -65,7 +79,7 @@ static int refuse_command(const char *word, struct error *error)
 		notes_add(&words, "%.*s", (int)strcspn((*command)->name, " "), (*command)->name);
 	}
 	for (size_t i = 0, exact = near != NULL; i < words.count && !exact; i++)
-		near = nearer_name(word, near, words.items[i]);
+		near = text_nearer_name(word, near, words.items[i]);
 	error_set(error, true, 0, "there is no command '%.60s'.", word);
 	if (near)
 		error_append(error, " Did you mean '%s'?", near);
@@ -85,7 +99,7 @@ static int dispatch(char **words, struct error *error)
 		if (!*mode || same_text(mode, words[1]))
 			return (*command)->run(*command, words + 1 + (*mode != '\0'), error);
 		notes_add(&modes, "%s", mode);
-		near = words[1] ? nearer_name(words[1], near, mode) : NULL;
+		near = words[1] ? text_nearer_name(words[1], near, mode) : NULL;
 	}
 	if (!modes.count)
 		return refuse_command(words[0], error);

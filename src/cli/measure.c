@@ -2,8 +2,8 @@
 #include "cli/emit.h"
 #include "cli/identity_options.h"
 #include "cli/live.h"
-#include "machine/groups.h"
 #include "measure/findings.h"
+#include "session/entry.h"
 
 #include <fcntl.h>
 
@@ -14,7 +14,7 @@
 struct job {
 	struct session session;
 	struct outputs outputs;
-	const char *list, *load_command, *clock;
+	const char *load_command, *clock;
 	int64_t fifo, dma_latency_us;
 	cpus_t *cpus, *load_cpus, *load_mems;
 	bool inside; /* the worker partition */
@@ -35,34 +35,78 @@ static void job_free(struct job *job)
 	measurement_free(&job->measurement);
 }
 
+static int choose_plain_load(struct job *job, const char *list, struct layout *layout,
+			     struct error *error)
+{
+	const struct topology *topology = &job->session.topology;
+
+	if (list)
+		job->load_cpus = topology_parse_cpus(topology, "--load-cpus", list, error);
+	else if (layout->load)
+		job->load_cpus = TAKE(layout->load);
+	else
+		job->load_cpus = cpus_without(topology->allowed, job->cpus);
+	return job->load_cpus ? 0 : -1;
+}
+
 /* With plain affinity any CPUs will do, and the load may share them. */
 static int choose_plain_cpus(struct job *job, struct error *error)
 {
 	struct session *session = &job->session;
-	struct layout_request *request = &session->request.layout;
-	const char *load_list = TAKE(request->load_cpus);
 	const cpus_t *allowed = session->topology.allowed;
+	const char *load_list = NULL;
 	auto_layout struct layout layout = {0};
 
-	if (!job->cpus && cpus_count(allowed) == 1 && !request->worker_cpus)
+	if (!flags_refuse_load(&session->flags))
+		load_list = TAKE(session->flags.load_cpus);
+	if (!job->cpus && cpus_count(allowed) == 1 && !session->flags.worker_cpus)
 		job->cpus = cpus_copy(allowed);
-	if (!job->cpus && session_layout(session, &layout, error) < 0)
+	if (!job->cpus) {
+		if (session_layout(session, &layout, error) < 0)
+			return -1;
+		job->cpus = TAKE(layout.worker);
+	}
+	if (choose_plain_load(job, load_list, &layout, error) < 0)
 		return -1;
-	job->cpus = job->cpus ?: TAKE(layout.worker);
-	job->load_cpus = load_list ? topology_parse_cpus(&session->topology, "--load-cpus", load_list, error)
-				   : TAKE(layout.load) ?: cpus_without(allowed, job->cpus);
-	if (!job->load_cpus)
-		return -1;
-	if (!hwloc_bitmap_isincluded(job->cpus, allowed) ||
-	    !hwloc_bitmap_isincluded(job->load_cpus, allowed))
+	if (!cpus_within(job->cpus, allowed) || !cpus_within(job->load_cpus, allowed))
 		return fail_input(error, "this process's cpuset allows only CPUs %s.",
 				  CPUS_TEXT(allowed));
 	if (job->load_command && cpus_empty(job->load_cpus))
 		return fail_input(error, "too few CPUs: none is left for the load. Measure fewer, "
 					 "or let it share them with --load-cpus.");
-	if (job->load_command && hwloc_bitmap_intersects(job->cpus, job->load_cpus))
+	if (job->load_command && cpus_overlap(job->cpus, job->load_cpus))
 		notes_add(&session->notes, "the load shares the measured CPUs.");
 	return 0;
+}
+
+static int enter_partition(struct job *job, const struct layout *layout, struct error *error)
+{
+	struct session *session = &job->session;
+	auto_cpus cpus_t *named = TAKE(job->cpus);
+	auto_notes struct notes warnings = {0};
+
+	if (session_bind(session, session->worker, &job->request.binding, error) < 0)
+		return fail_append(error, " To measure outside it, give --cpus among %s.",
+				   CPUS_TEXT(layout->housekeeping));
+	job->cpus = session_choose_free_cpus(session, named, &warnings);
+	tell_warnings(&warnings);
+	notes_extend(&session->notes, &warnings);
+	return 0;
+}
+
+static int check_outside(const struct job *job, const struct layout *layout, struct error *error)
+{
+	const struct session *session = &job->session;
+	bool may_be_outside = !session->isolate && !session->in;
+
+	if (may_be_outside && cpus_within(job->cpus, layout->housekeeping))
+		return 0;
+	error_set(error, true, 0, "--cpus must lie within %s's CPUs, %s", session->worker->name,
+		  CPUS_TEXT(layout->worker));
+	if (may_be_outside)
+		error_append(error, ", or within housekeeping's, %s",
+			     CPUS_TEXT(layout->housekeeping));
+	return fail_append(error, ".");
 }
 
 static int choose_partition_cpus(struct job *job, struct error *error)
@@ -72,25 +116,22 @@ static int choose_partition_cpus(struct job *job, struct error *error)
 
 	if (session_layout(session, &layout, error) < 0)
 		return -1;
-	job->cpus = job->cpus ?: cpus_copy(layout.worker);
 	job->load_cpus = TAKE(layout.load);
-	job->inside = hwloc_bitmap_isincluded(job->cpus, layout.worker);
-	if (!job->inside &&
-	    (session->scope || !hwloc_bitmap_isincluded(job->cpus, layout.housekeeping)))
-		return fail_input(error, "--cpus must lie within the worker's CPUs, %s%s%s.",
-				  CPUS_TEXT(layout.worker),
-				  session->scope ? "" : ", or within housekeeping's, ",
-				  session->scope ? "" : CPUS_TEXT(layout.housekeeping));
-	if (job->inside && session_binding(GROUP_WORKER, &job->request.binding, error) < 0)
-		return fail_append(error, " To measure outside it, give --cpus among %s.",
-				   CPUS_TEXT(layout.housekeeping));
-	return job->load_command ? session_binding(GROUP_LOAD, &job->load_binding, error) : 0;
+	job->inside = !job->cpus || cpus_within(job->cpus, layout.worker);
+	if (job->inside && enter_partition(job, &layout, error) < 0)
+		return -1;
+	if (!job->inside && check_outside(job, &layout, error) < 0)
+		return -1;
+	if (!job->load_command)
+		return 0;
+	return session_bind(session, session->load, &job->load_binding, error);
 }
 
 static int choose_cpus(struct job *job, struct error *error)
 {
-	if (job->list) {
-		job->cpus = topology_parse_cpus(&job->session.topology, "--cpus", job->list, error);
+	if (job->session.cpus) {
+		job->cpus = topology_parse_cpus(&job->session.topology, "--cpus", job->session.cpus,
+						error);
 		if (!job->cpus)
 			return -1;
 	}
@@ -102,7 +143,7 @@ static int choose_cpus(struct job *job, struct error *error)
 static int prepare(struct job *job, struct error *error)
 {
 	struct session *session = &job->session;
-	struct layout_request *layout = &session->request.layout;
+	struct spec_flags *flags = &session->flags;
 	struct loop_settings *settings = &job->request.settings;
 
 	if (settings->interval_ns > settings->duration_ns)
@@ -113,8 +154,9 @@ static int prepare(struct job *job, struct error *error)
 		return fail_input(error, IDENTITY_OPTION_NAMES " need --load.");
 	if (identity_resolve(&job->identity, error) < 0)
 		return -1;
-	if (session->scope && !layout_request_places_worker(layout))
-		layout->worker_cpus = job->list;
+	if (session->isolate && !flags_place_worker(flags))
+		flags->worker_cpus = job->session.cpus;
+	session->uses_load = job->load_command != NULL;
 	if (outputs_check(&job->outputs, false, error) < 0)
 		return -1;
 	if (session_open(session, error) < 0)
@@ -238,8 +280,8 @@ static int measure(const struct command *command, char **argv, struct error *err
 			"the size of a unit (default 250000: about 0.5 ms)");
 	}
 	const struct option options[] = {
-		TEXT_OPTION("cpus", "LIST", &job.list,
-			    "one pinned thread on each (default: the worker's)"),
+		TEXT_OPTION("cpus", "LIST", &job.session.cpus,
+			    "one pinned thread on each (default: the partition's free ones)"),
 		DURATION_OPTION("duration", &settings->duration_ns, NS_PER_MS,
 				"default 10s; Ctrl-C gives the results so far"),
 		of_mode,
@@ -254,7 +296,7 @@ static int measure(const struct command *command, char **argv, struct error *err
 		INTEGER_OPTION("dma-latency", "US", &job.dma_latency_us, 0, INT32_MAX,
 			       "hold /dev/cpu_dma_latency at US for the run; needs root"),
 		OUTPUT_OPTIONS(&job.outputs),
-		ISOLATE_OPTIONS(&job.session),
+		SESSION_OPTIONS(&job.session),
 		{0},
 	};
 
@@ -265,13 +307,12 @@ static int measure(const struct command *command, char **argv, struct error *err
 
 const struct command command_spin = {
 	"measure spin", NULL,
-	"Find every stall of a busy loop. It runs inside the worker partition if one is up.",
+	"Find every stall of a busy loop. It runs inside a partition if one is up.",
 	"quietcore measure spin --duration 2s --limit max=1s", measure};
 const struct command command_wake = {
 	"measure wake", NULL,
-	"Measure how late periodic sleeps end. It runs inside the worker partition if one is up.",
+	"Measure how late periodic sleeps end. It runs inside a partition if one is up.",
 	"quietcore measure wake --interval 250us --duration 2s", measure};
 const struct command command_work = {
-	"measure work", NULL,
-	"Time equal units of work. It runs inside the worker partition if one is up.",
+	"measure work", NULL, "Time equal units of work. It runs inside a partition if one is up.",
 	"quietcore measure work --duration 2s --load 'quietcore prog'", measure};

@@ -1,7 +1,7 @@
 #include "cli/emit.h"
 #include "cli/live.h"
 #include "experiment/findings.h"
-#include "machine/groups.h"
+#include "session/entry.h"
 
 #include <math.h>
 
@@ -11,7 +11,7 @@
 struct job {
 	struct session session;
 	struct outputs outputs;
-	const char *list, *mode, *pattern;
+	const char *mode, *pattern;
 	bool sweep, inside;
 	int64_t bytes, budget_ns;
 	struct trial_plan plan;
@@ -32,13 +32,14 @@ static int choose_pool(struct job *job, struct error *error)
 {
 	struct session *session = &job->session;
 	const struct topology *topology = &session->topology;
-	const struct layout_request *request = &session->request.layout;
+	const struct spec_flags *request = &session->flags;
 	auto_layout struct layout layout = {0};
 	int pair[2];
 
-	if (job->list && !(job->pool = topology_parse_cpus(topology, "--cpus", job->list, error)))
+	if (job->session.cpus &&
+	    !(job->pool = topology_parse_cpus(topology, "--cpus", job->session.cpus, error)))
 		return -1;
-	if (!session_is_partitioned(session) && !layout_request_places_worker(request)) {
+	if (!session_is_partitioned(session) && !flags_place_worker(request)) {
 		job->pool = job->pool ?: cpus_copy(topology->allowed);
 		return 0;
 	}
@@ -56,8 +57,9 @@ static int choose_pool(struct job *job, struct error *error)
 		notes_add(&session->notes,
 			  "it ran outside the worker partition (CPUs %s), with plain affinity: %s.",
 			  CPUS_TEXT(layout.worker),
-			  job->list ? "--cpus names others" : "that has fewer than two cores");
-	return job->inside ? session_binding(GROUP_WORKER, &job->plan.binding, error) : 0;
+			  job->session.cpus ? "--cpus names others"
+					    : "that has fewer than two cores");
+	return job->inside ? session_bind(session, session->worker, &job->plan.binding, error) : 0;
 }
 
 static int choose_pair(struct job *job, struct error *error)
@@ -65,11 +67,11 @@ static int choose_pair(struct job *job, struct error *error)
 	const struct topology *topology = &job->session.topology;
 	int *pair = job->plan.cpus;
 
-	if (job->list && !job->sweep && cpus_count(job->pool) != 2 &&
+	if (job->session.cpus && !job->sweep && cpus_count(job->pool) != 2 &&
 	    !(cpus_count(job->pool) == 1 && same_text(job->mode, "pinned")))
 		return fail_input(error, "--cpus must name two CPUs, as in 2,4.");
 	if (!pair_of_cores(topology, job->pool, pair) && !same_text(job->mode, "pinned") &&
-	    (cpus_count(job->pool) < 2 || !(job->list || job->sweep)))
+	    (cpus_count(job->pool) < 2 || !(job->session.cpus || job->sweep)))
 		return fail_input(
 			error, "too few CPUs: it needs two physical cores, and has only CPU%s %s.",
 			PLURAL(cpus_count(job->pool)), CPUS_TEXT(job->pool));
@@ -87,9 +89,23 @@ static int choose_pair(struct job *job, struct error *error)
 	return 0;
 }
 
+/* --isolate takes two cores where it can, so that the thread has somewhere to move. */
+static int open_session(struct job *job, struct error *error)
+{
+	struct session *session = &job->session;
+	struct spec_flags *flags = &session->flags;
+
+	if (session->isolate && !flags_place_worker(flags))
+		flags->worker_cpus = session->cpus;
+	if (session->isolate && !flags->worker_cpus && !flags->cores) {
+		flags->cores = 2;
+		session->may_take_one_core = true;
+	}
+	return session_open(session, error);
+}
+
 static int prepare(struct job *job, struct error *error)
 {
-	struct layout_request *layout = &job->session.request.layout;
 	struct trial_plan *plan = &job->plan;
 
 	plan->workload = same_text(job->pattern, "chase") || (job->sweep && !job->pattern)
@@ -107,21 +123,13 @@ static int prepare(struct job *job, struct error *error)
 	if (plan->interval >= plan->passes && !same_text(job->mode, "pinned"))
 		return fail_input(error,
 				  "--interval must be below --passes, or there would be no move.");
-	if (job->session.scope && !layout_request_places_worker(layout))
-		layout->worker_cpus = job->list;
-	if (outputs_check(&job->outputs, false, error) < 0 ||
-	    session_open(&job->session, error) < 0)
+	if (outputs_check(&job->outputs, false, error) < 0)
 		return -1;
-	auto_layout struct layout two_cores = {0};
-	auto_notes struct notes ignored = {0};
-
-	if (job->session.scope && !layout->worker_cpus && !layout->cores) {
-		layout->cores = 2;
-		if (layout_choose(&job->session.topology, layout, &two_cores, NULL, &ignored,
-				  error) < 0)
-			layout->cores = 0;
-	}
-	return choose_pool(job, error) ?: choose_pair(job, error);
+	if (open_session(job, error) < 0)
+		return -1;
+	if (choose_pool(job, error) < 0)
+		return -1;
+	return choose_pair(job, error);
 }
 
 static void explain_trial(struct job *job, const struct trials *trials)
@@ -259,7 +267,7 @@ static int migrate(const struct command *command, char **argv, struct error *err
 			       "in a trial (default 4000)"),
 		INTEGER_OPTION("interval", "N", &job.plan.interval, 1, 1000000000,
 			       "passes between moves (default 50)"),
-		TEXT_OPTION("cpus", "A,B", &job.list,
+		TEXT_OPTION("cpus", "A,B", &job.session.cpus,
 			    "the pair (default: two physical cores); with --sweep, any list to "
 			    "take pairs from"),
 		CHOICE_OPTION("pattern", "sequential|chase", &job.pattern,
@@ -272,7 +280,7 @@ static int migrate(const struct command *command, char **argv, struct error *err
 		DURATION_OPTION("budget", &job.budget_ns, NS_PER_MS,
 				"start no more trials after this long (default 30s)"),
 		OUTPUT_OPTIONS(&job.outputs),
-		ISOLATE_OPTIONS(&job.session),
+		SESSION_OPTIONS(&job.session),
 		{0},
 	};
 

@@ -27,17 +27,6 @@ static _Noreturn void print_help(const struct command *command, const struct opt
 	exit(fflush(stdout) != 0);
 }
 
-const char *nearer_name(const char *word, const char *best, const char *name)
-{
-	size_t distance =
-		starts_with(name, word) && strlen(word) > 1 ? 1 : text_distance(word, name);
-
-	if (distance > 2 || distance >= strlen(name))
-		return best;
-	return best && (starts_with(best, word) || text_distance(word, best) <= distance) ? best
-											  : name;
-}
-
 static const struct option *find_option(const struct command *command, const struct option *options,
 					const char *word, struct error *error)
 {
@@ -48,7 +37,7 @@ static const struct option *find_option(const struct command *command, const str
 	for (const struct option *option = options; option->name; option++) {
 		if (same_text(option->name, name) && strspn(word, "-") == 2)
 			return option;
-		near = nearer_name(name, near, option->name);
+		near = text_nearer_name(name, near, option->name);
 	}
 	error_set(error, true, 0, "%s has no option '%.60s'.", command->name, word);
 	if (near)

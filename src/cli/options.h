@@ -56,5 +56,3 @@ struct option {
  */
 int options_parse(const struct command *command, const struct option *options, char **argv,
 		  struct error *error);
-/* The nearer of two names to a mistyped word. best starts as NULL, and stays so if none is near. */
-const char *nearer_name(const char *word, const char *best, const char *name);

@@ -4,7 +4,8 @@
 #include "cli/live.h"
 #include "cli/read_options.h"
 #include "experiment/findings.h"
-#include "machine/groups.h"
+#include "session/entry.h"
+#include "session/isolate.h"
 #include "worker/pi.h"
 
 #define MOST_CPUS_BY_DEFAULT 4
@@ -20,7 +21,7 @@ struct job {
 	struct session session;
 	struct outputs outputs;
 	struct read_words reading;
-	const char *list, *worker_command, *load_command;
+	const char *worker_command, *load_command;
 	cpus_t *all, *worker, *others, *isolated_worker, *isolated_load;
 	struct placement_plan plan;
 	struct identity identity; /* of the user's own commands */
@@ -46,16 +47,17 @@ static int choose_by_layout(struct job *job, struct error *error)
 	struct session *session = &job->session;
 	const struct topology *topology = &session->topology;
 	auto_layout struct layout layout = {0};
+	bool are_reserved = !session->isolate && session_isolation(session) == ISOLATION_MACHINE;
 
 	if (session_layout(session, &layout, error) < 0)
 		return -1;
-	int others = job->all				 ? cpus_count(job->all) - 1
-		     : session->request.layout.load_cpus ? cpus_count(layout.load)
-							 : MOST_CPUS_BY_DEFAULT - 1;
+	int others = job->all			? cpus_count(job->all) - 1
+		     : session->flags.load_cpus ? cpus_count(layout.load)
+						: MOST_CPUS_BY_DEFAULT - 1;
 
 	job->isolated_worker = cpus_only(hwloc_bitmap_last(layout.worker));
 	job->isolated_load = placement_choose_cpus(topology, layout.load, MAX(others, 1));
-	if (!job->all && session->partition.scope == ISOLATION_MACHINE) {
+	if (!job->all && are_reserved) {
 		job->all = placement_choose_cpus(topology, layout.housekeeping,
 						 cpus_count(job->isolated_load) + 1);
 		notes_add(&session->notes, "the partitions are up, so the other scenarios ran on "
@@ -64,7 +66,7 @@ static int choose_by_layout(struct job *job, struct error *error)
 		job->all = cpus_union(job->isolated_worker, job->isolated_load);
 		job->worker = cpus_copy(job->isolated_worker);
 	}
-	if (session->partition.scope == ISOLATION_MACHINE &&
+	if (are_reserved &&
 	    (cpus_count(job->all) < 2 || !hwloc_bitmap_isincluded(job->all, layout.housekeeping)))
 		return fail_input(
 			error,
@@ -77,12 +79,11 @@ static int choose_by_layout(struct job *job, struct error *error)
 static int choose_cpus(struct job *job, struct error *error)
 {
 	struct session *session = &job->session;
-	struct layout_request *request = &session->request.layout;
-	bool has_layout = layout_request_places_worker(request) || request->load_cpus;
+	struct spec_flags *request = &session->flags;
+	bool has_layout = flags_place_worker(request) || request->load_cpus;
 
-	request->load_cores = MOST_CPUS_BY_DEFAULT - 1;
-	if (job->list &&
-	    !(job->all = topology_parse_cpus(&session->topology, "--cpus", job->list, error)))
+	if (job->session.cpus && !(job->all = topology_parse_cpus(&session->topology, "--cpus",
+								  job->session.cpus, error)))
 		return -1;
 	if ((session_is_partitioned(session) || has_layout) && choose_by_layout(job, error) < 0)
 		return -1;
@@ -130,8 +131,13 @@ static int prepare(struct job *job, struct error *error)
 		return fail_input(error, IDENTITY_OPTION_NAMES " need --worker or --load.");
 	if (identity_resolve(&job->identity, error) < 0)
 		return -1;
-	if (outputs_check(&job->outputs, false, error) < 0 || session_open(session, error) < 0 ||
-	    choose_cpus(job, error) < 0)
+	if (outputs_check(&job->outputs, false, error) < 0)
+		return -1;
+	session->uses_load = true;
+	session->flags.load_cores = MOST_CPUS_BY_DEFAULT - 1;
+	if (session_open(session, error) < 0)
+		return -1;
+	if (choose_cpus(job, error) < 0)
 		return -1;
 	plan->topology = &session->topology;
 	plan->read_samples = read_worker_samples;
@@ -145,10 +151,13 @@ static int prepare(struct job *job, struct error *error)
 
 	isolated->worker_binding.cpus = job->isolated_worker;
 	isolated->load_binding.cpus = job->isolated_load;
-	if (session->scope && session_isolation(session) == ISOLATION_MACHINE)
+	if (session->isolate && session_isolation(session) == ISOLATION_MACHINE) {
 		plan->set_partition = set_partition;
-	return session_binding(GROUP_WORKER, &isolated->worker_binding, error)
-		       ?: session_binding(GROUP_LOAD, &isolated->load_binding, error);
+		isolate_unlock(session);
+	}
+	if (session_bind(session, session->worker, &isolated->worker_binding, error) < 0)
+		return -1;
+	return session_bind(session, session->load, &isolated->load_binding, error);
 }
 
 /* The same work in every scenario, sized so that several runs finish in each round. */
@@ -247,7 +256,7 @@ static int placement(const struct command *command, char **argv, struct error *e
 	struct job job = {SESSION_DEFAULTS,
 			  .plan = {.rounds = 4, .samples = 10000, .duration_ns = 9 * NS_PER_S}};
 	const struct option options[] = {
-		TEXT_OPTION("cpus", "LIST", &job.list,
+		TEXT_OPTION("cpus", "LIST", &job.session.cpus,
 			    "the CPUs to use (default: up to four); the worker gets the last"),
 		INTEGER_OPTION("rounds", "N", &job.plan.rounds, 1, 1000,
 			       "turns of each scenario (default 4)"),
@@ -265,7 +274,7 @@ static int placement(const struct command *command, char **argv, struct error *e
 			    "your own load, started again whenever it finishes"),
 		IDENTITY_OPTIONS(&job.identity, "your worker and load"),
 		OUTPUT_OPTIONS(&job.outputs),
-		ISOLATE_OPTIONS(&job.session),
+		SESSION_OPTIONS(&job.session),
 		{0},
 	};
 

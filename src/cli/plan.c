@@ -1,16 +1,34 @@
-#include "cli/partition_view.h"
 #include "cli/setup_options.h"
+#include "render/write_status.h"
+#include "session/preview.h"
+#include "session/status.h"
+
+static void print_plan(const struct preview *preview, bool json)
+{
+	auto_json *document = document_new("plan", places_json(&preview->spec));
+
+	json_put(document, "reasons", json_notes(&preview->reasons));
+	json_put(document, "warnings", json_notes(&preview->warnings));
+	if (json) {
+		print_json(document);
+		return;
+	}
+	write_partitions(document, stdout);
+	putchar('\n');
+	for_each_item(reason, &preview->reasons)
+		say("%s", *reason);
+}
 
 static int plan(const struct command *command, char **argv, struct error *error)
 {
-	auto_session struct session session = SESSION_DEFAULTS;
-	auto_notes struct notes reasons = {0};
-	auto_layout struct layout layout = {0};
+	auto_preview struct preview preview = PREVIEW_EMPTY;
+	struct spec_flags flags = SPEC_FLAGS_DEFAULTS;
 	const char *sysroot = NULL;
+	const char *scope = NULL;
 	bool json = false;
 	const struct option options[] = {
-		LAYOUT_OPTIONS(&session),
-		CHOICE_OPTION("scope", "machine|own", &session.scope,
+		LAYOUT_OPTIONS(&flags),
+		CHOICE_OPTION("scope", "machine|own", &scope,
 			      "the scope to plan for (default machine)"),
 		TEXT_OPTION("sysroot", "DIR", &sysroot,
 			    "plan for the machine whose /sys and /proc are in DIR"),
@@ -18,25 +36,15 @@ static int plan(const struct command *command, char **argv, struct error *error)
 		{0},
 	};
 
-	session.scope = "machine";
-	if (options_parse(command, options, argv, error) < 0 ||
-	    session_survey(&session, sysroot, error) < 0 ||
-	    layout_choose(&session.topology, &session.request.layout, &layout, &reasons,
-			  &session.notes, error) < 0)
+	if (options_parse(command, options, argv, error) < 0)
 		return -1;
-	if (json) {
-		auto_json *document = document_new("plan", layout_json(&layout));
-
-		json_put(document, "reasons", json_notes(&reasons));
-		json_put(document, "warnings", json_notes(&session.notes));
-		print_json(document);
-	} else {
-		print_layout(&layout);
-		putchar('\n');
-		for_each_item(reason, &reasons)
-			say("%s", *reason);
-	}
-	tell_warnings(&session.notes);
+	flags.scope = scope_named(scope);
+	if (preview_open(&preview, sysroot, error) < 0)
+		return -1;
+	if (preview_place(&preview, &flags, error) < 0)
+		return -1;
+	print_plan(&preview, json);
+	tell_warnings(&preview.warnings);
 	return 0;
 }
 

@@ -1,12 +1,13 @@
 #include "base/alloc.h"
 #include "cli/identity_options.h"
-#include "cli/partition_view.h"
+#include "cli/outcome.h"
 #include "cli/setup_options.h"
 #include "cli/thread_table.h"
-#include "machine/groups.h"
 #include "measure/measure.h"
 #include "measure/supervisor.h"
 #include "render/terminal.h"
+#include "session/entry.h"
+#include "session/watch.h"
 #include "worker/child.h"
 
 /* As env(1) has them. */
@@ -16,7 +17,8 @@
 
 struct job {
 	struct session session;
-	const char *in, *list;
+	const char *if_broken;
+	bool told_of_break;
 	int64_t fifo;
 	bool exec, quiet;
 	cpus_t *cpus, *mems;
@@ -37,26 +39,26 @@ static void job_free(struct job *job)
 static int choose_binding(struct job *job, struct error *error)
 {
 	struct session *session = &job->session;
-	bool in_load = same_text(job->in, "load");
-	auto_layout struct layout layout = {0};
+	const struct partition *partition = session->worker;
 
-	if (job->list &&
-	    !(job->cpus = topology_parse_cpus(&session->topology, "--cpus", job->list, error)))
-		return -1;
-	if (!session_is_partitioned(session))
-		return job->cpus ? 0
-				 : fail(error, "no partition is up. Run 'sudo quietcore setup' "
-					       "first, or give --isolate; or give --cpus for plain "
-					       "affinity, which needs no root.");
-	if (session_layout(session, &layout, error) < 0)
-		return -1;
-	const cpus_t *all = in_load ? layout.load : layout.worker;
-
-	if (job->cpus && !hwloc_bitmap_isincluded(job->cpus, all))
-		return fail_input(error, "--cpus: the %s partition has only CPUs %s.", job->in,
-				  CPUS_TEXT(all));
-	job->cpus = job->cpus ?: cpus_copy(all);
-	return session_binding(in_load ? GROUP_LOAD : GROUP_WORKER, &job->request.binding, error);
+	if (session->cpus) {
+		job->cpus = topology_parse_cpus(&session->topology, "--cpus", session->cpus, error);
+		if (!job->cpus)
+			return -1;
+		job->request.binding.cpus = job->cpus;
+	}
+	if (!partition && job->cpus)
+		return 0;
+	if (!partition)
+		return fail(error,
+			    "no partition is up. Run 'sudo quietcore setup' first, or give "
+			    "--isolate; or give --cpus for plain affinity, which needs no root.");
+	if (!job->cpus)
+		job->cpus = cpus_copy(partition->cpus);
+	if (!cpus_within(job->cpus, partition->cpus))
+		return fail_input(error, "--cpus: the %s partition has only CPUs %s.",
+				  partition->name, CPUS_TEXT(partition->cpus));
+	return session_bind_program(session, &job->request.binding, error);
 }
 
 static int prepare(struct job *job, struct error *error)
@@ -68,7 +70,6 @@ static int prepare(struct job *job, struct error *error)
 	if (choose_binding(job, error) < 0)
 		return -1;
 	job->mems = topology_mems_of(&job->session.topology, job->cpus);
-	job->request.binding.cpus = job->list ? job->cpus : NULL;
 	job->request.binding.mems = job->mems;
 	job->request.fifo = (int)job->fifo;
 	job->request.identity = &job->identity;
@@ -143,36 +144,72 @@ static void warn(const char *text)
 	tell("warning: %s", text);
 }
 
+static void tell_of_break(struct job *job)
+{
+	if (!job->session.broken || job->told_of_break)
+		return;
+	tell("warning: the isolation no longer holds: %s.", job->session.broken);
+	job->told_of_break = true;
+}
+
 static void watch_isolation(void *context)
 {
 	struct job *job = context;
 
 	session_watch(&job->session);
+	tell_of_break(job);
+}
+
+static bool partition_is_gone(void *context)
+{
+	struct job *job = context;
+
+	session_check(&job->session);
+	return job->session.torn_down;
+}
+
+/* By default a service starts whatever happens: noise is better than an outage. */
+static int deal_with_break(struct job *job, struct error *error)
+{
+	struct session *session = &job->session;
+	auto_free char *cause = must_copy(session->broken);
+	struct error failure;
+
+	if (same_text(job->if_broken, "refuse"))
+		return fail(error, "the isolation does not hold: %s. 'quietcore repair' mends it.",
+			    cause);
+	if (!same_text(job->if_broken, "warn")) {
+		if (session_repair(session, &failure) == 0) {
+			tell("repaired the isolation first: %s.", cause);
+			return 0;
+		}
+		tell("warning: the repair failed: %s", failure.message);
+	}
+	tell("warning: starting although the isolation does not hold: %s.", cause);
+	job->told_of_break = true;
+	return 0;
 }
 
 static int perform(struct job *job, struct error *error)
 {
 	struct session *session = &job->session;
+	const struct partition *partition = session->worker;
 	struct supervisor *supervisor = &job->supervisor;
 
 	if (session_set_up(session, error) < 0)
 		return -1;
-	if (session->broken)
-		return fail(error,
-			    "the isolation does not hold: %s. 'quietcore setup' with the same "
-			    "layout repairs it.",
-			    session->broken);
+	if (session->broken && deal_with_break(job, error) < 0)
+		return -1;
 	job->isolation = session_isolation(session);
-	bool partitioned = session_is_partitioned(session);
-
-	if (!job->exec)
-		session_step_aside(session,
-				   partitioned ? session->partition.layout.worker : job->cpus);
+	/* A load may have all of housekeeping's CPUs, and does not mind us there. */
+	if (!job->exec && !(partition && partition->balanced))
+		session_step_aside(session, partition ? partition->cpus : job->cpus);
 	tell_warnings(&session->notes);
 	supervisor->cpus = job->cpus;
-	supervisor->partitioned = partitioned;
+	supervisor->partitioned = partition != NULL;
 	supervisor->unbalanced =
-		job->isolation == ISOLATION_MACHINE && same_text(job->in, "worker");
+		job->isolation == ISOLATION_MACHINE && partition && !partition->balanced;
+	supervisor->partition_is_gone = partition_is_gone;
 	supervisor->warn = warn;
 	supervisor->on_poll = watch_isolation;
 	supervisor->context = job;
@@ -188,7 +225,7 @@ static int perform(struct job *job, struct error *error)
 /* The first option given that needs us to stay, or NULL. */
 static const char *supervised_option(const struct job *job)
 {
-	if (job->session.scope)
+	if (job->session.isolate)
 		return "--isolate";
 	if (job->supervisor.spread)
 		return "--spread";
@@ -202,8 +239,7 @@ static const char *supervised_option(const struct job *job)
 static int parse(const struct command *command, char **argv, struct job *job, struct error *error)
 {
 	const struct option options[] = {
-		CHOICE_OPTION("in", "worker|load", &job->in, "the partition (default worker)"),
-		TEXT_OPTION("cpus", "LIST", &job->list,
+		TEXT_OPTION("cpus", "LIST", &job->session.cpus,
 			    "only these of its CPUs; with no partition up, plain affinity"),
 		IDENTITY_OPTIONS(&job->identity, "the command"),
 		FLAG_OPTION("keep-fds", &job->identity.keeps_descriptors,
@@ -217,8 +253,10 @@ static int parse(const struct command *command, char **argv, struct job *job, st
 		FLAG_OPTION("pages", &job->supervisor.run.counts_pages,
 			    "count its pages on each node as it runs, which can stall it"),
 		FLAG_OPTION("exec", &job->exec, "become the command: no supervisor, and no report"),
+		CHOICE_OPTION("if-broken", "repair|warn|refuse", &job->if_broken,
+			      "where the isolation does not hold (default repair)"),
 		FLAG_OPTION("quiet", &job->quiet, "no report at exit"),
-		ISOLATE_OPTIONS(&job->session),
+		SESSION_OPTIONS(&job->session),
 		{0},
 	};
 	int count = options_parse(command, options, argv, error);
@@ -256,13 +294,13 @@ static int start(const struct command *command, char **argv, struct job *job, st
 
 static int run(const struct command *command, char **argv, struct error *error)
 {
-	CLEANUP(job_free) struct job job = {SESSION_DEFAULTS, .in = "worker"};
+	CLEANUP(job_free) struct job job = {.session = SESSION_DEFAULTS};
+
+	job.session.watches_intruders = true;
 	int status = start(command, argv, &job, error);
 
 	if (status >= 0) {
-		if (job.session.broken)
-			tell("warning: the isolation did not hold to the end: %s.",
-			     job.session.broken);
+		tell_of_break(&job);
 		child_share_interrupt(job.supervisor.run.status);
 		return status;
 	}

@@ -4,29 +4,30 @@
 #include "cli/options.h"
 #include "session/session.h"
 
-#define LAYOUT_OPTIONS(session)                                                                    \
-	TEXT_OPTION("worker-cpus", "LIST", &(session)->request.layout.worker_cpus,                 \
+#define LAYOUT_OPTIONS(flags)                                                                      \
+	TEXT_OPTION("worker-cpus", "LIST", &(flags)->worker_cpus,                                  \
 		    "the worker's CPUs, such as 6-7"),                                             \
-		INTEGER_OPTION("cores", "N", &(session)->request.layout.cores, 1,                  \
-			       CPUS_HIGHEST_NUMBER,                                                \
+		INTEGER_OPTION("cores", "N", &(flags)->cores, 1, CPUS_HIGHEST_NUMBER,              \
 			       "or choose N whole cores of one node (default 1)"),                 \
-		INTEGER_OPTION("node", "N", &(session)->request.layout.node, 0, 1023,              \
+		INTEGER_OPTION("node", "N", &(flags)->node, 0, HIGHEST_NODE,                       \
 			       "the NUMA node to choose them on"),                                 \
-		TEXT_OPTION("load-cpus", "LIST", &(session)->request.layout.load_cpus,             \
-			    "the noisy program's CPUs")
+		TEXT_OPTION("load-cpus", "LIST", &(flags)->load_cpus,                              \
+			    "the noisy program's CPUs; " NO_LOAD " for no load partition")
 
-#define SETUP_OPTIONS(session)                                                                     \
-	LAYOUT_OPTIONS(session),                                                                   \
-		INTEGER_OPTION("perf-paranoid", "N", &(session)->perf_paranoid, -1, 4,             \
+#define SETUP_OPTIONS(flags)                                                                       \
+	LAYOUT_OPTIONS(flags),                                                                     \
+		INTEGER_OPTION("perf-paranoid", "N", &(flags)->perf_paranoid, -1, 4,               \
 			       "lower perf_event_paranoid to N until teardown"),                   \
-		FLAG_OPTION("shrink-others", &(session)->request.shrink_others,                    \
+		FLAG_OPTION("shrink-others", &(flags)->shrink_others,                              \
 			    "narrow cgroups that claim the CPUs, until teardown"),                 \
 		TEXT_OPTION(                                                                       \
-			"tune", "NAME,...", &(session)->request.tunes,                             \
+			"tune", "NAME,...", &(flags)->tunes,                                       \
 			"quieten the machine further: watchdog, stat-interval, governor, "         \
 			"idle-latency, numa-balancing, mce, or all of these; and rt-throttling")
 
-#define ISOLATE_OPTIONS(session)                                                                   \
-	CHOICE_OPTION("isolate", "machine|own", &(session)->scope,                                 \
-		      "set up for this command only, and tear down however it ends"),              \
-		SETUP_OPTIONS(session)
+#define SESSION_OPTIONS(session)                                                                   \
+	TEXT_OPTION("in", "NAME", &(session)->in,                                                  \
+		    "the partition (default: worker, or the only one)"),                           \
+		CHOICE_OPTION("isolate", "machine|own", &(session)->isolate,                       \
+			      "set up for this command only, and tear down however it ends"),      \
+		SETUP_OPTIONS(&(session)->flags)

@@ -2,6 +2,7 @@
 #include "base/version.h"
 #include "machine/groups.h"
 #include "machine/sched.h"
+#include "machine/topology.h"
 #include "quietcore.h"
 #include "worker/binding.h"
 
@@ -33,7 +34,7 @@ int qc_worker_cpus(int *cpus, size_t capacity)
 {
 	if (capacity && !cpus)
 		return -EINVAL;
-	auto_cpus cpus_t *worker = group_cpus(GROUP_WORKER) ?: last_core();
+	auto_cpus cpus_t *worker = partition_cpus_for_task(gettid()) ?: last_core();
 	size_t count = 0;
 
 	if (!worker)

@@ -7,6 +7,7 @@
 #include "machine/describe.h"
 #include "machine/irqbalance.h"
 #include "machine/irqs.h"
+#include "machine/settings.h"
 
 #define IRQS_NAMED 6
 #define NOTABLE_STEAL 0.001
@@ -38,34 +39,22 @@ static char *setup_command(const struct patient *patient, const char *tune)
 			   tune ? " --tune " : "", tune ?: "");
 }
 
-/* A setting that should hold one value, or a number at least as large. */
-static enum diagnosis check_file(const struct patient *patient, const char *path,
-				 const char *wanted, const char *tune, struct finding *finding)
+/* For the checks that are named after a tune. */
+static enum diagnosis check_tune(const struct patient *patient, struct finding *finding)
 {
-	auto_free char *value = file_read("%s%s", patient->root, path);
-	long long least = strtoll(wanted, NULL, 10);
+	struct tune_reading reading;
 
-	if (!value)
+	switch (tune_examine(patient->root, setting_named(finding->check), patient->cpus,
+			     &reading)) {
+	case TUNE_UNAVAILABLE:
 		return UNKNOWN;
-	if (same_text(value, wanted) || (least > 0 && strtoll(value, NULL, 10) >= least))
+	case TUNE_IN_FORCE:
 		return FINE;
-	return found(finding, must_format("%s is %s.", path, value), setup_command(patient, tune));
-}
-
-static enum diagnosis check_each_cpu(const struct patient *patient, const char *file,
-				     const char *wanted, const char *tune, struct finding *finding)
-{
-	enum diagnosis diagnosis = UNKNOWN;
-
-	for_each_cpu(cpu, patient->cpus) {
-		auto_free char *path = must_format("/sys/devices/system/cpu/cpu%d/%s", cpu, file);
-		enum diagnosis here = check_file(patient, path, wanted, tune, finding);
-
-		if (here == FOUND)
-			return FOUND;
-		diagnosis = MAX(diagnosis, here);
+	case TUNE_OFF:
+		break;
 	}
-	return diagnosis;
+	return found(finding, must_format("%s is %s.", reading.path, reading.value),
+		     setup_command(patient, finding->check));
 }
 
 static enum diagnosis check_partition(const struct patient *patient, struct finding *finding)
@@ -101,11 +90,10 @@ static enum diagnosis check_irqs(const struct patient *patient, struct finding *
 	irqs_read(patient->root, &irqs);
 	for_each_item(irq, &irqs) {
 		auto_cpus cpus_t *effective = irq_effective_cpus(patient->root, irq->number);
-		auto_free char *name = irq_name(patient->root, irq->number);
 
-		if (*name && hwloc_bitmap_intersects(effective ?: irq->cpus, patient->cpus) &&
+		if (*irq->name && hwloc_bitmap_intersects(effective ?: irq->cpus, patient->cpus) &&
 		    count++ < IRQS_NAMED)
-			notes_add(&names, "%d (%s)", irq->number, name);
+			notes_add(&names, "%d (%s)", irq->number, irq->name);
 	}
 	if (!count)
 		return irqs.count ? FINE : UNKNOWN;
@@ -166,27 +154,11 @@ static enum diagnosis check_rcu_nocbs(const struct patient *patient, struct find
 
 static enum diagnosis check_watchdog(const struct patient *patient, struct finding *finding)
 {
-	auto_free char *folder = must_format("%s/proc/sys/kernel", patient->root);
-	auto_free char *enabled = file_read("%s/watchdog", folder);
-	auto_cpus cpus_t *watched = cpus_read(folder, "watchdog_cpumask");
+	auto_free char *enabled = file_read("%s/proc/sys/kernel/watchdog", patient->root);
 
-	if (!watched)
-		return UNKNOWN;
-	if (same_text(enabled, "0") || !hwloc_bitmap_intersects(watched, patient->cpus))
+	if (same_text(enabled, "0"))
 		return FINE;
-	return found(finding, must_copy("The lockup watchdog runs on these CPUs."),
-		     setup_command(patient, "watchdog"));
-}
-
-static enum diagnosis check_stat_interval(const struct patient *patient, struct finding *finding)
-{
-	return check_file(patient, "/proc/sys/vm/stat_interval", "120", finding->check, finding);
-}
-
-static enum diagnosis check_governor(const struct patient *patient, struct finding *finding)
-{
-	return check_each_cpu(patient, "cpufreq/scaling_governor", "performance", finding->check,
-			      finding);
+	return check_tune(patient, finding);
 }
 
 static enum diagnosis check_idle_latency(const struct patient *patient, struct finding *finding)
@@ -196,25 +168,7 @@ static enum diagnosis check_idle_latency(const struct patient *patient, struct f
 
 	if (same_text(driver, "none"))
 		return FINE;
-	return check_each_cpu(patient, "power/pm_qos_resume_latency_us", "n/a", finding->check,
-			      finding);
-}
-
-static enum diagnosis check_numa_balancing(const struct patient *patient, struct finding *finding)
-{
-	return check_file(patient, "/proc/sys/kernel/numa_balancing", "0", finding->check, finding);
-}
-
-static enum diagnosis check_mce(const struct patient *patient, struct finding *finding)
-{
-	return check_file(patient, "/sys/devices/system/machinecheck/machinecheck0/check_interval",
-			  "0", finding->check, finding);
-}
-
-static enum diagnosis check_rt_throttling(const struct patient *patient, struct finding *finding)
-{
-	return check_file(patient, "/proc/sys/kernel/sched_rt_runtime_us", "-1", finding->check,
-			  finding);
+	return check_tune(patient, finding);
 }
 
 static enum diagnosis check_clocksource(const struct patient *patient, struct finding *finding)
@@ -342,7 +296,7 @@ static const struct check {
 	 "The host's own ticks and tasks stall the CPU unseen, for microseconds to milliseconds."},
 	{"clocksource", SEVERITY_MEDIUM, check_clocksource,
 	 "Reading the time takes a system call and a device access: about a microsecond."},
-	{"governor", SEVERITY_MEDIUM, check_governor,
+	{"governor", SEVERITY_MEDIUM, check_tune,
 	 "The clock speed drops when the CPU rests, and takes up to milliseconds to return."},
 	{"idle-latency", SEVERITY_MEDIUM, check_idle_latency,
 	 "Waking from a deep idle state takes tens to hundreds of microseconds."},
@@ -350,19 +304,19 @@ static const struct check {
 	 "A stall of some microseconds, 100 to 1,000 times a second."},
 	{"transparent-huge-pages", SEVERITY_MEDIUM, check_huge_pages,
 	 "A page fault can wait for compaction, for milliseconds."},
-	{"numa-balancing", SEVERITY_MEDIUM, check_numa_balancing,
+	{"numa-balancing", SEVERITY_MEDIUM, check_tune,
 	 "Memory that is not bound to a node takes page faults and is moved: microseconds to "
 	 "milliseconds."},
-	{"rt-throttling", SEVERITY_LOW, check_rt_throttling,
+	{"rt-throttling", SEVERITY_LOW, check_tune,
 	 "A SCHED_FIFO thread that never sleeps is stopped for 50 ms a second, by default. No "
 	 "other thread is affected."},
 	{"rcu-nocbs", SEVERITY_LOW, check_rcu_nocbs,
 	 "After system calls that free kernel objects, a softirq takes tens of microseconds."},
 	{"watchdog", SEVERITY_LOW, check_watchdog,
 	 "A timer and a switch every four seconds: some microseconds."},
-	{"stat-interval", SEVERITY_LOW, check_stat_interval,
+	{"stat-interval", SEVERITY_LOW, check_tune,
 	 "A kernel worker updates memory statistics that often: some microseconds."},
-	{"mce", SEVERITY_LOW, check_mce,
+	{"mce", SEVERITY_LOW, check_tune,
 	 "Polling for machine checks stalls each CPU that often, for up to hundreds of "
 	 "microseconds."},
 };

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "machine/settings.h"
 
 #include <sys/utsname.h>
 
@@ -14,7 +15,25 @@ char *machine_clocksource(const char *root)
 
 static char *machine_governor(const char *root, int cpu)
 {
-	return file_read("%s/sys/devices/system/cpu/cpu%d/cpufreq/scaling_governor", root, cpu);
+	return file_read("%s%s", root, setting_path(setting_named("governor"), cpu).text);
+}
+
+/* As the machine reads now, whoever set them. */
+static json_t *tunes_in_force(const char *root, int cpu)
+{
+	auto_cpus cpus_t *cpus = hwloc_bitmap_alloc();
+	json_t *names = json_array();
+	struct tune_reading reading;
+
+	if (cpus && cpu >= 0)
+		cpus_add(cpus, cpu);
+	for_each_setting(setting) {
+		if (!cpus || !setting_is_tune(setting))
+			continue;
+		if (tune_examine(root, setting, cpus, &reading) == TUNE_IN_FORCE)
+			json_push(names, json_string(setting->name));
+	}
+	return names;
 }
 
 char *machine_huge_pages(const char *root)
@@ -67,7 +86,7 @@ int64_t machine_rt_throttle_ns(const char *root)
 {
 	int64_t runtime, period;
 
-	if (!file_read_number(&runtime, "%s/proc/sys/kernel/sched_rt_runtime_us", root) ||
+	if (!file_read_number(&runtime, "%s%s", root, setting_named("rt-throttling")->path) ||
 	    !file_read_number(&period, "%s/proc/sys/kernel/sched_rt_period_us", root))
 		return UNAVAILABLE;
 	return runtime < 0 ? 0 : (period - runtime) * NS_PER_US;
@@ -98,6 +117,7 @@ json_t *machine_describe(const struct topology *topology, int measured_cpu)
 	put_owned_text(machine, "clocksource", machine_clocksource(root));
 	put_owned_text(machine, "governor", machine_governor(root, measured_cpu));
 	put_owned_text(machine, "transparent_hugepage", machine_huge_pages(root));
+	json_put(machine, "tunes", tunes_in_force(root, measured_cpu));
 	json_put(machine, "isolcpus", json_cpus(topology->isolcpus));
 	json_put(machine, "nohz_full", json_cpus(topology->nohz_full));
 	for_each_item(core, &topology->cores)

@@ -1,96 +1,95 @@
 #include "machine/groups.h"
 
-#include "base/file.h"
-#include "machine/tasks.h"
+#include <sys/stat.h>
 
-#include <limits.h>
-#include <mntent.h>
-
-char *group_read(const char *group, const char *name)
+json_t *public_spec_read(void)
 {
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	char buffer[PATH_MAX], *text = NULL;
-	struct mntent mount;
+	FILE *file = fopen(PUBLIC_SPEC, "re");
+	json_t *document = NULL;
+	struct stat status;
 
-	if (!mounts)
+	if (!file)
 		return NULL;
-	while (!text && getmntent_r(mounts, &mount, buffer, sizeof(buffer)))
-		if (starts_with(mount.mnt_type, "cgroup") || same_text(mount.mnt_type, "cpuset"))
-			text = file_read("%s/%s/%s%s", mount.mnt_dir, group,
-					 hasmntopt(&mount, "noprefix") ? "" : "cpuset.", name);
-	endmntent(mounts);
-	return text;
+	if (fstat(fileno(file), &status) == 0 && status.st_uid == 0)
+		document = json_loadf(file, 0, NULL);
+	fclose(file);
+	return document;
 }
 
-cpus_t *group_cpus(const char *group)
+enum isolation group_isolation(const struct hierarchy *hierarchy, const char *group)
 {
-	auto_free char *text = group_read(group, "cpus");
-
-	return cpus_from_list(text);
-}
-
-enum isolation group_isolation(void)
-{
-	auto_cpus cpus_t *cpus = group_cpus(GROUP_WORKER);
-	auto_free char *partition = group_read(GROUP_WORKER, "cpus.partition");
-	auto_free char *exclusive = group_read(GROUP_WORKER, "cpu_exclusive");
+	auto_cpus cpus_t *cpus = hierarchy_read_cpus(hierarchy, group, "cpus");
 
 	if (!cpus)
 		return ISOLATION_NONE;
-	return same_text(partition, "isolated") || same_text(exclusive, "1") ? ISOLATION_MACHINE
-									     : ISOLATION_OWN;
+	if (hierarchy_reads(hierarchy, group, "cpus.partition", "isolated"))
+		return ISOLATION_MACHINE;
+	if (hierarchy_reads(hierarchy, group, "cpu_exclusive", "1"))
+		return ISOLATION_MACHINE;
+	return ISOLATION_OWN;
 }
 
-char *group_of_task(pid_t tid)
+/* Each has "name" and "cgroup". Where no spec is public, a worker group stands for itself. */
+static json_t *list_partitions(void)
 {
-	auto_free char *text = file_read("/proc/%d/task/%d/cgroup", tid, tid);
-	const char *unified = NULL;
+	auto_json *spec = public_spec_read();
 
-	if (!text)
+	if (spec)
+		return json_incref(json_object_get(spec, "partitions"));
+	return json_pack("[{s:s, s:s}]", "name", "worker", "cgroup", GROUP_WORKER);
+}
+
+static const json_t *partition_holding(json_t *partitions, pid_t tid)
+{
+	auto_free char *group = cgroup_of_task(tid);
+
+	if (!group || !*group)
 		return NULL;
-	for_each_line(line, text) {
-		char *path = strstr(line, ":/");
-
-		if (!path)
+	for_each_member(partition, partitions) {
+		/* A balanced partition holds the noisy program: it is no place for a worker. */
+		if (json_is_true(json_object_get(partition, "balance")))
 			continue;
-		*path = '\0';
-		if (same_text(line, "0:"))
-			unified = path + 2;
-		else if (strstr(line, ":cpuset") || strstr(line, ",cpuset"))
-			return strdup(path + 2);
+		if (cgroup_is_within(group, json_get_text(partition, "cgroup")))
+			return partition;
 	}
-	return strdup(unified ?: "");
+	return NULL;
 }
 
-bool group_is_partition(const char *group)
+static const json_t *default_partition(json_t *partitions)
 {
-	return group && (starts_with(group, GROUP_WORKER) || starts_with(group, GROUP_LOAD));
+	for_each_member(partition, partitions)
+		if (same_text(json_get_text(partition, "name"), "worker"))
+			return partition;
+	if (json_array_size(partitions) == 1)
+		return json_array_get(partitions, 0);
+	return NULL;
+}
+
+cpus_t *partition_cpus_for_task(pid_t tid)
+{
+	auto_json *partitions = list_partitions();
+	const json_t *partition = partition_holding(partitions, tid);
+	struct hierarchy hierarchy;
+	struct error error;
+
+	if (!partition)
+		partition = default_partition(partitions);
+	if (!partition || hierarchy_find(&hierarchy, &error) < 0)
+		return NULL;
+	return hierarchy_read_cpus(&hierarchy, json_get_text(partition, "cgroup"), "cpus");
 }
 
 enum isolation isolation_of_task(pid_t tid)
 {
-	auto_free char *group = group_of_task(tid);
+	auto_json *partitions = list_partitions();
+	const json_t *partition = partition_holding(partitions, tid);
 	auto_cpus cpus_t *cpus = task_affinity(tid);
+	struct hierarchy hierarchy;
+	struct error error;
 
-	if (same_text(group, GROUP_WORKER))
-		return group_isolation();
-	return cpus && cpus_count(cpus) == 1 ? ISOLATION_AFFINITY : ISOLATION_NONE;
-}
-
-void groups_lend_cpus(struct topology *topology)
-{
-	static const char *const groups[] = {GROUP_WORKER, GROUP_LOAD};
-	auto_free char *ours = group_of_task(getpid());
-
-	if (!topology_is_this_machine(topology))
-		return;
-	if (group_is_partition(ours) || same_text(ours, GROUP_HOUSEKEEPING))
-		hwloc_bitmap_copy(topology->allowed, topology->online);
-	for (size_t i = 0; i < COUNT_OF(groups); i++) {
-		auto_cpus cpus_t *cpus = group_cpus(groups[i]);
-
-		if (cpus)
-			hwloc_bitmap_or(topology->allowed, topology->allowed, cpus);
-	}
-	hwloc_bitmap_and(topology->allowed, topology->allowed, topology->online);
+	if (partition && hierarchy_find(&hierarchy, &error) == 0)
+		return group_isolation(&hierarchy, json_get_text(partition, "cgroup"));
+	if (cpus && cpus_count(cpus) == 1)
+		return ISOLATION_AFFINITY;
+	return ISOLATION_NONE;
 }

@@ -1,23 +1,26 @@
-/* quietcore's own cpusets, as anyone can see them: without root, the journal or libcgroup. */
+/* quietcore's own partitions, as anyone can see them: without root, the journal or libcgroup. */
 #pragma once
 
+#include "base/json.h"
+#include "machine/hierarchy.h"
 #include "machine/isolation.h"
-#include "machine/topology.h"
 
-#define GROUP_WORKER "quietcore-worker"
-#define GROUP_LOAD "quietcore-load"
-#define GROUP_HOUSEKEEPING "quietcore-housekeeping" /* cgroup v1 only */
+#define GROUP_PREFIX "quietcore-"
+#define GROUP_WORKER GROUP_PREFIX "worker"
+#define GROUP_LOAD GROUP_PREFIX "load"
+#define GROUP_HOUSEKEEPING GROUP_PREFIX "housekeeping" /* cgroup v1 only */
 
-/* A file of one of these groups, named without its "cpuset." prefix. NULL if there is none. */
-char *group_read(const char *group, const char *name);
-/* The CPUs that the group was given. NULL if it is not there. */
-cpus_t *group_cpus(const char *group);
-/* The scope that the worker's group is in force with now; ISOLATION_NONE if there is none. */
-enum isolation group_isolation(void);
-/* The cpuset that a task is in, without the leading slash: "" for the root. NULL if it is gone. */
-char *group_of_task(pid_t tid);
-bool group_is_partition(const char *group);
-/* The partition's scope for a thread in the worker's group; else affinity if it has one CPU. */
+/* A copy of the spec in force, for those who may not read the journal. */
+#define PUBLIC_SPEC "/run/quietcore.json"
+
+/* NULL if there is none, or if it is not root's. */
+json_t *public_spec_read(void);
+/* The scope that a group is in force with now; ISOLATION_NONE if it has no cpuset. */
+enum isolation group_isolation(const struct hierarchy *hierarchy, const char *group);
+/*
+ * The CPUs of the partition that the task is in; else of the one named worker, or the only one.
+ * NULL if there is no such partition.
+ */
+cpus_t *partition_cpus_for_task(pid_t tid);
+/* The scope of the partition that a thread is in; else affinity if it has one CPU. */
 enum isolation isolation_of_task(pid_t tid);
-/* Lets a layout be chosen as if no partition were up. */
-void groups_lend_cpus(struct topology *topology);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/id_set.h"
 #include "machine/tasks.h"
 
 #include <fcntl.h>
@@ -23,14 +24,14 @@ static void add_socket_owners(const char *text, struct pids *suspects)
 static void add_oldest_programs(struct pids *suspects)
 {
 	auto_pids struct pids kernel = {0}, oldest = {0};
-	auto_cpus cpus_t *skipped = cpus_new(); /* a set of pids */
+	auto_id_set struct id_set skipped = {0};
 
 	pids_of_children(2, &kernel);
 	for_each_item(pid, &kernel)
-		cpus_add(skipped, *pid);
+		id_set_add(&skipped, *pid);
 	pids_of_processes(&oldest, kernel.count + OLDEST_PROGRAMS);
 	for_each_item(pid, &oldest)
-		if (!cpus_has(skipped, *pid))
+		if (!id_set_has(&skipped, *pid))
 			*LIST_ADD(suspects) = *pid;
 }
 

@@ -2,10 +2,12 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/id_set.h"
 #include "base/notes.h"
 #include "base/text.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 /* Far above any real one. It keeps a foreign /proc from asking for a vast set. */
@@ -16,47 +18,6 @@ static cpus_t *read_irq_cpus(const char *root, int number, const char *file)
 	auto_free char *text = file_read("%s/proc/irq/%d/%s", root, number, file);
 
 	return cpus_from_list(text);
-}
-
-cpus_t *irq_numbers(const char *root)
-{
-	auto_free char *path = must_format("%s/proc/irq", root);
-	auto_closedir DIR *folder = opendir(path);
-	cpus_t *numbers = cpus_new();
-
-	for (struct dirent *entry; folder && (entry = readdir(folder));) {
-		long number = strtol(entry->d_name, NULL, 10);
-
-		if (isdigit((unsigned char)entry->d_name[0]) && number <= HIGHEST_IRQ)
-			cpus_add(numbers, (int)number);
-	}
-	return numbers;
-}
-
-cpus_t *irq_cpus(const char *root, int number)
-{
-	return read_irq_cpus(root, number, "smp_affinity_list");
-}
-
-void irqs_read(const char *root, struct irqs *irqs)
-{
-	auto_cpus cpus_t *numbers = irq_numbers(root);
-
-	*irqs = (struct irqs){0};
-	for_each_cpu(number, numbers) {
-		cpus_t *cpus = irq_cpus(root, number);
-
-		if (cpus)
-			*LIST_ADD(irqs) = (struct irq){number, cpus};
-	}
-}
-
-void irqs_free(struct irqs *irqs)
-{
-	for_each_item(irq, irqs)
-		hwloc_bitmap_free(irq->cpus);
-	free(irqs->items);
-	*irqs = (struct irqs){0};
 }
 
 char *irq_name(const char *root, int number)
@@ -75,17 +36,77 @@ char *irq_name(const char *root, int number)
 	return notes_join(&handlers, ",");
 }
 
-cpus_t *irq_effective_cpus(const char *root, int number)
-{
-	return read_irq_cpus(root, number, "effective_affinity_list");
-}
-
-bool irq_is_read_only(const char *root, int number)
+static bool is_read_only(const char *root, int number)
 {
 	auto_free char *path = must_format("%s/proc/irq/%d/smp_affinity_list", root, number);
 	struct stat file;
 
 	return stat(path, &file) == 0 && !(file.st_mode & S_IWUSR);
+}
+
+static void list_numbers(const char *root, struct id_set *numbers)
+{
+	auto_free char *path = must_format("%s/proc/irq", root);
+	auto_closedir DIR *folder = opendir(path);
+
+	for (struct dirent *entry; folder && (entry = readdir(folder));) {
+		long number = strtol(entry->d_name, NULL, 10);
+
+		if (isdigit((unsigned char)entry->d_name[0]) && number <= HIGHEST_IRQ)
+			id_set_add(numbers, (int)number);
+	}
+}
+
+void irqs_read(const char *root, struct irqs *irqs)
+{
+	auto_id_set struct id_set numbers = {0};
+
+	*irqs = (struct irqs){0};
+	list_numbers(root, &numbers);
+	for_each_id(number, &numbers) {
+		cpus_t *cpus = read_irq_cpus(root, number, "smp_affinity_list");
+
+		if (!cpus)
+			continue;
+		*LIST_ADD(irqs) = (struct irq){
+			.number = number,
+			.cpus = cpus,
+			.name = irq_name(root, number),
+			.read_only = is_read_only(root, number),
+		};
+	}
+}
+
+char *irq_path(int number)
+{
+	return must_format("/proc/irq/%d/smp_affinity_list", number);
+}
+
+bool irq_matches(const struct irq *irq, const char *word)
+{
+	if (text_is_number(word))
+		return strtol(word, NULL, 10) == irq->number;
+	auto_free char *handlers = must_copy(irq->name);
+
+	for (char *rest = handlers, *handler; (handler = strsep(&rest, ","));)
+		if (*handler && fnmatch(word, handler, 0) == 0)
+			return true;
+	return false;
+}
+
+void irqs_free(struct irqs *irqs)
+{
+	for_each_item(irq, irqs) {
+		hwloc_bitmap_free(irq->cpus);
+		free(irq->name);
+	}
+	free(irqs->items);
+	*irqs = (struct irqs){0};
+}
+
+cpus_t *irq_effective_cpus(const char *root, int number)
+{
+	return read_irq_cpus(root, number, "effective_affinity_list");
 }
 
 /* A numbered IRQ's handlers follow its chip and trigger, after the last run of spaces. */

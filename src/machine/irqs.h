@@ -5,7 +5,9 @@
 
 struct irq {
 	int number;
-	cpus_t *cpus; /* smp_affinity_list: where it may go */
+	cpus_t *cpus;	/* smp_affinity_list: where it may go */
+	char *name;	/* as irq_name gives it */
+	bool read_only; /* newer kernels take the write permission from IRQs that they manage */
 };
 
 struct irqs {
@@ -17,16 +19,14 @@ void irqs_read(const char *root, struct irqs *irqs);
 void irqs_free(struct irqs *irqs);
 #define auto_irqs CLEANUP(irqs_free)
 
-/* Every IRQ there is, as a set of numbers. */
-cpus_t *irq_numbers(const char *root);
-/* Where it may go. NULL if it is gone. */
-cpus_t *irq_cpus(const char *root, int number);
-/* The handlers of an IRQ, as in "virtio0-req.1"; "" if it has none. */
+/* The file that says where an IRQ may go. */
+char *irq_path(int number);
+/* Whether a word of a spec names the IRQ: its number, or a pattern for one of its handlers. */
+bool irq_matches(const struct irq *irq, const char *word);
+/* Its handlers, as in "virtio0-req.1"; "" if it has none. */
 char *irq_name(const char *root, int number);
 /* Where it goes now. NULL if the kernel does not say. */
 cpus_t *irq_effective_cpus(const char *root, int number);
-/* Newer kernels take the write permission from IRQs that they manage themselves. */
-bool irq_is_read_only(const char *root, int number);
 
 struct irq_row {
 	char *label; /* "24", "LOC", "TIMER" */

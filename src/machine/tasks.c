@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/units.h"
 
 #include <sys/syscall.h>
 
@@ -63,6 +64,22 @@ bool task_is_alive(pid_t tid, uint64_t born)
 	struct task task;
 
 	return task_read(tid, &task) && task.born == born && task.state != 'Z';
+}
+
+uint64_t task_ticks_now(void)
+{
+	int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
+	struct timespec now;
+
+	clock_gettime(CLOCK_BOOTTIME, &now);
+	return (uint64_t)((now.tv_sec * NS_PER_S + now.tv_nsec) / tick_ns);
+}
+
+int task_served_irq(const struct task *task)
+{
+	if (!task->kernel || !starts_with(task->name, "irq/"))
+		return -1;
+	return (int)strtol(task->name + strlen("irq/"), NULL, 10);
 }
 
 pid_t task_process(pid_t tid)

@@ -15,6 +15,12 @@ struct task {
 	bool movable; /* its affinity can be set */
 };
 
+/* A task for good: its number alone may be given to another. */
+struct task_id {
+	pid_t tid;
+	uint64_t born;
+};
+
 struct pids {
 	pid_t *items;
 	size_t count;
@@ -24,6 +30,10 @@ bool task_parse_stat(const char *text, struct task *task);
 /* False if it is gone. */
 bool task_read(pid_t tid, struct task *task);
 bool task_is_alive(pid_t tid, uint64_t born);
+/* The present, in the unit of a birth time. */
+uint64_t task_ticks_now(void);
+/* The IRQ whose threaded handler it is, or -1. */
+int task_served_irq(const struct task *task);
 pid_t task_process(pid_t tid);
 /* NULL if it is gone. 0 means the calling thread. */
 cpus_t *task_affinity(pid_t tid);

@@ -247,8 +247,7 @@ const char *kinship_name(enum kinship kinship)
 	return names[kinship];
 }
 
-cpus_t *topology_parse_cpus(const struct topology *topology, const char *option, const char *text,
-			    struct error *error)
+cpus_t *topology_online_cpus(const struct topology *topology, const char *text, struct error *error)
 {
 	auto_cpus cpus_t *cpus = cpus_parse(text, error);
 
@@ -261,9 +260,18 @@ cpus_t *topology_parse_cpus(const struct topology *topology, const char *option,
 		error_set(error, true, 0, "CPU%s %s %s offline or absent.", one ? "" : "s",
 			  CPUS_TEXT(absent), one ? "is" : "are");
 	}
-	error_prepend(error, "%s: ", option);
 	error_append(error, " The online CPUs are %s.", CPUS_TEXT(topology->online));
 	return NULL;
+}
+
+cpus_t *topology_parse_cpus(const struct topology *topology, const char *option, const char *text,
+			    struct error *error)
+{
+	cpus_t *cpus = topology_online_cpus(topology, text, error);
+
+	if (!cpus)
+		error_prepend(error, "%s: ", option);
+	return cpus;
 }
 
 cpus_t *topology_mems_of(const struct topology *topology, const cpus_t *cpus)

@@ -57,7 +57,10 @@ int topology_memory_node(const struct topology *topology, int cpu);
 int64_t topology_cache_size(const struct topology *topology, int cpu, int level);
 enum kinship topology_kinship(const struct topology *topology, int cpu, int other);
 const char *kinship_name(enum kinship kinship);
-/* A user's list, given with option, of CPUs that are all online. */
+/* A user's list of CPUs that are all online. */
+cpus_t *topology_online_cpus(const struct topology *topology, const char *text,
+			     struct error *error);
+/* The same, where an error should name the option. */
 cpus_t *topology_parse_cpus(const struct topology *topology, const char *option, const char *text,
 			    struct error *error);
 /* The memory nodes for a set of CPUs. */

@@ -76,6 +76,20 @@ static void see_off(struct supervisor *supervisor, char *const *argv, pid_t proc
 	tell_news(supervisor);
 }
 
+/* A teardown lets the command out too, which is not the command's doing. */
+static void look_for_departure(struct supervisor *supervisor)
+{
+	struct departure *departure = &supervisor->departure;
+
+	if (departure->account || supervisor->was_let_out)
+		return;
+	departure_update(departure, &supervisor->run.observer);
+	if (departure->account && supervisor->partition_is_gone(supervisor->context)) {
+		supervisor->was_let_out = true;
+		free(TAKE(departure->account));
+	}
+}
+
 /* Gives the time to wait before looking again. */
 static int64_t look(struct supervisor *supervisor)
 {
@@ -84,7 +98,7 @@ static int64_t look(struct supervisor *supervisor)
 
 	if (supervisor->spread || supervisor->unbalanced)
 		spreader_update(&supervisor->spreader, observer);
-	departure_update(&supervisor->departure, observer);
+	look_for_departure(supervisor);
 	for_each_item(thread, &observer->threads)
 		if (!thread->exited && thread->task.state == 'T')
 			relay_offer_terminal(&supervisor->relay, thread->process);

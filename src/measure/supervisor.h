@@ -15,6 +15,7 @@ struct supervisor {
 	int64_t kill_after_ns; /* from SIGTERM or SIGINT to SIGKILL; 0 for never */
 	void (*warn)(const char *text);
 	void (*on_poll)(void *context); /* after each look; signals wait while it runs */
+	bool (*partition_is_gone)(void *context);
 	void *context;
 
 	struct command_run run;
@@ -22,7 +23,7 @@ struct supervisor {
 	struct spreader spreader;
 	struct relay relay;
 	sigset_t blocked_at_first; /* which the command inherits */
-	bool told_of_departure, told_of_crowd;
+	bool told_of_departure, told_of_crowd, was_let_out;
 };
 
 /*

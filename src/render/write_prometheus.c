@@ -46,13 +46,27 @@ static const struct metric result_metrics[] = {
 static const struct metric status_metrics[] = {
 	{"partition_up", "1 if partitions are set up.", NULL, "up", NULL, 1},
 	{"isolation_holds", "1 while the isolation that was set up holds.", NULL, "holds", NULL, 1},
+	{"config_matches", "1 while the machine matches the file given with --config.", NULL,
+	 "matches", NULL, 1},
 	{"cpus", "CPUs in each set.", "set=\"worker\"", "worker", "cpus", 1},
 	{"cpus", NULL, "set=\"load\"", "load", "cpus", 1},
 	{"cpus", NULL, "set=\"housekeeping\"", "housekeeping", "cpus", 1},
-	{"intruders", "What can still run on the worker's CPUs.", "movable=\"true\"",
+	{"intruders", "What can still run on the partitions' CPUs.", "movable=\"true\"",
 	 "intruder_counts", "movable", 1},
 	{"intruders", NULL, "movable=\"false\"", "intruder_counts", "immovable", 1},
 	{"intruders", NULL, "movable=\"unknown\"", "intruder_counts", "unknown", 1},
+	{0},
+};
+
+static const struct metric partition_metrics[] = {
+	{"partition_holds", "1 while the partition is isolated.", NULL, "holds", NULL, 1},
+	{"partition_cpus", "CPUs in the partition.", NULL, "cpus", NULL, 1},
+	{"partition_members", "Processes in the partition.", NULL, "members", NULL, 1},
+	{"partition_irqs", "IRQs that are steered onto the partition.", NULL, "irqs", NULL, 1},
+	{"partition_intruders", "What can still run on the partition's CPUs.", "movable=\"true\"",
+	 "intruder_counts", "movable", 1},
+	{"partition_intruders", NULL, "movable=\"false\"", "intruder_counts", "immovable", 1},
+	{"partition_intruders", NULL, "movable=\"unknown\"", "intruder_counts", "unknown", 1},
 	{0},
 };
 
@@ -78,7 +92,7 @@ static double value_of(const struct metric *metric, const json_t *object)
 				      : json_number_or_nan(value) * metric->factor;
 }
 
-/* series is NULL for a metric of the whole document. */
+/* series is a partition in a status, and NULL for a metric of the whole document. */
 static void put_sample(const struct metric *metric, const json_t *document, const json_t *series,
 		       const char **pending_help, FILE *out)
 {
@@ -96,7 +110,7 @@ static void put_sample(const struct metric *metric, const json_t *document, cons
 	if (series) {
 		auto_free char *label = series_label(series);
 
-		put_label("series", label, ",", out);
+		put_label(result_is(document, "status") ? "partition" : "series", label, ",", out);
 	}
 	put_label("kind", json_get_text(document, "kind"), ",", out);
 	put_label("isolation",
@@ -108,16 +122,18 @@ static void put_sample(const struct metric *metric, const json_t *document, cons
 
 void write_prometheus(const json_t *result, FILE *out)
 {
-	const struct metric *metric = result_is(result, "status") ? status_metrics : result_metrics;
+	bool is_status = result_is(result, "status");
+	json_t *parts = json_object_get(result, is_status ? "partitions" : "series");
+	const struct metric *metric = is_status ? status_metrics : result_metrics;
 	const char *help = NULL;
 
 	for (; metric->name; metric++) {
 		help = metric->help ?: help;
 		put_sample(metric, result, NULL, &help, out);
 	}
-	for (metric = series_metrics; metric->name; metric++) {
+	for (metric = is_status ? partition_metrics : series_metrics; metric->name; metric++) {
 		help = metric->help ?: help;
-		for_each_member(series, result_series(result))
-			put_sample(metric, result, series, &help, out);
+		for_each_member(part, parts)
+			put_sample(metric, result, part, &help, out);
 	}
 }

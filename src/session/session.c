@@ -1,166 +1,205 @@
 #include "session/session.h"
 
 #include "base/alloc.h"
-#include "base/units.h"
-#include "cpuset/guardian.h"
-#include "cpuset/undo.h"
-#include "machine/groups.h"
-#include "session/privilege.h"
+#include "session/isolate.h"
+#include "session/placing.h"
 
-#define WATCH_EVERY_NS (250 * NS_PER_MS)
-
-int session_survey(struct session *session, const char *sysroot, struct error *error)
+enum isolation scope_named(const char *name)
 {
-	struct setup_request *request = &session->request;
+	return same_text(name, isolation_name(ISOLATION_OWN)) ? ISOLATION_OWN : ISOLATION_MACHINE;
+}
 
-	request->layout.isolation = !session->scope		       ? ISOLATION_AFFINITY
-				    : same_text(session->scope, "own") ? ISOLATION_OWN
-								       : ISOLATION_MACHINE;
-	if (session->perf_paranoid != NO_PERF_PARANOID) {
-		snprintf(session->perf_paranoid_text, sizeof(session->perf_paranoid_text),
-			 "%" PRId64, session->perf_paranoid);
-		request->perf_paranoid = session->perf_paranoid_text;
+static const struct partition *partition_with_cpus(const struct spec *spec, const char *list)
+{
+	auto_cpus cpus_t *cpus = list ? cpus_from_list(list) : NULL;
+
+	for_each_item(partition, spec)
+		if (cpus && !partition->balanced && cpus_overlap(cpus, partition->cpus))
+			return partition;
+	return NULL;
+}
+
+/* Without root, no other partition can be joined. */
+static const struct partition *partition_around_us(const struct spec *spec)
+{
+	auto_free char *our_group = cgroup_of_task(getpid());
+
+	for_each_item(partition, spec)
+		if (our_group && !partition->balanced &&
+		    cgroup_is_within(our_group, partition->cgroup))
+			return partition;
+	return NULL;
+}
+
+/* Those of other --isolate commands count only where there are no others. */
+static const struct partition *only_partition(const struct spec *spec)
+{
+	const struct partition *only = NULL;
+
+	if (spec->count == 1)
+		return spec->items;
+	for_each_item(partition, spec) {
+		if (partition->owner.tid)
+			continue;
+		if (only)
+			return NULL;
+		only = partition;
 	}
-	if (topology_load(&session->topology, sysroot, session->detail, error) < 0)
+	return only;
+}
+
+static const struct partition *default_partition(const struct session *session)
+{
+	const struct spec *spec = &session->spec;
+	const struct partition *partition = partition_with_cpus(spec, session->cpus);
+	auto_cpus cpus_t *cpus = cpus_from_list(session->cpus);
+
+	if (!partition)
+		partition = partition_around_us(spec);
+	if (!partition)
+		partition = spec_find(spec, WORKER_NAME);
+	if (!partition)
+		partition = only_partition(spec);
+	/* For CPUs outside them all, any partition will do to describe the machine. */
+	if (!partition && cpus && cpus_within(cpus, spec->housekeeping))
+		partition = spec->items;
+	return partition;
+}
+
+static int choose_partition(struct session *session, struct error *error)
+{
+	const struct spec *spec = &session->spec;
+	auto_free char *names = spec_names(spec);
+
+	if (session->in)
+		session->worker = spec_find(spec, session->in);
+	else
+		session->worker = default_partition(session);
+	if (!session->worker && session->in)
+		return fail_input(error,
+				  "--in: there is no partition '%.80s'. These are up: %.500s.",
+				  session->in, names);
+	if (!session->worker)
+		return fail_input(error,
+				  "several partitions are up: %.500s. Choose one with --in NAME.",
+				  names);
+	session->load = spec_find(spec, LOAD_NAME);
+	if (session->load == session->worker)
+		session->load = NULL;
+	return 0;
+}
+
+static int refuse_stale(const char *fault, struct error *error)
+{
+	return fail(error,
+		    "%s. Run 'quietcore teardown' to restore the machine, or 'quietcore setup' to "
+		    "start afresh.",
+		    fault);
+}
+
+/* With no partition up, these two names have always meant plain affinity. */
+static int check_name_alone(const char *name, struct error *error)
+{
+	if (!name || same_text(name, WORKER_NAME) || same_text(name, LOAD_NAME))
+		return 0;
+	return fail_input(error, "--in: there is no partition '%.80s', as nothing is set up.",
+			  name);
+}
+
+static int find_partition(struct session *session, struct error *error)
+{
+	auto_state struct state state = STATE_CLOSED;
+
+	if (state_open(&state, JOURNAL_READ, &session->notes, error) < 0)
 		return -1;
-	groups_lend_cpus(&session->topology);
+	auto_free char *fault = state_fault(&state);
+
+	/* After a change that did not finish, each partition is judged by how it stands. */
+	if (fault && state.ledger.phase != LEDGER_CHANGING)
+		return refuse_stale(fault, error);
+	topology_lend_cpus(&session->topology, &state);
+	session->hierarchy = state.hierarchy;
+	spec_copy(&session->spec, &state.ledger.in_force);
+	if (!session->spec.count)
+		return check_name_alone(session->in, error);
+	if (choose_partition(session, error) < 0)
+		return -1;
+	if (partition_is_abandoned(session->worker))
+		return refuse_stale("the journal is stale: " ABANDONED, error);
+	if (flags_place_worker(&session->flags) || session->flags.load_cpus)
+		return fail_input(
+			error,
+			"partitions are up (%s has CPUs %s), so no other layout can be "
+			"given. Use --in or --isolate, or run 'quietcore teardown' first.",
+			session->worker->name, CPUS_TEXT(session->worker->cpus));
 	return 0;
 }
 
 int session_open(struct session *session, struct error *error)
 {
-	const struct setup_request *request = &session->request;
-	const struct layout_request *layout = &request->layout;
-
-	if (session_survey(session, NULL, error) < 0)
+	session->flags.scope =
+		session->isolate ? scope_named(session->isolate) : ISOLATION_AFFINITY;
+	if (topology_load(&session->topology, NULL, session->detail, error) < 0)
 		return -1;
-	if (session->scope)
-		return setup_check_request(&session->topology, request, error)
-			       ?: require_root("--isolate", error);
-	if (request->tunes || request->perf_paranoid || request->shrink_others)
+	if (session->isolate)
+		return isolate_reserve(session, error);
+	if (flags_change_machine(&session->flags))
 		return fail_input(error, "--tune, --perf-paranoid and --shrink-others need "
 					 "--isolate, or belong with 'quietcore setup'.");
-	if (partition_find(&session->partition, &session->notes, error) < 0)
-		return -1;
-	if (session->partition.stale)
-		return fail(error,
-			    "the journal is stale: %s. Run 'quietcore teardown' to restore the "
-			    "machine, or 'quietcore setup' to start afresh.",
-			    session->partition.stale);
-	if (session_is_partitioned(session) &&
-	    (layout_request_places_worker(layout) || layout->load_cpus))
-		return fail_input(error,
-				  "partitions are up (worker %s, load %s), so no other layout can "
-				  "be given. Run 'quietcore teardown' first.",
-				  CPUS_TEXT(session->partition.layout.worker),
-				  CPUS_TEXT(session->partition.layout.load));
-	return 0;
+	return find_partition(session, error);
 }
 
 int session_layout(struct session *session, struct layout *layout, struct error *error)
 {
-	if (session->partition.scope == ISOLATION_NONE)
-		return layout_choose(&session->topology, &session->request.layout, layout, NULL,
-				     &session->notes, error);
-	layout_copy(layout, &session->partition.layout);
-	return 0;
-}
+	auto_ground struct ground ground = {0};
+	auto_spec struct spec spec = {0};
 
-static void check(struct session *session,
-		  void (*examine)(const struct partition *, struct health *))
-{
-	auto_health struct health health = {0};
-
-	if (session->broken || session->partition.scope == ISOLATION_NONE)
-		return;
-	examine(&session->partition, &health);
-	session->checked_ns = monotonic_ns();
-	if (health.problems.count)
-		session->broken = notes_join(&health.problems, "; ");
-}
-
-int session_set_up(struct session *session, struct error *error)
-{
-	auto_setup_result struct setup_result result = {0};
-
-	if (!session->scope) {
-		check(session, health_check);
-		session->never_held = session->broken != NULL;
+	if (session->worker) {
+		layout_of(&session->spec, session->worker, session->load, layout);
 		return 0;
 	}
-	int guardian = guardian_start(error);
-
-	if (guardian < 0)
+	ground_read(&session->topology, NULL, ISOLATION_AFFINITY, &ground);
+	if (spec_from_flags(&session->flags, &spec, error) < 0)
 		return -1;
-	session->guardian = guardian;
-	session->request.owned = true;
-	int status = setup(&session->topology, &session->request, &result, error);
-
-	notes_extend(&session->notes, &result.outcome.warnings);
-	if (status == 0) {
-		session->partition = result.partition;
-		result.partition = (struct partition){0};
-	}
-	return status;
-}
-
-int session_tear_down(struct session *session, struct error *error)
-{
-	check(session, health_check);
-	if (!session->guardian)
-		return 0;
-	int status = teardown(getpid(), &session->undone, error);
-
-	/* After a failure the guardian stays, and tries again once we have gone. */
-	if (status >= 0)
-		guardian_dismiss(session->guardian);
-	session->guardian = 0;
-	partition_free(&session->partition);
-	return MIN(status, 0);
+	if (spec_place(&spec, &ground, &session->notes, error) < 0)
+		return -1;
+	layout_of(&spec, spec_find(&spec, WORKER_NAME), spec_find(&spec, LOAD_NAME), layout);
+	return 0;
 }
 
 void session_free(struct session *session)
 {
 	topology_free(&session->topology);
-	partition_free(&session->partition);
+	state_close(&session->state);
+	spec_free(&session->spec);
+	lookout_free(&session->lookout);
+	free(session->broken);
+	json_decref(session->machine);
+	json_decref(session->tenants);
 	notes_free(&session->notes);
 	outcome_free(&session->undone);
-	free(session->broken);
 }
 
 bool session_is_partitioned(const struct session *session)
 {
-	return session->scope || session->partition.scope != ISOLATION_NONE;
+	return session->worker != NULL;
 }
 
 enum isolation session_isolation(const struct session *session)
 {
-	if (!session_is_partitioned(session) || session->never_held)
+	if (!session->worker || session->never_held)
 		return ISOLATION_AFFINITY;
-	return session->scope ? session->request.layout.isolation : session->partition.scope;
-}
-
-int session_binding(const char *group, struct binding *binding, struct error *error)
-{
-	auto_free char *ours = group_of_task(getpid());
-
-	if (geteuid() != 0 && same_text(ours, group))
-		return 0;
-	binding->group = group;
-	binding->attach = hierarchy_attach;
-	return require_root("joining the partition that is up", error);
-}
-
-void session_watch(struct session *session)
-{
-	if (monotonic_ns() - session->checked_ns >= WATCH_EVERY_NS)
-		check(session, health_check_groups);
+	return partition_is_exclusive(session->worker) ? ISOLATION_MACHINE : ISOLATION_OWN;
 }
 
 void session_step_aside(struct session *session, const cpus_t *cpus)
 {
-	auto_cpus cpus_t *now = task_affinity(0) ?: cpus_new();
+	auto_cpus cpus_t *now = task_affinity(0);
 	auto_cpus cpus_t *elsewhere = cpus_without(session->topology.allowed, cpus);
+
+	/* A needless pin would stay with us when the partitions change. */
+	if (!now || !cpus_overlap(now, cpus))
+		return;
 	auto_cpus cpus_t *target = cpus_avoiding(now, cpus, elsewhere);
 
 	if (task_set_affinity(0, target) < 0)

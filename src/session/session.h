@@ -1,51 +1,60 @@
-/* Where a command runs: in the partitions that are up, in its own with --isolate, or in none. */
+/* Where a command runs: in a partition that is up, in its own with --isolate, or in none. */
 #pragma once
 
-#include "cpuset/setup.h"
+#include "base/json.h"
+#include "cpuset/lookout.h"
+#include "cpuset/outcome.h"
+#include "spec/flags.h"
+#include "spec/layout.h"
 #include "worker/binding.h"
 
-#define NO_PERF_PARANOID INT64_MIN
-
 struct session {
-	const char *scope; /* of setup, or of --isolate; NULL to use what is up */
-	int64_t perf_paranoid;
-	struct setup_request request;
-	char perf_paranoid_text[24];
+	/* From the options. */
+	struct spec_flags flags;
+	const char *isolate; /* "machine" or "own"; NULL to use what is up */
+	const char *in;	     /* the partition's name; NULL for the default */
+	const char *cpus;    /* --cpus, which may tell the partition */
+	bool uses_load;
+	bool may_take_one_core; /* where --isolate cannot have as many as the flags ask for */
+	bool watches_intruders; /* all along, and not only at the start and the end */
 	enum topology_detail detail;
+
 	struct topology topology;
-	struct partition partition;
-	int guardian; /* while our own partitions are up; else 0 */
+	struct state state; /* with --isolate, locked from choosing CPUs until they are ours */
+	struct hierarchy hierarchy;
+	struct spec spec;		/* in force, or as it will be */
+	const struct partition *worker; /* in spec; NULL if there is no partition */
+	const struct partition *load;	/* NULL if there is none */
+	int guardian;			/* while our own partitions are up; else 0 */
+	struct lookout lookout;
+	int64_t looked_ns;
 	char *broken; /* why the isolation failed to hold, or NULL */
 	bool never_held;
-	int64_t checked_ns;
+	bool torn_down;	       /* by someone else */
+	json_t *machine;       /* as it was while our own partitions were up */
+	json_t *tenants;       /* other programs on the measured CPUs, or NULL */
 	struct notes notes;    /* for the result */
 	struct outcome undone; /* what tearing down has to tell */
 };
 
 #define SESSION_DEFAULTS                                                                           \
 	{                                                                                          \
-		.perf_paranoid = NO_PERF_PARANOID, .request.layout.node = NO_NODE                  \
+		.flags = SPEC_FLAGS_DEFAULTS, .state = STATE_CLOSED                                \
 	}
 
-/* Reads the machine, and completes the request from the options. sysroot may be NULL. */
-int session_survey(struct session *session, const char *sysroot, struct error *error);
-/* The same for this machine; then checks an --isolate request, or finds what is up. */
+/* "machine" or "own". */
+enum isolation scope_named(const char *name);
+
+/* Reads the machine; then places an --isolate request, or finds the partition that is meant. */
 int session_open(struct session *session, struct error *error);
-/* The layout that is up, or else the one that the options ask for. */
+/* Of the partitions; or, where there are none, as setup would choose it. */
 int session_layout(struct session *session, struct layout *layout, struct error *error);
-/* With --isolate, these set up and tear down; otherwise they only check the isolation. */
-int session_set_up(struct session *session, struct error *error);
-int session_tear_down(struct session *session, struct error *error);
 void session_free(struct session *session);
 #define auto_session CLEANUP(session_free)
 
 /* Whether there is, or will be, a partition. */
 bool session_is_partitioned(const struct session *session);
-/* The scope, unless it did not hold even at the start. */
+/* The partition's scope, unless it did not hold even at the start. */
 enum isolation session_isolation(const struct session *session);
-/* Makes binding one of our groups. It needs root, unless we are in there already. */
-int session_binding(const char *group, struct binding *binding, struct error *error);
-/* Notices a break in the isolation. It is cheap enough to call at any rate. */
-void session_watch(struct session *session);
 /* Moves the calling process off cpus, or says that it cannot. */
 void session_step_aside(struct session *session, const cpus_t *cpus);

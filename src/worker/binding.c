@@ -4,7 +4,7 @@
 
 int binding_enter(const struct binding *binding, struct error *error)
 {
-	if (binding->group && binding->attach(binding->group, getpid(), error) < 0)
+	if (binding->group && binding->attach(binding, error) < 0)
 		return -1;
 	if (binding->cpus)
 		return thread_confine(binding->cpus, error);

@@ -5,7 +5,7 @@
 
 struct binding {
 	const char *group; /* a cpuset to join first, or NULL */
-	int (*attach)(const char *group, pid_t pid, struct error *error);
+	int (*attach)(const struct binding *binding, struct error *error);
 	const cpus_t *cpus; /* NULL for all of the cpuset's */
 	const cpus_t *mems; /* NULL to leave the memory policy alone */
 };

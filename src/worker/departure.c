@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "machine/groups.h"
+#include "machine/hierarchy.h"
 
 /* Their work is started by a daemon or a detached monitor, so it is never seen as a descendant. */
 #define CLIENTS                                                                                    \
@@ -36,18 +36,11 @@ static void check_client(struct departure *departure, const char *name)
 
 void departure_begin(struct departure *departure, pid_t process)
 {
-	departure->home = group_of_task(process) ?: must_copy("");
+	departure->home = cgroup_of_task(process) ?: must_copy("");
 	/* A partition is a top-level cgroup, and may hold others. */
 	if (departure->partitioned)
 		departure->home[strcspn(departure->home, "/")] = '\0';
 	check_client(departure, basename(departure->argv[0]));
-}
-
-static bool is_at_home(const struct departure *departure, const char *group)
-{
-	size_t length = strlen(departure->home);
-
-	return starts_with(group, departure->home) && (!group[length] || group[length] == '/');
 }
 
 /* Reading a task's cgroup takes a lock that fork and exit need, so its affinity is looked at first.
@@ -60,9 +53,9 @@ static void check_cgroup(struct departure *departure, const struct task *task)
 
 	if (!allowed || hwloc_bitmap_isincluded(allowed, departure->cpus))
 		return;
-	auto_free char *group = group_of_task(task->tid);
+	auto_free char *group = cgroup_of_task(task->tid);
 
-	if (!group || is_at_home(departure, group))
+	if (!group || cgroup_is_within(group, departure->home))
 		return;
 	/* On cgroup v1 an exiting task seems to be in the root. */
 	if (!*group && !departure->partitioned)

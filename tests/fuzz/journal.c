@@ -1,14 +1,14 @@
 /* The journal's parser, and what is made of its records. */
-#include "cpuset/partition.h"
+#include "cpuset/ledger.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	auto_partition struct partition partition = {0};
+	auto_ledger struct ledger ledger = {0};
 	struct records records;
 	struct error error;
 
 	if (records_parse((const char *)data, size, &records, &error) == 0)
-		partition_from_records(&partition, &records);
+		ledger_read(&records, &ledger);
 	if (records.whole_bytes > size)
 		abort();
 	records_free(&records);

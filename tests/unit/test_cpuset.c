@@ -1,5 +1,6 @@
-#include "cpuset/apply.h"
-#include "cpuset/partition.h"
+#include "cpuset/apply_value.h"
+#include "cpuset/undo.h"
+#include "machine/groups.h"
 #include "unit.h"
 
 TEST(records_survive_any_bytes_and_any_tear)
@@ -33,95 +34,142 @@ TEST(a_journal_of_version_1_opens_whole)
 {
 	auto_free char *text = file_read("tests/data/journal-1");
 	auto_free char *whole = must_format("%s\n", text);
-	auto_partition struct partition partition = {0};
+	auto_ledger struct ledger ledger = {0};
 	struct records records;
 	struct error error;
 
 	assert_int_equal(records_parse(whole, strlen(whole), &records, &error), 0);
 	assert_int_equal(records.damaged, 0);
-	for (enum record_kind kind = RECORD_LAYOUT; kind <= RECORD_REALTIME; kind++)
-		assert_non_null(records_find(&records, kind));
-	partition_from_records(&partition, &records);
-	assert_int_equal(partition.scope, ISOLATION_MACHINE);
-	assert_cpus(partition.layout.worker, "6-7");
-	assert_true(cpus_has(partition.stuck_irqs, 0));
+	assert_int_equal(records.count, 16);
+	ledger_read(&records, &ledger);
+	const struct partition *worker = must(spec_find(&ledger.in_force, WORKER_NAME));
+
+	assert_int_equal(ledger.phase, LEDGER_UNDOING);
+	assert_true(partition_is_exclusive(worker) && worker->owner.tid == 412);
+	assert_cpus(worker->cpus, "6-7");
+	assert_int_equal(worker->machine.perf_paranoid, 1);
+	assert_true(id_set_has(&ledger.stuck_irqs, 0) && ledger.enabled_controller);
+	assert_string_equal(ledger_claim(&ledger, "/proc/irq/default_smp_affinity")->original,
+			    "ff");
 	records_free(&records);
 }
 
 TEST(a_newer_or_damaged_journal_is_not_taken_for_good)
 {
-	const char newer[] = "quietcore-journal\t2\tboot\n";
+	const char newer[] = "quietcore-journal\t3\tboot\n";
 	const char damaged[] = "quietcore-journal\t1\tboot\nset\tonly\nready\n";
 	struct records records;
 	struct error error;
 
 	assert_int_equal(records_parse(newer, strlen(newer), &records, &error), -1);
-	assert_contains(error.message, "version 2");
+	assert_contains(error.message, "version 3");
 	assert_int_equal(records_parse(damaged, strlen(damaged), &records, &error), 0);
 	assert_true(records.count == 1 && records.damaged == 1);
 	records_free(&records);
 }
 
-TEST(a_governor_is_journalled_before_it_is_set)
-{
-	auto_scratch char *root = scratch_new();
-	auto_free char *folder = must_format("%s/state", root);
-	auto_journal struct journal journal = JOURNAL_CLOSED;
-	auto_outcome struct outcome outcome = {0};
-	auto_cpus cpus_t *worker = cpus_only(3);
-	auto_steps struct steps steps = {0};
-	struct knob_readings readings;
+/* A state whose journal, hierarchy and settings are plain files in a scratch folder. */
+struct lab {
+	char *root;
+	char *folder;
+	char *setting;
+	struct state state;
+	struct outcome outcome;
 	struct error error;
+};
 
-	scratch_put(root, "sys/devices/system/cpu/cpu3/cpufreq/scaling_governor", "powersave\n");
-	scratch_put(root, "proc/sys/kernel/sched_rt_runtime_us", "950000\n");
-	knobs_read(root, &(struct knob_choice){.tunes = "all"}, worker, &readings,
-		   &outcome.warnings);
-	assert_true(readings.count == 1 && outcome.warnings.count == 5);
-	steps_set(&steps, must_copy(readings.items[0].path), SETTING_TEXT,
-		  knob_wanted(readings.items, worker, worker));
-	assert_int_equal(journal_open(&journal, folder, true, &outcome.warnings, &error), 0);
-	assert_int_equal(apply_steps(&(struct change){.journal = &journal, .outcome = &outcome},
-				     &steps, &error),
+static void lab_open(struct lab *lab)
+{
+	*lab = (struct lab){.root = scratch_new(), .state = STATE_CLOSED};
+	lab->folder = must_format("%s/state", lab->root);
+	lab->setting = must_format("%s/governor", lab->root);
+	scratch_put(lab->root, "governor", "powersave\n");
+	lab->state.hierarchy = (struct hierarchy){.version = 2, .prefix = "cpuset."};
+	snprintf(lab->state.hierarchy.mount, PATH_MAX, "%s/cg", lab->root);
+	assert_int_equal(journal_open(&lab->state.journal, lab->folder, JOURNAL_CREATE,
+				      &lab->outcome.warnings, &lab->error),
 			 0);
-	auto_free char *now = file_read("%s", readings.items[0].path),
-		       *text = file_read("%s/journal", folder);
-
-	assert_string_equal(now, "performance");
-	assert_contains(text, "scaling_governor\ttext\tpowersave\tperformance");
-	knob_readings_free(&readings);
 }
 
-TEST(steps_hold_long_lists_whole)
+static void lab_close(struct lab *lab)
 {
-	struct error error;
-	auto_layout struct layout layout = {cpus_parse("2-1024:2", &error), cpus_only(1),
-					    cpus_only(0), cpus_only(0), cpus_only(0)};
-	auto_cpus cpus_t *none = cpus_new(), *everywhere = cpus_from_list("0-1024");
-	auto_free char *list = cpus_to_list(layout.worker);
-	struct hierarchy hierarchy = {"/cg", 2, "cpuset."};
-	struct irq irq = {9, everywhere};
-	struct survey survey = {&hierarchy, &layout, none, .machine_scope = true,
-				.irqs = {&irq, 1}};
-	auto_notes struct notes lines = {0};
-	auto_steps struct steps steps;
+	state_close(&lab->state);
+	outcome_free(&lab->outcome);
+	free(lab->setting);
+	free(lab->folder);
+	scratch_free(&lab->root);
+}
 
-	assert_int_equal(steps_plan(&survey, false, &steps, &error), 0);
-	for_each_item(step, &steps)
-		*LIST_ADD(&lines) = step_describe(step, &hierarchy);
-	auto_free char *all = notes_join(&lines, "\n");
-	auto_free char *expected =
-		must_format("write +cpuset to /cg/quietcore-worker/cgroup.subtree_control\nwrite "
-			    "%s to /cg/quietcore-worker/cpuset.cpus\n",
-			    list);
+static int set_governor(struct lab *lab)
+{
+	auto_cpus cpus_t *none = cpus_new();
+	struct change change = {&lab->state.hierarchy, &lab->state.journal, &lab->state.ledger,
+				.reserved = none, .outcome = &lab->outcome};
+	struct step step = {STEP_SET, .file = lab->setting, .value = "performance",
+			    .original = "powersave", .irq = NO_IRQ};
 
-	assert_true(strlen(list) > 1000);
-	assert_contains(all, expected);
-	assert_contains(all, ",1021,1023 to /proc/irq/9/smp_affinity_list");
-	assert_contains(all, "write isolated to /cg/quietcore-worker/cpuset.cpus.partition");
-	assert_contains(all, "write root to /cg/quietcore-load/cpuset.cpus.partition");
+	return apply_value(&change, &step, &lab->error);
+}
+
+static void assert_governor(const struct lab *lab, const char *expected)
+{
+	auto_free char *now = file_read("%s", lab->setting);
+
+	assert_string_equal(now, expected);
+}
+
+TEST(nothing_is_written_that_could_not_be_journalled)
+{
+	CLEANUP(lab_close) struct lab lab;
+
+	lab_open(&lab);
+	scratch_put(lab.folder, "journal/in-the-way", "");
+	assert_int_equal(set_governor(&lab), -1);
+	assert_contains(lab.error.message, "cannot write");
+	assert_governor(&lab, "powersave");
+}
+
+/* It must not take away the public spec of partitions that are really up on this machine. */
+static void need_nothing_up(void)
+{
+	if (file_exists(PUBLIC_SPEC)) {
+		print_message("partitions are up on this machine\n");
+		skip();
+	}
+}
+
+TEST(undoing_restores_a_value_and_then_drops_the_journal)
+{
+	CLEANUP(lab_close) struct lab lab;
+
+	need_nothing_up();
+	lab_open(&lab);
+	assert_int_equal(set_governor(&lab), 0);
+	assert_governor(&lab, "performance");
+	assert_int_equal(undo_everything(&lab.state, &lab.outcome, &lab.error), 0);
+	assert_governor(&lab, "powersave");
+	assert_false(file_exists("%s/journal", lab.folder));
+}
+
+TEST(undoing_goes_on_past_a_failure_and_keeps_the_journal)
+{
+	CLEANUP(lab_close) struct lab lab;
+
+	lab_open(&lab);
+	auto_free char *link = must_format("%s/link", lab.root);
+
+	scratch_put(lab.root, "target", "ours\n");
+	assert_int_equal(symlink("target", link), 0);
+	assert_int_equal(set_governor(&lab), 0);
+	journal_add(&lab.state.journal, RECORD_SET, link, "text", "theirs", "ours");
+	assert_int_equal(undo_everything(&lab.state, &lab.outcome, &lab.error), -1);
+	assert_contains(lab.error.message, "1 thing could not be restored");
+	assert_governor(&lab, "powersave");
+	assert_true(file_exists("%s/journal", lab.folder));
 }
 
 RUN_TESTS(CASE(records_survive_any_bytes_and_any_tear), CASE(a_journal_of_version_1_opens_whole),
 	  CASE(a_newer_or_damaged_journal_is_not_taken_for_good),
-	  CASE(a_governor_is_journalled_before_it_is_set), CASE(steps_hold_long_lists_whole))
+	  CASE(nothing_is_written_that_could_not_be_journalled),
+	  CASE(undoing_restores_a_value_and_then_drops_the_journal),
+	  CASE(undoing_goes_on_past_a_failure_and_keeps_the_journal))

@@ -1,12 +1,11 @@
 #include "experiment/migrate.h"
 #include "experiment/placement.h"
-#include "spec/layout.h"
+#include "spec/flags.h"
+#include "spec/place.h"
 #include "unit.h"
 
-#define EIGHT "pack:2 [numa] l3:1 l2:2 core:1 pu:2"
-
 static struct topology topology;
-static struct layout layout;
+static struct spec spec;
 static struct notes warnings;
 static struct error error;
 
@@ -14,7 +13,7 @@ static int release(void **state)
 {
 	(void)state;
 	topology_free(&topology);
-	layout_free(&layout);
+	spec_free(&spec);
 	notes_free(&warnings);
 	return 0;
 }
@@ -27,27 +26,31 @@ static void imagine(const char *description)
 
 static int choose(const char *worker, const char *load, int cores, int node)
 {
-	layout_free(&layout);
+	spec_free(&spec);
 	notes_free(&warnings);
-	return layout_choose(
-		&topology,
-		&(struct layout_request){worker, load, cores, node, 0, ISOLATION_MACHINE}, &layout,
-		NULL, &warnings, &error);
+	struct spec_flags flags = {
+		ISOLATION_MACHINE, worker, load, cores, node, .perf_paranoid = NO_PERF_PARANOID};
+	auto_ground struct ground ground = {&topology, cpus_copy(topology.allowed), cpus_new(),
+					    NULL};
+
+	assert_int_equal(spec_from_flags(&flags, &spec, &error), 0);
+	return spec_place(&spec, &ground, &warnings, &error);
 }
 
 static void expect(int cores, int node, const char *expected)
 {
 	assert_int_equal(choose(NULL, NULL, cores, node), 0);
-	auto_free char *sets = must_format("%s / %s / %s / node %s", CPUS_TEXT(layout.worker),
-					   CPUS_TEXT(layout.load), CPUS_TEXT(layout.housekeeping),
-					   CPUS_TEXT(layout.worker_mems));
+	auto_free char *sets =
+		must_format("%s / %s / %s / node %s", CPUS_TEXT(spec.items[0].cpus),
+			    CPUS_TEXT(spec.items[1].cpus), CPUS_TEXT(spec.housekeeping),
+			    CPUS_TEXT(spec.items[0].mems));
 
 	assert_string_equal(sets, expected);
 }
 
 TEST(whole_cores_of_one_node)
 {
-	imagine(EIGHT);
+	imagine(EIGHT_CPUS);
 	expect(0, NO_NODE, "6-7 / 4-5 / 0-3 / node 1");
 	expect(2, NO_NODE, "4-7 / 2-3 / 0-1 / node 1");
 	expect(1, 0, "2-3 / 6-7 / 0-1,4-5 / node 0");
@@ -101,7 +104,7 @@ TEST(performance_cores_come_first)
 
 TEST(a_node_without_memory)
 {
-	imagine(EIGHT);
+	imagine(EIGHT_CPUS);
 	hwloc_bitmap_clr(topology.memory_nodes, 1);
 	expect(1, NO_NODE, "2-3 / 6-7 / 0-1,4-5 / node 0");
 	expect(1, 1, "6-7 / 4-5 / 0-3 / node 0");
@@ -110,7 +113,7 @@ TEST(a_node_without_memory)
 
 TEST(isolcpus_are_preferred_and_never_left_alone)
 {
-	imagine(EIGHT);
+	imagine(EIGHT_CPUS);
 	hwloc_bitmap_set_range(topology.isolcpus, 2, 3);
 	expect(0, NO_NODE, "2-3 / 6-7 / 0-1,4-5 / node 0");
 	assert_int_equal(choose("0-1,4-7", NULL, 0, NO_NODE), -1);
@@ -121,7 +124,7 @@ TEST(isolcpus_are_preferred_and_never_left_alone)
 
 TEST(only_allowed_cpus_are_chosen)
 {
-	imagine(EIGHT);
+	imagine(EIGHT_CPUS);
 	hwloc_bitmap_list_sscanf(topology.allowed, "2,4");
 	expect(0, NO_NODE, "4 / 2 / 2 / node 1");
 }

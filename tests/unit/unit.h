@@ -23,6 +23,9 @@
 	}
 #define CASE cmocka_unit_test
 
+/* As the guests have them: two nodes of two cores of two threads. */
+#define EIGHT_CPUS "pack:2 [numa] l3:1 l2:2 core:1 pu:2"
+
 #define assert_cpus(set, expected) assert_string_equal(CPUS_TEXT(set), expected)
 #define assert_contains(text, part)                                                                \
 	do {                                                                                       \

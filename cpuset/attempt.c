@@ -1,0 +1,44 @@
+#include "cpuset/attempt.h"
+
+#include "cpuset/apply.h"
+#include "spec/stored.h"
+
+static void record_intent(struct journal *journal, const struct spec *spec,
+			  const struct ledger *ledger)
+{
+	const struct spec *latest = &ledger->in_force;
+
+	if (ledger->phase != LEDGER_READY)
+		latest = &ledger->unfinished;
+	if (!spec->count && ledger->phase != LEDGER_UNDOING)
+		journal_add(journal, RECORD_UNDOING, NULL);
+	if (spec->count && !spec_equal(spec, latest))
+		records_add_spec(&journal->records, spec);
+	for_each_item(claim, &ledger->claims)
+		if (!claim->journalled)
+			claim_record(claim, &journal->records);
+}
+
+int attempt(struct state *state, const struct spec *spec, struct assessment *assessment,
+	    enum attempt_kind kind, struct outcome *outcome, struct error *error)
+{
+	auto_cpus cpus_t *reserved = spec_reserved(spec);
+	struct change change = {
+		.hierarchy = &state->hierarchy,
+		.journal = &state->journal,
+		.ledger = &assessment->survey.ledger,
+		.spec = spec,
+		.reserved = reserved,
+		.began = task_ticks_now(),
+		.undoing = kind == ATTEMPT_UNDO,
+		.outcome = outcome,
+	};
+
+	record_intent(&state->journal, spec, change.ledger);
+	int status = change_commit(&change, error);
+
+	if (status == 0)
+		status = apply_steps(&change, &assessment->difference.steps, error);
+	state_refresh(state);
+	return status;
+}

@@ -1,0 +1,47 @@
+#include "cpuset/compact.h"
+
+#include "cpuset/member_pins.h"
+#include "cpuset/pins.h"
+
+static void carry_claim(const struct survey *survey, const struct claim *claim,
+			struct records *records)
+{
+	const char *current = survey_value(survey, claim->path);
+	const char *type = value_type_name(claim->type);
+
+	if (!current)
+		return;
+	if (!claim->written.count || value_equal(claim->type, current, claim->original, NULL))
+		RECORDS_ADD(records, RECORD_SEEN, claim->path, type, current);
+	else if (claim_explains(claim, current, survey->online))
+		RECORDS_ADD(records, RECORD_SET, claim->path, type, claim->original, current);
+	else /* someone else has changed it, and teardown will say so */
+		claim_record(claim, records);
+}
+
+int compact_journal(struct journal *journal, const struct spec *spec, const struct survey *survey,
+		    const struct difference *difference, struct error *error)
+{
+	const struct ledger *ledger = &survey->ledger;
+	auto_free char *stuck_irqs = id_set_to_list(&difference->stuck_irqs);
+	auto_records struct records records = {0};
+
+	/* A first setup leaves little to drop; damaged lines must stay for someone to read. */
+	if (ledger->phase == LEDGER_SETTING_UP || journal->records.damaged) {
+		journal_add(journal, RECORD_READY, NULL);
+		return journal_commit(journal, error);
+	}
+	records_add_spec(&records, spec);
+	if (ledger->enabled_controller)
+		RECORDS_ADD(&records, RECORD_CONTROLLER, NULL);
+	for_each_item(group, &ledger->groups)
+		if (cgroup_tree_find(&survey->tree, *group))
+			RECORDS_ADD(&records, RECORD_GROUP, *group);
+	for_each_item(claim, &ledger->claims)
+		carry_claim(survey, claim, &records);
+	RECORDS_ADD(&records, RECORD_STUCK, stuck_irqs);
+	pins_carry_over(&journal->records, &records);
+	member_pins_carry_over(&journal->records, spec, &records);
+	RECORDS_ADD(&records, RECORD_READY, NULL);
+	return journal_replace(journal, &records, error);
+}

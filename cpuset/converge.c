@@ -1,0 +1,219 @@
+#include "cpuset/converge.h"
+
+#include "base/alloc.h"
+#include "cpuset/attempt.h"
+#include "cpuset/compact.h"
+#include "cpuset/undo.h"
+#include "machine/host.h"
+#include "spec/stored.h"
+
+/* A kernel thread or an IRQ may appear during the first attempt. */
+#define MOST_ATTEMPTS 3
+#define USE_AFFINITY " Plain affinity still works: give --cpus to run or measure."
+
+static int check_host(const struct hierarchy *hierarchy, const struct spec *spec,
+		      struct error *error)
+{
+	auto_pids struct pids residents = {0};
+
+	if (access(hierarchy->mount, W_OK) < 0 && errno == EROFS)
+		return fail(
+			error,
+			"cannot make cpusets: %s is read-only, as in most containers." USE_AFFINITY,
+			hierarchy->mount);
+	if (spec_scope(spec) == ISOLATION_MACHINE && machine_is_container(hierarchy))
+		return fail(error, "machine scope needs the whole machine, and this is a "
+				   "container. Run it on the host, or use --scope own.");
+	if (hierarchy->version == 2 && hierarchy_is_nested(hierarchy))
+		hierarchy_threads(hierarchy, "", &residents);
+	if (residents.count)
+		return fail(
+			error,
+			"cannot make cpusets: this container's processes are in its top cgroup, "
+			"and cgroup v2 then allows no child groups with cpuset." USE_AFFINITY);
+	return 0;
+}
+
+static int check_state(const struct state *state, const struct spec *spec, struct error *error)
+{
+	struct hierarchy absent;
+
+	if (!state->hierarchy.version)
+		return hierarchy_find(&absent, error);
+	if (state_is_orphaned(state))
+		return fail(error, "partitions are up, but their journal in " STATE_FOLDER
+				   " is gone. Run 'quietcore teardown' first.");
+	return check_host(&state->hierarchy, spec, error);
+}
+
+/* Everything before the first change. */
+static int prepare(const struct state *state, const struct spec *spec,
+		   struct convergence *convergence, struct error *error)
+{
+	const struct difference *difference = &convergence->final.difference;
+
+	assess(state, spec, SURVEY_NEEDED, &convergence->final);
+	const char *refusal = difference_refusal(difference);
+
+	if (refusal)
+		return fail(error, "%s" UNCHANGED, refusal);
+	steps_describe(&difference->steps, &state->hierarchy, &convergence->steps);
+	difference_problems(difference, NULL, &convergence->mended);
+	return 0;
+}
+
+int converge_dry_run(const struct state *state, const struct spec *spec,
+		     struct convergence *convergence, struct error *error)
+{
+	const struct ledger *ledger = &state->ledger;
+
+	if (check_state(state, spec, error) < 0)
+		return fail_append(error, UNCHANGED);
+	if (ledger->phase == LEDGER_SETTING_UP || ledger->phase == LEDGER_UNDOING)
+		return fail(error, "the journal is stale: %s. Run 'quietcore teardown' first.",
+			    ledger_staleness(ledger));
+	if (prepare(state, spec, convergence, error) < 0)
+		return -1;
+	notes_extend(&convergence->outcome.warnings, &convergence->final.difference.warnings);
+	return 0;
+}
+
+static int finish(struct state *state, const struct spec *spec, const struct assessment *final,
+		  struct error *error)
+{
+	if (compact_journal(&state->journal, spec, &final->survey, &final->difference, error) < 0)
+		return -1;
+	state_refresh(state);
+	return state_publish(state, error);
+}
+
+static int refuse_drift(const struct difference *difference, struct error *error)
+{
+	const char *refusal = difference_refusal(difference);
+	auto_notes struct notes problems = {0};
+
+	if (refusal)
+		return fail(error, "%s", refusal);
+	difference_problems(difference, NULL, &problems);
+	auto_free char *text = notes_join(&problems, "; ");
+
+	return fail(error, "the isolation did not take effect: %s.", text);
+}
+
+/* Runs the assessment's steps until a fresh one has none. */
+static int reach(struct state *state, const struct spec *spec, struct assessment *assessment,
+		 struct outcome *outcome, struct error *error)
+{
+	const struct difference *difference = &assessment->difference;
+
+	for (int count = 0; count < MOST_ATTEMPTS; count++) {
+		if (attempt(state, spec, assessment, ATTEMPT_CHANGE, outcome, error) < 0)
+			return -1;
+		assess(state, spec, SURVEY_NEEDED, assessment);
+		if (difference_refusal(difference))
+			break;
+		if (!difference->steps.count)
+			return finish(state, spec, assessment, error);
+	}
+	return refuse_drift(difference, error);
+}
+
+static int roll_back(struct state *state, const struct spec *previous, struct error *error)
+{
+	auto_assessment struct assessment assessment = {0};
+	auto_outcome struct outcome outcome = {0};
+	struct error second_error;
+
+	if (!previous->count) {
+		if (undo_everything(state, &outcome, &second_error) == 0)
+			return fail_append(error, " Everything was rolled back.");
+		return fail_append(error, " Rolling back failed too: %s", second_error.message);
+	}
+	assess(state, previous, SURVEY_NEEDED, &assessment);
+	if (reach(state, previous, &assessment, &outcome, &second_error) == 0)
+		return fail_append(error, " The previous spec is back in force.");
+	return fail_append(error,
+			   " Going back to the previous spec failed too: %s 'quietcore "
+			   "teardown' still restores the machine.",
+			   second_error.message);
+}
+
+/* What a crash or a dead command left behind is undone before anything is built on it. */
+static int clear_stale(struct state *state, struct notes *warnings, struct error *error)
+{
+	auto_spec struct spec surviving = {0};
+	auto_outcome struct outcome outcome = {0};
+	const char *cause = ledger_staleness(&state->ledger);
+
+	state_surviving_spec(state, &surviving);
+	if (state->ledger.phase == LEDGER_EMPTY || surviving.count)
+		return 0;
+	notes_add(warnings, "the journal was stale (%s), so the machine was restored first.",
+		  cause ? cause : ABANDONED);
+	int status = undo_everything(state, &outcome, error);
+
+	notes_extend(warnings, &outcome.warnings);
+	for_each_item(kept, &outcome.kept)
+		notes_add(warnings, "kept: %s.", *kept);
+	return status;
+}
+
+int converge(struct state *state, const struct spec *spec, struct convergence *convergence,
+	     struct error *error)
+{
+	struct outcome *outcome = &convergence->outcome;
+	auto_spec struct spec previous = {0};
+
+	if (check_state(state, spec, error) < 0)
+		return fail_append(error, UNCHANGED);
+	if (clear_stale(state, &outcome->warnings, error) < 0)
+		return -1;
+	if (prepare(state, spec, convergence, error) < 0)
+		return -1;
+	spec_copy(&previous, &state->ledger.in_force);
+	bool is_repair = spec_equal(spec, &previous) && state->ledger.phase == LEDGER_READY;
+	int status;
+
+	if (is_repair && !convergence->steps.count)
+		status = state_publish(state, error);
+	else
+		status = reach(state, spec, &convergence->final, outcome, error);
+	notes_extend(&outcome->warnings, &convergence->final.difference.warnings);
+	if (status == 0)
+		return 0;
+	error->bad_input = false;
+	if (is_repair)
+		return fail_append(error, " The partitions stay up; teardown still works.");
+	return roll_back(state, &previous, error);
+}
+
+static bool removes_a_group(const struct steps *steps)
+{
+	for_each_item(step, steps)
+		if (step->kind == STEP_REMOVE_GROUP)
+			return true;
+	return false;
+}
+
+int converge_down(struct state *state, const struct spec *spec, struct outcome *outcome,
+		  struct error *error)
+{
+	auto_assessment struct assessment assessment = {0};
+
+	assess(state, spec, SURVEY_NEEDED, &assessment);
+	attempt(state, spec, &assessment, ATTEMPT_UNDO, outcome, error);
+	assess(state, spec, SURVEY_NEEDED, &assessment);
+	/* Trouble in another partition must not keep this one from going. */
+	if (!removes_a_group(&assessment.difference.steps) &&
+	    finish(state, spec, &assessment, error) < 0)
+		return -1;
+	return undo_verdict(outcome, error);
+}
+
+void convergence_free(struct convergence *convergence)
+{
+	outcome_free(&convergence->outcome);
+	notes_free(&convergence->steps);
+	notes_free(&convergence->mended);
+	assessment_free(&convergence->final);
+}

@@ -1,0 +1,29 @@
+/* From a placed spec to a machine that matches it, or to one that is as it was. */
+#pragma once
+
+#include "cpuset/assess.h"
+#include "cpuset/change.h"
+
+#define UNCHANGED " Nothing was changed."
+
+struct convergence {
+	struct outcome outcome;
+	struct notes steps;	 /* that it set out to run, in words */
+	struct notes mended;	 /* the drift that it found */
+	struct assessment final; /* of the machine afterwards */
+};
+
+/*
+ * state is open for writing, and spec is no part of it. On failure the spec that was in force is
+ * so again, and the error says how that went.
+ */
+int converge(struct state *state, const struct spec *spec, struct convergence *convergence,
+	     struct error *error);
+/* Fills in steps and final as converge would begin, and changes nothing. */
+int converge_dry_run(const struct state *state, const struct spec *spec,
+		     struct convergence *convergence, struct error *error);
+/* For a spec that only lacks partitions. It goes on past failures, and never turns back. */
+int converge_down(struct state *state, const struct spec *spec, struct outcome *outcome,
+		  struct error *error);
+void convergence_free(struct convergence *convergence);
+#define auto_convergence CLEANUP(convergence_free)

@@ -1,0 +1,61 @@
+#include "cpuset/demand.h"
+
+#include "base/alloc.h"
+
+static bool asks_for(const struct partition *partition, const struct setting *setting)
+{
+	if (setting->use == USE_MACHINE_SCOPE)
+		return partition_is_exclusive(partition);
+	if (setting->use == USE_PERF_PARANOID)
+		return partition->machine.perf_paranoid != NO_PERF_PARANOID;
+	return setting_is_among(setting, &partition->machine.tunes);
+}
+
+static void list_paths(struct demand *demand)
+{
+	const struct setting *setting = demand->setting;
+
+	if (!setting->cpu_file) {
+		notes_add(&demand->paths, "%s", setting->path);
+		return;
+	}
+	for_each_cpu(cpu, demand->cpus)
+		*LIST_ADD(&demand->paths) = must_copy(setting_path(setting, cpu).text);
+}
+
+void demand_of(const struct spec *spec, const struct setting *setting, struct demand *demand)
+{
+	int64_t lowest_paranoid = INT64_MAX;
+	bool asked = false;
+
+	*demand = (struct demand){.setting = setting, .cpus = cpus_new()};
+	for_each_item(partition, spec) {
+		if (!asks_for(partition, setting))
+			continue;
+		asked = true;
+		lowest_paranoid = MIN(lowest_paranoid, partition->machine.perf_paranoid);
+		/* A load keeps its lockup watchdog and its power saving. */
+		if (setting->use == USE_MACHINE_SCOPE || !partition->balanced)
+			cpus_add_all(demand->cpus, partition->cpus);
+	}
+	if (!asked)
+		return;
+	if (setting->use == USE_PERF_PARANOID)
+		snprintf(demand->value, sizeof(demand->value), "%" PRId64, lowest_paranoid);
+	else if (setting->value)
+		snprintf(demand->value, sizeof(demand->value), "%s", setting->value);
+	list_paths(demand);
+}
+
+bool demand_is_met(const struct demand *demand, const char *path, const char *value)
+{
+	struct setting_goal goal = {demand->value, demand->cpus};
+
+	return !notes_have(&demand->paths, path) || setting_meets(demand->setting, value, &goal);
+}
+
+void demand_free(struct demand *demand)
+{
+	hwloc_bitmap_free(demand->cpus);
+	notes_free(&demand->paths);
+}

@@ -1,0 +1,175 @@
+#include "cpuset/lookout.h"
+
+#include "base/alloc.h"
+#include "machine/host.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+/* Reading an open file again is several times cheaper, but descriptors are limited. */
+#define MOST_OPEN_FILES 256
+#define KTHREADD 2
+
+/* FNV-1a. A file that cannot be read gives 0. */
+static uint64_t digest_of(int fd)
+{
+	uint64_t digest = UINT64_C(0xcbf29ce484222325);
+	unsigned char bytes[4096];
+	ssize_t size = sizeof(bytes);
+
+	for (off_t offset = 0; size == sizeof(bytes); offset += size) {
+		size = pread(fd, bytes, sizeof(bytes), offset);
+		if (size < 0)
+			return 0;
+		for (ssize_t i = 0; i < size; i++)
+			digest = (digest ^ bytes[i]) * UINT64_C(0x100000001b3);
+	}
+	return digest;
+}
+
+static uint64_t look_at(const struct watched_file *file)
+{
+	if (file->fd >= 0)
+		return digest_of(file->fd);
+	auto_close int fd = open(file->path, O_RDONLY | O_CLOEXEC);
+
+	return digest_of(fd);
+}
+
+static void watch_file(struct lookout *lookout, const char *path)
+{
+	struct watched_file *file = LIST_ADD(&lookout->files);
+
+	file->path = must_copy(path);
+	file->fd = -1;
+	if (lookout->files.count <= MOST_OPEN_FILES)
+		file->fd = open(path, O_RDONLY | O_CLOEXEC);
+	file->digest = look_at(file);
+}
+
+static void watch_group_file(struct lookout *lookout, const struct hierarchy *hierarchy,
+			     const char *group, const char *file)
+{
+	auto_free char *path = hierarchy_path(hierarchy, group, file);
+
+	watch_file(lookout, path);
+}
+
+static void watch_group(struct lookout *lookout, const struct hierarchy *hierarchy,
+			const char *group)
+{
+	watch_group_file(lookout, hierarchy, group, hierarchy_effective_file(hierarchy));
+	if (hierarchy->version == 1)
+		watch_group_file(lookout, hierarchy, group, "sched_load_balance");
+	if (!*group)
+		return;
+	watch_group_file(lookout, hierarchy, group,
+			 hierarchy->version == 1 ? "cpu_exclusive" : "cpus.partition");
+}
+
+static void begin(struct lookout *lookout, const struct hierarchy *hierarchy)
+{
+	lookout_free(lookout);
+	watch_file(lookout, CPU_LISTS "/online");
+	watch_group(lookout, hierarchy, "");
+}
+
+void lookout_on_partition(struct lookout *lookout, const struct hierarchy *hierarchy,
+			  const struct partition *partition)
+{
+	begin(lookout, hierarchy);
+	watch_group(lookout, hierarchy, partition->cgroup);
+}
+
+static nlink_t count_irq_links(void)
+{
+	struct stat folder;
+
+	return stat("/proc/irq", &folder) == 0 ? folder.st_nlink : 0;
+}
+
+/* The last field of /proc/loadavg is the newest task's number. */
+static int64_t read_last_pid(const struct lookout *lookout)
+{
+	char text[128] = "";
+
+	if (pread(lookout->loadavg_fd, text, sizeof(text) - 1, 0) <= 0)
+		return UNAVAILABLE;
+	const char *field = strrchr(text, ' ');
+
+	return field ? strtoll(field, NULL, 10) : UNAVAILABLE;
+}
+
+static bool can_intrude(const struct lookout *lookout, pid_t tid)
+{
+	auto_cpus cpus_t *cpus = task_affinity(tid);
+	struct task task;
+
+	if (!cpus || !cpus_overlap(cpus, lookout->reserved))
+		return false;
+	return task_read(tid, &task) && task.movable;
+}
+
+static bool sees_new_kernel_thread(struct lookout *lookout)
+{
+	int64_t last_pid = read_last_pid(lookout);
+	auto_pids struct pids tids = {0};
+	struct id_set present = {0};
+	bool intruder = false;
+
+	if (last_pid == lookout->last_pid)
+		return false;
+	lookout->last_pid = last_pid;
+	pids_of_children(KTHREADD, &tids);
+	for_each_item(tid, &tids) {
+		id_set_add(&present, *tid);
+		if (!id_set_has(&lookout->kernel_threads, *tid))
+			intruder |= can_intrude(lookout, *tid);
+	}
+	id_set_free(&lookout->kernel_threads);
+	lookout->kernel_threads = present;
+	return intruder;
+}
+
+void lookout_on_machine(struct lookout *lookout, const struct survey *survey)
+{
+	const struct spec *spec = &survey->ledger.in_force;
+
+	begin(lookout, &survey->hierarchy);
+	for_each_item(partition, spec)
+		watch_group(lookout, &survey->hierarchy, partition->cgroup);
+	for_each_item(claim, &survey->ledger.claims)
+		watch_file(lookout, claim->path);
+	if (spec_scope(spec) != ISOLATION_MACHINE)
+		return;
+	lookout->reserved = spec_reserved(spec);
+	lookout->loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+	lookout->irq_links = count_irq_links();
+	/* What the survey saw is no news; whatever else can intrude is, at the first look. */
+	for_each_item(trespasser, &survey->trespassers)
+		id_set_add(&lookout->kernel_threads, trespasser->task.tid);
+}
+
+bool lookout_sees_change(struct lookout *lookout)
+{
+	for_each_item(file, &lookout->files)
+		if (look_at(file) != file->digest)
+			return true;
+	if (!lookout->reserved)
+		return false;
+	return count_irq_links() != lookout->irq_links || sees_new_kernel_thread(lookout);
+}
+
+void lookout_free(struct lookout *lookout)
+{
+	for_each_item(file, &lookout->files) {
+		cleanup_close(&file->fd);
+		free(file->path);
+	}
+	free(lookout->files.items);
+	if (lookout->reserved)
+		cleanup_close(&lookout->loadavg_fd);
+	hwloc_bitmap_free(lookout->reserved);
+	id_set_free(&lookout->kernel_threads);
+	*lookout = (struct lookout){0};
+}

@@ -1,0 +1,374 @@
+/*
+ * The steps for our top-level cgroups. An exclusive group may never overlap a sibling, so CPUs
+ * are given up before they are taken; a group that needs no change gets no step.
+ */
+#include "base/alloc.h"
+#include "cpuset/planner.h"
+#include "machine/groups.h"
+
+struct group {
+	const char *name;
+	const struct partition *partition; /* NULL for v1's housekeeping */
+	const struct cgroup_entry *entry;  /* NULL if it is not there */
+	cpus_t *wanted;
+	const cpus_t *mems;
+	bool exclusive;
+	bool balanced;
+	/* As the steps so far leave it. */
+	cpus_t *held;
+	bool is_exclusive;
+};
+
+struct groups {
+	struct group *items;
+	size_t count;
+};
+
+static void groups_free(struct groups *groups)
+{
+	for_each_item(group, groups) {
+		hwloc_bitmap_free(group->wanted);
+		hwloc_bitmap_free(group->held);
+	}
+	free(groups->items);
+}
+
+static bool is_v2(const struct planner *planner)
+{
+	return planner->survey->hierarchy.version == 2;
+}
+
+static const cpus_t *exposed_by(const struct group *group)
+{
+	return group->partition ? group->partition->cpus : NULL;
+}
+
+static struct group *add_group(const struct planner *planner, const char *name, const cpus_t *cpus,
+			       struct groups *groups)
+{
+	const struct cgroup_entry *entry = cgroup_tree_find(&planner->survey->tree, name);
+	struct group *group = LIST_ADD(groups);
+
+	*group = (struct group){
+		.name = name,
+		.entry = entry,
+		.wanted = cpus_copy(cpus),
+		.balanced = true,
+		.held = entry ? cpus_copy(entry->claimed) : cpus_new(),
+		.is_exclusive = entry && cgroup_is_exclusive(entry),
+	};
+	/* v1 takes no offline CPU, and forgets one that goes. */
+	if (!is_v2(planner))
+		cpus_keep_only(group->wanted, planner->survey->online);
+	return group;
+}
+
+static void list_groups(const struct planner *planner, struct groups *groups)
+{
+	if (!is_v2(planner) && !cpus_empty(planner->reserved)) {
+		struct group *group =
+			add_group(planner, GROUP_HOUSEKEEPING, planner->housekeeping, groups);
+
+		group->mems = planner->survey->tree.items[0].mems;
+	}
+	for_each_item(partition, planner->spec) {
+		struct group *group =
+			add_group(planner, partition->cgroup, partition->cpus, groups);
+
+		group->partition = partition;
+		group->mems = partition->mems;
+		group->balanced = partition->balanced || !partition_is_exclusive(partition);
+		/* On v1 a load is not exclusive, as that would make new cpusets fail for others. */
+		group->exclusive =
+			partition_is_exclusive(partition) && (is_v2(planner) || !group->balanced);
+	}
+}
+
+static const struct group *find_group(const struct groups *groups, const char *name)
+{
+	for_each_item(group, groups)
+		if (same_text(group->name, name))
+			return group;
+	return NULL;
+}
+
+static void plan_removals(struct planner *planner, const struct groups *groups)
+{
+	const struct notes *ours = &planner->ledger->groups;
+
+	for (size_t i = ours->count; i-- > 0;) {
+		const char *name = ours->items[i];
+
+		if (find_group(groups, name) || !cgroup_tree_find(&planner->survey->tree, name))
+			continue;
+		steps_add(&planner->phases[PHASE_RELEASE], STEP_REMOVE_GROUP, name);
+		planner_drift(planner, NULL, "cpuset /%s is up, but not in the spec", name);
+	}
+}
+
+/* Nothing can be done for a group until one of its CPUs is back. */
+static bool is_offline(const struct planner *planner, const struct group *group)
+{
+	return !cpus_overlap(group->wanted, planner->survey->online);
+}
+
+static bool has_its_cpus(const struct planner *planner, const struct group *group)
+{
+	auto_cpus cpus_t *held = cpus_common(group->held, planner->survey->online);
+	auto_cpus cpus_t *wanted = cpus_common(group->wanted, planner->survey->online);
+
+	return cpus_equal(held, wanted);
+}
+
+static void set_cpus(struct planner *planner, enum phase phase, struct group *group,
+		     const cpus_t *cpus)
+{
+	steps_set_group_list(&planner->phases[phase], group->name, "cpus", cpus);
+	hwloc_bitmap_copy(group->held, cpus);
+}
+
+static void release(struct planner *planner, enum phase phase, struct group *group)
+{
+	struct steps *steps = &planner->phases[phase];
+
+	if (is_v2(planner))
+		steps_set_group(steps, group->name, "cpus.partition", "member");
+	else
+		steps_set_group(steps, group->name, "cpu_exclusive", "0");
+	group->is_exclusive = false;
+}
+
+static const char *partition_type(const struct group *group)
+{
+	if (!group->exclusive)
+		return "member";
+	return group->balanced ? "root" : "isolated";
+}
+
+/* The partition file alone can say "isolated" of CPUs that are shared again. */
+static bool is_undermined(struct planner *planner, const struct group *group)
+{
+	const struct cgroup_entry *root = planner->survey->tree.items;
+	auto_cpus cpus_t *shared = cpus_common(root->effective, group->held);
+
+	if (!is_v2(planner) || !group->is_exclusive || cpus_empty(shared))
+		return false;
+	planner_drift(planner, exposed_by(group), "the root cgroup can use %s's CPUs %s",
+		      group->partition->name, CPUS_TEXT(shared));
+	return true;
+}
+
+static void plan_release(struct planner *planner, struct group *group)
+{
+	bool invalid = strstr(group->entry->partition, "invalid") != NULL;
+
+	/* Only a round trip through "member" revives a partition on every kernel. */
+	if (invalid || is_undermined(planner, group) || (group->is_exclusive && !group->exclusive))
+		release(planner, PHASE_RELEASE, group);
+	if (has_its_cpus(planner, group))
+		return;
+	auto_cpus cpus_t *kept = cpus_common(group->held, group->wanted);
+
+	planner_drift(planner, exposed_by(group), "cpuset /%s has CPUs %s instead of %s",
+		      group->name, CPUS_TEXT(group->held), CPUS_TEXT(group->wanted));
+	if (cpus_overlap(kept, planner->survey->online) && !cpus_equal(kept, group->held))
+		set_cpus(planner, PHASE_RELEASE, group, kept);
+}
+
+static bool is_pending(const struct planner *planner, const struct group *group)
+{
+	return group->entry && !is_offline(planner, group) && !has_its_cpus(planner, group);
+}
+
+static bool is_blocked(const struct groups *groups, const struct group *group)
+{
+	for_each_item(other, groups) {
+		if (other == group || !cpus_overlap(other->held, group->wanted))
+			continue;
+		if (other->is_exclusive || group->is_exclusive)
+			return true;
+	}
+	return false;
+}
+
+/* For groups that trade places: they stop being exclusive while they move. */
+static void release_movers(struct planner *planner, struct groups *groups)
+{
+	for_each_item(group, groups)
+		if (group->is_exclusive && is_pending(planner, group) &&
+		    !cpus_within(group->held, group->wanted))
+			release(planner, PHASE_CARVE, group);
+}
+
+/* A root that is left only isolcpus= CPUs, even for a moment, crashes the kernel. */
+static bool root_keeps_refuge(const struct planner *planner, const struct groups *groups)
+{
+	auto_cpus cpus_t *refuge = cpus_copy(planner->refuge);
+
+	for_each_item(group, groups)
+		if (group->is_exclusive)
+			cpus_remove_all(refuge, group->held);
+	return !cpus_empty(refuge);
+}
+
+static bool move_the_unblocked(struct planner *planner, struct groups *groups)
+{
+	bool moved = false;
+
+	for_each_item(group, groups) {
+		if (!is_pending(planner, group) || is_blocked(groups, group))
+			continue;
+		set_cpus(planner, PHASE_CARVE, group, group->wanted);
+		moved = true;
+	}
+	return moved;
+}
+
+static void plan_moves(struct planner *planner, struct groups *groups)
+{
+	if (!root_keeps_refuge(planner, groups))
+		release_movers(planner, groups);
+	while (move_the_unblocked(planner, groups))
+		continue;
+	release_movers(planner, groups);
+	while (move_the_unblocked(planner, groups))
+		continue;
+}
+
+static void plan_creation(struct planner *planner, struct group *group)
+{
+	struct steps *steps = &planner->phases[PHASE_CARVE];
+
+	planner_drift(planner, exposed_by(group), "cpuset /%s is not there", group->name);
+	steps_add(steps, STEP_CREATE_GROUP, group->name);
+	/* systemd disables cpuset at the root on each reload, unless a child has it enabled too. */
+	if (is_v2(planner))
+		steps_add(steps, STEP_GUARD_GROUP, group->name);
+	/* Linux 6.12 takes isolcpus= CPUs only into a partition that is isolated already. */
+	if (is_v2(planner) && group->exclusive &&
+	    cpus_overlap(group->wanted, planner->survey->isolcpus))
+		steps_set_group(steps, group->name, "cpus.partition", partition_type(group))
+			->unchecked = true;
+	set_cpus(planner, PHASE_CARVE, group, group->wanted);
+	steps_set_group_list(steps, group->name, "mems", group->mems);
+}
+
+static void plan_upkeep(struct planner *planner, const struct group *group)
+{
+	struct steps *steps = &planner->phases[PHASE_CARVE];
+
+	if (!group->entry->delegates) {
+		planner_drift(planner, NULL, "cpuset /%s does not enable cpuset for its children",
+			      group->name);
+		steps_add(steps, STEP_GUARD_GROUP, group->name);
+	}
+	if (cpus_equal(group->entry->mems, group->mems))
+		return;
+	planner_drift(planner, NULL, "cpuset /%s has memory nodes %s instead of %s", group->name,
+		      CPUS_TEXT(group->entry->mems), CPUS_TEXT(group->mems));
+	/* v2 takes a program's pages along by itself. */
+	if (!is_v2(planner) && group->partition)
+		steps_set_group(steps, group->name, "memory_migrate", "1");
+	steps_set_group_list(steps, group->name, "mems", group->mems);
+}
+
+static void note_flag(struct planner *planner, const struct group *group, const char *file,
+		      const char *current, const char *wanted)
+{
+	if (group->entry && !same_text(current, wanted))
+		planner_drift(planner, exposed_by(group),
+			      "%s of cpuset /%s reads '%s' instead of '%s'", file, group->name,
+			      current, wanted);
+}
+
+static void plan_type_v2(struct planner *planner, const struct group *group)
+{
+	const char *wanted = partition_type(group);
+	const char *current = "member";
+
+	if (group->entry && *group->entry->partition)
+		current = group->entry->partition;
+	note_flag(planner, group, "cpus.partition", current, wanted);
+	if (group->exclusive && !(group->is_exclusive && same_text(current, wanted)))
+		steps_set_group(&planner->phases[PHASE_CARVE], group->name, "cpus.partition",
+				wanted);
+}
+
+static const char *digit(bool flag)
+{
+	return flag ? "1" : "0";
+}
+
+static void plan_flags_v1(struct planner *planner, const struct group *group)
+{
+	struct steps *steps = &planner->phases[PHASE_CARVE];
+	bool was_exclusive = group->entry && group->entry->cpu_exclusive;
+	bool balanced = !group->entry || group->entry->balanced;
+
+	note_flag(planner, group, "cpu_exclusive", digit(was_exclusive), digit(group->exclusive));
+	note_flag(planner, group, "sched_load_balance", digit(balanced), digit(group->balanced));
+	if (group->exclusive && !group->is_exclusive)
+		steps_set_group(steps, group->name, "cpu_exclusive", "1");
+	if (balanced != group->balanced)
+		steps_set_group(steps, group->name, "sched_load_balance", digit(group->balanced));
+}
+
+/* While v1's root balances, it does so across every CPU. */
+static void plan_root_balance(struct planner *planner)
+{
+	auto_free char *path =
+		hierarchy_path(&planner->survey->hierarchy, "", "sched_load_balance");
+	const char *current = digit(planner->survey->tree.items[0].balanced);
+	const char *original = planner_original(planner, path, current, false);
+	struct assignment assignment = {path, VALUE_TEXT, current, original, "0"};
+
+	if (planner_set(planner, PHASE_CARVE, &assignment))
+		planner_drift(planner, planner->reserved,
+			      "the root cpuset balances load across every CPU");
+}
+
+static bool refuse_strangers(struct planner *planner, const struct groups *groups)
+{
+	for_each_item(group, groups) {
+		if (!group->entry || ledger_owns(planner->ledger, group->name))
+			continue;
+		struct drift *drift = planner_drift(planner, exposed_by(group),
+						    "cgroup /%s is not ours", group->name);
+
+		drift->refusal =
+			must_format("cgroup /%s exists, but no journal in " STATE_FOLDER
+				    " accounts for it. If nothing else needs it, remove it "
+				    "with rmdir.",
+				    group->name);
+		return true;
+	}
+	return false;
+}
+
+void plan_groups(struct planner *planner)
+{
+	CLEANUP(groups_free) struct groups groups = {0};
+
+	list_groups(planner, &groups);
+	plan_removals(planner, &groups);
+	if (refuse_strangers(planner, &groups))
+		return;
+	for_each_item(group, &groups)
+		if (group->entry && !is_offline(planner, group))
+			plan_release(planner, group);
+	plan_moves(planner, &groups);
+	for_each_item(group, &groups) {
+		if (is_offline(planner, group))
+			continue;
+		if (group->entry)
+			plan_upkeep(planner, group);
+		else
+			plan_creation(planner, group);
+		if (is_v2(planner))
+			plan_type_v2(planner, group);
+		else
+			plan_flags_v1(planner, group);
+	}
+	if (!is_v2(planner) && !cpus_empty(planner->reserved))
+		plan_root_balance(planner);
+}

@@ -1,0 +1,117 @@
+/* The steps that move interrupts off the partitions, or steer them onto one. */
+#include "base/alloc.h"
+#include "cpuset/planner.h"
+
+/* Whether the IRQ is not where spec wants it. */
+static bool breaches(const struct spec *spec, const cpus_t *reserved, const struct irq *irq)
+{
+	const struct partition *home = partition_steering(spec, irq);
+
+	if (home)
+		return !cpus_within(irq->cpus, home->cpus);
+	return cpus_overlap(irq->cpus, reserved);
+}
+
+static enum mobility mobility_of(const struct planner *planner, const struct irq *irq)
+{
+	if (irq->read_only || id_set_has(&planner->ledger->stuck_irqs, irq->number))
+		return IMMOVABLE;
+	if (!planner->survey->knows_stuck_irqs || cpus_empty(planner->reserved))
+		return MOBILITY_UNKNOWN;
+	return MOVABLE;
+}
+
+static void list_as_intruder(struct planner *planner, const struct irq *irq,
+			     const struct partition *home)
+{
+	auto_cpus cpus_t *reach = cpus_copy(irq->cpus);
+	struct intruder intruder = {
+		.kind = INTRUDER_IRQ,
+		.id = irq->number,
+		.name = irq->name,
+		.mobility = mobility_of(planner, irq),
+	};
+
+	if (home)
+		cpus_remove_all(reach, home->cpus);
+	planner_intruder(planner, intruder, reach);
+}
+
+static void note_unsteerable(struct planner *planner, const struct irq *irq,
+			     const struct partition *home)
+{
+	if (!partition_numbers_irq(home, irq)) {
+		notes_add(&planner->difference->warnings,
+			  "IRQ %d (%s) stays on CPUs %s: the kernel will not move it onto %s.",
+			  irq->number, irq->name, CPUS_TEXT(irq->cpus), home->name);
+		return;
+	}
+	struct drift *drift = planner_drift(planner, NULL, "IRQ %d (%s) cannot be steered onto %s",
+					    irq->number, irq->name, home->name);
+
+	drift->refusal = must_format("cannot steer IRQ %d (%s) onto %s: the kernel will not move "
+				     "it. Remove it from irqs.",
+				     irq->number, irq->name, home->name);
+}
+
+static char *wanted_cpus(const struct planner *planner, const struct irq *irq,
+			 const struct partition *home, const char *original)
+{
+	if (home)
+		return cpus_to_list(home->cpus);
+	auto_cpus cpus_t *owed = cpus_from_list_or_empty(original);
+
+	/* The kernel spread it everywhere when the last of its own CPUs went offline. */
+	if (!cpus_overlap(owed, planner->survey->online) &&
+	    cpus_overlap(irq->cpus, planner->reserved))
+		return cpus_to_list(planner->refuge);
+	return planner_avoiding(planner, VALUE_LIST, original, planner->reserved);
+}
+
+static void leave_alone(struct planner *planner, const struct irq *irq, const char *path,
+			const struct partition *home)
+{
+	json_object_set_new_nocheck(planner->planned, path, json_true());
+	if (!breaches(planner->spec, planner->reserved, irq))
+		return;
+	if (id_set_has(&planner->ledger->stuck_irqs, irq->number))
+		id_set_add(&planner->difference->stuck_irqs, irq->number);
+	if (home && mobility_of(planner, irq) == IMMOVABLE)
+		note_unsteerable(planner, irq, home);
+}
+
+static void plan_irq(struct planner *planner, const struct irq *irq, const cpus_t *was_reserved)
+{
+	const struct partition *home = partition_steering(planner->spec, irq);
+	auto_free char *path = irq_path(irq->number);
+
+	list_as_intruder(planner, irq, home);
+	if (!cpus_empty(planner->reserved) && mobility_of(planner, irq) != MOVABLE) {
+		leave_alone(planner, irq, path, home);
+		return;
+	}
+	bool breached = breaches(planner->spec, planner->reserved, irq);
+	bool overridden = breached && breaches(&planner->ledger->in_force, was_reserved, irq);
+	auto_free char *current = cpus_to_list(irq->cpus);
+	const char *original = planner_original(planner, path, current, overridden);
+	auto_free char *wanted = wanted_cpus(planner, irq, home, original);
+	struct assignment assignment = {path, VALUE_LIST, current, original, wanted};
+	struct step *step =
+		planner_set(planner, breached && !home ? PHASE_CLEAR : PHASE_SETTLE, &assignment);
+
+	if (!step)
+		return;
+	step->irq = irq->number;
+	step->required = home && partition_numbers_irq(home, irq);
+	if (home || !breached)
+		planner_drift(planner, NULL, "IRQ %d (%s) is on CPUs %s instead of %s", irq->number,
+			      irq->name, current, wanted);
+}
+
+void plan_irqs(struct planner *planner)
+{
+	auto_cpus cpus_t *was_reserved = spec_reserved(&planner->ledger->in_force);
+
+	for_each_item(irq, &planner->survey->irqs)
+		plan_irq(planner, irq, was_reserved);
+}

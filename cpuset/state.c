@@ -1,0 +1,149 @@
+#include "cpuset/state.h"
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "cpuset/upgrade.h"
+#include "machine/groups.h"
+#include "machine/host.h"
+#include "spec/stored.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#define PUBLIC_DRAFT PUBLIC_SPEC ".new"
+
+/* Records, in memory only, such as a finished setup of spec would have left. */
+static void imagine_records(struct state *state, const struct spec *spec, const char *stuck_irqs)
+{
+	struct records *records = &state->journal.records;
+
+	records_add_spec(records, spec);
+	if (hierarchy_has(&state->hierarchy, GROUP_HOUSEKEEPING))
+		RECORDS_ADD(records, RECORD_GROUP, GROUP_HOUSEKEEPING);
+	for_each_item(partition, spec)
+		RECORDS_ADD(records, RECORD_GROUP, partition->cgroup);
+	RECORDS_ADD(records, RECORD_STUCK, stuck_irqs);
+	RECORDS_ADD(records, RECORD_READY, NULL);
+}
+
+static void look_around(struct state *state, struct notes *notes)
+{
+	auto_json *public = public_spec_read();
+	auto_spec struct spec spec = {0};
+
+	if (spec_from_json(public, &spec) && spec.count) {
+		state->source = SOURCE_PUBLIC_SPEC;
+		imagine_records(state, &spec, json_get_text(public, "stuck_irqs"));
+		return;
+	}
+	spec_free(&spec);
+	if (!hierarchy_has(&state->hierarchy, GROUP_WORKER))
+		return;
+	/* A container may share the host's cgroups, and have a /run of its own. */
+	if (geteuid() == 0 && machine_is_container(&state->hierarchy)) {
+		notes_add(notes, "cgroup /" GROUP_WORKER " exists, but was not set up from this "
+				 "container, so it is left alone.");
+		return;
+	}
+	spec_of_groups(&state->hierarchy, &spec);
+	state->source = SOURCE_GROUPS;
+	imagine_records(state, &spec, "");
+}
+
+int state_open(struct state *state, enum journal_access access, struct notes *notes,
+	       struct error *error)
+{
+	struct journal *journal = &state->journal;
+	struct error no_hierarchy;
+
+	*state = (struct state)STATE_CLOSED;
+	if (geteuid() == 0 && journal_open(journal, STATE_FOLDER, access, notes, error) < 0)
+		return -1;
+	bool has_journal = journal->records.whole_bytes > 0;
+	bool has_hierarchy = hierarchy_find(&state->hierarchy, &no_hierarchy) == 0;
+
+	if (!has_hierarchy && has_journal) {
+		*error = no_hierarchy;
+		return -1;
+	}
+	if (has_hierarchy && !has_journal)
+		look_around(state, notes);
+	state_refresh(state);
+	return 0;
+}
+
+void state_refresh(struct state *state)
+{
+	ledger_free(&state->ledger);
+	ledger_read(&state->journal.records, &state->ledger);
+}
+
+void state_close(struct state *state)
+{
+	journal_close(&state->journal);
+	ledger_free(&state->ledger);
+}
+
+bool state_is_orphaned(const struct state *state)
+{
+	return geteuid() == 0 && state->source != SOURCE_JOURNAL;
+}
+
+char *state_fault(const struct state *state)
+{
+	const char *staleness = ledger_staleness(&state->ledger);
+
+	if (state_is_orphaned(state))
+		return must_copy("partitions are up, but their journal in " STATE_FOLDER
+				 " is gone");
+	if (staleness)
+		return must_format("the journal is stale: %s", staleness);
+	return NULL;
+}
+
+void state_surviving_spec(const struct state *state, struct spec *spec)
+{
+	const struct ledger *ledger = &state->ledger;
+
+	*spec = (struct spec){0};
+	if (ledger->phase != LEDGER_READY && ledger->phase != LEDGER_CHANGING)
+		return;
+	spec_copy(spec, &ledger->in_force);
+	for_each_item(partition, &ledger->in_force)
+		if (partition_is_abandoned(partition))
+			spec_remove(spec, partition->name);
+}
+
+static int write_draft(const char *text)
+{
+	auto_close int fd =
+		open(PUBLIC_DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
+
+	if (fd < 0 || fchmod(fd, 0644) < 0)
+		return -1;
+	return file_write_all(fd, text, strlen(text));
+}
+
+int state_publish(const struct state *state, struct error *error)
+{
+	auto_json *document = spec_to_json(&state->ledger.in_force);
+	auto_json *published = public_spec_read();
+	auto_free char *stuck_irqs = id_set_to_list(&state->ledger.stuck_irqs);
+
+	json_put(document, "stuck_irqs", json_string(stuck_irqs));
+	if (json_equal(document, published))
+		return 0;
+	auto_free char *text = must(json_to_text(document));
+
+	if (write_draft(text) < 0 || rename(PUBLIC_DRAFT, PUBLIC_SPEC) < 0)
+		return fail_errno(error, "cannot write " PUBLIC_SPEC);
+	return 0;
+}
+
+int state_withdraw(struct error *error)
+{
+	unlinkat(AT_FDCWD, PUBLIC_DRAFT, 0);
+	if (unlinkat(AT_FDCWD, PUBLIC_SPEC, 0) < 0 && errno != ENOENT)
+		return fail_errno(error, "cannot remove " PUBLIC_SPEC);
+	return 0;
+}

@@ -1,0 +1,16 @@
+/* Tearing down everything, one partition, or what one command set up. */
+#pragma once
+
+#include "base/error.h"
+#include "cpuset/outcome.h"
+
+/* With neither member set, everything. */
+struct teardown_request {
+	const char *name;
+	pid_t owner;
+};
+
+/* 1 if something was undone, 0 if it was not up. remaining gets the names of the partitions left.
+ */
+int teardown(const struct teardown_request *request, struct outcome *outcome,
+	     struct notes *remaining, struct error *error);

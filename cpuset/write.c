@@ -1,0 +1,159 @@
+#include "cpuset/write.h"
+
+#include "base/alloc.h"
+
+#include <fcntl.h>
+#include <libcgroup.h>
+
+/* libcgroup holds a value in 4,096 bytes. */
+#define LONGEST_LIBCGROUP_VALUE 4000
+
+#define auto_cgroup CLEANUP(cgroup_free)
+
+int value_write(const char *path, const char *value, struct error *error)
+{
+	/* With the newline, an empty value reaches the kernel too. */
+	auto_free char *line = must_format("%s\n", value);
+	auto_close int fd = open(path, O_WRONLY | O_TRUNC | O_NOFOLLOW | O_CLOEXEC);
+
+	if (fd < 0 || write(fd, line, strlen(line)) < 0)
+		return fail_errno(error, "cannot write '%.200s' to %s", value, path);
+	return 0;
+}
+
+int value_change(const char *path, enum value_type type, const char *value, struct error *error)
+{
+	if (value_write(path, value, error) < 0)
+		return -1;
+	auto_free char *now = value_read(path, type, error);
+
+	if (!now)
+		return -1;
+	if (!value_equal(type, now, value, NULL))
+		return fail(error, "%s took '%.200s' but now reads '%.200s'.", path, value, now);
+	return 0;
+}
+
+/* The default logger prints to stdout. */
+static void discard_log(void *data, int level, const char *format, va_list arguments)
+{
+	(void)data, (void)level, (void)format, (void)arguments;
+}
+
+static int fail_libcgroup(struct error *error, int code, const char *action, const char *group)
+{
+	if (code != ECGOTHER)
+		return fail(error, "cannot %s cgroup /%s: %s.", action, group,
+			    cgroup_strerror(code));
+	errno = cgroup_get_last_errno();
+	return fail_errno(error, "cannot %s cgroup /%s", action, group);
+}
+
+/* A fresh object for each call: libcgroup truncates a value that it is asked to replace. */
+static struct cgroup *new_object(const char *group, struct error *error)
+{
+	static bool started;
+
+	if (!started) {
+		cgroup_set_logger(discard_log, CGROUP_LOG_ERROR, NULL);
+		int code = cgroup_init();
+
+		if (code) {
+			fail_libcgroup(error, code, "start libcgroup for", group);
+			return NULL;
+		}
+		started = true;
+	}
+	struct cgroup *object = must(cgroup_new_cgroup(group));
+
+	must(cgroup_add_controller(object, CONTROLLER));
+	return object;
+}
+
+int group_create(const struct hierarchy *hierarchy, const char *group, struct error *error)
+{
+	auto_cgroup struct cgroup *object = new_object(group, error);
+
+	if (!object)
+		return -1;
+	int code = cgroup_create_cgroup(object, 1);
+
+	if (code)
+		return fail_libcgroup(error, code, "create", group);
+	auto_free char *cpus = hierarchy_read(hierarchy, group, "cpus");
+
+	if (!cpus)
+		return fail(error, "cgroup /%s was created without the cpuset controller.", group);
+	return 0;
+}
+
+int group_set(const struct hierarchy *hierarchy, const char *group, const char *file,
+	      const char *value, struct error *error)
+{
+	if (strlen(value) > LONGEST_LIBCGROUP_VALUE) {
+		auto_free char *path = hierarchy_path(hierarchy, group, file);
+
+		return value_write(path, value, error);
+	}
+	auto_cgroup struct cgroup *object = new_object(group, error);
+
+	if (!object)
+		return -1;
+	auto_free char *name = must_format("%s%s", hierarchy->prefix, file);
+	auto_free char *action = must_format("set %s to '%.200s' in", name, value);
+	int code = cgroup_add_value_string(cgroup_get_controller(object, CONTROLLER), name, value);
+
+	if (!code)
+		code = cgroup_modify_cgroup(object);
+	if (code)
+		return fail_libcgroup(error, code, action, group);
+	return 0;
+}
+
+int group_delegate(const struct hierarchy *hierarchy, const char *group, bool enable,
+		   struct error *error)
+{
+	auto_free char *path = hierarchy_path(hierarchy, group, "cgroup.subtree_control");
+
+	if (value_write(path, enable ? "+" CONTROLLER : "-" CONTROLLER, error) < 0)
+		return -1;
+	if (hierarchy_delegates(hierarchy, group) != enable)
+		return fail(error, "%s did not take the change to cpuset.", path);
+	return 0;
+}
+
+int group_delete(const struct hierarchy *hierarchy, const char *group, struct error *error)
+{
+	auto_cgroup struct cgroup *object = new_object(group, error);
+	auto_free char *path = must_format("%s/%s", hierarchy->mount, group);
+
+	if (object)
+		cgroup_delete_cgroup_ext(object, CGFLAG_DELETE_EMPTY_ONLY);
+	/* libcgroup reports success for a group that it left, and misses one that lost cpuset. */
+	if (rmdir(path) < 0 && errno != ENOENT)
+		return fail_errno(error, "cannot remove cgroup /%s", group);
+	return 0;
+}
+
+int group_attach(const char *group, pid_t tid, struct error *error)
+{
+	auto_cgroup struct cgroup *object = new_object(group, error);
+
+	if (!object)
+		return -1;
+	int code = cgroup_attach_task_pid(object, tid);
+
+	if (code)
+		return fail_libcgroup(error, code, "move a task into", group);
+	return 0;
+}
+
+int group_return(const struct hierarchy *hierarchy, const char *group, pid_t tid,
+		 struct error *error)
+{
+	const char *file = hierarchy->version == 2 ? "cgroup.procs" : "tasks";
+	auto_free char *path = hierarchy_path(hierarchy, group, file);
+	auto_free char *number = must_format("%d", tid);
+
+	return value_write(path, number, error);
+}

@@ -1,0 +1,120 @@
+/* setup, apply and repair: three ways to say which spec is to hold. */
+#include "cli/outcome.h"
+#include "cli/setup_options.h"
+#include "session/status.h"
+#include "spec/file.h"
+
+struct job {
+	enum request_kind kind;
+	struct spec spec;
+	bool dry_run;
+	bool json;
+};
+
+#define CHANGE_OPTIONS(job)                                                                        \
+	FLAG_OPTION("dry-run", &(job)->dry_run, "print the steps, and change nothing"),            \
+		JSON_OPTION(&(job)->json)
+
+static void job_free(struct job *job)
+{
+	spec_free(&job->spec);
+}
+
+static int print_result(const struct command *command, const struct job *job,
+			const struct application *application)
+{
+	const struct convergence *convergence = &application->convergence;
+	auto_json *status =
+		document_new(command->name, status_of(&application->spec, &convergence->final));
+
+	json_put(status, "steps", json_notes(&convergence->steps));
+	if (job->kind == REQUEST_FLAGS) {
+		json_put(status, "changed", outcome_json(&convergence->outcome));
+	} else {
+		json_put(status, "changed", json_boolean(convergence->steps.count > 0));
+		json_put(status, "changes", outcome_json(&convergence->outcome));
+	}
+	if (job->json)
+		print_json(status);
+	else
+		print_application(application, status);
+	return exit_status_of(status);
+}
+
+static int perform(const struct command *command, const struct job *job, struct error *error)
+{
+	auto_application struct application application = {0};
+
+	interrupts_catch(); /* it is short, and is better finished than left halfway */
+	int status = apply_request(job->kind, &job->spec, job->dry_run, &application, error);
+
+	if (status == 0 && job->dry_run)
+		print_dry_run(&application, job->json);
+	else if (status == 0)
+		status = print_result(command, job, &application);
+	tell_outcome(&application.convergence.outcome);
+	return status;
+}
+
+static int set_up(const struct command *command, char **argv, struct error *error)
+{
+	CLEANUP(job_free) struct job job = {.kind = REQUEST_FLAGS};
+	struct spec_flags flags = SPEC_FLAGS_DEFAULTS;
+	const char *scope = NULL;
+	const struct option options[] = {
+		SETUP_OPTIONS(&flags),
+		CHOICE_OPTION("scope", "machine|own", &scope,
+			      "machine (the default) moves everything else off the CPUs; own only "
+			      "makes cpusets for quietcore's children"),
+		CHANGE_OPTIONS(&job),
+		{0},
+	};
+
+	if (options_parse(command, options, argv, error) < 0)
+		return -1;
+	flags.scope = scope_named(scope);
+	if (spec_from_flags(&flags, &job.spec, error) < 0)
+		return -1;
+	return perform(command, &job, error);
+}
+
+static int apply(const struct command *command, char **argv, struct error *error)
+{
+	CLEANUP(job_free) struct job job = {.kind = REQUEST_FILE};
+	const struct option options[] = {CHANGE_OPTIONS(&job), {0}};
+	int count = options_parse(command, options, argv, error);
+
+	if (count < 0)
+		return -1;
+	if (count > 1)
+		return fail_input(error, "apply takes one file, which holds every partition.");
+	if (spec_read_file(count ? argv[0] : DEFAULT_SPEC_FILE, &job.spec, error) < 0)
+		return fail_append(error, UNCHANGED);
+	return perform(command, &job, error);
+}
+
+static int repair(const struct command *command, char **argv, struct error *error)
+{
+	struct job job = {.kind = REQUEST_REPAIR};
+	const struct option options[] = {CHANGE_OPTIONS(&job), {0}};
+
+	if (options_parse(command, options, argv, error) < 0)
+		return -1;
+	return perform(command, &job, error);
+}
+
+const struct command command_setup = {
+	"setup", NULL,
+	"Carve the worker and load partitions. Run again with the same layout, it repairs them. It "
+	"needs root.",
+	"sudo quietcore setup --cores 1 --tune all", set_up};
+
+const struct command command_apply = {"apply", "[FILE]",
+				      "Make the machine match a spec file, changing only what "
+				      "differs. The default is " DEFAULT_SPEC_FILE
+				      ". It needs root.",
+				      "sudo quietcore apply --dry-run " DEFAULT_SPEC_FILE, apply};
+
+const struct command command_repair = {
+	"repair", NULL, "Mend whatever has drifted from the spec that is in force. It needs root.",
+	"sudo quietcore repair", repair};

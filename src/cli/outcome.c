@@ -1,0 +1,98 @@
+#include "cli/outcome.h"
+
+#include "cli/cli.h"
+#include "render/terminal.h"
+#include "render/write_status.h"
+#include "session/status.h"
+#include "session/watch.h"
+
+void print_changes(const char *verb, const struct outcome *outcome)
+{
+	say("%s %zu cpuset%s, %zu thread%s, %zu IRQ%s and %zu setting%s%s", verb, outcome->groups,
+	    PLURAL(outcome->groups), outcome->threads, PLURAL(outcome->threads), outcome->irqs,
+	    PLURAL(outcome->irqs), outcome->settings, PLURAL(outcome->settings),
+	    outcome->changes.count ? ":" : ".");
+	for_each_item(change, &outcome->changes)
+		terminal_paragraph(stdout, "  ", *change);
+}
+
+void tell_outcome(const struct outcome *outcome)
+{
+	tell_warnings(&outcome->warnings);
+	for_each_item(kept, &outcome->kept)
+		tell("kept what someone else changed: %s.", *kept);
+	for (size_t i = 1; i < outcome->failures.count; i++) /* the error itself names the first */
+		tell("%s", outcome->failures.items[i]);
+}
+
+int leave_session(struct session *session, int status, struct error *error)
+{
+	struct error teardown_error;
+	int torn_down = session_tear_down(session, &teardown_error);
+
+	tell_outcome(&session->undone);
+	if (torn_down == 0)
+		return status;
+	if (status < 0)
+		tell("%s", error->message);
+	*error = teardown_error;
+	return -1;
+}
+
+void print_dry_run(const struct application *application, bool json)
+{
+	const struct notes *steps = &application->convergence.steps;
+	auto_json *document = document_new("dry-run", places_json(&application->spec));
+
+	json_put(document, "changed", json_boolean(steps->count > 0));
+	json_put(document, "steps", json_notes(steps));
+	if (json) {
+		print_json(document);
+		return;
+	}
+	write_partitions(document, stdout);
+	if (!steps->count) {
+		say("Nothing was changed, and nothing would be: the machine matches.");
+		return;
+	}
+	say("Nothing was changed. The steps would be, in scope %s:",
+	    isolation_name(spec_scope(&application->spec)));
+	for_each_item(step, steps)
+		terminal_paragraph(stdout, "  ", *step);
+}
+
+static void print_verdict(const struct application *application, const json_t *status)
+{
+	json_t *problems = json_object_get(status, "problems");
+
+	if (json_array_size(problems))
+		terminal_emphasise(stdout, EMPHASIS_BAD, "This could not be mended:");
+	else if (spec_scope(&application->spec) == ISOLATION_MACHINE)
+		say("Isolation: machine, verified. 'quietcore teardown' puts everything back.");
+	else
+		say("Isolation: own. Other programs can still use these CPUs. 'quietcore teardown' "
+		    "removes the cpusets.");
+	for_each_member(problem, problems)
+		terminal_paragraph(stdout, "  - ", json_string_value(problem));
+}
+
+void print_application(const struct application *application, const json_t *status)
+{
+	const struct convergence *convergence = &application->convergence;
+
+	write_partitions(status, stdout);
+	if (convergence->steps.count)
+		print_changes("Changed", &convergence->outcome);
+	else
+		say("This layout was up already, and nothing had to change.");
+	if (!application->was_up)
+		write_intruders(status, stdout);
+	for_each_member(remark, json_object_get(status, "remarks"))
+		terminal_paragraph(stdout, "Note: ", json_string_value(remark));
+	print_verdict(application, status);
+}
+
+int exit_status_of(const json_t *status)
+{
+	return json_array_size(json_object_get(status, "problems")) ? EXIT_BAD_VERDICT : 0;
+}

@@ -1,0 +1,19 @@
+/* How the commands that change the machine tell what they did. */
+#pragma once
+
+#include "session/apply.h"
+#include "session/session.h"
+
+void print_changes(const char *verb, const struct outcome *outcome);
+/* Its warnings, failures and what was kept, on stderr. */
+void tell_outcome(const struct outcome *outcome);
+/* Tears the session down, and gives status; or -1 if that fails, after telling any earlier error.
+ */
+int leave_session(struct session *session, int status, struct error *error);
+
+/* For --dry-run: the partitions as they would be, and the steps. */
+void print_dry_run(const struct application *application, bool json);
+/* The status that an application left, what it changed, and its verdict. */
+void print_application(const struct application *application, const json_t *status);
+/* 0 if everything holds now, and otherwise the exit status for a bad verdict. */
+int exit_status_of(const json_t *status);

@@ -1,0 +1,128 @@
+#include "machine/cgroup_tree.h"
+
+#include "base/alloc.h"
+
+/* Leaves set as it is, and gives false, if the file is not there. */
+static bool read_into(const struct hierarchy *hierarchy, const char *group, const char *file,
+		      cpus_t *set)
+{
+	auto_cpus cpus_t *read = hierarchy_read_cpus(hierarchy, group, file);
+
+	if (read)
+		hwloc_bitmap_copy(set, read);
+	return read != NULL;
+}
+
+void cgroup_read_details(const struct hierarchy *hierarchy, struct cgroup_entry *entry)
+{
+	const char *name = entry->name;
+
+	read_into(hierarchy, name, "mems", entry->mems);
+	entry->delegates = hierarchy_delegates(hierarchy, name);
+	if (hierarchy->version == 1) {
+		entry->cpu_exclusive = hierarchy_reads(hierarchy, name, "cpu_exclusive", "1");
+		entry->balanced = hierarchy_reads(hierarchy, name, "sched_load_balance", "1");
+		return;
+	}
+	auto_free char *partition = hierarchy_read(hierarchy, name, "cpus.partition");
+
+	if (!partition)
+		return;
+	snprintf(entry->partition, sizeof(entry->partition), "%s", partition);
+	read_into(hierarchy, name, "cpus.exclusive", entry->exclusive);
+}
+
+struct cgroup_entry *cgroup_tree_add(struct cgroup_tree *tree, const char *name)
+{
+	struct cgroup_entry *entry = LIST_ADD(tree);
+
+	*entry = (struct cgroup_entry){
+		.name = must_copy(name),
+		.top_level = *name && !strchr(name, '/'),
+		.claimed = cpus_new(),
+		.effective = cpus_new(),
+		.mems = cpus_new(),
+		.exclusive = cpus_new(),
+	};
+	return entry;
+}
+
+static bool is_child_folder(const struct dirent *entry)
+{
+	if (same_text(entry->d_name, ".") || same_text(entry->d_name, ".."))
+		return false;
+	return entry->d_type == DT_DIR;
+}
+
+/* parent is a copy, as the tree moves when it grows. */
+static void add_children(const struct hierarchy *hierarchy, struct cgroup_entry parent,
+			 struct cgroup_tree *tree)
+{
+	auto_free char *path = must_format("%s/%s", hierarchy->mount, parent.name);
+	auto_closedir DIR *folder = opendir(path);
+	const char *slash = *parent.name ? "/" : "";
+
+	for (struct dirent *child; folder && (child = readdir(folder));) {
+		if (!is_child_folder(child))
+			continue;
+		auto_free char *name = must_format("%s%s%s", parent.name, slash, child->d_name);
+		struct cgroup_entry *entry = cgroup_tree_add(tree, name);
+
+		hwloc_bitmap_copy(entry->effective, parent.effective);
+		if (!read_into(hierarchy, name, "cpus", entry->claimed))
+			continue;
+		read_into(hierarchy, name, hierarchy_effective_file(hierarchy), entry->effective);
+		if (entry->top_level)
+			cgroup_read_details(hierarchy, entry);
+	}
+}
+
+void cgroup_tree_read(const struct hierarchy *hierarchy, struct cgroup_tree *tree)
+{
+	*tree = (struct cgroup_tree){0};
+	struct cgroup_entry *root = cgroup_tree_add(tree, "");
+
+	read_into(hierarchy, "", hierarchy_effective_file(hierarchy), root->effective);
+	cgroup_read_details(hierarchy, root);
+	for (size_t i = 0; i < tree->count; i++)
+		add_children(hierarchy, tree->items[i], tree);
+}
+
+struct cgroup_entry *cgroup_tree_find(const struct cgroup_tree *tree, const char *name)
+{
+	for_each_item(entry, tree)
+		if (same_text(entry->name, name))
+			return entry;
+	return NULL;
+}
+
+void cgroup_entry_free(struct cgroup_entry *entry)
+{
+	free(entry->name);
+	hwloc_bitmap_free(entry->claimed);
+	hwloc_bitmap_free(entry->effective);
+	hwloc_bitmap_free(entry->mems);
+	hwloc_bitmap_free(entry->exclusive);
+}
+
+void cgroup_tree_free(struct cgroup_tree *tree)
+{
+	for_each_item(entry, tree)
+		cgroup_entry_free(entry);
+	free(tree->items);
+	*tree = (struct cgroup_tree){0};
+}
+
+bool cgroup_is_exclusive(const struct cgroup_entry *entry)
+{
+	if (entry->cpu_exclusive)
+		return true;
+	return same_text(entry->partition, "isolated") || same_text(entry->partition, "root");
+}
+
+cpus_t *cgroup_exclusive_cpus(const struct cgroup_entry *entry)
+{
+	if (cpus_empty(entry->exclusive) && cgroup_is_exclusive(entry))
+		return cpus_copy(entry->claimed);
+	return cpus_copy(entry->exclusive);
+}

@@ -1,0 +1,40 @@
+/* Every cgroup of the cpuset hierarchy, as it reads at one moment. */
+#pragma once
+
+#include "machine/hierarchy.h"
+
+/* Sets are empty, never NULL, where a group has no such file. */
+struct cgroup_entry {
+	char *name;
+	bool top_level;
+	cpus_t *claimed;   /* cpuset.cpus */
+	cpus_t *effective; /* what its tasks may use */
+	/* The rest is read by cgroup_read_details. */
+	cpus_t *mems;
+	cpus_t *exclusive;  /* v2: cpuset.cpus.exclusive */
+	char partition[96]; /* v2: cpuset.cpus.partition, or "" */
+	bool delegates;	    /* v2: cpuset is enabled for its children */
+	bool cpu_exclusive; /* v1 */
+	bool balanced;	    /* v1 */
+};
+
+struct cgroup_tree {
+	struct cgroup_entry *items; /* the root first, and parents before their children */
+	size_t count;
+};
+
+/* The root and the groups at the top come with their details. */
+void cgroup_tree_read(const struct hierarchy *hierarchy, struct cgroup_tree *tree);
+void cgroup_read_details(const struct hierarchy *hierarchy, struct cgroup_entry *entry);
+/* Adds an entry whose sets are all empty. */
+struct cgroup_entry *cgroup_tree_add(struct cgroup_tree *tree, const char *name);
+/* NULL if there is none. */
+struct cgroup_entry *cgroup_tree_find(const struct cgroup_tree *tree, const char *name);
+void cgroup_entry_free(struct cgroup_entry *entry);
+void cgroup_tree_free(struct cgroup_tree *tree);
+#define auto_cgroup_tree CLEANUP(cgroup_tree_free)
+
+/* Whether the kernel keeps the group's CPUs from its siblings now. */
+bool cgroup_is_exclusive(const struct cgroup_entry *entry);
+/* The CPUs that it holds that way, or has set aside for a partition below it. */
+cpus_t *cgroup_exclusive_cpus(const struct cgroup_entry *entry);

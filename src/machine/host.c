@@ -1,0 +1,55 @@
+#include "machine/host.h"
+
+#include "base/file.h"
+
+#include <sys/stat.h>
+
+/* The kernel gives its first namespaces fixed inode numbers. */
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+#define FIRST_CGROUP_NAMESPACE 0xeffffffbU
+
+static cpus_t *read_cpu_list(const char *name)
+{
+	auto_free char *list = file_read(CPU_LISTS "/%s", name);
+
+	return cpus_from_list_or_empty(list);
+}
+
+cpus_t *machine_online_cpus(void)
+{
+	return read_cpu_list("online");
+}
+
+cpus_t *machine_isolcpus(void)
+{
+	return read_cpu_list("isolated");
+}
+
+bool machine_runs_systemd(void)
+{
+	return file_exists("/run/systemd/system");
+}
+
+static bool is_in_namespace(const char *path, ino_t first)
+{
+	struct stat file;
+
+	return stat(path, &file) == 0 && file.st_ino != first;
+}
+
+bool hierarchy_is_nested(const struct hierarchy *hierarchy)
+{
+	/* Only the true root lacks cgroup.type on v2, and only it has release_agent on v1. */
+	if (hierarchy->version == 2)
+		return file_exists("%s/cgroup.type", hierarchy->mount);
+	return !file_exists("%s/release_agent", hierarchy->mount);
+}
+
+bool machine_is_container(const struct hierarchy *hierarchy)
+{
+	if (is_in_namespace("/proc/self/ns/pid", FIRST_PID_NAMESPACE))
+		return true;
+	if (is_in_namespace("/proc/self/ns/cgroup", FIRST_CGROUP_NAMESPACE))
+		return true;
+	return hierarchy_is_nested(hierarchy);
+}

@@ -1,0 +1,16 @@
+/* Facts about the system that we run in, which need no topology. */
+#pragma once
+
+#include "machine/hierarchy.h"
+
+#define CPU_LISTS "/sys/devices/system/cpu"
+
+/* Each is empty where the kernel does not say. */
+cpus_t *machine_online_cpus(void);
+cpus_t *machine_isolcpus(void);
+
+bool machine_runs_systemd(void);
+/* Whether we see only a part of the machine's processes or cgroups. */
+bool machine_is_container(const struct hierarchy *hierarchy);
+/* Whether the hierarchy's top is not the kernel's root cgroup. */
+bool hierarchy_is_nested(const struct hierarchy *hierarchy);

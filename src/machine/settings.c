@@ -1,0 +1,161 @@
+#include "machine/settings.h"
+
+#include "base/file.h"
+
+#define CPU_FOLDER "/sys/devices/system/cpu/cpu"
+
+const struct setting settings[] = {
+	{
+		.name = "default IRQ affinity",
+		.use = USE_MACHINE_SCOPE,
+		.path = DEFAULT_IRQ_AFFINITY,
+		.type = VALUE_MASK,
+		.rule = RULE_AVOID_CPUS,
+	},
+	{
+		.name = "unbound workqueues",
+		.use = USE_MACHINE_SCOPE,
+		.path = "/sys/devices/virtual/workqueue/cpumask",
+		.type = VALUE_REQUESTED_MASK,
+		.rule = RULE_AVOID_CPUS,
+	},
+	{
+		.name = "perf_event_paranoid",
+		.use = USE_PERF_PARANOID,
+		.path = "/proc/sys/kernel/perf_event_paranoid",
+		.rule = RULE_AT_MOST,
+	},
+	{
+		.name = "watchdog",
+		.use = USE_TUNE,
+		.path = "/proc/sys/kernel/watchdog_cpumask",
+		.type = VALUE_LIST,
+		.rule = RULE_AVOID_CPUS,
+	},
+	{
+		.name = "stat-interval",
+		.use = USE_TUNE,
+		.path = "/proc/sys/vm/stat_interval",
+		.rule = RULE_AT_LEAST,
+		.value = "120",
+	},
+	{
+		.name = "governor",
+		.use = USE_TUNE,
+		.path = CPU_FOLDER,
+		.cpu_file = "cpufreq/scaling_governor",
+		.value = "performance",
+	},
+	{
+		.name = "idle-latency",
+		.use = USE_TUNE,
+		.path = CPU_FOLDER,
+		.cpu_file = "power/pm_qos_resume_latency_us",
+		.value = "n/a", /* tolerates no latency at all; 0 would mean no limit */
+	},
+	{
+		.name = "numa-balancing",
+		.use = USE_TUNE,
+		.path = "/proc/sys/kernel/numa_balancing",
+		.value = "0",
+	},
+	{
+		.name = "mce",
+		.use = USE_TUNE,
+		.path = "/sys/devices/system/machinecheck/machinecheck0/check_interval",
+		.value = "0",
+	},
+	{
+		.name = "rt-throttling",
+		.use = USE_TUNE_BY_NAME,
+		.path = "/proc/sys/kernel/sched_rt_runtime_us",
+		.value = "-1",
+	},
+	{0},
+};
+
+const struct setting *setting_named(const char *name)
+{
+	for_each_setting(setting)
+		if (same_text(setting->name, name))
+			return setting;
+	return NULL;
+}
+
+bool setting_is_tune(const struct setting *setting)
+{
+	return setting->use == USE_TUNE || setting->use == USE_TUNE_BY_NAME;
+}
+
+bool setting_is_among(const struct setting *setting, const struct notes *tunes)
+{
+	if (notes_have(tunes, setting->name))
+		return true;
+	return setting->use == USE_TUNE && notes_have(tunes, "all");
+}
+
+struct setting_path setting_path(const struct setting *setting, int cpu)
+{
+	struct setting_path path;
+
+	if (setting->cpu_file)
+		snprintf(path.text, sizeof(path.text), "%s%d/%s", setting->path, cpu,
+			 setting->cpu_file);
+	else
+		snprintf(path.text, sizeof(path.text), "%s", setting->path);
+	return path;
+}
+
+bool setting_meets(const struct setting *setting, const char *value,
+		   const struct setting_goal *goal)
+{
+	switch (setting->rule) {
+	case RULE_EXACTLY:
+		return same_text(value, goal->value);
+	case RULE_AT_LEAST:
+		return strtoll(value, NULL, 10) >= strtoll(goal->value, NULL, 10);
+	case RULE_AT_MOST:
+		return strtoll(value, NULL, 10) <= strtoll(goal->value, NULL, 10);
+	case RULE_AVOID_CPUS:
+		break;
+	}
+	auto_cpus cpus_t *cpus = value_to_cpus(setting->type, value);
+
+	return !cpus || !cpus_overlap(cpus, goal->avoided);
+}
+
+static enum tune_state examine_file(const char *root, const struct setting *setting, int cpu,
+				    const cpus_t *cpus, struct tune_reading *reading)
+{
+	struct setting_path path = setting_path(setting, cpu);
+	struct setting_goal goal = {setting->value, cpus};
+	auto_free char *value = file_read("%s%s", root, path.text);
+
+	if (!value)
+		return TUNE_UNAVAILABLE;
+	if (setting_meets(setting, value, &goal))
+		return TUNE_IN_FORCE;
+	snprintf(reading->path, sizeof(reading->path), "%s", path.text);
+	snprintf(reading->value, sizeof(reading->value), "%s", value);
+	return TUNE_OFF;
+}
+
+enum tune_state tune_examine(const char *root, const struct setting *setting, const cpus_t *cpus,
+			     struct tune_reading *reading)
+{
+	enum tune_state state = TUNE_UNAVAILABLE;
+
+	if (setting->rule == RULE_AVOID_CPUS && cpus_empty(cpus))
+		return TUNE_UNAVAILABLE;
+	if (!setting->cpu_file)
+		return examine_file(root, setting, 0, cpus, reading);
+	for_each_cpu(cpu, cpus) {
+		enum tune_state here = examine_file(root, setting, cpu, cpus, reading);
+
+		if (here == TUNE_OFF)
+			return TUNE_OFF;
+		if (here == TUNE_IN_FORCE)
+			state = TUNE_IN_FORCE;
+	}
+	return state;
+}

@@ -1,0 +1,74 @@
+/* The table of system settings: each one's path and wanted value, for setup, status and doctor. */
+#pragma once
+
+#include "base/notes.h"
+#include "machine/value.h"
+
+#define DEFAULT_IRQ_AFFINITY "/proc/irq/default_smp_affinity"
+
+/* When a row applies. */
+enum setting_use {
+	USE_MACHINE_SCOPE,
+	USE_PERF_PARANOID, /* with perf-paranoid, which gives the value */
+	USE_TUNE,	   /* with tune NAME, or tune all */
+	USE_TUNE_BY_NAME,  /* with tune NAME only */
+};
+
+/* How the wanted value follows from the one that is there. */
+enum setting_rule {
+	RULE_EXACTLY,
+	RULE_AT_LEAST,
+	RULE_AT_MOST,
+	RULE_AVOID_CPUS
+};
+
+struct setting {
+	const char *name;
+	enum setting_use use;
+	const char *path;
+	const char *cpu_file; /* one for each CPU, below path followed by the CPU's number */
+	enum value_type type;
+	enum setting_rule rule;
+	const char *value;
+};
+
+/* It ends with a row that has no name. */
+extern const struct setting settings[];
+#define for_each_setting(setting)                                                                  \
+	for (const struct setting *setting = settings; (setting)->name; (setting)++)
+
+/* NULL if there is none. */
+const struct setting *setting_named(const char *name);
+bool setting_is_tune(const struct setting *setting);
+/* Whether a list of tunes, which may say "all", asks for the setting. */
+bool setting_is_among(const struct setting *setting, const struct notes *tunes);
+
+struct setting_path {
+	char text[160];
+};
+/* cpu matters only for a row with a cpu_file. */
+struct setting_path setting_path(const struct setting *setting, int cpu);
+
+/* What a row is to reach: a value, or CPUs to keep off, as its rule says. */
+struct setting_goal {
+	const char *value;
+	const cpus_t *avoided;
+};
+bool setting_meets(const struct setting *setting, const char *value,
+		   const struct setting_goal *goal);
+
+enum tune_state {
+	TUNE_UNAVAILABLE,
+	TUNE_IN_FORCE,
+	TUNE_OFF
+};
+
+/* The file that shows a tune to be off. */
+struct tune_reading {
+	char path[160];
+	char value[128];
+};
+
+/* Whether a tune holds for all of cpus, on the machine below root. */
+enum tune_state tune_examine(const char *root, const struct setting *setting, const cpus_t *cpus,
+			     struct tune_reading *reading);

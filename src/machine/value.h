@@ -1,0 +1,23 @@
+/* The values of files under /proc and /sys: how they are read, and how they compare. */
+#pragma once
+
+#include "base/cpus.h"
+
+enum value_type {
+	VALUE_TEXT,
+	VALUE_LIST,
+	VALUE_MASK,
+	VALUE_REQUESTED_MASK, /* newer kernels narrow it, and keep ours in PATH_requested */
+	VALUE_TYPE_COUNT
+};
+
+const char *value_type_name(enum value_type type);
+/* VALUE_TEXT for a name that is not known. */
+enum value_type value_type_named(const char *name);
+
+char *value_read(const char *path, enum value_type type, struct error *error);
+/* Sets of CPUs compare as sets, and only within the given CPUs unless that is NULL. */
+bool value_equal(enum value_type type, const char *left, const char *right, const cpus_t *within);
+/* NULL for VALUE_TEXT. */
+cpus_t *value_to_cpus(enum value_type type, const char *value);
+char *value_from_cpus(enum value_type type, const cpus_t *cpus);

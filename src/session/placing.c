@@ -1,0 +1,104 @@
+#include "session/placing.h"
+
+#include "machine/cgroup_tree.h"
+#include "spec/names.h"
+#include "spec/steering.h"
+
+void topology_lend_cpus(struct topology *topology, const struct state *state)
+{
+	auto_free char *our_group = cgroup_of_task(getpid());
+
+	if (!topology_is_this_machine(topology))
+		return;
+	if (our_group && ledger_owns(&state->ledger, our_group))
+		cpus_add_all(topology->allowed, topology->online);
+	cpus_add_all(topology->allowed, state->ledger.touched);
+	for_each_item(partition, &state->ledger.in_force)
+		cpus_add_all(topology->allowed, partition->cpus);
+	cpus_keep_only(topology->allowed, topology->online);
+}
+
+/* A narrowed group still has its claim on what it will get back. */
+static void add_claim(const struct state *state, const struct cgroup_entry *entry, cpus_t *claimed)
+{
+	auto_free char *path = hierarchy_path(&state->hierarchy, entry->name, "cpus");
+	const struct claim *claim = ledger_claim(&state->ledger, path);
+	auto_cpus cpus_t *original = cpus_from_list_or_empty(claim ? claim->original : "");
+
+	cpus_add_all(claimed, entry->claimed);
+	cpus_add_all(claimed, original);
+}
+
+/* Root may reserve CPUs and nodes that its own cgroup was kept off. */
+static void open_whole_machine(struct topology *topology, const struct state *state,
+			       struct ground *ground)
+{
+	const struct hierarchy *hierarchy = &state->hierarchy;
+	const char *file = hierarchy->version == 2 ? "mems.effective" : "mems";
+	auto_cpus cpus_t *mems = hierarchy_read_cpus(hierarchy, "", file);
+	auto_cgroup_tree struct cgroup_tree tree = {0};
+
+	if (mems)
+		cpus_add_all(topology->memory_nodes, mems);
+	cgroup_tree_read(hierarchy, &tree);
+	cpus_add_all(ground->usable, tree.items[0].effective);
+	for_each_item(entry, &tree) {
+		if (!entry->top_level || ledger_owns(&state->ledger, entry->name))
+			continue;
+		auto_cpus cpus_t *theirs = cgroup_exclusive_cpus(entry);
+
+		cpus_remove_all(theirs, state->ledger.touched);
+		cpus_remove_all(ground->usable, theirs);
+		add_claim(state, entry, ground->claimed);
+	}
+	cpus_keep_only(ground->usable, topology->online);
+}
+
+void ground_read(struct topology *topology, const struct state *state, enum isolation scope,
+		 struct ground *ground)
+{
+	bool is_here = state && topology_is_this_machine(topology);
+
+	if (is_here)
+		topology_lend_cpus(topology, state);
+	*ground = (struct ground){
+		.topology = topology,
+		.usable = cpus_copy(topology->allowed),
+		.claimed = cpus_new(),
+	};
+	if (is_here && state->hierarchy.version && scope == ISOLATION_MACHINE)
+		open_whole_machine(topology, state, ground);
+}
+
+static int check_irqs(const struct spec *spec, struct notes *warnings, struct error *error)
+{
+	auto_irqs struct irqs irqs = {0};
+
+	for_each_item(partition, spec)
+		if (partition->irqs.count && !irqs.count)
+			irqs_read("", &irqs);
+	return steering_check(spec, &irqs, warnings, error);
+}
+
+int place_on_machine(struct spec *spec, struct topology *topology, const struct state *state,
+		     const struct spec *in_force, struct notes *warnings, struct error *error)
+{
+	auto_ground struct ground ground = {0};
+
+	ground_read(topology, state, spec_scope(spec), &ground);
+	ground.in_force = in_force;
+	if (spec_place(spec, &ground, warnings, error) < 0)
+		return -1;
+	for_each_item(partition, spec)
+		if (!partition->cgroup)
+			partition->cgroup = name_to_group(partition->name);
+	return check_irqs(spec, warnings, error);
+}
+
+int check_real_machine(const struct topology *topology, struct error *error)
+{
+	if (topology_is_this_machine(topology))
+		return 0;
+	return fail_input(error,
+			  "an HWLOC_ variable makes hwloc describe another machine. Unset it.");
+}

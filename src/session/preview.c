@@ -1,0 +1,48 @@
+#include "session/preview.h"
+
+#include "machine/groups.h"
+#include "session/placing.h"
+#include "spec/advice.h"
+
+int preview_open(struct preview *preview, const char *sysroot, struct error *error)
+{
+	if (topology_load(&preview->topology, sysroot, WITHOUT_CACHES, error) < 0)
+		return -1;
+	if (sysroot)
+		return 0;
+	return state_open(&preview->state, JOURNAL_READ, &preview->warnings, error);
+}
+
+int preview_place(struct preview *preview, const struct spec_flags *flags, struct error *error)
+{
+	const struct state *state = *preview->topology.root ? NULL : &preview->state;
+	auto_ground struct ground ground = {0};
+
+	ground_read(&preview->topology, state, flags->scope, &ground);
+	if (spec_from_flags(flags, &preview->spec, error) < 0)
+		return -1;
+	if (spec_place(&preview->spec, &ground, &preview->warnings, error) < 0)
+		return -1;
+	explain_choice(&preview->spec, &ground, &preview->reasons);
+	return 0;
+}
+
+cpus_t *preview_reserved_now(const struct preview *preview)
+{
+	const struct state *state = &preview->state;
+	cpus_t *reserved = cpus_new();
+
+	for_each_item(partition, &state->ledger.in_force)
+		if (group_isolation(&state->hierarchy, partition->cgroup) == ISOLATION_MACHINE)
+			cpus_add_all(reserved, partition->cpus);
+	return reserved;
+}
+
+void preview_free(struct preview *preview)
+{
+	topology_free(&preview->topology);
+	spec_free(&preview->spec);
+	notes_free(&preview->reasons);
+	notes_free(&preview->warnings);
+	state_close(&preview->state);
+}

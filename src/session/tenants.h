@@ -1,0 +1,18 @@
+/* The programs that are in a partition. */
+#pragma once
+
+#include "base/json.h"
+#include "machine/cgroup_tree.h"
+
+/* Appends the threads of a cgroup and of those below it. */
+void threads_below(const struct hierarchy *hierarchy, const struct cgroup_tree *tree,
+		   const char *cgroup, struct pids *tids);
+/* Each process that has one of the threads, as {"pid", "name", "threads"}. */
+json_t *processes_json(const struct pids *tids);
+
+/* Appends the threads in a cgroup, but for this process, its ancestors and its children. */
+void find_tenants(const struct hierarchy *hierarchy, const char *cgroup, struct pids *tids);
+/* The CPUs that they last ran on. Without load balancing, they will run there again. */
+cpus_t *cpus_of_tenants(const struct pids *tids);
+/* A real-time thread among them that never seems to sleep, or 0. */
+pid_t find_spinner(const struct pids *tids);

@@ -1,0 +1,95 @@
+#include "session/watch.h"
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "session/apply.h"
+#include "session/isolate.h"
+
+#define WATCH_PARTITION_NS (250 * NS_PER_MS)
+#define WATCH_MACHINE_NS NS_PER_S
+
+static void find_problems(struct session *session, const struct state *state,
+			  struct notes *problems)
+{
+	const struct spec *in_force = &state->ledger.in_force;
+	const struct partition *now = spec_find(in_force, session->worker->name);
+	auto_assessment struct assessment assessment = {0};
+
+	if (!now) {
+		session->torn_down = true;
+		notes_add(problems, "partition %s was torn down", session->worker->name);
+		return;
+	}
+	assess(state, in_force, SURVEY_NEEDED, &assessment);
+	difference_problems(&assessment.difference, now->cpus, problems);
+	if (session->watches_intruders) {
+		lookout_on_machine(&session->lookout, &assessment.survey);
+		return;
+	}
+	lookout_on_partition(&session->lookout, &state->hierarchy, now);
+	/* A program may go on in a partition that has grown; a measurement is no longer the same.
+	 */
+	if (!now->shares_housekeeping && !cpus_equal(now->cpus, session->worker->cpus))
+		notes_add(problems, "partition %s was changed to CPUs %s", now->name,
+			  CPUS_TEXT(now->cpus));
+}
+
+void session_check(struct session *session)
+{
+	auto_state struct state state = STATE_CLOSED;
+	auto_notes struct notes problems = {0};
+	auto_notes struct notes ignored = {0};
+	struct error error;
+
+	if (!session->worker || session->torn_down || (session->isolate && !session->guardian))
+		return;
+	if (state_open(&state, JOURNAL_READ, &ignored, &error) < 0)
+		notes_add(&problems, "it could not be checked: %s", error.message);
+	else
+		find_problems(session, &state, &problems);
+	if (problems.count && !session->broken)
+		session->broken = notes_join(&problems, "; ");
+}
+
+void session_watch(struct session *session)
+{
+	int64_t period = session->watches_intruders ? WATCH_MACHINE_NS : WATCH_PARTITION_NS;
+
+	if (session->broken || monotonic_ns() - session->looked_ns < period)
+		return;
+	session->looked_ns = monotonic_ns();
+	if (lookout_sees_change(&session->lookout))
+		session_check(session);
+}
+
+int session_set_up(struct session *session, struct error *error)
+{
+	if (session->isolate && isolate_set_up(session, error) < 0)
+		return -1;
+	session_check(session);
+	session->never_held = session->broken != NULL;
+	return 0;
+}
+
+int session_tear_down(struct session *session, struct error *error)
+{
+	isolate_unlock(session);
+	if (!session->broken)
+		session_check(session);
+	lookout_free(&session->lookout);
+	return isolate_tear_down(session, error);
+}
+
+int session_repair(struct session *session, struct error *error)
+{
+	auto_application struct application application = {0};
+
+	if (apply_request(REQUEST_REPAIR, NULL, false, &application, error) < 0)
+		return -1;
+	free(TAKE(session->broken));
+	session_check(session);
+	session->never_held = session->broken != NULL;
+	if (session->broken)
+		return fail(error, "%s.", session->broken);
+	return 0;
+}

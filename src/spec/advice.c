@@ -1,0 +1,90 @@
+#include "spec/advice.h"
+
+#include "base/units.h"
+#include "spec/cores.h"
+
+static bool has_mixed_speeds(const struct topology *topology, const cpus_t *cpus)
+{
+	int speed = topology_core_of(topology, hwloc_bitmap_first(cpus))->speed;
+
+	for_each_cpu(cpu, cpus)
+		if (topology_core_of(topology, cpu)->speed != speed)
+			return true;
+	return false;
+}
+
+void advise_on_cpus(const struct topology *topology, const struct partition *partition,
+		    struct notes *warnings)
+{
+	const char *name = partition->name;
+	auto_cpus cpus_t *nodes = cores_nodes(topology, partition->cpus);
+	auto_cpus cpus_t *apart = cores_without(topology, topology->online, partition->cpus);
+	auto_cpus cpus_t *siblings = cpus_without(topology->online, apart);
+	int lowest = hwloc_bitmap_first(topology->online);
+
+	cpus_remove_all(siblings, partition->cpus);
+	if (!cpus_empty(siblings))
+		notes_add(warnings,
+			  "%s's CPUs split a physical core: whatever runs on SMT sibling%s %s will "
+			  "slow it.",
+			  name, PLURAL(cpus_count(siblings)), CPUS_TEXT(siblings));
+	if (cpus_has(partition->cpus, lowest))
+		notes_add(warnings,
+			  "CPU %d does kernel work that cannot move, so it makes %s noisy.", lowest,
+			  name);
+	if (cpus_count(nodes) > 1)
+		notes_add(warnings,
+			  "%s's CPUs span nodes %s, so some of its memory will be remote.", name,
+			  CPUS_TEXT(nodes));
+	if (!cpus_equal(nodes, partition->mems))
+		notes_add(warnings,
+			  "%s's memory is not local: its own node has no usable memory, and the "
+			  "nearest is node %s.",
+			  name, CPUS_TEXT(partition->mems));
+	if (has_mixed_speeds(topology, partition->cpus))
+		notes_add(warnings, "%s's cores are not all equally fast.", name);
+}
+
+static void explain_worker(const struct partition *worker, const struct ground *ground,
+			   struct notes *reasons)
+{
+	const struct topology *topology = ground->topology;
+	int cores = cores_count(topology, worker->cpus);
+
+	if (worker->named_cpus) {
+		notes_add(reasons, "The worker has the CPUs that were named.");
+		return;
+	}
+	notes_add(reasons,
+		  "The worker has %d physical core%s of one node, away from the lowest CPU, which "
+		  "does kernel work that cannot move.",
+		  cores, PLURAL(cores));
+	if (hwloc_cpukinds_get_nr(topology->hwloc, 0) > 1)
+		notes_add(reasons,
+			  "This machine has several kinds of core; the fastest come first.");
+	if (!cpus_empty(ground->claimed))
+		notes_add(reasons, "Other cgroups claim CPUs %s, so those come last.",
+			  CPUS_TEXT(ground->claimed));
+}
+
+void explain_choice(const struct spec *spec, const struct ground *ground, struct notes *reasons)
+{
+	const struct topology *topology = ground->topology;
+	const struct partition *worker = spec_find(spec, WORKER_NAME);
+	const struct partition *load = spec_find(spec, LOAD_NAME);
+
+	explain_worker(worker, ground, reasons);
+	if (cpus_overlap(worker->cpus, topology->isolcpus) ||
+	    cpus_overlap(worker->cpus, topology->nohz_full))
+		notes_add(reasons, "It uses CPUs that isolcpus= or nohz_full= set aside at boot.");
+	if (!cpus_equal(ground->usable, topology->online))
+		notes_add(reasons, "Only CPUs %s can be used here.", CPUS_TEXT(ground->usable));
+	if (!load)
+		return;
+	if (load->shares_housekeeping)
+		notes_add(reasons, "There are too few cores for three sets, so the load shares the "
+				   "housekeeping CPUs.");
+	else if (!load->named_cpus)
+		notes_add(reasons,
+			  "The load has cores of its own, as near the worker as possible.");
+}

@@ -1,0 +1,226 @@
+#include "spec/file.h"
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "spec/keys.h"
+#include "spec/names.h"
+
+#include <fcntl.h>
+#include <ini.h>
+#include <strings.h>
+
+#define LARGEST_FILE MIB
+#define LONGEST_LINE 4000
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* Debian's inih takes its line length from this variable. Other builds fix it at 200 bytes. */
+extern int ini_max_line __attribute__((weak));
+
+struct parser {
+	struct spec *spec;
+	const char *cursor;
+	const char *end;
+	int line;
+	enum {
+		SECTION_NONE,
+		SECTION_MACHINE,
+		SECTION_PARTITION
+	} section;
+	struct machine_section machine;
+	struct error *error;
+	bool failed;
+};
+
+static int open_machine(struct parser *parser)
+{
+	if (parser->machine.line)
+		return fail_input(parser->error,
+				  "[machine] is on line %d already. Put its keys together there.",
+				  parser->machine.line);
+	parser->machine.line = parser->line;
+	parser->section = SECTION_MACHINE;
+	return 0;
+}
+
+static int open_partition(struct parser *parser, const char *name)
+{
+	if (!*name)
+		return fail_input(parser->error,
+				  "this partition has no name. Write one as in [partition feed].");
+	if (name_check(parser->spec, name, parser->error) < 0)
+		return -1;
+	spec_add(parser->spec, name)->line = parser->line;
+	parser->section = SECTION_PARTITION;
+	return 0;
+}
+
+/* inih says nothing of an empty or repeated section, and cuts a long name short. */
+static int open_section(struct parser *parser, char *line)
+{
+	if (!ends_with(line, "]"))
+		return fail_input(parser->error,
+				  "a section's line must end in ']', as in [partition feed].");
+	line[strlen(line) - 1] = '\0';
+	char *rest = text_trim(line + 1);
+	const char *kind = strsep(&rest, " \t");
+
+	if (strcasecmp(kind, "partition") == 0)
+		return open_partition(parser, rest ? text_trim(rest) : "");
+	if (strcasecmp(kind, "machine") == 0 && !rest)
+		return open_machine(parser);
+	return fail_input(
+		parser->error,
+		"there is no section [%.60s%s%.60s]. Write [machine] or [partition NAME].", kind,
+		rest ? " " : "", rest ? rest : "");
+}
+
+/* No value can hold ';' or '#', so either starts a comment wherever it stands. */
+static int take_line(struct parser *parser, char *buffer, int room)
+{
+	const char *start = parser->cursor;
+	size_t length = strcspn(start, "\r\n");
+	const char *next = start + length;
+
+	parser->line++;
+	if (next < parser->end && *next == '\0')
+		return fail_input(parser->error, "it holds a NUL byte. Save the file as UTF-8 "
+						 "text, not as UTF-16.");
+	if (starts_with(next, "\r\n"))
+		next++;
+	parser->cursor = next + 1;
+	auto_free char *copy = must(strndup(start, length));
+
+	copy[strcspn(copy, ";#")] = '\0';
+	char *content = text_trim(copy);
+	int longest = MIN(LONGEST_LINE, room - 2);
+
+	if (length > LONGEST_LINE || strlen(content) > (size_t)longest)
+		return fail_input(parser->error,
+				  "it is %zu bytes long, and the limit is %d. Shorten it with "
+				  "ranges such as 2-30:2, or patterns such as eth0-*.",
+				  length, longest);
+	/* Trimmed, as inih would take an indented key for more of the last value. */
+	snprintf(buffer, (size_t)room, "%s\n", content);
+	if (*content == '[')
+		return open_section(parser, content);
+	return 0;
+}
+
+static char *supply_line(char *buffer, int room, void *context)
+{
+	struct parser *parser = context;
+
+	if (parser->failed || parser->cursor >= parser->end)
+		return NULL;
+	parser->failed = take_line(parser, buffer, room) < 0;
+	return parser->failed ? NULL : buffer;
+}
+
+static int store_pair(struct parser *parser, const char *key, const char *value)
+{
+	struct spec *spec = parser->spec;
+	struct pair pair = {key, value, parser->line};
+
+	switch (parser->section) {
+	case SECTION_MACHINE:
+		return keys_store_machine(&parser->machine, &pair, parser->error);
+	case SECTION_PARTITION:
+		return keys_store_partition(&spec->items[spec->count - 1], &pair, parser->error);
+	case SECTION_NONE:
+		break;
+	}
+	return fail_input(parser->error,
+			  "'%.60s' stands before any section. Put it under [machine] or "
+			  "[partition NAME].",
+			  key);
+}
+
+static int handle_pair(void *context, const char *section, const char *key, const char *value)
+{
+	struct parser *parser = context;
+
+	(void)section;
+	parser->failed = store_pair(parser, key, value) < 0;
+	return 1;
+}
+
+static int read_lines(struct parser *parser)
+{
+	if (&ini_max_line)
+		ini_max_line = LONGEST_LINE + 2;
+	int bad_line = ini_parse_stream(supply_line, parser, handle_pair, parser);
+
+	if (bad_line) {
+		parser->line = bad_line;
+		return fail_input(parser->error,
+				  "it is neither a section nor KEY = VALUE. Start a comment with ; "
+				  "or #, and keep a value on one line.");
+	}
+	return parser->failed ? -1 : 0;
+}
+
+static int finish(struct parser *parser)
+{
+	struct spec *spec = parser->spec;
+
+	if (keys_check_machine(&parser->machine, &parser->line, parser->error) < 0)
+		return fail_prepend(parser->error, "%s: line %d: ", spec->file, parser->line);
+	if (!spec->count)
+		return fail_input(parser->error,
+				  "%s: it names no partition. Add one, as in [partition worker] "
+				  "with cores = 1; 'quietcore teardown' removes them all.",
+				  spec->file);
+	for_each_item(partition, spec) {
+		machine_options_copy(&partition->machine, &parser->machine.options);
+		if (keys_check_partition(spec, partition, parser->error) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int spec_parse(const char *path, const char *text, size_t size, struct spec *spec,
+	       struct error *error)
+{
+	struct parser parser = {
+		.spec = spec,
+		.cursor = text,
+		.end = text + size,
+		.machine.options.scope = ISOLATION_MACHINE,
+		.machine.options.perf_paranoid = NO_PERF_PARANOID,
+		.error = error,
+	};
+	int status;
+
+	*spec = (struct spec){.file = must_copy(path)};
+	if (starts_with(text, BYTE_ORDER_MARK))
+		parser.cursor += strlen(BYTE_ORDER_MARK);
+	if (read_lines(&parser) < 0)
+		status = fail_prepend(error, "%s: line %d: ", path, parser.line);
+	else
+		status = finish(&parser);
+	notes_free(&parser.machine.options.tunes);
+	return status;
+}
+
+int spec_read_file(const char *path, struct spec *spec, struct error *error)
+{
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	size_t size;
+
+	*spec = (struct spec){0};
+	if (fd < 0)
+		return fail_input_errno(error, "cannot read %s", path);
+	auto_free char *text = file_slurp(fd, LARGEST_FILE, &size);
+
+	if (!text && errno == EFBIG)
+		return fail_input(
+			error,
+			"%s: it is larger than %s, the limit for a spec. Check that it is "
+			"the right file.",
+			path, SIZE_TEXT(LARGEST_FILE));
+	if (!text)
+		return fail_input_errno(error, "cannot read %s", path);
+	return spec_parse(path, text, size, spec, error);
+}

@@ -1,0 +1,32 @@
+/* setup's flags, which are shorthand for a spec with the partitions worker and load. */
+#pragma once
+
+#include "spec/spec.h"
+
+/* As the value of --load-cpus. */
+#define NO_LOAD "none"
+
+struct spec_flags {
+	enum isolation scope;
+	const char *worker_cpus; /* lists as typed, or NULL */
+	const char *load_cpus;
+	int64_t cores;	/* 0 for the default, one */
+	int64_t node;	/* NO_NODE for any */
+	int load_cores; /* 0 for as many as the worker has */
+	const char *tunes;
+	int64_t perf_paranoid;
+	bool shrink_others;
+};
+
+#define SPEC_FLAGS_DEFAULTS                                                                        \
+	{                                                                                          \
+		.node = NO_NODE, .perf_paranoid = NO_PERF_PARANOID                                 \
+	}
+
+/* The spec is checked, but not yet placed. */
+int spec_from_flags(const struct spec_flags *flags, struct spec *spec, struct error *error);
+
+bool flags_place_worker(const struct spec_flags *flags);
+bool flags_refuse_load(const struct spec_flags *flags);
+/* Whether any is given that changes the machine beyond the partitions. */
+bool flags_change_machine(const struct spec_flags *flags);

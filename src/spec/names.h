@@ -1,0 +1,8 @@
+/* What a partition may be called, and the cgroup that follows from its name. */
+#pragma once
+
+#include "spec/spec.h"
+
+/* Checks a name for a partition that is about to be added to spec. */
+int name_check(const struct spec *spec, const char *name, struct error *error);
+char *name_to_group(const char *name);

@@ -1,0 +1,349 @@
+#include "spec/place.h"
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "spec/advice.h"
+#include "spec/cores.h"
+
+struct placing {
+	struct spec *spec;
+	const struct ground *ground;
+	const struct topology *topology;
+	cpus_t *taken; /* by the partitions that are placed so far */
+	struct error *error;
+};
+
+static int blame(const struct placing *placing, const struct partition *partition,
+		 enum spec_key key)
+{
+	return spec_blame(placing->spec, partition, key, placing->error);
+}
+
+static const struct partition *predecessor_of(const struct placing *placing,
+					      const struct partition *partition)
+{
+	if (!placing->ground->in_force)
+		return NULL;
+	return spec_find(placing->ground->in_force, partition->name);
+}
+
+static bool asks_the_same(const struct partition *partition, const struct partition *before)
+{
+	if (partition->balanced != before->balanced ||
+	    partition->beside_worker != before->beside_worker)
+		return false;
+	if (partition->named_cpus || before->named_cpus)
+		return same_text(partition->named_cpus, before->named_cpus);
+	return partition->cores == before->cores && partition->node == before->node;
+}
+
+static int refuse_overlap(const struct placing *placing, const struct partition *partition,
+			  const struct partition *other)
+{
+	auto_cpus cpus_t *both = cpus_common(partition->cpus, other->cpus);
+
+	/* The one that names its CPUs is the one to mend. */
+	if (!partition->named_cpus && other->named_cpus)
+		return refuse_overlap(placing, other, partition);
+	error_set(placing->error, true, 0, "partitions %s and %s overlap in %s.", other->name,
+		  partition->name, CPUS_TEXT(both));
+	if (other->owner.tid && other->owner.tid != partition->owner.tid)
+		error_append(placing->error, " Process %d has %s, through --isolate.",
+			     other->owner.tid, other->name);
+	else if (!other->named_cpus)
+		error_append(placing->error,
+			     " %s is up on CPUs %s, and keeps them until its own "
+			     "request changes.",
+			     other->name, CPUS_TEXT(other->cpus));
+	error_append(placing->error, " Give each its own among %s.",
+		     CPUS_TEXT(placing->ground->usable));
+	return blame(placing, partition, KEY_CPUS);
+}
+
+static int take_cpus(struct placing *placing, const struct partition *partition)
+{
+	if (partition->shares_housekeeping)
+		return 0;
+	if (cpus_overlap(partition->cpus, placing->taken)) {
+		for_each_item(other, placing->spec) {
+			if (other == partition || !other->cpus || other->shares_housekeeping)
+				continue;
+			if (cpus_overlap(other->cpus, partition->cpus))
+				return refuse_overlap(placing, partition, other);
+		}
+	}
+	cpus_add_all(placing->taken, partition->cpus);
+	return 0;
+}
+
+static int read_named_cpus(const struct placing *placing, struct partition *partition)
+{
+	const cpus_t *usable = placing->ground->usable;
+
+	partition->cpus =
+		topology_online_cpus(placing->topology, partition->named_cpus, placing->error);
+	if (!partition->cpus)
+		return blame(placing, partition, KEY_CPUS);
+	/* In machine scope they can only be another's partition, which the steps will name. */
+	if (cpus_within(partition->cpus, usable) || partition->machine.scope == ISOLATION_MACHINE)
+		return 0;
+	error_set(placing->error, true, 0, "this process's cpuset allows only CPUs %s.",
+		  CPUS_TEXT(usable));
+	return blame(placing, partition, KEY_CPUS);
+}
+
+/* Those that are placed already, that an edit leaves alone, or that name their CPUs. */
+static int place_the_settled(struct placing *placing)
+{
+	for_each_item(partition, placing->spec) {
+		const struct partition *before = predecessor_of(placing, partition);
+
+		if (!partition->cpus && before && asks_the_same(partition, before))
+			partition_copy_place(partition, before);
+		if (!partition->cpus && !partition->named_cpus)
+			continue;
+		if (!partition->cpus && read_named_cpus(placing, partition) < 0)
+			return -1;
+		if (take_cpus(placing, partition) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static cpus_t *free_cores(const struct placing *placing, bool balanced)
+{
+	const struct topology *topology = placing->topology;
+	const cpus_t *usable = placing->ground->usable;
+	auto_cpus cpus_t *lowest = cpus_only(hwloc_bitmap_first(usable));
+	auto_cpus cpus_t *candidates = cores_without(topology, usable, lowest);
+
+	/* Two threads of one core, as small cloud machines have, still make a layout. */
+	if (cpus_empty(candidates))
+		hwloc_bitmap_andnot(candidates, usable, lowest);
+	if (balanced)
+		cpus_remove_all(candidates, topology->isolcpus);
+	return cores_without(topology, candidates, placing->taken);
+}
+
+static int check_node(const struct placing *placing, const struct partition *partition)
+{
+	auto_cpus cpus_t *nodes = cores_nodes(placing->topology, placing->ground->usable);
+
+	if (partition->node == NO_NODE || cpus_has(nodes, (int)partition->node))
+		return 0;
+	error_set(placing->error, true, 0,
+		  "node %" PRId64 " has no usable CPU. Nodes with CPUs: %s.", partition->node,
+		  CPUS_TEXT(nodes));
+	return blame(placing, partition, KEY_NODE);
+}
+
+static int refuse_core_count(const struct placing *placing, const struct partition *partition,
+			     int most)
+{
+	const cpus_t *usable = placing->ground->usable;
+
+	error_set(placing->error, true, 0,
+		  "cannot give %s %" PRId64 " core%s of one node: at most %d can be spared from "
+		  "CPUs %s, as the core of CPU %d stays with housekeeping",
+		  partition->name, partition->cores, PLURAL(partition->cores), most,
+		  CPUS_TEXT(usable), hwloc_bitmap_first(usable));
+	if (!cpus_empty(placing->taken))
+		error_append(placing->error, " and other partitions have %s",
+			     CPUS_TEXT(placing->taken));
+	error_append(placing->error, ". Ask for fewer, or name the CPUs with %s.",
+		     partition->line ? "cpus" : "--worker-cpus");
+	return blame(placing, partition, KEY_CORES);
+}
+
+static int choose_cores(struct placing *placing, struct partition *partition)
+{
+	auto_cpus cpus_t *free = free_cores(placing, partition->balanced);
+	auto_cpus cpus_t *held = cpus_new();
+	auto_cpus cpus_t *held_by_others = cpus_new();
+
+	if (check_node(placing, partition) < 0)
+		return -1;
+	for_each_item(other, placing->spec) {
+		const struct partition *before =
+			other->cpus ? NULL : predecessor_of(placing, other);
+
+		if (before && !before->shares_housekeeping)
+			cpus_add_all(other == partition ? held : held_by_others, before->cpus);
+	}
+	struct core_choice choice = {
+		.topology = placing->topology,
+		.free = free,
+		.wanted = partition->cores,
+		.balanced = partition->balanced,
+		.near_node = NO_NODE,
+		.held = held,
+		.held_by_others = held_by_others,
+		.claimed = placing->ground->claimed,
+	};
+
+	partition->cpus = cores_of_one_node(&choice, partition->node);
+	int count = cores_count(placing->topology, partition->cpus);
+
+	if (count < partition->cores)
+		return refuse_core_count(placing, partition, count);
+	return take_cpus(placing, partition);
+}
+
+/* Housekeeping keeps at least half of the cores that are left. With none to spare, they share. */
+static void choose_load(struct placing *placing, struct partition *load,
+			const struct partition *worker)
+{
+	const struct topology *topology = placing->topology;
+	auto_cpus cpus_t *spare = cores_without(topology, placing->ground->usable, placing->taken);
+	auto_cpus cpus_t *none = cpus_new();
+
+	cpus_remove_all(spare, topology->isolcpus);
+	auto_cpus cpus_t *lowest = cpus_only(MAX(hwloc_bitmap_first(spare), 0));
+	auto_cpus cpus_t *free = cores_without(topology, spare, lowest);
+	const struct core *worker_core =
+		topology_core_of(topology, hwloc_bitmap_first(worker->cpus));
+	int64_t wanted = load->cores ? load->cores : cores_count(topology, worker->cpus);
+	struct core_choice choice = {
+		.topology = topology,
+		.free = free,
+		.wanted = MIN(wanted, cores_count(topology, spare) / 2),
+		.balanced = true,
+		.near_node = worker_core ? worker_core->node : NO_NODE,
+		.held = none,
+		.held_by_others = none,
+		.claimed = placing->ground->claimed,
+	};
+
+	/* A load that nobody named is not worth a quarrel with another cgroup. */
+	if (!cpus_overlap(worker->cpus, placing->ground->claimed))
+		cpus_remove_all(free, placing->ground->claimed);
+	load->cpus = cores_of_any_node(&choice);
+	load->shares_housekeeping = cpus_empty(load->cpus);
+	cpus_add_all(placing->taken, load->cpus);
+}
+
+/* Those that are tied to a node choose first, and balanced ones last. */
+static int turn_of(const struct partition *partition)
+{
+	if (partition->node != NO_NODE)
+		return 0;
+	return partition->balanced ? 2 : 1;
+}
+
+static int place_the_rest(struct placing *placing)
+{
+	for (int turn = 0; turn <= 2; turn++) {
+		for_each_item(partition, placing->spec) {
+			if (partition->cpus || turn_of(partition) != turn)
+				continue;
+			if (partition->beside_worker)
+				choose_load(placing, partition, partition - 1);
+			else if (choose_cores(placing, partition) < 0)
+				return -1;
+		}
+	}
+	return 0;
+}
+
+/* The partition to blame for what they all did together: the last that was asked for now. */
+static const struct partition *last_asked(const struct spec *spec)
+{
+	const struct partition *last = spec->items;
+
+	for_each_item(partition, spec)
+		if (partition->line || (partition->named_cpus && !last->line))
+			last = partition;
+	return last;
+}
+
+static int place_housekeeping(struct placing *placing)
+{
+	struct spec *spec = placing->spec;
+	struct partition *last = &spec->items[spec->count - 1];
+	const cpus_t *usable = placing->ground->usable;
+
+	hwloc_bitmap_free(spec->housekeeping);
+	spec->housekeeping = cpus_without(usable, placing->taken);
+	/* --load-cpus may name all that the worker leaves. */
+	if (cpus_empty(spec->housekeeping) && last->beside_worker && !last->shares_housekeeping) {
+		last->shares_housekeeping = true;
+		cpus_add_all(spec->housekeeping, last->cpus);
+	}
+	if (!cpus_empty(spec->housekeeping))
+		return 0;
+	error_set(placing->error, true, 0,
+		  "the partitions cannot have every CPU (%s): leave at least one for housekeeping.",
+		  CPUS_TEXT(usable));
+	return blame(placing, last_asked(spec), KEY_CPUS);
+}
+
+static void share_housekeeping(const struct placing *placing, struct partition *load)
+{
+	const cpus_t *housekeeping = placing->spec->housekeeping;
+
+	hwloc_bitmap_andnot(load->cpus, housekeeping, placing->topology->isolcpus);
+	if (cpus_empty(load->cpus))
+		cpus_add_all(load->cpus, housekeeping);
+	hwloc_bitmap_free(TAKE(load->mems));
+}
+
+static int check_isolcpus(const struct placing *placing)
+{
+	const struct spec *spec = placing->spec;
+	const cpus_t *isolcpus = placing->topology->isolcpus;
+
+	if (spec_scope(spec) != ISOLATION_MACHINE)
+		return 0;
+	if (cpus_within(spec->housekeeping, isolcpus)) {
+		error_set(placing->error, true, 0,
+			  "this layout leaves housekeeping only CPUs %s, which isolcpus= took from "
+			  "the scheduler, and that crashes the kernel. Give a worker those CPUs "
+			  "instead.",
+			  CPUS_TEXT(spec->housekeeping));
+		return blame(placing, last_asked(spec), KEY_CPUS);
+	}
+	for_each_item(partition, spec) {
+		if (!partition->balanced || !cpus_overlap(partition->cpus, isolcpus))
+			continue;
+		error_set(placing->error, true, 0,
+			  "%s must be balanced, and isolcpus= rules that out on CPUs %s. Choose "
+			  "others.",
+			  partition->name, CPUS_TEXT(isolcpus));
+		return blame(placing, partition, KEY_CPUS);
+	}
+	return 0;
+}
+
+int spec_place(struct spec *spec, const struct ground *ground, struct notes *warnings,
+	       struct error *error)
+{
+	auto_cpus cpus_t *taken = cpus_new();
+	struct placing placing = {
+		.spec = spec,
+		.ground = ground,
+		.topology = ground->topology,
+		.taken = taken,
+		.error = error,
+	};
+
+	if (place_the_settled(&placing) < 0)
+		return -1;
+	if (cpus_count(ground->usable) < 2)
+		return fail_input(error,
+				  "too few CPUs: two are needed, and only CPU %s can be used.",
+				  CPUS_TEXT(ground->usable));
+	if (place_the_rest(&placing) < 0)
+		return -1;
+	if (place_housekeeping(&placing) < 0)
+		return -1;
+	for_each_item(partition, spec) {
+		if (partition->shares_housekeeping)
+			share_housekeeping(&placing, partition);
+		if (partition->mems)
+			continue;
+		partition->mems = topology_mems_of(ground->topology, partition->cpus);
+		if (!partition->balanced)
+			advise_on_cpus(ground->topology, partition, warnings);
+	}
+	return check_isolcpus(&placing);
+}

@@ -1,0 +1,203 @@
+#include "spec/spec.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "machine/settings.h"
+
+#include <strings.h>
+
+const char *const spec_keys[KEY_COUNT] = {
+	[KEY_CPUS] = "cpus",	   [KEY_CORES] = "cores", [KEY_NODE] = "node",
+	[KEY_BALANCE] = "balance", [KEY_IRQS] = "irqs",
+};
+
+struct partition *spec_add(struct spec *spec, const char *name)
+{
+	struct partition *partition = LIST_ADD(spec);
+
+	partition->name = must_copy(name);
+	partition->machine.scope = ISOLATION_MACHINE;
+	partition->machine.perf_paranoid = NO_PERF_PARANOID;
+	partition->node = NO_NODE;
+	return partition;
+}
+
+void partition_copy_place(struct partition *partition, const struct partition *placed)
+{
+	partition->cpus = cpus_copy(placed->cpus);
+	partition->mems = cpus_copy(placed->mems);
+	partition->shares_housekeeping = placed->shares_housekeeping;
+}
+
+struct partition *spec_add_copy(struct spec *spec, const struct partition *partition)
+{
+	struct partition *copy = LIST_ADD(spec);
+
+	*copy = *partition;
+	copy->name = must_copy(partition->name);
+	machine_options_copy(&copy->machine, &partition->machine);
+	copy->named_cpus = must_copy_optional(partition->named_cpus);
+	copy->irqs = (struct notes){0};
+	notes_extend(&copy->irqs, &partition->irqs);
+	copy->cgroup = must_copy_optional(partition->cgroup);
+	if (partition->cpus)
+		partition_copy_place(copy, partition);
+	return copy;
+}
+
+static void partition_free(struct partition *partition)
+{
+	free(partition->name);
+	notes_free(&partition->machine.tunes);
+	free(partition->named_cpus);
+	notes_free(&partition->irqs);
+	hwloc_bitmap_free(partition->cpus);
+	hwloc_bitmap_free(partition->mems);
+	free(partition->cgroup);
+}
+
+void spec_remove(struct spec *spec, const char *name)
+{
+	struct partition *partition = spec_find(spec, name);
+
+	if (!partition)
+		return;
+	size_t following = spec->count - 1 - (size_t)(partition - spec->items);
+
+	if (spec->housekeeping && partition->cpus)
+		cpus_add_all(spec->housekeeping, partition->cpus);
+	partition_free(partition);
+	memmove(partition, partition + 1, following * sizeof(*partition));
+	spec->count--;
+}
+
+struct partition *spec_find(const struct spec *spec, const char *name)
+{
+	for_each_item(partition, spec)
+		if (same_text(partition->name, name))
+			return partition;
+	return NULL;
+}
+
+void spec_copy(struct spec *copy, const struct spec *spec)
+{
+	*copy = (struct spec){.file = must_copy_optional(spec->file)};
+	if (spec->housekeeping)
+		copy->housekeeping = cpus_copy(spec->housekeeping);
+	for_each_item(partition, spec)
+		spec_add_copy(copy, partition);
+}
+
+void spec_free(struct spec *spec)
+{
+	for_each_item(partition, spec)
+		partition_free(partition);
+	free(spec->items);
+	free(spec->file);
+	hwloc_bitmap_free(spec->housekeeping);
+	*spec = (struct spec){0};
+}
+
+enum isolation spec_scope(const struct spec *spec)
+{
+	enum isolation scope = ISOLATION_NONE;
+
+	for_each_item(partition, spec)
+		scope = MAX(scope, partition->machine.scope);
+	return scope;
+}
+
+cpus_t *spec_reserved(const struct spec *spec)
+{
+	cpus_t *reserved = cpus_new();
+
+	for_each_item(partition, spec)
+		if (partition_is_exclusive(partition))
+			cpus_add_all(reserved, partition->cpus);
+	return reserved;
+}
+
+char *spec_names(const struct spec *spec)
+{
+	auto_notes struct notes names = {0};
+
+	for_each_item(partition, spec)
+		*LIST_ADD(&names) = must_copy(partition->name);
+	return notes_join(&names, ", ");
+}
+
+bool partition_is_exclusive(const struct partition *partition)
+{
+	return partition->machine.scope == ISOLATION_MACHINE && !partition->shares_housekeeping;
+}
+
+bool partition_is_abandoned(const struct partition *partition)
+{
+	const struct task_id *owner = &partition->owner;
+
+	return owner->tid && !task_is_alive(owner->tid, owner->born);
+}
+
+void machine_options_copy(struct machine_options *copy, const struct machine_options *options)
+{
+	*copy = *options;
+	copy->tunes = (struct notes){0};
+	notes_extend(&copy->tunes, &options->tunes);
+}
+
+void machine_options_merge(struct machine_options *options, const struct machine_options *more)
+{
+	notes_extend(&options->tunes, &more->tunes);
+	options->shrink_others |= more->shrink_others;
+	if (options->perf_paranoid == NO_PERF_PARANOID)
+		options->perf_paranoid = more->perf_paranoid;
+	else if (more->perf_paranoid != NO_PERF_PARANOID)
+		options->perf_paranoid = MIN(options->perf_paranoid, more->perf_paranoid);
+}
+
+static int add_tune(struct machine_options *options, const char *word, struct error *error)
+{
+	auto_notes struct notes known = {0};
+
+	notes_add(&known, "all");
+	for_each_setting(setting)
+		if (setting_is_tune(setting))
+			notes_add(&known, "%s", setting->name);
+	for_each_item(name, &known) {
+		if (strcasecmp(*name, word) == 0) {
+			notes_add(&options->tunes, "%s", *name);
+			return 0;
+		}
+	}
+	auto_free char *names = notes_join(&known, ", ");
+
+	return fail_input(error, "'%.60s' is not a setting. Choose among %s.", word, names);
+}
+
+int machine_options_add_tunes(struct machine_options *options, const char *list,
+			      struct error *error)
+{
+	auto_free char *copy = must_copy(list);
+
+	for (char *rest = copy, *word; (word = strsep(&rest, ","));)
+		if (add_tune(options, text_trim(word), error) < 0)
+			return -1;
+	return 0;
+}
+
+int spec_blame(const struct spec *spec, const struct partition *partition, enum spec_key key,
+	       struct error *error)
+{
+	int line = partition->key_lines[key];
+	const char *name = spec_keys[key];
+
+	if (line)
+		return fail_prepend(error, "%s: line %d: %s: ", spec->file, line, name);
+	if (partition->line)
+		return fail_prepend(error, "%s: line %d: ", spec->file, partition->line);
+	if (key != KEY_CPUS)
+		return fail_prepend(error, "--%s: ", name);
+	if (partition->beside_worker)
+		return fail_prepend(error, "--load-cpus: ");
+	return fail_prepend(error, "--worker-cpus: ");
+}

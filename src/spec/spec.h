@@ -1,0 +1,101 @@
+/* The spec: what should hold on the machine, as one value, whether from flags or from a file. */
+#pragma once
+
+#include "base/json.h"
+#include "machine/isolation.h"
+#include "machine/tasks.h"
+#include "machine/topology.h"
+
+#define MOST_PARTITIONS 1024
+#define HIGHEST_NODE 1023
+#define LONGEST_NAME 64
+#define NO_PERF_PARANOID INT64_MIN
+
+#define WORKER_NAME "worker"
+#define LOAD_NAME "load"
+
+/* What a partition asks of the whole machine. A file says it once, under [machine]. */
+struct machine_options {
+	enum isolation scope; /* ISOLATION_AFFINITY in a plan that will make no cpuset */
+	struct notes tunes;
+	int64_t perf_paranoid;
+	bool shrink_others;
+};
+
+/* The keys of a [partition] section. */
+enum spec_key {
+	KEY_CPUS,
+	KEY_CORES,
+	KEY_NODE,
+	KEY_BALANCE,
+	KEY_IRQS,
+	KEY_COUNT
+};
+
+extern const char *const spec_keys[KEY_COUNT];
+
+struct partition {
+	char *name;
+	struct machine_options machine;
+	int line;		  /* of its section; 0 unless it is from a file */
+	int key_lines[KEY_COUNT]; /* 0 for a key that was not given */
+
+	/* What was asked for. */
+	char *named_cpus; /* a list as typed; NULL to choose cores */
+	int64_t cores;
+	int64_t node;
+	bool balanced;
+	bool beside_worker;   /* setup's load, which makes do with the cores that can be spared */
+	bool unused;	      /* nobody asked for it, so it gives way while it is empty */
+	struct notes irqs;    /* numbers and name patterns */
+	struct task_id owner; /* the command that --isolate set it up for; tid 0 if none */
+
+	/* Where it was placed. cpus is NULL until then. */
+	cpus_t *cpus;
+	cpus_t *mems;
+	bool shares_housekeeping;
+	char *cgroup;
+};
+
+struct spec {
+	struct partition *items;
+	size_t count;
+	char *file; /* NULL unless it is from one */
+	cpus_t *housekeeping;
+};
+
+/* The pointer lasts until the next partition is added or removed. */
+struct partition *spec_add(struct spec *spec, const char *name);
+struct partition *spec_add_copy(struct spec *spec, const struct partition *partition);
+/* Its CPUs go back to housekeeping. */
+void spec_remove(struct spec *spec, const char *name);
+/* NULL if there is none. */
+struct partition *spec_find(const struct spec *spec, const char *name);
+void spec_copy(struct spec *copy, const struct spec *spec);
+void spec_free(struct spec *spec);
+#define auto_spec CLEANUP(spec_free)
+
+/* The strongest scope of any partition; ISOLATION_NONE if there is none. */
+enum isolation spec_scope(const struct spec *spec);
+/* The CPUs that are taken from everyone else. */
+cpus_t *spec_reserved(const struct spec *spec);
+/* "feed, engine" */
+char *spec_names(const struct spec *spec);
+
+/* Whether its CPUs are taken from everyone else. */
+bool partition_is_exclusive(const struct partition *partition);
+/* Whether the --isolate command that it belongs to has died. */
+bool partition_is_abandoned(const struct partition *partition);
+/* Gives a partition the CPUs and nodes of one that is placed. */
+void partition_copy_place(struct partition *partition, const struct partition *placed);
+
+void machine_options_copy(struct machine_options *copy, const struct machine_options *options);
+/* Adds whatever more asks for. */
+void machine_options_merge(struct machine_options *options, const struct machine_options *more);
+/* Adds the tunes of a list such as "watchdog, mce". */
+int machine_options_add_tunes(struct machine_options *options, const char *list,
+			      struct error *error);
+
+/* Puts before an error where the key was given: a file's line, or a flag. Gives -1. */
+int spec_blame(const struct spec *spec, const struct partition *partition, enum spec_key key,
+	       struct error *error);

@@ -1,0 +1,194 @@
+#include "spec/file.h"
+#include "spec/place.h"
+#include "spec/stored.h"
+#include "unit.h"
+
+#define CLEAN                                                                                      \
+	"[machine]\ntune = all\nperf-paranoid = 1\nshrink-others = yes\n"                          \
+	"[partition feed]\ncpus = 2-3\nirqs = 4, eth0-rx-*\n"                                      \
+	"[partition engine]\ncores = 1\nnode = 1\n"                                                \
+	"[partition load]\ncpus = 4-5\nbalance = yes\n"
+
+static struct error error;
+
+static int place(const char *machine, const char *text, const struct spec *in_force,
+		 struct spec *spec)
+{
+	auto_topology struct topology topology;
+	auto_notes struct notes warnings = {0};
+
+	assert_int_equal(topology_synthetic(&topology, machine, &error), 0);
+	auto_ground struct ground ground = {&topology, cpus_copy(topology.online), cpus_new(),
+					    in_force};
+
+	if (spec_parse("f.conf", text, strlen(text), spec, &error) < 0)
+		return -1;
+	return spec_place(spec, &ground, &warnings, &error);
+}
+
+static void expect_fault(const char *text, const char *line, const char *cause)
+{
+	auto_spec struct spec spec = {0};
+
+	assert_int_equal(place(EIGHT_CPUS, text, NULL, &spec), -1);
+	assert_true(error.bad_input);
+	assert_contains(error.message, line);
+	assert_contains(error.message, cause);
+}
+
+TEST(a_file_gives_every_value)
+{
+	auto_spec struct spec spec = {0};
+
+	assert_int_equal(place(EIGHT_CPUS, CLEAN, NULL, &spec), 0);
+	const struct partition *feed = spec_find(&spec, "feed");
+
+	assert_cpus(feed->cpus, "2-3");
+	assert_string_equal(feed->irqs.items[1], "eth0-rx-*");
+	assert_true(feed->machine.shrink_others && feed->machine.perf_paranoid == 1);
+	assert_cpus(spec_find(&spec, "engine")->cpus, "6-7");
+	assert_cpus(spec_find(&spec, "engine")->mems, "1");
+	assert_true(spec_find(&spec, "load")->balanced);
+	assert_cpus(spec.housekeeping, "0-1");
+}
+
+TEST(a_file_as_people_save_it_reads_as_the_clean_one)
+{
+	auto_spec struct spec clean = {0};
+	auto_spec struct spec messy = {0};
+
+	assert_int_equal(place(EIGHT_CPUS, CLEAN, NULL, &clean), 0);
+	assert_int_equal(
+		place(EIGHT_CPUS,
+		      "\xef\xbb\xbf# ours\r\n\r\n[ Partition\tfeed ] ; fast\r\n\tCPUS\t=\t2-3;x\r\n"
+		      "\tIrqs: 4 ,eth0-rx-*  # queues\r\n[partition engine]\r  cores=1\r  node=1\n"
+		      "[partition load]\ncpus = 4-5\nbalance = True\n"
+		      "[MACHINE]\nTune = ALL\nperf-paranoid = 1\nshrink-others = Yes",
+		      NULL, &messy),
+		0);
+	assert_true(spec_equal(&clean, &messy));
+}
+
+TEST(each_fault_names_its_line_and_cause)
+{
+	static const char *const faults[][3] = {
+		{"[partition a]\ncpu = 2\n", "f.conf: line 2", "Did you mean cpus?"},
+		{"[partition a]\n[partitoin b]\n", "line 2", "no section [partitoin b]"},
+		{"[partition a]\ncpus = 2\nCPUs = 3\n", "line 3", "twice, first on line 2"},
+		{"[partition a]\ncpus = 2-3\n[partition b]\ncpus = 3\n", "line 4", "overlap in 3"},
+		{"[partition a]\ncpus = 0-3\n[partition b]\ncpus = 4-7\n", "line 4",
+		 "housekeeping"},
+		{"[partition a/b]\n", "line 1", "cannot be the name"},
+		{"[partition ..]\n", "line 1", "cannot be the name"},
+		{"[partition housekeeping]\n", "line 1", "Choose another"},
+		{"[partition a-b]\n[partition A_b]\n", "line 2", "already, on line 1"},
+		{"[partition]\n", "line 1", "no name"},
+		{"[partition a\n", "line 1", "must end in"},
+		{"cpus = 2\n", "line 1", "before any section"},
+		{"[partition a]\ncpus\n", "line 2", "KEY = VALUE"},
+		{"[partition a]\ncpus =\n", "line 2", "no value"},
+		{"[partition a]\ncpus = 99\n", "line 2", "CPU 99 is offline"},
+		{"[partition a]\ncpus = 2\ncores = 1\n", "line 3", "either cpus"},
+		{"[partition a]\ncores = 3\n", "line 2", "at most 2"},
+		{"[partition a]\nnode = 4\n", "line 2", "Nodes with CPUs: 0-1"},
+		{"[partition a]\nirqs = 4 5\n", "line 2", "with commas"},
+		{"[partition a]\nbalance = maybe\n", "line 2", "neither yes nor no"},
+		{"[machine]\nscope = own\ntune = all\n[partition a]\n", "line 3", "machine scope"},
+		{"[machine]\n[partition a]\n[machine]\n", "line 3", "on line 1 already"},
+		{"[machine]\ntune = all\n", "f.conf", "names no partition"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(faults); i++)
+		expect_fault(faults[i][0], faults[i][1], faults[i][2]);
+	auto_free char *too_long = must_format("[partition a]\ncpus = 2%*s,3\n", 5000, "");
+
+	expect_fault(too_long, "line 2", "bytes long");
+}
+
+TEST(cores_stay_where_they_are_when_others_change)
+{
+	const char *machine = "pack:2 [numa] core:4 pu:2";
+	auto_spec struct spec first = {0};
+	auto_spec struct spec second = {0};
+	auto_spec struct spec third = {0};
+	auto_spec struct spec clash = {0};
+
+	assert_int_equal(place(machine, "[partition a]\n[partition b]\n", NULL, &first), 0);
+	assert_cpus(spec_find(&first, "b")->cpus, "12-13");
+	assert_int_equal(place(machine,
+			       "[partition new]\n[partition a]\ncores = 2\n[partition b]\n", &first,
+			       &second),
+			 0);
+	assert_cpus(spec_find(&second, "b")->cpus, "12-13");
+	assert_cpus(spec_find(&second, "a")->cpus, "8-9,14-15");
+	assert_int_equal(place(machine, "[partition b]\n", &second, &third), 0);
+	assert_cpus(spec_find(&third, "b")->cpus, "12-13");
+	assert_int_equal(
+		place(machine, "[partition b]\n[partition c]\ncpus = 13\n", &third, &clash), -1);
+	assert_contains(error.message, "line 3: cpus: partitions b and c overlap in 13. b is up");
+}
+
+TEST(cpus_that_others_were_kept_off_come_first)
+{
+	auto_topology struct topology topology;
+	auto_notes struct notes warnings = {0};
+	auto_spec struct spec spec = {0};
+
+	assert_int_equal(topology_synthetic(&topology, EIGHT_CPUS, &error), 0);
+	auto_ground struct ground ground = {&topology, cpus_copy(topology.online),
+					    cpus_from_list("0-1,4-7"), NULL};
+
+	spec_add(&spec, "a")->cores = 1;
+	assert_int_equal(spec_place(&spec, &ground, &warnings, &error), 0);
+	assert_cpus(spec.items->cpus, "2-3");
+}
+
+TEST(random_text_is_a_spec_or_an_input_error)
+{
+	static const char *const pieces[] = {"[partition a]",
+					     "[partition b]",
+					     "[machine]",
+					     "[",
+					     "]",
+					     "cpus",
+					     "cores",
+					     "irqs",
+					     "tune",
+					     "=",
+					     ":",
+					     " ",
+					     "\t",
+					     "\n",
+					     "\n",
+					     "\r",
+					     "1",
+					     "2-3",
+					     ",",
+					     ";",
+					     "all",
+					     "\xff"};
+	uint64_t seed = 1;
+	int accepted = 0;
+
+	for (int round = 0; round < 5000; round++) {
+		auto_notes struct notes words = {0};
+		auto_spec struct spec spec = {0};
+
+		for (uint64_t count = random_below(&seed, 12); count > 0; count--)
+			*LIST_ADD(&words) =
+				must_copy(pieces[random_below(&seed, COUNT_OF(pieces))]);
+		auto_free char *text = notes_join(&words, "");
+
+		if (spec_parse("f", text, strlen(text), &spec, &error) == 0)
+			accepted++;
+		else
+			assert_true(error.bad_input && starts_with(error.message, "f: "));
+	}
+	assert_in_range(accepted, 10, 4000);
+}
+
+RUN_TESTS(CASE(a_file_gives_every_value), CASE(a_file_as_people_save_it_reads_as_the_clean_one),
+	  CASE(each_fault_names_its_line_and_cause),
+	  CASE(cores_stay_where_they_are_when_others_change),
+	  CASE(cpus_that_others_were_kept_off_come_first),
+	  CASE(random_text_is_a_spec_or_an_input_error))
