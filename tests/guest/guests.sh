@@ -5,13 +5,13 @@ set -uo pipefail
 
 build=$1 wanted=$2 pattern=${3:-.}
 odd=test_odd_machines
-every='test_main_job test_recovery test_neighbours'
+every='test_main_job test_recovery test_neighbours test_specs test_restoring'
 # name | pace | boot.sh's options | tests. The longest come first.
 # The pace is quick (make test), slow (make test-slow) or both.
 # With --reboots the tests run after each boot; a row may instead give each boot its own: A then B.
 guests="
-6.12-systemd    | quick | --systemd                            | $every test_systemd
-6.1-v1          | quick | --kernel 6.1 --cgroup v1             | $every
+6.12-systemd    | quick | --systemd                            | $every test_systemd test_launching
+6.1-v1          | quick | --kernel 6.1 --cgroup v1             | $every test_launching
 6.1-v2          | quick | --kernel 6.1 --slow-disk             | $every test_running.Causes
 6.12-v2         | quick | --slow-disk                          | test_running
 sweep-6.1-v1    | both  | --kernel 6.1 --cgroup v1             | test_sweeps

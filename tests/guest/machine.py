@@ -14,6 +14,7 @@ MOUNT = Path("/sys/fs/cgroup" if V2 else "/sys/fs/cgroup/cpuset")
 SYSTEMD = Path("/run/systemd/system").exists()
 JOURNAL = Path("/run/quietcore/journal")
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
+STAT_INTERVAL = "/proc/sys/vm/stat_interval"
 WORKER = {6, 7}
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 only_v2 = unittest.skipUnless(V2, "cgroup v1 refuses this by itself")
@@ -84,13 +85,19 @@ class MachineCase(Case):
         for cpu in cpus:
             self.change(f"/sys/devices/system/cpu/cpu{cpu}/online", 0)
 
+    def apply(self, spec, *options):
+        return self.json("apply", self.write("spec", spec), *options)
+
+    def partitions(self):
+        return {partition["name"]: partition for partition in self.json("status")["partitions"]}
+
     def assert_isolated(self, cpus=WORKER):
         self.assertEqual(judge.intruders(cpus), [])
         self.assertTrue(self.json("status")["holds"])
 
     def assert_restored(self, before, when=""):
         self.assertEqual(judge.differences(before), [], when)
-        self.assertFalse(JOURNAL.exists(), when)
+        self.assertFalse(JOURNAL.exists() or list(Path("/run").glob("quietcore.*")), when)
 
     def tear_down_to(self, before):
         done = self.quietcore("teardown")

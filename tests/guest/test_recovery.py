@@ -5,10 +5,9 @@ import subprocess
 from pathlib import Path
 
 from guest import judge
-from guest.machine import JOURNAL, PARANOID, V2, MachineCase, movable_irqs, write
+from guest.machine import JOURNAL, PARANOID, STAT_INTERVAL, V2, MachineCase, movable_irqs, write
 from support import PROGRAM, cpus_of, is_running
 
-STAT_INTERVAL = "/proc/sys/vm/stat_interval"
 THROTTLE = "/proc/sys/kernel/sched_rt_runtime_us"
 
 
@@ -70,7 +69,7 @@ class Recovery(MachineCase):
         self.assertIn(("irq", int(irq.split("/")[3]), True),
                       [(i["kind"], i["id"], i["movable"]) for i in intruders])
         self.assertIn(("ksoftirqd/6", False), [(i["name"], i["movable"]) for i in intruders])
-        self.refused(["run", "true"], "does not hold", status=125)
+        self.refused(["run", "--if-broken", "refuse", "true"], "does not hold", status=125)
         self.quietcore("setup")
         self.assert_isolated()
         self.tear_down_to(before)

@@ -1,4 +1,4 @@
-"""Kills setup and teardown at each change in turn, and fails each write in turn."""
+"""Kills setup, teardown and a change of spec at each step in turn, and fails each in turn."""
 import os
 import re
 
@@ -9,13 +9,45 @@ from support import PROGRAM
 # 1 is every step. `make test` takes a sample, and `make sweep` all.
 STRIDE = int(os.environ.get("SWEEP_STRIDE", "1"))
 SETUP = ["setup", "--perf-paranoid", "1", "--tune", "all", "--shrink-others"]
-CHANGES = "write,mkdir,rmdir,unlinkat,sched_setaffinity"
+CHANGES = "write,mkdir,rmdir,unlinkat,rename,renameat,sched_setaffinity"
+# One partition stays, one grows, one moves, one goes and one comes; tunes and an IRQ change.
+FIRST = """[machine]
+tune = watchdog, stat-interval
+shrink-others = yes
+[partition same]
+cpus = 7
+[partition grown]
+cpus = 6
+irqs = 4
+[partition moved]
+cpus = 4
+[partition gone]
+cpus = 5
+balance = yes
+"""
+SECOND = """[machine]
+tune = watchdog, idle-latency
+shrink-others = yes
+[partition same]
+cpus = 7
+[partition grown]
+cpus = 5-6
+[partition moved]
+cpus = 3
+irqs = 4
+[partition new]
+cpus = 2
+"""
+CHANGE = ["apply", "second"]
 
 
 class Sweeps(MachineCase):
     def traced(self, command, calls, *more):
         if command == ["teardown"]:
             self.quietcore(*SETUP)
+        if command == CHANGE:
+            self.write("second", SECOND)
+            self.quietcore("apply", self.write("first", FIRST))
         # On one CPU, as each stop of the tracee would otherwise wake another emulated CPU.
         return self.call("taskset", "-c", "0", "strace", "-o", "trace", "-e", f"trace={calls}",
                          *more, PROGRAM, *command, status=None)
@@ -46,6 +78,9 @@ class Sweeps(MachineCase):
             when = f"{fault} at {call} {number}: {done.stderr}"
             if "Everything was rolled back" in done.stderr:
                 self.assert_restored(before, when)
+            if command == CHANGE and done.returncode == 1:
+                self.assertIn("The previous spec is back in force", done.stderr, when)
+                self.quietcore("status", "--config", "first")
             self.quietcore("teardown")
             self.assert_restored(before, when)
         self.assertGreater(struck, 0)
@@ -63,3 +98,9 @@ class Sweeps(MachineCase):
 
     def test_teardown_with_a_failing_call(self):
         self.sweep(["teardown"], "error=ENOSPC")
+
+    def test_a_change_of_spec_killed(self):
+        self.sweep(CHANGE, "signal=KILL")
+
+    def test_a_change_of_spec_with_a_failing_call(self):
+        self.sweep(CHANGE, "error=ENOSPC")

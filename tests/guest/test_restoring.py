@@ -1,0 +1,146 @@
+"""What could be left behind: late threads, lost journals, and the work of an earlier release."""
+import os
+import re
+import shutil
+import unittest
+from pathlib import Path
+
+from guest import judge
+from guest.machine import (AS_NOBODY, JOURNAL, MOUNT, PARANOID, STAT_INTERVAL, SYSTEMD, V2,
+                           MachineCase, movable_irqs, only_v2, write)
+from support import BUILD, PROGRAM, cpus_of
+
+RELEASED = BUILD / "released/quietcore"
+needs_released = unittest.skipUnless(RELEASED.exists(), "the released program needs git's history")
+
+
+class Restoring(MachineCase):
+    def test_threads_born_during_setup_and_teardown_keep_their_programs_pin(self):
+        breeder = self.start("taskset", "-c", "1,7", "python3", "-uc", """
+import select, sys, threading
+threading.stack_size(1 << 16)
+print()
+while not select.select([sys.stdin], [], [], 0.03)[0]:
+    threading.Thread(target=threading.Event().wait).start()
+print()""")
+        breeder.stdout.readline()
+        for _ in range(2):
+            self.quietcore("setup")
+            self.quietcore("teardown")
+        print(file=breeder.stdin, flush=True)
+        breeder.stdout.readline()
+        pins = [cpus_of(int(tid)) for tid in os.listdir(f"/proc/{breeder.pid}/task")]
+        self.assertGreater(len(pins), 10)
+        self.assertEqual([pin for pin in pins if pin != {1, 7}], [])
+
+    def test_what_setup_had_no_need_to_change_comes_back_after_a_repair(self):
+        irq = "/proc/irq/4/smp_affinity_list"
+        self.change(irq, "0-1")
+        self.change(STAT_INTERVAL, 300)
+        before = judge.state()
+        self.quietcore("setup", "--tune", "all")
+        for path, value in ((irq, 6), (STAT_INTERVAL, 1), ("/proc/sys/kernel/watchdog_cpumask", 7)):
+            write(path, value)
+            self.quietcore("status", status=3)
+            self.quietcore("setup")
+            self.assert_isolated()
+        self.tear_down_to(before)
+
+    def test_a_removed_journal_is_a_fault_and_teardown_says_what_it_cannot_know(self):
+        before = judge.state()
+        self.apply("[machine]\nperf-paranoid = 1\n[partition feed]\n[partition engine]\n")
+        journal = JOURNAL.read_bytes()
+        shutil.rmtree(JOURNAL.parent)
+        self.assertIn("journal in /run/quietcore is gone",
+                      " ".join(self.json("status", status=3)["problems"]))
+        self.refused(["apply", "spec"], "teardown", status=1)
+        done = self.quietcore("teardown")
+        self.assertNotIn("is restored", done.stdout)
+        self.assertRegex(done.stderr, f"cannot be known.*IRQs.*{PARANOID}")
+        self.assertEqual(list(MOUNT.glob("quietcore*")), [])
+        self.assertEqual(self.json("status")["up"], False)
+        JOURNAL.parent.mkdir(0o700)
+        JOURNAL.write_bytes(journal)
+        self.tear_down_to(before)
+
+    @only_v2
+    def test_an_ordinary_user_sees_an_invalid_partition(self):
+        self.enable_cpuset()
+        late = self.group("late")
+        self.quietcore("setup")
+        write(late / "cpuset.cpus", "0-7")
+        for _ in ("with the public spec", "without it"):
+            self.assertIn("isolated invalid", re.sub(r"\s+", " ", self.call(
+                *AS_NOBODY, PROGRAM, "status", status=3).stdout))
+            Path("/run/quietcore.json").unlink(missing_ok=True)
+
+    def test_a_worker_is_back_on_its_cpu_after_hotplug(self):
+        self.quietcore("setup")
+        _, worker = self.start_in("--cpus", "6")
+        for cpus in ((7,), (6, 7)):
+            self.offline(*cpus)
+            for cpu in cpus:
+                write(f"/sys/devices/system/cpu/cpu{cpu}/online", 1)
+            self.quietcore("repair")
+            self.assertEqual(cpus_of(worker), {6})
+            self.assertEqual(self.partitions()["worker"]["members"][0]["pid"], worker)
+
+    def test_our_own_pin_is_not_blamed_on_someone_else(self):
+        self.assertEqual(self.quietcore("run", "--isolate", "own", "--quiet", "true").stderr, "")
+
+    def test_a_group_whose_name_starts_like_ours_is_not_ours(self):
+        self.enable_cpuset()
+        resident = self.sleeper({1}, self.group("quietcore-loadtest", "0-1"))
+        before = judge.state()
+        self.assertFalse(self.json("status")["up"])
+        self.quietcore("setup")
+        self.assertEqual(cpus_of(resident), {1})
+        self.tear_down_to(before)
+        self.refused(["apply", self.write("spec", "[machine]\nscope=own\n[partition loadtest]\n")],
+                     "no journal", "Nothing was changed", status=1)
+
+    def test_an_irq_with_no_free_vector_is_retried_and_then_listed(self):
+        irq = "/proc/irq/4/smp_affinity_list"
+        self.change(irq, "0-7")
+        before = judge.state()
+        for fault, when, stuck in (("EBUSY", "1..2", False), ("ENOSPC", "1+", True)):
+            self.call("strace", "-o", "/dev/null", "-P", irq, "-e",
+                      f"inject=write:error={fault}:when={when}", PROGRAM, "setup")
+            listed = [(i["kind"], i["id"], i["movable"]) for i in self.json("status")["intruders"]]
+            self.assertEqual(("irq", 4, False) in listed, stuck)
+            self.tear_down_to(before)
+
+    @unittest.skipIf(not V2 or SYSTEMD, "it needs cgroup v2, with nobody else switching cpuset")
+    def test_a_partition_held_through_exclusive_cpus_is_seen_and_left_whole(self):
+        self.quietcore("setup", "--scope", "own")
+        self.undo.append(lambda: write(MOUNT / "cgroup.subtree_control", "-cpuset"))
+        theirs = self.group("theirs")
+        if not (theirs / "cpuset.cpus.exclusive").exists():
+            self.skipTest("this kernel has no cpuset.cpus.exclusive")
+        write(theirs / "cpuset.cpus.exclusive", "2-3")
+        write(theirs / "cpuset.cpus.partition", "isolated")
+        self.assertIn("/theirs now uses it", self.quietcore("teardown").stderr)
+        before = judge.state()
+        self.assertEqual(judge.read(theirs / "cpuset.cpus.partition"), "isolated")
+        self.refused(["setup", "--worker-cpus", "2-3", "--shrink-others"], "cgroup /theirs",
+                     "cpuset.cpus.exclusive", status=1)
+        self.assertEqual(self.json("setup")["housekeeping"]["cpus"], [0, 1])
+        self.tear_down_to(before)
+
+    @needs_released
+    def test_a_machine_that_the_released_program_set_up(self):
+        self.pin_things()
+        before, irq = judge.state(), movable_irqs()[1]
+        self.call(RELEASED, "setup", "--tune", "all", "--perf-paranoid", "1")
+        self.assertEqual(self.json("status")["worker"], {"cpus": [6, 7], "mems": [1]})
+        self.assertTrue(JOURNAL.read_text().startswith("quietcore-journal\t1\t"))
+        _, worker = self.start_in()
+        write(irq, "6")
+        write(STAT_INTERVAL, 1)
+        self.assertEqual(len(self.json("status", status=3)["problems"]), 2)
+        self.quietcore("setup")
+        self.apply("[partition worker]\ncpus = 6-7\n[partition feed]\ncpus = 2-3\n")
+        self.assertEqual(cpus_of(worker), {6, 7})
+        self.tear_down_to(before)
+        self.call(RELEASED, "setup", "--tune", "all", "--perf-paranoid", "1")
+        self.tear_down_to(before)
