@@ -16,7 +16,7 @@ JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 FORTIFY = $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,\
 	$(if $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
 HARDENING ?= $(FORTIFY) -fstack-protector-strong
-PACKAGES := libcgroup numa hwloc jansson libtracefs libtraceevent inih
+PACKAGES := libcgroup numa hwloc jansson libtracefs libtraceevent inih libsystemd
 pkg_config = $(shell $(PKG_CONFIG) $(1) 2>/dev/null)
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wconversion -Isrc -I. -Iinclude \
 	$(patsubst -I%,-isystem %,$(call pkg_config,--cflags $(PACKAGES)))
@@ -81,7 +81,7 @@ INSTALLED := $(PREFIX)/bin/quietcore $(PREFIX)/include/quietcore.h \
 	$(PREFIX)/share/man/man1/quietcore.1 $(PREFIX)/share/man/man3/libquietcore.3 \
 	$(PREFIX)/share/bash-completion/completions/quietcore $(UNITDIR)/quietcore.service
 DEFAULTS := $(SYSCONFDIR)/default/quietcore
-fill = sed 's|@PREFIX@|$(PREFIX)|g; s|@LIBDIR@|$(LIBDIR)|g; s|@DEFAULTS@|$(DEFAULTS)|g; s|@VERSION@|$(VERSION)|g'
+fill = sed 's|@PREFIX@|$(PREFIX)|g; s|@LIBDIR@|$(LIBDIR)|g; s|@DEFAULTS@|$(DEFAULTS)|g; s|@SPEC@|$(SYSCONFDIR)/quietcore.conf|g; s|@VERSION@|$(VERSION)|g'
 REFRESH_LINKER = $(if $(DESTDIR),:,[ "$$(id -u)" != 0 ] || ldconfig)
 
 install: all manuals

@@ -2,8 +2,10 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "cpuset/slices.h"
 #include "cpuset/write.h"
 #include "machine/host.h"
+#include "machine/units.h"
 
 #define IRQ_ATTEMPTS 5
 #define IRQ_RETRY_NS (20 * NS_PER_MS)
@@ -38,6 +40,8 @@ static bool may_pass(const struct error *error)
 
 static int write_value(const struct change *change, const struct step *step, struct error *error)
 {
+	if (is_unit_cpuset(change->hierarchy, step->file))
+		return unit_cpuset_change(change, step->file, step->value, error);
 	for (int attempt = 1; value_change(step->file, step->type, step->value, error) < 0;
 	     attempt++) {
 		if (step->irq == NO_IRQ || !may_pass(error) || attempt == IRQ_ATTEMPTS)
@@ -73,8 +77,16 @@ static void count_change(const struct change *change, const struct step *step, c
 		outcome->irqs++;
 		return;
 	}
+	/* The limits of our slices are part of the cpusets. */
+	if (strstr(step->file, "/" SLICE_PREFIX))
+		return;
 	outcome->settings++;
-	notes_add(&outcome->changes, "%s: %s (was %s)", step->file, step->value, before);
+	if (step->type == VALUE_FILE)
+		notes_add(&outcome->changes, "%s: %s", step->file,
+			  *step->value ? "written" : "removed");
+	else
+		notes_add(&outcome->changes, "%s: %s (was %s)", step->file,
+			  *step->value ? step->value : "empty", *before ? before : "empty");
 }
 
 int apply_value(const struct change *change, const struct step *step, struct error *error)
@@ -84,10 +96,13 @@ int apply_value(const struct change *change, const struct step *step, struct err
 
 	if (!current)
 		return error->code == ENOENT ? 0 : -1;
+	/* A file may have gone, and left its folder behind. */
 	if (value_equal(step->type, current, step->value, NULL))
-		return 0;
+		return step->type == VALUE_FILE && !*current
+			       ? value_change(step->file, step->type, "", error)
+			       : 0;
 	/* Going back to an original that is on record needs no new record. */
-	if (!claim || !same_text(claim->original, step->original) ||
+	if (!claim || step->type == VALUE_FILE || !same_text(claim->original, step->original) ||
 	    !value_equal(step->type, step->value, step->original, NULL))
 		journal_add(change->journal, RECORD_SET, step->file, value_type_name(step->type),
 			    step->original, step->value);

@@ -1,6 +1,7 @@
 #include "cpuset/attempt.h"
 
 #include "cpuset/apply.h"
+#include "cpuset/vigil.h"
 #include "spec/stored.h"
 
 static void record_intent(struct journal *journal, const struct spec *spec,
@@ -40,5 +41,6 @@ int attempt(struct state *state, const struct spec *spec, struct assessment *ass
 	if (status == 0)
 		status = apply_steps(&change, &assessment->difference.steps, error);
 	state_refresh(state);
+	vigils_start(&state->hierarchy, spec, &outcome->lingering);
 	return status;
 }

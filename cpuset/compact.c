@@ -1,5 +1,7 @@
 #include "cpuset/compact.h"
 
+#include "base/alloc.h"
+#include "cpuset/adoption.h"
 #include "cpuset/member_pins.h"
 #include "cpuset/pins.h"
 
@@ -11,12 +13,45 @@ static void carry_claim(const struct survey *survey, const struct claim *claim,
 
 	if (!current)
 		return;
+	if (claim->type == VALUE_FILE) {
+		if (!same_text(current, claim->original))
+			RECORDS_ADD(records, RECORD_SET, claim->path, type, claim->original,
+				    current);
+		return;
+	}
 	if (!claim->written.count || value_equal(claim->type, current, claim->original, NULL))
 		RECORDS_ADD(records, RECORD_SEEN, claim->path, type, current);
 	else if (claim_explains(claim, current, survey->online))
 		RECORDS_ADD(records, RECORD_SET, claim->path, type, claim->original, current);
 	else /* someone else has changed it, and teardown will say so */
 		claim_record(claim, records);
+}
+
+static void carry_cgroups(const struct survey *survey, struct records *records)
+{
+	const struct ledger *ledger = &survey->ledger;
+
+	if (ledger->enabled_controller)
+		RECORDS_ADD(records, RECORD_CONTROLLER, NULL);
+	for_each_item(group, &ledger->groups) {
+		if (!cgroup_tree_find(&survey->tree, *group))
+			continue;
+		RECORDS_ADD(records, RECORD_GROUP, *group);
+		if (notes_have(&ledger->started_slices, *group))
+			RECORDS_ADD(records, RECORD_STARTED, *group);
+	}
+	for_each_item(group, &ledger->delegated)
+		if (cgroup_tree_find(&survey->tree, *group))
+			RECORDS_ADD(records, RECORD_DELEGATED, *group, "1");
+}
+
+static void carry_bans(const struct survey *survey, struct records *records)
+{
+	const struct bans *bans = &survey->ledger.bans;
+	auto_free char *pid = must_format("%d", bans->pid);
+
+	if (bans->pid && bans->pid == survey->irqbalance.pid)
+		RECORDS_ADD(records, RECORD_BAN, pid, bans->original, bans->told);
 }
 
 int compact_journal(struct journal *journal, const struct spec *spec, const struct survey *survey,
@@ -32,16 +67,16 @@ int compact_journal(struct journal *journal, const struct spec *spec, const stru
 		return journal_commit(journal, error);
 	}
 	records_add_spec(&records, spec);
-	if (ledger->enabled_controller)
-		RECORDS_ADD(&records, RECORD_CONTROLLER, NULL);
-	for_each_item(group, &ledger->groups)
-		if (cgroup_tree_find(&survey->tree, *group))
-			RECORDS_ADD(&records, RECORD_GROUP, *group);
+	carry_cgroups(survey, &records);
+	carry_bans(survey, &records);
 	for_each_item(claim, &ledger->claims)
 		carry_claim(survey, claim, &records);
+	if (!ledger->owes_reload)
+		RECORDS_ADD(&records, RECORD_RELOADED, NULL);
 	RECORDS_ADD(&records, RECORD_STUCK, stuck_irqs);
 	pins_carry_over(&journal->records, &records);
 	member_pins_carry_over(&journal->records, spec, &records);
+	adoption_carry_over(&journal->records, spec, &records);
 	RECORDS_ADD(&records, RECORD_READY, NULL);
 	return journal_replace(journal, &records, error);
 }

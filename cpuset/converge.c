@@ -59,6 +59,7 @@ static int prepare(const struct state *state, const struct spec *spec,
 		return fail(error, "%s" UNCHANGED, refusal);
 	steps_describe(&difference->steps, &state->hierarchy, &convergence->steps);
 	difference_problems(difference, NULL, &convergence->mended);
+	convergence->gathered = convergence->final.survey.scattered.count > 0;
 	return 0;
 }
 
@@ -100,6 +101,22 @@ static int refuse_drift(const struct difference *difference, struct error *error
 	return fail(error, "the isolation did not take effect: %s.", text);
 }
 
+/* A program that keeps starting threads has some on the wrong side at any moment. */
+static bool needs_another_attempt(const struct assessment *assessment, int count)
+{
+	bool is_chasing_threads = count > 0 && assessment->survey.scattered.count > 0;
+
+	for_each_item(step, &assessment->difference.steps) {
+		bool is_about_threads = step->kind == STEP_SAVE_PINS ||
+					step->kind == STEP_APPLY_PINS || step->kind == STEP_SWEEP ||
+					step->kind == STEP_GATHER;
+
+		if (!is_about_threads || !is_chasing_threads)
+			return true;
+	}
+	return false;
+}
+
 /* Runs the assessment's steps until a fresh one has none. */
 static int reach(struct state *state, const struct spec *spec, struct assessment *assessment,
 		 struct outcome *outcome, struct error *error)
@@ -112,7 +129,7 @@ static int reach(struct state *state, const struct spec *spec, struct assessment
 		assess(state, spec, SURVEY_NEEDED, assessment);
 		if (difference_refusal(difference))
 			break;
-		if (!difference->steps.count)
+		if (!needs_another_attempt(assessment, count))
 			return finish(state, spec, assessment, error);
 	}
 	return refuse_drift(difference, error);

@@ -10,6 +10,7 @@ struct convergence {
 	struct outcome outcome;
 	struct notes steps;	 /* that it set out to run, in words */
 	struct notes mended;	 /* the drift that it found */
+	bool gathered;		 /* among that were threads of an adopted program */
 	struct assessment final; /* of the machine afterwards */
 };
 

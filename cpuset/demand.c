@@ -2,6 +2,8 @@
 
 #include "base/alloc.h"
 
+#include <fnmatch.h>
+
 static bool asks_for(const struct partition *partition, const struct setting *setting)
 {
 	if (setting->use == USE_MACHINE_SCOPE)
@@ -30,7 +32,7 @@ void demand_of(const struct spec *spec, const struct setting *setting, struct de
 
 	*demand = (struct demand){.setting = setting, .cpus = cpus_new()};
 	for_each_item(partition, spec) {
-		if (!asks_for(partition, setting))
+		if (partition->dormant || !asks_for(partition, setting))
 			continue;
 		asked = true;
 		lowest_paranoid = MIN(lowest_paranoid, partition->machine.perf_paranoid);
@@ -47,11 +49,18 @@ void demand_of(const struct spec *spec, const struct setting *setting, struct de
 	list_paths(demand);
 }
 
+bool demand_covers(const struct demand *demand, const char *path)
+{
+	if (demand->paths.count && setting_is_pattern(demand->setting))
+		return fnmatch(demand->setting->path, path, FNM_PATHNAME) == 0;
+	return notes_have(&demand->paths, path);
+}
+
 bool demand_is_met(const struct demand *demand, const char *path, const char *value)
 {
 	struct setting_goal goal = {demand->value, demand->cpus};
 
-	return !notes_have(&demand->paths, path) || setting_meets(demand->setting, value, &goal);
+	return !demand_covers(demand, path) || setting_meets(demand->setting, value, &goal);
 }
 
 void demand_free(struct demand *demand)

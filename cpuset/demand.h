@@ -12,6 +12,7 @@ struct demand {
 };
 
 void demand_of(const struct spec *spec, const struct setting *setting, struct demand *demand);
+bool demand_covers(const struct demand *demand, const char *path);
 /* A file that the demand does not cover meets it. */
 bool demand_is_met(const struct demand *demand, const char *path, const char *value);
 void demand_free(struct demand *demand);

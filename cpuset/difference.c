@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "cpuset/planner.h"
 #include "machine/groups.h"
+#include "spec/program.h"
 
 static cpus_t *housekeeping_cpus(const struct survey *survey, const cpus_t *reserved)
 {
@@ -15,15 +16,29 @@ static cpus_t *housekeeping_cpus(const struct survey *survey, const cpus_t *rese
 			continue;
 		auto_cpus cpus_t *theirs = cgroup_exclusive_cpus(entry);
 
+		cpus_remove_all(theirs, survey->ledger.touched);
 		if (!cpus_overlap(theirs, reserved))
 			cpus_remove_all(cpus, theirs);
 	}
 	return cpus;
 }
 
+/* A partition inside another cgroup takes its CPUs without a quarrel with the top level. */
+static cpus_t *reserved_at_top(const struct spec *spec)
+{
+	cpus_t *cpus = cpus_new();
+
+	for_each_item(partition, spec)
+		if (partition_is_exclusive(partition) && !partition_is_nested(partition))
+			cpus_add_all(cpus, partition->cpus);
+	return cpus;
+}
+
 static void check_cpus(struct planner *planner)
 {
 	for_each_item(partition, planner->spec) {
+		if (partition->dormant)
+			continue;
 		if (partition->balanced && cpus_overlap(partition->cpus, planner->survey->online))
 			continue;
 		for_each_cpu(cpu, partition->cpus)
@@ -102,16 +117,30 @@ static void sum_up_intruders(struct planner *planner, const struct partition *pa
 
 static void plan_controller(struct planner *planner)
 {
+	bool needed = spec_is_active(planner->spec);
 	bool enabled = planner->survey->tree.items[0].delegates;
 
 	/* On older kernels, merely switching the controller resets other tasks' pins. */
-	if (planner->spec->count && !enabled) {
+	if (needed && !enabled) {
 		steps_add(&planner->phases[PHASE_NARROW], STEP_ENABLE_CONTROLLER, "");
 		planner_drift(planner, NULL, "the cpuset controller is off at the root");
 		planner->moves_pins = true;
 	}
 	if (!planner->spec->count && enabled && planner->ledger->enabled_controller)
-		steps_add(&planner->phases[PHASE_SETTLE], STEP_DISABLE_CONTROLLER, "");
+		steps_add(&planner->phases[PHASE_CLOSE], STEP_DISABLE_CONTROLLER, "");
+}
+
+static void plan_gathering(struct planner *planner)
+{
+	for_each_item(name, &planner->survey->scattered) {
+		const struct partition *partition = spec_find(planner->spec, *name);
+		auto_free char *program = program_describe(partition);
+
+		steps_add(&planner->phases[PHASE_CLOSE], STEP_GATHER, partition->cgroup);
+		planner_drift(planner, NULL, "%s has threads on the wrong side of partition %s",
+			      program, *name);
+		planner->moves_pins = true;
+	}
 }
 
 static bool disturbs_pins(const struct planner *planner)
@@ -148,6 +177,7 @@ void difference_find(const struct spec *spec, const struct survey *survey,
 		     struct difference *difference)
 {
 	auto_cpus cpus_t *reserved = spec_reserved(spec);
+	auto_cpus cpus_t *at_top = reserved_at_top(spec);
 	auto_cpus cpus_t *housekeeping = housekeeping_cpus(survey, reserved);
 	auto_cpus cpus_t *refuge = cpus_without(housekeeping, survey->isolcpus);
 	auto_json *planned = must(json_object());
@@ -157,6 +187,7 @@ void difference_find(const struct spec *spec, const struct survey *survey,
 		.ledger = &survey->ledger,
 		.difference = difference,
 		.reserved = reserved,
+		.reserved_at_top = at_top,
 		.housekeeping = housekeeping,
 		.refuge = refuge,
 		.planned = planned,
@@ -165,7 +196,10 @@ void difference_find(const struct spec *spec, const struct survey *survey,
 	*difference = (struct difference){0};
 	check_cpus(&planner);
 	plan_groups(&planner);
+	plan_nested(&planner);
 	plan_neighbours(&planner);
+	plan_units(&planner);
+	plan_gathering(&planner);
 	plan_threads(&planner);
 	plan_settings(&planner);
 	plan_irqs(&planner);
@@ -175,6 +209,7 @@ void difference_find(const struct spec *spec, const struct survey *survey,
 		if (partition_is_exclusive(partition))
 			sum_up_intruders(&planner, partition);
 	put_in_order(&planner);
+	notes_free(&planner.units_in_use);
 }
 
 const char *difference_refusal(const struct difference *difference)

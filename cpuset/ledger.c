@@ -1,8 +1,10 @@
 #include "cpuset/ledger.h"
 
 #include "base/alloc.h"
+#include "cpuset/unit_files.h"
 #include "cpuset/upgrade.h"
 #include "machine/groups.h"
+#include "machine/units.h"
 #include "spec/stored.h"
 
 struct claim *ledger_claim(const struct ledger *ledger, const char *path)
@@ -66,6 +68,26 @@ static void read_claim(const struct record *record, struct ledger *ledger)
 	claim->journalled = true;
 	if (record->kind == RECORD_SET)
 		notes_add(&claim->written, "%s", record->fields[3]);
+	if (type != VALUE_FILE)
+		return;
+	auto_free char *unit = unit_of_file(claim->path);
+
+	ledger->owes_reload |= !slice_is_ours(unit);
+}
+
+static void read_bans(const struct record *record, struct bans *bans)
+{
+	bans_free(bans);
+	bans->pid = (pid_t)strtol(record->fields[0], NULL, 10);
+	bans->original = must_copy(record->fields[1]);
+	bans->told = must_copy(record->fields[2]);
+}
+
+void bans_free(struct bans *bans)
+{
+	free(bans->original);
+	free(bans->told);
+	*bans = (struct bans){0};
 }
 
 static void begin_change(const struct records *records, const struct record *record,
@@ -122,11 +144,28 @@ static void read_record(const struct records *records, const struct record *reco
 	case RECORD_GROUP:
 		notes_add(&ledger->groups, "%s", record->fields[0]);
 		break;
+	case RECORD_RELEASED:
+		notes_remove(&ledger->groups, record->fields[0]);
+		break;
 	case RECORD_STUCK:
 		id_set_add_list(&ledger->stuck_irqs, record->fields[0]);
 		break;
 	case RECORD_IRQS:
 		id_set_add_list(&ledger->first_irqs, record->fields[0]);
+		break;
+	case RECORD_DELEGATED:
+		notes_remove(&ledger->delegated, record->fields[0]);
+		if (same_text(record->fields[1], "1"))
+			notes_add(&ledger->delegated, "%s", record->fields[0]);
+		break;
+	case RECORD_STARTED:
+		notes_add(&ledger->started_slices, "%s", record->fields[0]);
+		break;
+	case RECORD_RELOADED:
+		ledger->owes_reload = false;
+		break;
+	case RECORD_BAN:
+		read_bans(record, &ledger->bans);
 		break;
 	case RECORD_UNPINNED:
 		ledger->has_pins = true;
@@ -158,6 +197,9 @@ void ledger_free(struct ledger *ledger)
 	free(ledger->claims.items);
 	json_decref(ledger->claim_index);
 	notes_free(&ledger->groups);
+	notes_free(&ledger->delegated);
+	notes_free(&ledger->started_slices);
+	bans_free(&ledger->bans);
 	id_set_free(&ledger->stuck_irqs);
 	id_set_free(&ledger->first_irqs);
 	*ledger = (struct ledger){0};

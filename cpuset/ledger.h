@@ -15,6 +15,16 @@ struct claim {
 	bool journalled;
 };
 
+/* While irqbalance is being told, it may have either bans. */
+#define BANS_UNKNOWN "?"
+
+/* What a running irqbalance leaves alone. */
+struct bans {
+	pid_t pid; /* 0 if there is none */
+	char *original;
+	char *told;
+};
+
 enum ledger_phase {
 	LEDGER_EMPTY,
 	LEDGER_SETTING_UP,
@@ -32,8 +42,12 @@ struct ledger {
 		struct claim *items;
 		size_t count;
 	} claims;
-	json_t *claim_index; /* from a path to its place in claims */
-	struct notes groups; /* that we made, oldest first */
+	json_t *claim_index;	/* from a path to its place in claims */
+	struct notes groups;	/* that we made or took over, oldest first */
+	struct notes delegated; /* others' cgroups below which we enabled cpuset */
+	struct notes started_slices;
+	struct bans bans;
+	bool owes_reload; /* systemd's files have changed since it read them */
 	bool enabled_controller;
 	bool has_pins;
 	struct id_set stuck_irqs;
@@ -53,6 +67,7 @@ struct claim *ledger_add_claim(struct ledger *ledger, const char *path, enum val
 bool claim_explains(const struct claim *claim, const char *value, const cpus_t *online);
 /* Appends the records that stand for a claim. */
 void claim_record(const struct claim *claim, struct records *records);
+void bans_free(struct bans *bans);
 void records_add_spec(struct records *records, const struct spec *spec);
 
 /* Whether a cgroup is one that we made, or lies below one. */

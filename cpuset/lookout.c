@@ -1,7 +1,11 @@
 #include "cpuset/lookout.h"
 
 #include "base/alloc.h"
+#include "machine/groups.h"
 #include "machine/host.h"
+#include "machine/irqbalance.h"
+#include "machine/units.h"
+#include "spec/program.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -31,20 +35,35 @@ static uint64_t look_at(const struct watched_file *file)
 {
 	if (file->fd >= 0)
 		return digest_of(file->fd);
+	struct stat status;
+
+	/* A folder's time or count of links changes with its entries, and a link is replaced. */
+	if (lstat(file->path, &status) < 0)
+		return 0;
+	if (!S_ISREG(status.st_mode))
+		return (status.st_ino ^ (uint64_t)status.st_ctim.tv_nsec << 32) + status.st_nlink;
 	auto_close int fd = open(file->path, O_RDONLY | O_CLOEXEC);
 
 	return digest_of(fd);
 }
 
-static void watch_file(struct lookout *lookout, const char *path)
+/* For what is replaced rather than written, or is no plain file. */
+static struct watched_file *watch_path(struct lookout *lookout, const char *path)
 {
 	struct watched_file *file = LIST_ADD(&lookout->files);
 
 	file->path = must_copy(path);
 	file->fd = -1;
+	file->digest = look_at(file);
+	return file;
+}
+
+static void watch_file(struct lookout *lookout, const char *path)
+{
+	struct watched_file *file = watch_path(lookout, path);
+
 	if (lookout->files.count <= MOST_OPEN_FILES)
 		file->fd = open(path, O_RDONLY | O_CLOEXEC);
-	file->digest = look_at(file);
 }
 
 static void watch_group_file(struct lookout *lookout, const struct hierarchy *hierarchy,
@@ -79,13 +98,6 @@ void lookout_on_partition(struct lookout *lookout, const struct hierarchy *hiera
 {
 	begin(lookout, hierarchy);
 	watch_group(lookout, hierarchy, partition->cgroup);
-}
-
-static nlink_t count_irq_links(void)
-{
-	struct stat folder;
-
-	return stat("/proc/irq", &folder) == 0 ? folder.st_nlink : 0;
 }
 
 /* The last field of /proc/loadavg is the newest task's number. */
@@ -131,23 +143,75 @@ static bool sees_new_kernel_thread(struct lookout *lookout)
 	return intruder;
 }
 
+/* A thread is named only after it has started, so a pattern needs every name watched. */
+static void watch_thread_names(struct lookout *lookout, const struct hierarchy *hierarchy,
+			       const struct partition *partition)
+{
+	auto_pids struct pids tids = {0};
+
+	program_threads(partition, hierarchy, &tids);
+	for_each_item(tid, &tids) {
+		auto_free char *path = must_format("/proc/%d/task/%d/comm", *tid, *tid);
+
+		watch_file(lookout, path);
+	}
+}
+
+static void watch_program(struct lookout *lookout, const struct hierarchy *hierarchy,
+			  const struct partition *partition)
+{
+	const char *unit = partition->adoption.unit;
+	auto_free char *cgroup = unit ? unit_cgroup(unit) : NULL;
+
+	if (unit) {
+		auto_free char *invocation = unit_invocation_path(unit);
+
+		watch_path(lookout, invocation);
+	} else {
+		auto_free char *threads =
+			must_format("/proc/%d/task", partition->adoption.process.tid);
+
+		watch_path(lookout, threads);
+	}
+	if (cgroup) {
+		auto_free char *threads = unit_threads_path(cgroup);
+
+		watch_path(lookout, threads);
+	}
+	if (!partition->adoption.threads.count)
+		return;
+	auto_free char *inside =
+		hierarchy_path(hierarchy, partition->cgroup, hierarchy_threads_file(hierarchy));
+
+	watch_path(lookout, inside);
+	watch_thread_names(lookout, hierarchy, partition);
+}
+
 void lookout_on_machine(struct lookout *lookout, const struct survey *survey)
 {
 	const struct spec *spec = &survey->ledger.in_force;
 
 	begin(lookout, &survey->hierarchy);
-	for_each_item(partition, spec)
+	watch_path(lookout, PUBLIC_SPEC);
+	watch_path(lookout, IRQBALANCE_FOLDER);
+	for_each_item(partition, spec) {
 		watch_group(lookout, &survey->hierarchy, partition->cgroup);
-	for_each_item(claim, &survey->ledger.claims)
-		watch_file(lookout, claim->path);
+		if (partition_is_adopted(partition))
+			watch_program(lookout, &survey->hierarchy, partition);
+	}
+	for_each_item(claim, &survey->ledger.claims) {
+		if (claim->type == VALUE_FILE)
+			watch_path(lookout, claim->path);
+		else
+			watch_file(lookout, claim->path);
+	}
 	if (spec_scope(spec) != ISOLATION_MACHINE)
 		return;
 	lookout->reserved = spec_reserved(spec);
 	lookout->loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-	lookout->irq_links = count_irq_links();
-	/* What the survey saw is no news; whatever else can intrude is, at the first look. */
-	for_each_item(trespasser, &survey->trespassers)
-		id_set_add(&lookout->kernel_threads, trespasser->task.tid);
+	watch_path(lookout, "/proc/irq");
+	/* This only learns who is there now. */
+	sees_new_kernel_thread(lookout);
 }
 
 bool lookout_sees_change(struct lookout *lookout)
@@ -157,7 +221,7 @@ bool lookout_sees_change(struct lookout *lookout)
 			return true;
 	if (!lookout->reserved)
 		return false;
-	return count_irq_links() != lookout->irq_links || sees_new_kernel_thread(lookout);
+	return sees_new_kernel_thread(lookout);
 }
 
 void lookout_free(struct lookout *lookout)

@@ -17,7 +17,6 @@ struct lookout {
 	struct id_set kernel_threads;
 	int64_t last_pid;
 	int loadavg_fd;
-	nlink_t irq_links; /* of /proc/irq, which counts its folders */
 };
 
 /* Each starts afresh, from how things stand now. */

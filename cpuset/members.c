@@ -72,7 +72,7 @@ static char *ancestral_group(const struct change *change, pid_t tid)
 }
 
 /* v1's root would let a task onto the partitions that remain. */
-static const char *common_ground(const struct change *change)
+const char *members_common_ground(const struct change *change)
 {
 	if (!cpus_empty(change->reserved) && hierarchy_has(change->hierarchy, GROUP_HOUSEKEEPING))
 		return GROUP_HOUSEKEEPING;
@@ -83,20 +83,35 @@ static int let_out(const struct change *change, const char *group, pid_t tid, st
 {
 	bool is_member = ledger_confines(change->ledger, group);
 	auto_free char *home = is_member ? ancestral_group(change, tid) : NULL;
+	auto_free char *parent = cgroup_parent(group);
 	int status = -1;
 
 	if (home)
 		status = group_return(change->hierarchy, home, tid, error);
+	/* What an adopted program has forked belongs to that program's cgroup. */
+	if (status < 0 && *parent && !ledger_owns(change->ledger, parent))
+		status = group_return(change->hierarchy, parent, tid, error);
 	if (status < 0)
-		status = group_return(change->hierarchy, common_ground(change), tid, error);
+		status = group_return(change->hierarchy, members_common_ground(change), tid, error);
 	if (status < 0)
 		return error->code == ESRCH ? 0 : -1;
 	change->outcome->released += is_member;
 	return 0;
 }
 
+int members_let_out(const struct change *change, const char *group, struct error *error)
+{
+	auto_pids struct pids tids = {0};
+
+	hierarchy_threads(change->hierarchy, group, &tids);
+	for_each_item(tid, &tids)
+		if (let_out(change, group, *tid, error) < 0)
+			return -1;
+	return (int)tids.count;
+}
+
 /* Removed as a partition, a group's CPUs come back late, and undo the next setup. */
-static int end_partition(const struct change *change, const char *group, struct error *error)
+int members_end_partition(const struct change *change, const char *group, struct error *error)
 {
 	auto_free char *partition = hierarchy_read(change->hierarchy, group, "cpus.partition");
 
@@ -110,20 +125,18 @@ static int disband_one(const struct change *change, const char *group, struct er
 	int64_t deadline = monotonic_ns() + DISBAND_PATIENCE_NS;
 
 	for (;;) {
-		auto_pids struct pids tids = {0};
+		int found = members_let_out(change, group, error);
 
-		hierarchy_threads(change->hierarchy, group, &tids);
-		for_each_item(tid, &tids)
-			if (let_out(change, group, *tid, error) < 0)
-				return -1;
-		if (end_partition(change, group, error) < 0)
+		if (found < 0)
+			return -1;
+		if (members_end_partition(change, group, error) < 0)
 			return -1;
 		if (group_delete(change->hierarchy, group, error) == 0)
 			return 0;
 		/* A task forked meanwhile, or is still exiting. One that forks gets more time. */
 		int64_t overdue = monotonic_ns() - deadline;
 
-		if (error->code != EBUSY || overdue > (tids.count ? DISBAND_PATIENCE_NS : 0))
+		if (error->code != EBUSY || overdue > (found ? DISBAND_PATIENCE_NS : 0))
 			return -1;
 		pause_ns(NS_PER_MS);
 	}

@@ -7,3 +7,8 @@
 int members_sweep(const struct change *change, const char *group, struct error *error);
 /* Empties group and removes it. Its tasks go to the cgroup of their nearest ancestor outside. */
 int members_disband(const struct change *change, const char *group, struct error *error);
+/* The two halves of that, for a group that is not ours to remove. The first counts its tasks. */
+int members_let_out(const struct change *change, const char *group, struct error *error);
+int members_end_partition(const struct change *change, const char *group, struct error *error);
+/* Where a task goes that has nowhere else to. */
+const char *members_common_ground(const struct change *change);

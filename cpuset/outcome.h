@@ -9,10 +9,11 @@ struct outcome {
 	size_t irqs;
 	size_t threads;
 	size_t groups;
-	size_t released;      /* threads that were let out of the partitions */
-	bool incomplete;      /* old values were not known */
-	struct notes changes; /* each setting, with its value */
-	struct notes kept;    /* changed by someone else, and left so */
+	size_t released;	/* threads that were let out of the partitions */
+	bool incomplete;	/* old values were not known */
+	struct notes changes;	/* each setting, with its value */
+	struct notes kept;	/* changed by someone else, and left so */
+	struct notes lingering; /* our slices that services or containers still run in */
 	struct notes warnings;
 	struct notes failures;
 };
@@ -21,6 +22,7 @@ static inline void outcome_free(struct outcome *outcome)
 {
 	notes_free(&outcome->changes);
 	notes_free(&outcome->kept);
+	notes_free(&outcome->lingering);
 	notes_free(&outcome->warnings);
 	notes_free(&outcome->failures);
 }

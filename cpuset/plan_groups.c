@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "cpuset/planner.h"
 #include "machine/groups.h"
+#include "machine/units.h"
 
 struct group {
 	const char *name;
@@ -72,6 +73,8 @@ static void list_groups(const struct planner *planner, struct groups *groups)
 		group->mems = planner->survey->tree.items[0].mems;
 	}
 	for_each_item(partition, planner->spec) {
+		if (partition->dormant || partition_is_nested(partition))
+			continue;
 		struct group *group =
 			add_group(planner, partition->cgroup, partition->cpus, groups);
 
@@ -84,22 +87,21 @@ static void list_groups(const struct planner *planner, struct groups *groups)
 	}
 }
 
-static const struct group *find_group(const struct groups *groups, const char *name)
+static bool is_wanted(const struct planner *planner, const char *name)
 {
-	for_each_item(group, groups)
-		if (same_text(group->name, name))
-			return group;
-	return NULL;
+	if (same_text(name, GROUP_HOUSEKEEPING))
+		return !cpus_empty(planner->reserved);
+	return spec_has_cgroup(planner->spec, name);
 }
 
-static void plan_removals(struct planner *planner, const struct groups *groups)
+static void plan_removals(struct planner *planner)
 {
 	const struct notes *ours = &planner->ledger->groups;
 
 	for (size_t i = ours->count; i-- > 0;) {
 		const char *name = ours->items[i];
 
-		if (find_group(groups, name) || !cgroup_tree_find(&planner->survey->tree, name))
+		if (is_wanted(planner, name) || !cgroup_tree_find(&planner->survey->tree, name))
 			continue;
 		steps_add(&planner->phases[PHASE_RELEASE], STEP_REMOVE_GROUP, name);
 		planner_drift(planner, NULL, "cpuset /%s is up, but not in the spec", name);
@@ -120,10 +122,24 @@ static bool has_its_cpus(const struct planner *planner, const struct group *grou
 	return cpus_equal(held, wanted);
 }
 
+static const char *partition_type(const struct group *group)
+{
+	if (!group->exclusive)
+		return "member";
+	return group->balanced ? "root" : "isolated";
+}
+
 static void set_cpus(struct planner *planner, enum phase phase, struct group *group,
 		     const cpus_t *cpus)
 {
-	steps_set_group_list(&planner->phases[phase], group->name, "cpus", cpus);
+	struct steps *steps = &planner->phases[phase];
+	bool takes_isolcpus = group->exclusive && cpus_overlap(cpus, planner->survey->isolcpus);
+
+	/* Linux 6.12 takes isolcpus= CPUs only into a partition that is isolated already. */
+	if (is_v2(planner) && takes_isolcpus && cpus_empty(group->held))
+		steps_set_group(steps, group->name, "cpus.partition", partition_type(group))
+			->unchecked = true;
+	steps_set_group_list(steps, group->name, "cpus", cpus);
 	hwloc_bitmap_copy(group->held, cpus);
 }
 
@@ -136,13 +152,6 @@ static void release(struct planner *planner, enum phase phase, struct group *gro
 	else
 		steps_set_group(steps, group->name, "cpu_exclusive", "0");
 	group->is_exclusive = false;
-}
-
-static const char *partition_type(const struct group *group)
-{
-	if (!group->exclusive)
-		return "member";
-	return group->balanced ? "root" : "isolated";
 }
 
 /* The partition file alone can say "isolated" of CPUs that are shared again. */
@@ -235,20 +244,25 @@ static void plan_moves(struct planner *planner, struct groups *groups)
 		continue;
 }
 
+/* systemd disables cpuset at the root on each reload, unless it or a child uses the controller. */
+static bool needs_guard(const struct planner *planner, const struct group *group)
+{
+	return is_v2(planner) && !unit_is_slice(group->name);
+}
+
 static void plan_creation(struct planner *planner, struct group *group)
 {
 	struct steps *steps = &planner->phases[PHASE_CARVE];
 
 	planner_drift(planner, exposed_by(group), "cpuset /%s is not there", group->name);
-	steps_add(steps, STEP_CREATE_GROUP, group->name);
-	/* systemd disables cpuset at the root on each reload, unless a child has it enabled too. */
-	if (is_v2(planner))
+	if (unit_is_slice(group->name))
+		steps_add(steps, STEP_TAKE_SLICE, group->name);
+	else if (is_v2(planner) && partition_is_adopted(group->partition))
+		steps_add(steps, STEP_CREATE_THREADED, group->name);
+	else
+		steps_add(steps, STEP_CREATE_GROUP, group->name);
+	if (needs_guard(planner, group))
 		steps_add(steps, STEP_GUARD_GROUP, group->name);
-	/* Linux 6.12 takes isolcpus= CPUs only into a partition that is isolated already. */
-	if (is_v2(planner) && group->exclusive &&
-	    cpus_overlap(group->wanted, planner->survey->isolcpus))
-		steps_set_group(steps, group->name, "cpus.partition", partition_type(group))
-			->unchecked = true;
 	set_cpus(planner, PHASE_CARVE, group, group->wanted);
 	steps_set_group_list(steps, group->name, "mems", group->mems);
 }
@@ -257,7 +271,7 @@ static void plan_upkeep(struct planner *planner, const struct group *group)
 {
 	struct steps *steps = &planner->phases[PHASE_CARVE];
 
-	if (!group->entry->delegates) {
+	if (needs_guard(planner, group) && !group->entry->delegates) {
 		planner_drift(planner, NULL, "cpuset /%s does not enable cpuset for its children",
 			      group->name);
 		steps_add(steps, STEP_GUARD_GROUP, group->name);
@@ -327,10 +341,28 @@ static void plan_root_balance(struct planner *planner)
 			      "the root cpuset balances load across every CPU");
 }
 
+/* A slice may be there already: its owner's, or ours from before, with services still in it. */
+static void plan_slice(struct planner *planner, const struct group *group)
+{
+	static const char *const files[] = {"cpus", "mems"};
+
+	for (size_t i = 0; i < COUNT_OF(files); i++) {
+		auto_free char *path =
+			hierarchy_path(&planner->survey->hierarchy, group->name, files[i]);
+
+		planner_mark_planned(planner, path);
+	}
+	if (!group->entry || ledger_owns(planner->ledger, group->name))
+		return;
+	steps_add(&planner->phases[PHASE_RELEASE], STEP_TAKE_SLICE, group->name);
+	planner_drift(planner, exposed_by(group), "%s is not a partition yet", group->name);
+}
+
 static bool refuse_strangers(struct planner *planner, const struct groups *groups)
 {
 	for_each_item(group, groups) {
-		if (!group->entry || ledger_owns(planner->ledger, group->name))
+		if (!group->entry || unit_is_slice(group->name) ||
+		    ledger_owns(planner->ledger, group->name))
 			continue;
 		struct drift *drift = planner_drift(planner, exposed_by(group),
 						    "cgroup /%s is not ours", group->name);
@@ -350,9 +382,12 @@ void plan_groups(struct planner *planner)
 	CLEANUP(groups_free) struct groups groups = {0};
 
 	list_groups(planner, &groups);
-	plan_removals(planner, &groups);
+	plan_removals(planner);
 	if (refuse_strangers(planner, &groups))
 		return;
+	for_each_item(group, &groups)
+		if (unit_is_slice(group->name))
+			plan_slice(planner, group);
 	for_each_item(group, &groups)
 		if (group->entry && !is_offline(planner, group))
 			plan_release(planner, group);

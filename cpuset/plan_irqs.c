@@ -1,6 +1,7 @@
 /* The steps that move interrupts off the partitions, or steer them onto one. */
 #include "base/alloc.h"
 #include "cpuset/planner.h"
+#include "machine/irqbalance.h"
 
 /* Whether the IRQ is not where spec wants it. */
 static bool breaches(const struct spec *spec, const cpus_t *reserved, const struct irq *irq)
@@ -71,7 +72,7 @@ static char *wanted_cpus(const struct planner *planner, const struct irq *irq,
 static void leave_alone(struct planner *planner, const struct irq *irq, const char *path,
 			const struct partition *home)
 {
-	json_object_set_new_nocheck(planner->planned, path, json_true());
+	planner_mark_planned(planner, path);
 	if (!breaches(planner->spec, planner->reserved, irq))
 		return;
 	if (id_set_has(&planner->ledger->stuck_irqs, irq->number))
@@ -108,10 +109,48 @@ static void plan_irq(struct planner *planner, const struct irq *irq, const cpus_
 			      irq->name, current, wanted);
 }
 
+static char *wanted_bans(const struct planner *planner, const char *original)
+{
+	auto_cpus cpus_t *cpus = bans_cpus(original);
+	auto_id_set struct id_set irqs = {0};
+
+	cpus_add_all(cpus, planner->reserved);
+	id_set_add_list(&irqs, bans_irq_list(original));
+	for_each_item(irq, &planner->survey->irqs)
+		if (partition_steering(planner->spec, irq))
+			id_set_add(&irqs, irq->number);
+	auto_free char *irq_list = id_set_to_list(&irqs);
+
+	return irqbalance_bans(cpus, irq_list);
+}
+
+static void plan_bans(struct planner *planner)
+{
+	const struct bans *running = &planner->survey->irqbalance;
+	const struct bans *recorded = &planner->ledger->bans;
+
+	if (!running->pid)
+		return;
+	bool was_told = recorded->pid == running->pid;
+	const char *original = was_told ? recorded->original : running->original;
+	auto_free char *wanted = wanted_bans(planner, original);
+
+	if (same_text(wanted, was_told ? recorded->told : original))
+		return;
+	enum phase phase = cpus_empty(planner->reserved) ? PHASE_SETTLE : PHASE_CLEAR;
+	struct step *step = steps_add(&planner->phases[phase], STEP_BAN, NULL);
+
+	step->file = must_format("%d", running->pid);
+	step->original = must_copy(original);
+	step->value = TAKE(wanted);
+	planner_drift(planner, NULL, "irqbalance has not been told which CPUs to leave alone");
+}
+
 void plan_irqs(struct planner *planner)
 {
 	auto_cpus cpus_t *was_reserved = spec_reserved(&planner->ledger->in_force);
 
+	plan_bans(planner);
 	for_each_item(irq, &planner->survey->irqs)
 		plan_irq(planner, irq, was_reserved);
 }

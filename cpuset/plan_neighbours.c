@@ -1,6 +1,8 @@
 /* The steps that narrow other cgroups which claim our CPUs, and that widen them again. */
 #include "base/alloc.h"
 #include "cpuset/planner.h"
+#include "cpuset/unit_files.h"
+#include "machine/units.h"
 
 struct neighbour {
 	const struct cgroup_entry *entry;
@@ -29,10 +31,13 @@ static void add_neighbour(const struct planner *planner, const struct cgroup_ent
 {
 	auto_free char *path = hierarchy_path(&planner->survey->hierarchy, entry->name, "cpus");
 	auto_free char *current = cpus_to_list(entry->claimed);
-	auto_cpus cpus_t *contested = cpus_common(entry->claimed, planner->reserved);
+	auto_cpus cpus_t *contested = cpus_common(entry->claimed, planner->reserved_at_top);
 	bool overridden = cpus_overlap(contested, planner->ledger->touched);
 	const char *original = planner_original(planner, path, current, overridden);
 
+	/* Any list in a slice of ours is our doing. */
+	if (slice_is_ours(entry->name))
+		original = "";
 	*LIST_ADD(neighbours) = (struct neighbour){
 		.entry = entry,
 		.path = TAKE(path),
@@ -41,15 +46,15 @@ static void add_neighbour(const struct planner *planner, const struct cgroup_ent
 	};
 }
 
-static void find_neighbours(const struct planner *planner, struct neighbours *neighbours)
+static bool is_neighbour(const struct planner *planner, const struct cgroup_entry *entry)
 {
-	for_each_item(entry, &planner->survey->tree) {
-		/* On v2 the kernel narrows deeper groups by itself, and widens them again. */
-		bool matters = entry->top_level || planner->survey->hierarchy.version == 1;
-
-		if (matters && *entry->name && !ledger_owns(planner->ledger, entry->name))
-			add_neighbour(planner, entry, neighbours);
-	}
+	if (!*entry->name || spec_has_cgroup(planner->spec, entry->name))
+		return false;
+	/* On v2 the kernel narrows deeper groups by itself, and widens them again. */
+	if (!entry->top_level && planner->survey->hierarchy.version == 2)
+		return false;
+	/* A slice that stops being a partition may well stay. */
+	return unit_is_slice(entry->name) || !ledger_owns(planner->ledger, entry->name);
 }
 
 /* What is left to the nearest group, from this one upwards, that has CPUs beside the avoided. */
@@ -95,7 +100,8 @@ static cpus_t *held_by_us(const struct planner *planner)
 	cpus_t *held = cpus_new();
 
 	for_each_item(entry, &planner->survey->tree)
-		if (ledger_owns(planner->ledger, entry->name) && cgroup_is_exclusive(entry))
+		if (entry->top_level && ledger_owns(planner->ledger, entry->name) &&
+		    cgroup_is_exclusive(entry))
 			cpus_add_all(held, entry->claimed);
 	return held;
 }
@@ -105,6 +111,7 @@ static const char *way_out(const struct planner *planner, const struct cgroup_en
 {
 	auto_cpus cpus_t *exclusive = cgroup_exclusive_cpus(entry);
 
+	cpus_remove_all(exclusive, planner->ledger->touched);
 	if (cpus_overlap(exclusive, planner->reserved))
 		return "They are its own partition, so choose other CPUs";
 	if (!has_others)
@@ -121,14 +128,21 @@ static bool check_top_level(struct planner *planner, const struct neighbour *nei
 			    const cpus_t *held)
 {
 	const struct cgroup_entry *entry = neighbour->entry;
-	bool by_exclusive = cpus_overlap(entry->exclusive, planner->reserved);
-	const cpus_t *claimed = by_exclusive ? entry->exclusive : entry->claimed;
+	auto_cpus cpus_t *theirs = cpus_without(entry->exclusive, planner->ledger->touched);
+	bool by_exclusive = cpus_overlap(theirs, planner->reserved);
+	const cpus_t *claimed = by_exclusive ? theirs : entry->claimed;
 	const char *file = by_exclusive ? "cpuset.cpus.exclusive" : "cpuset.cpus";
-	auto_cpus cpus_t *contested = cpus_common(claimed, planner->reserved);
-	auto_cpus cpus_t *left = cpus_without(neighbour->original, planner->reserved);
+	auto_cpus cpus_t *contested =
+		cpus_common(claimed, by_exclusive ? planner->reserved : planner->reserved_at_top);
+	auto_cpus cpus_t *left = cpus_without(neighbour->original, planner->reserved_at_top);
 
 	if (cpus_empty(contested))
 		return true;
+	if (!by_exclusive && !cpus_overlap(neighbour->original, contested)) {
+		planner_drift(planner, contested, "cgroup /%s still has CPUs %s from us",
+			      entry->name, CPUS_TEXT(contested));
+		return true;
+	}
 	/* Newer kernels let a sibling name a partition's CPUs, and simply keep it off them. */
 	if (cpus_within(contested, held) && !may_shrink(planner->spec))
 		return false;
@@ -147,13 +161,23 @@ static bool check_top_level(struct planner *planner, const struct neighbour *nei
 	return false;
 }
 
+/* While tasks are in a cgroup, the kernel will not empty its list. */
+static bool is_as_open_as_can_be(const struct planner *planner, const struct neighbour *neighbour)
+{
+	auto_cpus cpus_t *free = cpus_without(planner->survey->online, planner->reserved);
+
+	return neighbour->entry->populated && cpus_equal(neighbour->now, free);
+}
+
 static void move_one(struct planner *planner, enum phase phase, struct neighbour *neighbour,
 		     const cpus_t *cpus)
 {
 	const struct cgroup_entry *entry = neighbour->entry;
-	bool is_in_the_way = cpus_overlap(entry->claimed, planner->reserved);
+	bool is_in_the_way = cpus_overlap(entry->claimed, planner->reserved_at_top);
 
 	if (phase == PHASE_NARROW && !is_in_the_way)
+		return;
+	if (cpus_empty(cpus) && is_as_open_as_can_be(planner, neighbour))
 		return;
 	if (set_cpus(planner, phase, neighbour, cpus) && !is_in_the_way)
 		planner_drift(planner, NULL,
@@ -179,23 +203,45 @@ static void move_all(struct planner *planner, enum phase phase, struct neighbour
 	}
 }
 
+/* systemd rewrites a unit's cpuset from its files at each reload. */
+static void hold_through_systemd(struct planner *planner, const struct neighbour *neighbour)
+{
+	const char *unit = neighbour->entry->name;
+
+	if (!planner->survey->under_systemd || !cgroup_is_unit(unit))
+		return;
+	if (!cpus_overlap(neighbour->original, planner->reserved_at_top))
+		return;
+	if (cpus_equal(neighbour->now, neighbour->original))
+		return;
+	auto_free char *cpus = cpus_to_list(neighbour->now);
+	auto_free char *text = drop_in_for_limits(unit, cpus, NULL);
+
+	notes_add(&planner->units_in_use, "%s", unit);
+	plan_drop_in(planner, unit, text);
+}
+
 void plan_neighbours(struct planner *planner)
 {
 	CLEANUP(neighbours_free) struct neighbours neighbours = {0};
 	auto_cpus cpus_t *held = held_by_us(planner);
 	bool free_to_act = true;
 
-	find_neighbours(planner, &neighbours);
+	for_each_item(entry, &planner->survey->tree)
+		if (is_neighbour(planner, entry))
+			add_neighbour(planner, entry, &neighbours);
 	for_each_item(neighbour, &neighbours) {
-		json_object_set_new_nocheck(planner->planned, neighbour->path, json_true());
+		planner_mark_planned(planner, neighbour->path);
 		if (neighbour->entry->top_level)
 			free_to_act &= check_top_level(planner, neighbour, held);
 	}
-	if (!free_to_act)
-		return;
-	/* Our groups may still hold CPUs that they are about to leave. */
-	auto_cpus cpus_t *in_use = cpus_union(planner->reserved, held);
+	if (free_to_act) {
+		/* Our groups may still hold CPUs that they are about to leave. */
+		auto_cpus cpus_t *in_use = cpus_union(planner->reserved_at_top, held);
 
-	move_all(planner, PHASE_NARROW, &neighbours, in_use);
-	move_all(planner, PHASE_WIDEN, &neighbours, planner->reserved);
+		move_all(planner, PHASE_NARROW, &neighbours, in_use);
+		move_all(planner, PHASE_WIDEN, &neighbours, planner->reserved_at_top);
+	}
+	for_each_item(neighbour, &neighbours)
+		hold_through_systemd(planner, neighbour);
 }

@@ -34,18 +34,24 @@ static void note_breach(struct planner *planner, const struct setting *setting,
 	struct intruder intruder = {
 		.kind = INTRUDER_SETTING,
 		.id = UNAVAILABLE,
-		.name = (char *)setting->name,
+		.name = (char *)(setting_is_pattern(setting) ? assignment->path : setting->name),
 		.mobility = MOVABLE,
 	};
 
 	planner_intruder(planner, intruder, reach);
 }
 
+/* The kernel takes others' partitions out of a requested mask only when a partition changes. */
+static bool goes_first(enum value_type type)
+{
+	return type == VALUE_REQUESTED_MASK;
+}
+
 static enum phase phase_of(const struct setting *setting, bool breached)
 {
 	if (setting->use != USE_MACHINE_SCOPE)
 		return PHASE_TUNE;
-	return breached ? PHASE_CLEAR : PHASE_SETTLE;
+	return breached || goes_first(setting->type) ? PHASE_CLEAR : PHASE_SETTLE;
 }
 
 static void plan_file(struct planner *planner, const struct demand *demand,
@@ -70,6 +76,17 @@ static void plan_file(struct planner *planner, const struct demand *demand,
 		note_leftover(planner, &assignment);
 }
 
+static void plan_matching_files(struct planner *planner, const struct demand *demand,
+				const struct demand *in_force)
+{
+	const char *path;
+	json_t *value;
+
+	json_object_foreach(planner->survey->values, path, value)
+		if (demand_covers(demand, path))
+			plan_file(planner, demand, in_force, path);
+}
+
 void plan_settings(struct planner *planner)
 {
 	for_each_setting(setting) {
@@ -80,6 +97,8 @@ void plan_settings(struct planner *planner)
 		demand_of(&planner->ledger->in_force, setting, &in_force);
 		for_each_item(path, &demand.paths)
 			plan_file(planner, &demand, &in_force, *path);
+		if (setting_is_pattern(setting))
+			plan_matching_files(planner, &demand, &in_force);
 	}
 }
 
@@ -88,6 +107,9 @@ static void note_fate(struct planner *planner, const struct claim *claim, const 
 	const cpus_t *online = planner->survey->online;
 	struct difference *difference = planner->difference;
 
+	/* A cpuset that had no limit goes with its cgroup, or with the controller. */
+	if (!*claim->original && claim->type == VALUE_LIST)
+		return;
 	if (!current)
 		notes_add(&difference->warnings, "%s is gone, so it cannot be set back to %s.",
 			  claim->path, claim->original);
@@ -103,17 +125,19 @@ void plan_restoring(struct planner *planner)
 		const struct claim *claim = &planner->ledger->claims.items[i];
 		const char *current = survey_value(planner->survey, claim->path);
 
-		if (!claim->written.count)
+		if (!claim->written.count || claim->type == VALUE_FILE)
 			continue;
 		if (!planner->spec->count)
 			note_fate(planner, claim, current);
-		if (!current || json_object_get(planner->planned, claim->path))
+		if (!current || planner_has_planned(planner, claim->path))
 			continue;
 		const char *original = planner_original(planner, claim->path, current, false);
 		struct assignment assignment = {claim->path, claim->type, current, original,
 						original};
 		/* Real-time throttling, above all, must be back before any cgroup changes. */
-		enum phase phase = claim->type == VALUE_TEXT ? PHASE_CLEAR : PHASE_SETTLE;
+		enum phase phase = claim->type == VALUE_TEXT || goes_first(claim->type)
+					   ? PHASE_CLEAR
+					   : PHASE_SETTLE;
 
 		if (planner_set(planner, phase, &assignment))
 			note_leftover(planner, &assignment);

@@ -16,6 +16,8 @@ struct drift *planner_drift(struct planner *planner, const cpus_t *exposed, cons
 
 static bool should_know(const struct partition *partition, const struct intruder *intruder)
 {
+	if (partition->dormant)
+		return false;
 	if (!partition->balanced)
 		return true;
 	/* A load does not mind what cannot move. */
@@ -49,6 +51,16 @@ const char *planner_original(const struct planner *planner, const char *path, co
 	return current;
 }
 
+void planner_mark_planned(struct planner *planner, const char *path)
+{
+	json_object_set_new_nocheck(planner->planned, path, json_true());
+}
+
+bool planner_has_planned(const struct planner *planner, const char *path)
+{
+	return json_object_get(planner->planned, path) != NULL;
+}
+
 static bool is_settled(const struct planner *planner, const struct assignment *assignment)
 {
 	const cpus_t *online = planner->survey->online;
@@ -65,7 +77,7 @@ static bool is_settled(const struct planner *planner, const struct assignment *a
 struct step *planner_set(struct planner *planner, enum phase phase,
 			 const struct assignment *assignment)
 {
-	json_object_set_new_nocheck(planner->planned, assignment->path, json_true());
+	planner_mark_planned(planner, assignment->path);
 	if (is_settled(planner, assignment))
 		return NULL;
 	struct step *step = steps_add(&planner->phases[phase], STEP_SET, NULL);

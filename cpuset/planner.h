@@ -11,6 +11,8 @@ enum phase {
 	PHASE_CARVE,   /* our groups get their CPUs */
 	PHASE_WIDEN,   /* other cgroups get back what is no longer reserved */
 	PHASE_SETTLE,  /* and so do interrupts and kernel work */
+	PHASE_FILES,   /* systemd's */
+	PHASE_CLOSE,   /* adopted threads move in; or the controller goes off */
 	PHASE_TUNE,
 	PHASE_COUNT
 };
@@ -21,11 +23,13 @@ struct planner {
 	const struct ledger *ledger;
 	struct difference *difference;
 	struct steps phases[PHASE_COUNT];
-	cpus_t *reserved;     /* by the spec */
-	cpus_t *housekeeping; /* online, and in nobody's partition */
-	cpus_t *refuge;	      /* of those, the ones that the scheduler uses */
-	json_t *planned;      /* the paths that some part has dealt with */
-	bool moves_pins;      /* the kernel may rewrite affinities, or a thread must move */
+	cpus_t *reserved;	   /* by the spec */
+	cpus_t *reserved_at_top;   /* by those of its partitions that are top-level cgroups */
+	cpus_t *housekeeping;	   /* online, and in nobody's partition */
+	cpus_t *refuge;		   /* of those, the ones that the scheduler uses */
+	json_t *planned;	   /* the paths that some part has dealt with */
+	struct notes units_in_use; /* whose cpusets we are to go on holding */
+	bool moves_pins;	   /* the kernel may rewrite affinities, or a thread must move */
 };
 
 /* exposed may be NULL. The pointer lasts until more drift is added. */
@@ -40,6 +44,9 @@ void planner_intruder(struct planner *planner, struct intruder intruder, const c
  */
 const char *planner_original(const struct planner *planner, const char *path, const char *current,
 			     bool overridden);
+
+void planner_mark_planned(struct planner *planner, const char *path);
+bool planner_has_planned(const struct planner *planner, const char *path);
 
 struct assignment {
 	const char *path;
@@ -57,6 +64,9 @@ char *planner_avoiding(const struct planner *planner, enum value_type type, cons
 		       const cpus_t *avoided);
 
 void plan_groups(struct planner *planner);
+void plan_nested(struct planner *planner);
+void plan_units(struct planner *planner);
+void plan_drop_in(struct planner *planner, const char *unit, const char *text);
 void plan_neighbours(struct planner *planner);
 void plan_settings(struct planner *planner);
 void plan_irqs(struct planner *planner);

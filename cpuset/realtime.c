@@ -29,7 +29,7 @@ static void suspend_thread(const struct change *change, pid_t tid)
 static bool is_going(const struct change *change, const char *cgroup)
 {
 	for_each_item(partition, change->spec)
-		if (cgroup_is_within(cgroup, partition->cgroup))
+		if (!partition->dormant && cgroup_is_within(cgroup, partition->cgroup))
 			return false;
 	return ledger_confines(change->ledger, cgroup);
 }

@@ -10,13 +10,26 @@ static const struct {
 	const char *name;
 	size_t fields;
 } kinds[RECORD_KIND_COUNT] = {
-	[RECORD_SPEC] = {"spec", 1},	   [RECORD_READY] = {"ready", 0},
-	[RECORD_UNDOING] = {"undoing", 0}, [RECORD_SEEN] = {"seen", 3},
-	[RECORD_SET] = {"set", 4},	   [RECORD_CONTROLLER] = {"controller", 0},
-	[RECORD_GROUP] = {"group", 1},	   [RECORD_STUCK] = {"stuck", 1},
-	[RECORD_PIN] = {"pin", 3},	   [RECORD_UNPINNED] = {"unpinned", 1},
-	[RECORD_MEMBER] = {"member", 4},   [RECORD_REALTIME] = {"realtime", 4},
-	[RECORD_LAYOUT] = {"layout", 6},   [RECORD_OWNER] = {"owner", 2},
+	[RECORD_SPEC] = {"spec", 1},
+	[RECORD_READY] = {"ready", 0},
+	[RECORD_UNDOING] = {"undoing", 0},
+	[RECORD_SEEN] = {"seen", 3},
+	[RECORD_SET] = {"set", 4},
+	[RECORD_CONTROLLER] = {"controller", 0},
+	[RECORD_GROUP] = {"group", 1},
+	[RECORD_RELEASED] = {"released", 1},
+	[RECORD_STUCK] = {"stuck", 1},
+	[RECORD_PIN] = {"pin", 3},
+	[RECORD_UNPINNED] = {"unpinned", 1},
+	[RECORD_MEMBER] = {"member", 4},
+	[RECORD_REALTIME] = {"realtime", 4},
+	[RECORD_MOVED] = {"moved", 4},
+	[RECORD_DELEGATED] = {"delegated", 2},
+	[RECORD_STARTED] = {"started", 1},
+	[RECORD_RELOADED] = {"reloaded", 0},
+	[RECORD_BAN] = {"ban", 3},
+	[RECORD_LAYOUT] = {"layout", 6},
+	[RECORD_OWNER] = {"owner", 2},
 	[RECORD_IRQS] = {"irqs", 1},
 };
 

@@ -15,11 +15,18 @@ enum record_kind {
 	RECORD_SET,	   /* path, type, old value, new value */
 	RECORD_CONTROLLER, /* cpuset is to be enabled at the root */
 	RECORD_GROUP,	   /* name */
+	RECORD_RELEASED,   /* a slice that is no longer a partition, though it may still be there */
 	RECORD_STUCK,	   /* IRQs that the kernel would not move */
 	RECORD_PIN,	   /* tid, birth time, CPUs: outside the partitions */
 	RECORD_UNPINNED,   /* tids; it also closes a run of pins */
 	RECORD_MEMBER,	   /* tid, birth time, CPUs, and the cgroup if run started it there */
 	RECORD_REALTIME,   /* tid, birth time, policy, priority */
+	RECORD_MOVED,	   /* tid, birth time, its cgroup, and the group that adopted it */
+	RECORD_DELEGATED,  /* another's cgroup; 1 as cpuset is enabled below it, 0 once that is
+			      undone */
+	RECORD_STARTED,	   /* a slice of someone else's that was not running */
+	RECORD_RELOADED,   /* systemd has read the files that were set before this */
+	RECORD_BAN,	   /* irqbalance's pid, its old bans, and those that it was told */
 	/* Version 1 only. */
 	RECORD_LAYOUT, /* scope, worker, load, housekeeping, worker's nodes, load's nodes */
 	RECORD_OWNER,  /* pid, birth time: the command that --isolate set up for */

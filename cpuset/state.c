@@ -2,15 +2,47 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "cpuset/unit_files.h"
 #include "cpuset/upgrade.h"
 #include "machine/groups.h"
 #include "machine/host.h"
+#include "machine/units.h"
 #include "spec/stored.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #define PUBLIC_DRAFT PUBLIC_SPEC ".new"
+
+static void imagine_set(struct records *records, char *path, enum value_type type,
+			const char *value)
+{
+	RECORDS_ADD(records, RECORD_SET, path, value_type_name(type), "", value);
+	free(path);
+}
+
+/* What is ours alone had no value before, so that much can be undone without the journal. */
+static void imagine_partition(const struct partition *partition, const struct hierarchy *hierarchy,
+			      struct records *records)
+{
+	const char *group = partition->cgroup;
+	auto_free char *cpus = cpus_to_list(partition->cpus);
+	auto_free char *mems = cpus_to_list(partition->mems);
+
+	if (partition->dormant)
+		return;
+	RECORDS_ADD(records, RECORD_GROUP, group);
+	for_each_item(unit, &partition->units)
+		imagine_set(records, drop_in_path(*unit), VALUE_FILE, group);
+	if (partition->slice)
+		imagine_set(records, drop_in_path(group), VALUE_FILE, group);
+	if (!slice_is_ours(group))
+		return;
+	imagine_set(records, hierarchy_path(hierarchy, group, "cpus"), VALUE_LIST, cpus);
+	imagine_set(records, hierarchy_path(hierarchy, group, "mems"), VALUE_LIST, mems);
+	imagine_set(records, property_path(group, CPUS_PROPERTY), VALUE_FILE, group);
+	imagine_set(records, property_path(group, MEMS_PROPERTY), VALUE_FILE, group);
+}
 
 /* Records, in memory only, such as a finished setup of spec would have left. */
 static void imagine_records(struct state *state, const struct spec *spec, const char *stuck_irqs)
@@ -21,7 +53,8 @@ static void imagine_records(struct state *state, const struct spec *spec, const 
 	if (hierarchy_has(&state->hierarchy, GROUP_HOUSEKEEPING))
 		RECORDS_ADD(records, RECORD_GROUP, GROUP_HOUSEKEEPING);
 	for_each_item(partition, spec)
-		RECORDS_ADD(records, RECORD_GROUP, partition->cgroup);
+		imagine_partition(partition, &state->hierarchy, records);
+	RECORDS_ADD(records, RECORD_RELOADED, NULL);
 	RECORDS_ADD(records, RECORD_STUCK, stuck_irqs);
 	RECORDS_ADD(records, RECORD_READY, NULL);
 }
@@ -127,10 +160,14 @@ static int write_draft(const char *text)
 int state_publish(const struct state *state, struct error *error)
 {
 	auto_json *document = spec_to_json(&state->ledger.in_force);
+	const struct bans *bans = &state->ledger.bans;
 	auto_json *published = public_spec_read();
 	auto_free char *stuck_irqs = id_set_to_list(&state->ledger.stuck_irqs);
 
 	json_put(document, "stuck_irqs", json_string(stuck_irqs));
+	if (bans->pid)
+		json_put(document, "irqbalance",
+			 json_pack("{s:i, s:s}", "pid", bans->pid, "bans", bans->told));
 	if (json_equal(document, published))
 		return 0;
 	auto_free char *text = must(json_to_text(document));

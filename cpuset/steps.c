@@ -1,6 +1,7 @@
 #include "cpuset/steps.h"
 
 #include "base/alloc.h"
+#include "machine/units.h"
 
 struct step *steps_add(struct steps *steps, enum step_kind kind, const char *group)
 {
@@ -74,7 +75,24 @@ char *step_describe(const struct step *step, const struct hierarchy *hierarchy)
 		return must_copy("give each thread its recorded affinity, less any reserved CPUs");
 	case STEP_CREATE_GROUP:
 		return must_format("create %s/%s", hierarchy->mount, step->group);
+	case STEP_CREATE_THREADED:
+		return must_format("create %s/%s, for single threads", hierarchy->mount,
+				   step->group);
+	case STEP_TAKE_SLICE:
+		return must_format("have systemd start %s", step->group);
+	case STEP_GATHER:
+		return must_format("move the adopted threads into %s/%s", hierarchy->mount,
+				   step->group);
+	case STEP_RELOAD:
+		return must_copy("have systemd reload its files");
+	case STEP_BAN:
+		return must_format("tell irqbalance to leave these alone (CPUs;IRQs): %s",
+				   step->value);
 	case STEP_REMOVE_GROUP:
+		if (unit_is_slice(step->group))
+			return must_format(
+				"end the partition %s, and stop it if it is ours and empty",
+				step->group);
 		return must_format("let the tasks out of %s/%s, and remove it", hierarchy->mount,
 				   step->group);
 	case STEP_SWEEP:
@@ -89,6 +107,8 @@ char *step_describe(const struct step *step, const struct hierarchy *hierarchy)
 	case STEP_SET:
 		break;
 	}
+	if (step->type == VALUE_FILE)
+		return must_format("%s %s", *step->value ? "write" : "remove", step->file);
 	return describe_write(step->value, step->file);
 }
 

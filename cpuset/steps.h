@@ -12,10 +12,15 @@ enum step_kind {
 	STEP_ENABLE_CONTROLLER,
 	STEP_DISABLE_CONTROLLER,
 	STEP_CREATE_GROUP,
+	STEP_CREATE_THREADED, /* a group that can take single threads on v2 */
+	STEP_TAKE_SLICE,      /* starts it if need be */
 	STEP_REMOVE_GROUP,
 	STEP_GUARD_GROUP,
 	STEP_SET_GROUP, /* a file of our own group */
 	STEP_SWEEP,
+	STEP_GATHER, /* the threads of the program that a group adopts */
+	STEP_RELOAD,
+	STEP_BAN,
 };
 
 #define NO_IRQ (-1)

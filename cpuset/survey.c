@@ -5,6 +5,10 @@
 #include "cpuset/demand.h"
 #include "cpuset/member_pins.h"
 #include "machine/host.h"
+#include "machine/irqbalance.h"
+#include "spec/program.h"
+
+#include <glob.h>
 
 #define SECOND_LOOK_NS (50 * NS_PER_MS)
 
@@ -38,14 +42,56 @@ static void read_setting(struct survey *survey, const struct setting *setting, c
 		ledger_add_claim(&survey->ledger, path, setting->type, value);
 }
 
+static void read_matching(struct survey *survey, const struct setting *setting, struct notes *notes)
+{
+	glob_t found;
+
+	if (glob(setting->path, 0, NULL, &found) == 0)
+		for (size_t i = 0; i < found.gl_pathc; i++)
+			read_setting(survey, setting, found.gl_pathv[i], notes);
+	globfree(&found);
+}
+
 static void read_settings(struct survey *survey, const struct spec *wanted, struct notes *notes)
 {
 	for_each_setting(setting) {
 		auto_demand struct demand demand = {0};
 
 		demand_of(wanted, setting, &demand);
-		for_each_item(path, &demand.paths)
-			read_setting(survey, setting, *path, notes);
+		for_each_item(path, &demand.paths) {
+			if (setting_is_pattern(setting))
+				read_matching(survey, setting, notes);
+			else
+				read_setting(survey, setting, *path, notes);
+		}
+	}
+}
+
+/* The tree has details only at the top; an adopted program's cgroup may lie anywhere. */
+static void read_deep_details(struct survey *survey, const struct spec *wanted)
+{
+	for_each_item(entry, &survey->tree) {
+		auto_free char *exclusive =
+			hierarchy_path(&survey->hierarchy, entry->name, "cpus.exclusive");
+		bool matters = ledger_claim(&survey->ledger, exclusive) != NULL;
+
+		for_each_item(partition, wanted)
+			matters |= partition_is_nested(partition) &&
+				   cgroup_is_within(partition->cgroup, entry->name);
+		if (matters)
+			cgroup_read_details(&survey->hierarchy, entry);
+	}
+}
+
+static void find_scattered(struct survey *survey, const struct spec *wanted)
+{
+	for_each_item(partition, wanted) {
+		auto_strays struct strays strays = {0};
+
+		if (partition_is_adopted(partition) && !partition->dormant)
+			program_find_strays(partition, &survey->hierarchy, &strays);
+		if (strays.outside.count || strays.inside.count)
+			notes_add(&survey->scattered, "%s", partition->name);
 	}
 }
 
@@ -134,7 +180,7 @@ static void find_trespassers(struct survey *survey, enum survey_depth depth)
 	struct task task;
 
 	for_each_item(partition, in_force)
-		if (depth == SURVEY_BYSTANDERS && !partition->balanced)
+		if (depth == SURVEY_BYSTANDERS && !partition->balanced && !partition->dormant)
 			cpus_add_all(watched, partition->cpus);
 	if (cpus_empty(watched))
 		return;
@@ -167,19 +213,24 @@ void survey_take(const struct state *state, const struct spec *wanted, enum surv
 	*survey = (struct survey){
 		.hierarchy = state->hierarchy,
 		.knows_stuck_irqs = state->source != SOURCE_GROUPS,
+		.under_systemd = state->hierarchy.version == 2 && machine_runs_systemd(),
 		.online = machine_online_cpus(),
 		.isolcpus = machine_isolcpus(),
 		.values = must(json_object()),
 	};
 	ledger_read(&state->journal.records, &survey->ledger);
 	cgroup_tree_read(&survey->hierarchy, &survey->tree);
+	read_deep_details(survey, wanted);
 	read_settings(survey, wanted, notes);
+	if (spec_scope(wanted) == ISOLATION_MACHINE || survey->ledger.bans.pid)
+		survey->irqbalance.pid = irqbalance_ask(&survey->irqbalance.original);
 	if (concerns_irqs(survey, wanted, depth))
 		irqs_read("", &survey->irqs);
 	survey_claim_irqs(survey);
 	read_claimed_values(survey);
-	if (!wanted->count)
+	if (depth == SURVEY_SETTINGS || !spec_is_active(wanted))
 		return;
+	find_scattered(survey, wanted);
 	find_trespassers(survey, depth);
 	member_pins_find_reset(&state->journal.records, survey, &survey->reset_members);
 }
@@ -195,6 +246,8 @@ void survey_free(struct survey *survey)
 	for_each_item(trespasser, &survey->trespassers)
 		hwloc_bitmap_free(trespasser->cpus);
 	free(survey->trespassers.items);
+	bans_free(&survey->irqbalance);
+	notes_free(&survey->scattered);
 	pids_free(&survey->reset_members);
 	*survey = (struct survey){0};
 }

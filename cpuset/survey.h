@@ -15,6 +15,9 @@ struct survey {
 	struct hierarchy hierarchy;
 	struct ledger ledger;
 	bool knows_stuck_irqs;
+	bool under_systemd;	/* which then manages the cpusets of its units */
+	struct bans irqbalance; /* as it reports them itself, in original */
+	struct notes scattered; /* the adopted partitions that have threads on the wrong side */
 	cpus_t *online;
 	cpus_t *isolcpus;
 	struct cgroup_tree tree;
@@ -28,6 +31,7 @@ struct survey {
 };
 
 enum survey_depth {
+	SURVEY_SETTINGS,   /* no threads */
 	SURVEY_NEEDED,	   /* what the steps need */
 	SURVEY_BYSTANDERS, /* also who shares the CPUs in own scope, where that is no fault */
 };

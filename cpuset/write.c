@@ -1,9 +1,11 @@
 #include "cpuset/write.h"
 
 #include "base/alloc.h"
+#include "cpuset/unit_files.h"
 
 #include <fcntl.h>
 #include <libcgroup.h>
+#include <sys/stat.h>
 
 /* libcgroup holds a value in 4,096 bytes. */
 #define LONGEST_LIBCGROUP_VALUE 4000
@@ -23,7 +25,10 @@ int value_write(const char *path, const char *value, struct error *error)
 
 int value_change(const char *path, enum value_type type, const char *value, struct error *error)
 {
-	if (value_write(path, value, error) < 0)
+	int written = type == VALUE_FILE ? unit_file_write(path, value, error)
+					 : value_write(path, value, error);
+
+	if (written < 0)
 		return -1;
 	auto_free char *now = value_read(path, type, error);
 
@@ -87,10 +92,27 @@ int group_create(const struct hierarchy *hierarchy, const char *group, struct er
 	return 0;
 }
 
+int group_create_threaded(const struct hierarchy *hierarchy, const char *group, struct error *error)
+{
+	auto_free char *path = must_format("%s/%s", hierarchy->mount, group);
+	auto_free char *type = hierarchy_path(hierarchy, group, "cgroup.type");
+
+	if (mkdir(path, 0755) < 0 && errno != EEXIST)
+		return fail_errno(error, "cannot create cgroup /%s", group);
+	if (value_change(type, VALUE_TEXT, "threaded", error) == 0)
+		return 0;
+	if (error->code == EOPNOTSUPP)
+		error_append(error,
+			     " The program's cgroup has other cgroups below it, so it can have no "
+			     "partition inside; --leave-cgroup works without.");
+	return -1;
+}
+
 int group_set(const struct hierarchy *hierarchy, const char *group, const char *file,
 	      const char *value, struct error *error)
 {
-	if (strlen(value) > LONGEST_LIBCGROUP_VALUE) {
+	/* libcgroup skips an empty value, and has no say in systemd's groups or below them. */
+	if (!*value || strlen(value) > LONGEST_LIBCGROUP_VALUE || strpbrk(group, "/.")) {
 		auto_free char *path = hierarchy_path(hierarchy, group, file);
 
 		return value_write(path, value, error);
@@ -127,7 +149,7 @@ int group_delete(const struct hierarchy *hierarchy, const char *group, struct er
 	auto_cgroup struct cgroup *object = new_object(group, error);
 	auto_free char *path = must_format("%s/%s", hierarchy->mount, group);
 
-	if (object)
+	if (object && !strchr(group, '/'))
 		cgroup_delete_cgroup_ext(object, CGFLAG_DELETE_EMPTY_ONLY);
 	/* libcgroup reports success for a group that it left, and misses one that lost cpuset. */
 	if (rmdir(path) < 0 && errno != ENOENT)
@@ -148,12 +170,24 @@ int group_attach(const char *group, pid_t tid, struct error *error)
 	return 0;
 }
 
-int group_return(const struct hierarchy *hierarchy, const char *group, pid_t tid,
-		 struct error *error)
+static int write_task(const struct hierarchy *hierarchy, const char *group, const char *file,
+		      pid_t tid, struct error *error)
 {
-	const char *file = hierarchy->version == 2 ? "cgroup.procs" : "tasks";
 	auto_free char *path = hierarchy_path(hierarchy, group, file);
 	auto_free char *number = must_format("%d", tid);
 
 	return value_write(path, number, error);
+}
+
+int group_return(const struct hierarchy *hierarchy, const char *group, pid_t tid,
+		 struct error *error)
+{
+	return write_task(hierarchy, group, hierarchy->version == 2 ? "cgroup.procs" : "tasks", tid,
+			  error);
+}
+
+int group_move_thread(const struct hierarchy *hierarchy, const char *group, pid_t tid,
+		      struct error *error)
+{
+	return write_task(hierarchy, group, hierarchy_threads_file(hierarchy), tid, error);
 }

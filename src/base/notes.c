@@ -16,6 +16,28 @@ void notes_add(struct notes *notes, const char *format, ...)
 		*LIST_ADD(notes) = text;
 }
 
+struct notes notes_copy(const struct notes *notes)
+{
+	struct notes copy = {0};
+
+	for_each_item(note, notes)
+		*LIST_ADD(&copy) = must_copy(*note);
+	return copy;
+}
+
+void notes_remove(struct notes *notes, const char *text)
+{
+	size_t kept = 0;
+
+	for_each_item(note, notes) {
+		if (same_text(*note, text))
+			free(*note);
+		else
+			notes->items[kept++] = *note;
+	}
+	notes->count = kept;
+}
+
 bool notes_have(const struct notes *notes, const char *text)
 {
 	for_each_item(note, notes)

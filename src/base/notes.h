@@ -11,6 +11,9 @@ struct notes {
 /* A sentence that is already there is not added again. */
 void notes_add(struct notes *notes, const char *format, ...) PRINTF_LIKE(2);
 void notes_extend(struct notes *notes, const struct notes *more);
+struct notes notes_copy(const struct notes *notes);
+/* Drops the note, if it is there. */
+void notes_remove(struct notes *notes, const char *text);
 bool notes_have(const struct notes *notes, const char *text);
 char *notes_join(const struct notes *notes, const char *separator);
 void notes_free(struct notes *notes);

@@ -1,6 +1,8 @@
-/* setup, apply and repair: three ways to say which spec is to hold. */
+/* setup, apply, adopt and repair: four ways to say which spec is to hold. */
 #include "cli/outcome.h"
 #include "cli/setup_options.h"
+#include "session/adopt.h"
+#include "session/services.h"
 #include "session/status.h"
 #include "spec/file.h"
 
@@ -8,6 +10,7 @@ struct job {
 	enum request_kind kind;
 	struct spec spec;
 	bool dry_run;
+	bool restart;
 	bool json;
 };
 
@@ -28,10 +31,13 @@ static int print_result(const struct command *command, const struct job *job,
 		document_new(command->name, status_of(&application->spec, &convergence->final));
 
 	json_put(status, "steps", json_notes(&convergence->steps));
+	json_put(status, "restarted", json_notes(&application->restarted));
+	json_put(status, "to_restart", json_notes(&application->to_restart));
 	if (job->kind == REQUEST_FLAGS) {
 		json_put(status, "changed", outcome_json(&convergence->outcome));
 	} else {
-		json_put(status, "changed", json_boolean(convergence->steps.count > 0));
+		json_put(status, "changed",
+			 json_boolean(convergence->steps.count || application->restarted.count));
 		json_put(status, "changes", outcome_json(&convergence->outcome));
 	}
 	if (job->json)
@@ -48,6 +54,8 @@ static int perform(const struct command *command, const struct job *job, struct 
 	interrupts_catch(); /* it is short, and is better finished than left halfway */
 	int status = apply_request(job->kind, &job->spec, job->dry_run, &application, error);
 
+	if (status == 0 && job->restart && !job->dry_run)
+		status = services_restart(&application.to_restart, &application.restarted, error);
 	if (status == 0 && job->dry_run)
 		print_dry_run(&application, job->json);
 	else if (status == 0)
@@ -81,7 +89,12 @@ static int set_up(const struct command *command, char **argv, struct error *erro
 static int apply(const struct command *command, char **argv, struct error *error)
 {
 	CLEANUP(job_free) struct job job = {.kind = REQUEST_FILE};
-	const struct option options[] = {CHANGE_OPTIONS(&job), {0}};
+	const struct option options[] = {
+		FLAG_OPTION("restart", &job.restart,
+			    "restart the services that are not yet where the spec puts them"),
+		CHANGE_OPTIONS(&job),
+		{0},
+	};
 	int count = options_parse(command, options, argv, error);
 
 	if (count < 0)
@@ -89,6 +102,52 @@ static int apply(const struct command *command, char **argv, struct error *error
 	if (count > 1)
 		return fail_input(error, "apply takes one file, which holds every partition.");
 	if (spec_read_file(count ? argv[0] : DEFAULT_SPEC_FILE, &job.spec, error) < 0)
+		return fail_append(error, UNCHANGED);
+	return perform(command, &job, error);
+}
+
+static int read_target(char **operands, int count, struct adopt_request *request,
+		       struct error *error)
+{
+	int64_t pid;
+
+	if (count + (request->unit != NULL) != 1)
+		return fail_input(error, "adopt needs one process id, or --unit.");
+	if (request->unit)
+		return 0;
+	if (parse_integer(operands[0], 1, INT32_MAX, &pid, error) < 0)
+		return fail_prepend(error, "PID: ");
+	request->pid = (pid_t)pid;
+	return 0;
+}
+
+static int adopt(const struct command *command, char **argv, struct error *error)
+{
+	CLEANUP(job_free) struct job job = {.kind = REQUEST_ADOPT};
+	struct adopt_request request = {.flags = SPEC_FLAGS_DEFAULTS};
+	const struct option options[] = {
+		TEXT_OPTION("unit", "UNIT", &request.unit,
+			    "a running service or scope, instead of a PID"),
+		TEXT_OPTION("threads", "PATTERN", &request.threads,
+			    "only the threads with such a name, as in 'match-*,rx'"),
+		TEXT_OPTION("name", "NAME", &request.name,
+			    "of the partition (default: the program's)"),
+		WORKER_OPTIONS(&request.flags),
+		TEXT_OPTION("cpus", "LIST", &request.flags.worker_cpus,
+			    "the same as --worker-cpus"),
+		FLAG_OPTION("balance", &request.balance,
+			    "let the kernel spread the threads over the CPUs"),
+		FLAG_OPTION("leave-cgroup", &request.leave_cgroup,
+			    "on cgroup v2, move it out of its cgroup, and so out of its limits"),
+		MACHINE_OPTIONS(&request.flags),
+		CHANGE_OPTIONS(&job),
+		{0},
+	};
+	int count = options_parse(command, options, argv, error);
+
+	if (count < 0 || read_target(argv, count, &request, error) < 0)
+		return -1;
+	if (adopt_spec(&request, &job.spec, error) < 0)
 		return fail_append(error, UNCHANGED);
 	return perform(command, &job, error);
 }
@@ -114,6 +173,12 @@ const struct command command_apply = {"apply", "[FILE]",
 				      "differs. The default is " DEFAULT_SPEC_FILE
 				      ". It needs root.",
 				      "sudo quietcore apply --dry-run " DEFAULT_SPEC_FILE, apply};
+
+const struct command command_adopt = {
+	"adopt", "[PID]",
+	"Give a running program a partition, with no restart. Its pages move to the local node, "
+	"and its CPUs go back to the machine when it exits. It needs root.",
+	"sudo quietcore adopt --unit redis-server --cores 1", adopt};
 
 const struct command command_repair = {
 	"repair", NULL, "Mend whatever has drifted from the spec that is in force. It needs root.",

@@ -3,6 +3,7 @@
 #include "cli/options.h"
 #include "cli/outcome.h"
 #include "cpuset/guardian.h"
+#include "cpuset/vigil.h"
 #include "render/terminal.h"
 
 #include <fcntl.h>
@@ -11,6 +12,8 @@
 static const struct command *const commands[] = {&command_plan,
 						 &command_setup,
 						 &command_apply,
+						 &command_adopt,
+						 &command_keep,
 						 &command_repair,
 						 &command_run,
 						 &command_status,
@@ -126,6 +129,8 @@ static int run(int argc, char **argv, struct error *error)
 {
 	if (argc == 2 && same_text(argv[0], GUARDIAN_NAME))
 		return guard(argv[1], error);
+	if (argc == 2 && same_text(argv[0], VIGIL_NAME))
+		return vigil_serve(argv[1], error);
 	if (argc < 2)
 		return print_overview(NULL, stderr);
 	if (asks_for_help(argv[1]) || (same_text(argv[1], "help") && argc == 2))

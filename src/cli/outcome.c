@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "render/terminal.h"
 #include "render/write_status.h"
+#include "session/services.h"
 #include "session/status.h"
 #include "session/watch.h"
 
@@ -45,6 +46,7 @@ void print_dry_run(const struct application *application, bool json)
 	auto_json *document = document_new("dry-run", places_json(&application->spec));
 
 	json_put(document, "changed", json_boolean(steps->count > 0));
+	json_put(document, "to_restart", json_notes(&application->to_restart));
 	json_put(document, "steps", json_notes(steps));
 	if (json) {
 		print_json(document);
@@ -59,6 +61,16 @@ void print_dry_run(const struct application *application, bool json)
 	    isolation_name(spec_scope(&application->spec)));
 	for_each_item(step, steps)
 		terminal_paragraph(stdout, "  ", *step);
+}
+
+/* Those that are have a remark in the status. */
+static bool is_in_spec(const struct spec *spec, const char *unit)
+{
+	auto_notes struct notes outside = {0};
+
+	for_each_item(partition, spec)
+		services_outside(partition, &outside);
+	return notes_have(&outside, unit);
 }
 
 static void print_verdict(const struct application *application, const json_t *status)
@@ -85,6 +97,11 @@ void print_application(const struct application *application, const json_t *stat
 		print_changes("Changed", &convergence->outcome);
 	else
 		say("This layout was up already, and nothing had to change.");
+	for_each_item(unit, &application->restarted)
+		say("Restarted %s.", *unit);
+	for_each_item(unit, &application->to_restart)
+		if (!is_in_spec(&application->spec, *unit))
+			say("%s stays in its old slice until it restarts.", *unit);
 	if (!application->was_up)
 		write_intruders(status, stdout);
 	for_each_member(remark, json_object_get(status, "remarks"))

@@ -4,26 +4,30 @@
 #include "cli/options.h"
 #include "session/session.h"
 
-#define LAYOUT_OPTIONS(flags)                                                                      \
+#define WORKER_OPTIONS(flags)                                                                      \
 	TEXT_OPTION("worker-cpus", "LIST", &(flags)->worker_cpus,                                  \
 		    "the worker's CPUs, such as 6-7"),                                             \
 		INTEGER_OPTION("cores", "N", &(flags)->cores, 1, CPUS_HIGHEST_NUMBER,              \
 			       "or choose N whole cores of one node (default 1)"),                 \
 		INTEGER_OPTION("node", "N", &(flags)->node, 0, HIGHEST_NODE,                       \
-			       "the NUMA node to choose them on"),                                 \
+			       "the NUMA node to choose them on")
+
+#define LAYOUT_OPTIONS(flags)                                                                      \
+	WORKER_OPTIONS(flags),                                                                     \
 		TEXT_OPTION("load-cpus", "LIST", &(flags)->load_cpus,                              \
 			    "the noisy program's CPUs; " NO_LOAD " for no load partition")
 
-#define SETUP_OPTIONS(flags)                                                                       \
-	LAYOUT_OPTIONS(flags),                                                                     \
-		INTEGER_OPTION("perf-paranoid", "N", &(flags)->perf_paranoid, -1, 4,               \
-			       "lower perf_event_paranoid to N until teardown"),                   \
+#define MACHINE_OPTIONS(flags)                                                                     \
+	INTEGER_OPTION("perf-paranoid", "N", &(flags)->perf_paranoid, -1, 4,                       \
+		       "lower perf_event_paranoid to N until teardown"),                           \
 		FLAG_OPTION("shrink-others", &(flags)->shrink_others,                              \
 			    "narrow cgroups that claim the CPUs, until teardown"),                 \
 		TEXT_OPTION(                                                                       \
 			"tune", "NAME,...", &(flags)->tunes,                                       \
 			"quieten the machine further: watchdog, stat-interval, governor, "         \
 			"idle-latency, numa-balancing, mce, or all of these; and rt-throttling")
+
+#define SETUP_OPTIONS(flags) LAYOUT_OPTIONS(flags), MACHINE_OPTIONS(flags)
 
 #define SESSION_OPTIONS(session)                                                                   \
 	TEXT_OPTION("in", "NAME", &(session)->in,                                                  \

@@ -1,6 +1,7 @@
 #include "cpuset/teardown.h"
 #include "cli/options.h"
 #include "cli/outcome.h"
+#include "session/services.h"
 #include "session/status.h"
 
 static void print_result(const struct outcome *outcome, const struct notes *remaining)
@@ -11,6 +12,10 @@ static void print_result(const struct outcome *outcome, const struct notes *rema
 	if (outcome->released)
 		say("%zu thread%s left the partitions, and run%s on.", outcome->released,
 		    PLURAL(outcome->released), outcome->released == 1 ? "s" : "");
+	for_each_item(slice, &outcome->lingering)
+		say("Services or containers run on in %s, which no longer confines them. It goes "
+		    "when the last of them stops or restarts.",
+		    *slice);
 	if (remaining->count)
 		say("Each was read back. Still up: %s.", names);
 	else if (outcome->incomplete)
@@ -37,7 +42,13 @@ static int tear_down(const struct command *command, char **argv, struct error *e
 	auto_outcome struct outcome outcome = {0};
 	auto_notes struct notes remaining = {0};
 	bool json = false;
-	const struct option options[] = {JSON_OPTION(&json), {0}};
+	bool restart = false;
+	const struct option options[] = {
+		FLAG_OPTION("restart", &restart,
+			    "restart the services that were in it, so that they leave its slice"),
+		JSON_OPTION(&json),
+		{0},
+	};
 	int count = options_parse(command, options, argv, error);
 	struct teardown_request request = {.name = argv[0]};
 
@@ -49,7 +60,8 @@ static int tear_down(const struct command *command, char **argv, struct error *e
 	if (require_root("teardown", error) < 0)
 		return -1;
 	interrupts_catch();
-	int status = teardown(&request, &outcome, &remaining, error);
+	int status = restart ? teardown_and_restart(&request, &outcome, &remaining, error)
+			     : teardown(&request, &outcome, &remaining, error);
 
 	if (status >= 0 && json)
 		print_result_json(status > 0, &outcome, &remaining);

@@ -29,6 +29,7 @@ void cgroup_read_details(const struct hierarchy *hierarchy, struct cgroup_entry 
 	if (!partition)
 		return;
 	snprintf(entry->partition, sizeof(entry->partition), "%s", partition);
+	entry->populated = cgroup_is_populated(hierarchy, name);
 	read_into(hierarchy, name, "cpus.exclusive", entry->exclusive);
 }
 
@@ -125,4 +126,19 @@ cpus_t *cgroup_exclusive_cpus(const struct cgroup_entry *entry)
 	if (cpus_empty(entry->exclusive) && cgroup_is_exclusive(entry))
 		return cpus_copy(entry->claimed);
 	return cpus_copy(entry->exclusive);
+}
+
+void threads_below(const struct hierarchy *hierarchy, const struct cgroup_tree *tree,
+		   const char *cgroup, struct pids *tids)
+{
+	for_each_item(entry, tree)
+		if (cgroup_is_within(entry->name, cgroup))
+			hierarchy_threads(hierarchy, entry->name, tids);
+}
+
+bool cgroup_is_populated(const struct hierarchy *hierarchy, const char *group)
+{
+	auto_free char *events = hierarchy_read(hierarchy, group, "cgroup.events");
+
+	return events && strstr(events, "populated 1");
 }

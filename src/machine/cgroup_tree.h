@@ -14,6 +14,7 @@ struct cgroup_entry {
 	cpus_t *exclusive;  /* v2: cpuset.cpus.exclusive */
 	char partition[96]; /* v2: cpuset.cpus.partition, or "" */
 	bool delegates;	    /* v2: cpuset is enabled for its children */
+	bool populated;	    /* v2 */
 	bool cpu_exclusive; /* v1 */
 	bool balanced;	    /* v1 */
 };
@@ -38,3 +39,9 @@ void cgroup_tree_free(struct cgroup_tree *tree);
 bool cgroup_is_exclusive(const struct cgroup_entry *entry);
 /* The CPUs that it holds that way, or has set aside for a partition below it. */
 cpus_t *cgroup_exclusive_cpus(const struct cgroup_entry *entry);
+
+/* Appends the threads of a cgroup and of those below it. */
+void threads_below(const struct hierarchy *hierarchy, const struct cgroup_tree *tree,
+		   const char *cgroup, struct pids *tids);
+/* v2: whether any task is in or below the group. */
+bool cgroup_is_populated(const struct hierarchy *hierarchy, const char *group);

@@ -1,3 +1,4 @@
+/* A running irqbalance: whether it may undo our work, and the socket through which it is told. */
 #pragma once
 
 #include "base/cpus.h"
@@ -5,6 +6,7 @@
 #define IRQBALANCE_FIX                                                                             \
 	"Set IRQBALANCE_BANNED_CPULIST=%s in /etc/default/irqbalance, then: systemctl restart "    \
 	"irqbalance"
+#define IRQBALANCE_FOLDER "/run/irqbalance"
 
 /*
  * Whether irqbalance runs without having been told to leave cpus alone. Unless thorough, it is
@@ -12,3 +14,12 @@
  * time of a setup on a busy machine.
  */
 bool irqbalance_threatens(const cpus_t *cpus, bool thorough);
+
+/* What it leaves alone, as "CPUS;IRQS": two lists, such as "4-7;9". */
+char *irqbalance_bans(const cpus_t *cpus, const char *irq_list);
+cpus_t *bans_cpus(const char *bans);
+const char *bans_irq_list(const char *bans);
+/* Asks a running one, which answers only root. Gives its pid and its bans; 0 if there is none. */
+pid_t irqbalance_ask(char **bans);
+/* Sends one command to the irqbalance with that pid. The reply may be empty. */
+char *irqbalance_request(pid_t pid, const char *command, struct error *error);

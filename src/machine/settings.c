@@ -20,6 +20,13 @@ const struct setting settings[] = {
 		.rule = RULE_AVOID_CPUS,
 	},
 	{
+		.name = "receive packet steering",
+		.use = USE_MACHINE_SCOPE,
+		.path = "/sys/class/net/*/queues/rx-*/rps_cpus",
+		.type = VALUE_MASK,
+		.rule = RULE_AVOID_CPUS,
+	},
+	{
 		.name = "perf_event_paranoid",
 		.use = USE_PERF_PARANOID,
 		.path = "/proc/sys/kernel/perf_event_paranoid",
@@ -80,6 +87,11 @@ const struct setting *setting_named(const char *name)
 		if (same_text(setting->name, name))
 			return setting;
 	return NULL;
+}
+
+bool setting_is_pattern(const struct setting *setting)
+{
+	return strchr(setting->path, '*') != NULL;
 }
 
 bool setting_is_tune(const struct setting *setting)

@@ -25,7 +25,7 @@ enum setting_rule {
 struct setting {
 	const char *name;
 	enum setting_use use;
-	const char *path;
+	const char *path;     /* with a *, a pattern for as many files as there are */
 	const char *cpu_file; /* one for each CPU, below path followed by the CPU's number */
 	enum value_type type;
 	enum setting_rule rule;
@@ -39,6 +39,7 @@ extern const struct setting settings[];
 
 /* NULL if there is none. */
 const struct setting *setting_named(const char *name);
+bool setting_is_pattern(const struct setting *setting);
 bool setting_is_tune(const struct setting *setting);
 /* Whether a list of tunes, which may say "all", asks for the setting. */
 bool setting_is_among(const struct setting *setting, const struct notes *tunes);

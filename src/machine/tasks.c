@@ -66,6 +66,19 @@ bool task_is_alive(pid_t tid, uint64_t born)
 	return task_read(tid, &task) && task.born == born && task.state != 'Z';
 }
 
+bool process_is_alive(struct task_id process)
+{
+	auto_pids struct pids threads = {0};
+	struct task task;
+
+	if (!task_read(process.tid, &task) || task.born != process.born)
+		return false;
+	if (task.state != 'Z')
+		return true;
+	pids_of_threads(process.tid, &threads);
+	return threads.count > 1;
+}
+
 uint64_t task_ticks_now(void)
 {
 	int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);

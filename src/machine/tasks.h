@@ -30,6 +30,8 @@ bool task_parse_stat(const char *text, struct task *task);
 /* False if it is gone. */
 bool task_read(pid_t tid, struct task *task);
 bool task_is_alive(pid_t tid, uint64_t born);
+/* Also where only its first thread has ended. */
+bool process_is_alive(struct task_id process);
 /* The present, in the unit of a birth time. */
 uint64_t task_ticks_now(void);
 /* The IRQ whose threaded handler it is, or -1. */

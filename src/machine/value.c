@@ -3,10 +3,9 @@
 #include "base/file.h"
 
 static const char *const type_names[VALUE_TYPE_COUNT] = {
-	[VALUE_TEXT] = "text",
-	[VALUE_LIST] = "list",
-	[VALUE_MASK] = "mask",
-	[VALUE_REQUESTED_MASK] = "requested-mask",
+	[VALUE_TEXT] = "text", [VALUE_LIST] = "list",
+	[VALUE_MASK] = "mask", [VALUE_REQUESTED_MASK] = "requested-mask",
+	[VALUE_FILE] = "file",
 };
 
 const char *value_type_name(enum value_type type)
@@ -30,6 +29,8 @@ char *value_read(const char *path, enum value_type type, struct error *error)
 		suffix = "_requested";
 	char *value = file_read("%s%s", path, suffix);
 
+	if (!value && errno == ENOENT && type == VALUE_FILE)
+		value = strdup("");
 	if (!value)
 		error_set(error, false, errno, "cannot read %s", path);
 	return value;
@@ -51,7 +52,7 @@ bool value_equal(enum value_type type, const char *left, const char *right, cons
 
 cpus_t *value_to_cpus(enum value_type type, const char *value)
 {
-	if (type == VALUE_TEXT)
+	if (type == VALUE_TEXT || type == VALUE_FILE)
 		return NULL;
 	if (type == VALUE_LIST)
 		return cpus_from_list(value);

@@ -8,6 +8,7 @@ enum value_type {
 	VALUE_LIST,
 	VALUE_MASK,
 	VALUE_REQUESTED_MASK, /* newer kernels narrow it, and keep ours in PATH_requested */
+	VALUE_FILE,	      /* a whole file of systemd's, which is empty where it is absent */
 	VALUE_TYPE_COUNT
 };
 
@@ -18,6 +19,6 @@ enum value_type value_type_named(const char *name);
 char *value_read(const char *path, enum value_type type, struct error *error);
 /* Sets of CPUs compare as sets, and only within the given CPUs unless that is NULL. */
 bool value_equal(enum value_type type, const char *left, const char *right, const cpus_t *within);
-/* NULL for VALUE_TEXT. */
+/* NULL for text and files. */
 cpus_t *value_to_cpus(enum value_type type, const char *value);
 char *value_from_cpus(enum value_type type, const cpus_t *cpus);

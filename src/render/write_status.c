@@ -130,7 +130,7 @@ static char *verdict_of(const json_t *status)
 
 	if (*config && has_problems)
 		return must_format("The machine does not match %s.", config);
-	if (*config)
+	if (*config && is_set(status, "holds"))
 		return must_format("Isolation: %s. It holds, and the machine matches %s.", scope,
 				   config);
 	if (has_problems && same_text(json_get_text(status, "isolation"), "none"))
@@ -140,6 +140,8 @@ static char *verdict_of(const json_t *status)
 			"The spec no longer holds, though the partitions are still isolated.");
 	if (!is_set(status, "up"))
 		return must_copy("Nothing is set up.");
+	if (!is_set(status, "holds"))
+		return must_copy("Nothing is isolated now: no adopted program is running.");
 	if (same_text(scope, "own"))
 		return must_copy("Isolation: own. It holds, but in this scope other programs may "
 				 "use the CPUs.");

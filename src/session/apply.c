@@ -2,22 +2,57 @@
 
 #include "base/alloc.h"
 #include "machine/irqbalance.h"
+#include "session/adopt.h"
+#include "session/housing.h"
 #include "session/placing.h"
 #include "session/privilege.h"
+#include "session/services.h"
+#include "spec/homes.h"
 
-/* A running --isolate command keeps its partitions, whatever the permanent ones become. */
-static int combine(const struct spec *asked, const struct spec *surviving, struct spec *spec,
-		   struct error *error)
+static bool is_replaced(const struct partition *partition, const struct spec *asked)
 {
-	*spec = (struct spec){.file = must_copy_optional(asked->file)};
+	for_each_item(other, asked)
+		if (same_text(other->name, partition->name) || homes_clash(other, partition))
+			return true;
+	return false;
+}
+
+/* Whether a partition that is up stays, though the request does not name it. */
+static bool stays(enum request_kind kind, const struct partition *partition,
+		  const struct spec *asked)
+{
+	if (partition->owner.tid)
+		return true;
+	if (kind == REQUEST_ADOPT)
+		return !same_text(partition->name, asked->items->name) ||
+		       !homes_clash(partition, asked->items);
+	return kind != REQUEST_FILE && partition->adoption.by_command &&
+	       !is_replaced(partition, asked);
+}
+
+static int refuse_name(const struct partition *partition, struct error *error)
+{
+	if (!partition->owner.tid)
+		return fail_input(error,
+				  "there is a partition %s already. Give another name with --name.",
+				  partition->name);
+	return fail(
+		error,
+		"process %d has the partitions, through --isolate, and one of them is named %s. "
+		"Wait for it to end.",
+		partition->owner.tid, partition->name);
+}
+
+static int combine(enum request_kind kind, const struct spec *asked, const struct spec *surviving,
+		   struct spec *spec, struct error *error)
+{
+	*spec = (struct spec){
+		.file = must_copy_optional(kind == REQUEST_ADOPT ? surviving->file : asked->file)};
 	for_each_item(partition, surviving) {
-		if (!partition->owner.tid)
+		if (!stays(kind, partition, asked))
 			continue;
 		if (spec_find(asked, partition->name))
-			return fail(error,
-				    "process %d has the partitions, through --isolate, and one of "
-				    "them is named %s. Wait for it to end.",
-				    partition->owner.tid, partition->name);
+			return refuse_name(partition, error);
 		spec_add_copy(spec, partition);
 	}
 	for_each_item(partition, asked)
@@ -25,14 +60,15 @@ static int combine(const struct spec *asked, const struct spec *surviving, struc
 	return 0;
 }
 
-int place_request(const struct spec *asked, const struct state *state, struct spec *spec,
-		  struct notes *warnings, struct error *error)
+int place_request(enum request_kind kind, const struct spec *asked, const struct state *state,
+		  struct spec *spec, struct notes *warnings, struct error *error)
 {
 	auto_topology struct topology topology = {0};
 	auto_spec struct spec surviving = {0};
 
 	state_surviving_spec(state, &surviving);
-	if (combine(asked, &surviving, spec, error) < 0)
+	housing_forget_ended(&surviving);
+	if (combine(kind, asked, &surviving, spec, error) < 0)
 		return -1;
 	if (topology_load(&topology, NULL, WITHOUT_CACHES, error) < 0)
 		return -1;
@@ -84,8 +120,9 @@ static int add_to_layout(const struct state *state, struct spec *spec, struct er
 	bool same = true;
 
 	state_surviving_spec(state, &surviving);
+	housing_forget_ended(&surviving);
 	for_each_item(partition, &surviving) {
-		has_permanent |= !partition->owner.tid;
+		has_permanent |= !partition->owner.tid && !partition->adoption.by_command;
 		same &= is_same_place(partition, spec_find(spec, partition->name));
 	}
 	if (!has_permanent)
@@ -97,7 +134,7 @@ static int add_to_layout(const struct state *state, struct spec *spec, struct er
 				      &spec_find(spec, partition->name)->machine);
 	spec_free(spec);
 	spec_copy(spec, &surviving);
-	return 0;
+	return housing_follow_programs(spec, state, error);
 }
 
 static int take_spec_in_force(const struct state *state, struct spec *spec, struct error *error)
@@ -106,7 +143,7 @@ static int take_spec_in_force(const struct state *state, struct spec *spec, stru
 
 	state_surviving_spec(state, spec);
 	if (spec->count)
-		return 0;
+		return housing_follow_programs(spec, state, error);
 	if (state->ledger.phase == LEDGER_EMPTY)
 		return fail(error, "nothing is set up, so there is nothing to repair.");
 	return fail(error, "%s. Run 'quietcore teardown' to restore the machine.",
@@ -118,16 +155,19 @@ static int choose_spec(enum request_kind kind, const struct spec *asked, const s
 {
 	struct notes *warnings = &application->convergence.outcome.warnings;
 
+	application->nothing_is_up = state->ledger.phase == LEDGER_EMPTY;
 	if (kind == REQUEST_REPAIR)
 		return take_spec_in_force(state, &application->spec, error);
-	if (place_request(asked, state, &application->spec, warnings, error) < 0)
+	if (place_request(kind, asked, state, &application->spec, warnings, error) < 0)
 		return -1;
+	if (kind == REQUEST_ADOPT)
+		return adopt_check(spec_find(&application->spec, asked->items->name), state, error);
 	if (kind == REQUEST_FLAGS)
 		return add_to_layout(state, &application->spec, error);
 	return 0;
 }
 
-/* irqbalance reads its ban list only as it starts, and restarting a service is not ours to do. */
+/* One that has no socket reads its bans only as it starts, and restarting it is not ours to do. */
 static void warn_of_irqbalance(struct application *application)
 {
 	auto_cpus cpus_t *reserved = spec_reserved(&application->spec);
@@ -138,10 +178,27 @@ static void warn_of_irqbalance(struct application *application)
 			  CPUS_TEXT(reserved));
 }
 
+/* Docker and LXC give a new cpuset its parent's list, which v1 refuses beside an exclusive one. */
+static void warn_of_v1(const struct state *state, struct application *application)
+{
+	if (state->hierarchy.version != 1 || spec_scope(&application->spec) != ISOLATION_MACHINE)
+		return;
+	if (!application->was_up)
+		notes_add(
+			&application->convergence.outcome.warnings,
+			"on cgroup v1, a new top-level cpuset that copies the root's CPUs now "
+			"fails "
+			"with EINVAL, as the first container of a Docker or LXC engine does. Start "
+			"one container before setting up, with --shrink-others; or give the "
+			"engine's "
+			"cpuset CPUs %s by hand.",
+			CPUS_TEXT(application->spec.housekeeping));
+}
+
 int apply_request(enum request_kind kind, const struct spec *asked, bool dry_run,
 		  struct application *application, struct error *error)
 {
-	static const char *const commands[] = {"setup", "apply", "repair"};
+	static const char *const commands[] = {"setup", "apply", "keep", "adopt", "repair"};
 	struct convergence *convergence = &application->convergence;
 	enum journal_access access = dry_run ? JOURNAL_READ : JOURNAL_CREATE;
 	auto_state struct state state = STATE_CLOSED;
@@ -151,18 +208,23 @@ int apply_request(enum request_kind kind, const struct spec *asked, bool dry_run
 	if (choose_spec(kind, asked, &state, application, error) < 0)
 		return fail_append(error, UNCHANGED);
 	application->was_up = state.ledger.phase == LEDGER_READY;
+	services_misplaced(&application->spec, &state.ledger.in_force, &application->to_restart);
 	if (dry_run)
 		return converge_dry_run(&state, &application->spec, convergence, error);
 	if (require_root(commands[kind], error) < 0)
 		return -1;
 	if (converge(&state, &application->spec, convergence, error) < 0)
 		return -1;
-	warn_of_irqbalance(application);
+	warn_of_v1(&state, application);
+	if (kind != REQUEST_REPAIR)
+		warn_of_irqbalance(application);
 	return 0;
 }
 
 void application_free(struct application *application)
 {
 	spec_free(&application->spec);
+	notes_free(&application->to_restart);
+	notes_free(&application->restarted);
 	convergence_free(&application->convergence);
 }

@@ -1,18 +1,24 @@
-/* What setup, apply and repair do: from a request to the spec that is to hold, and on to it. */
+/* What setup, apply, adopt and repair do: from a request to the spec that is to hold, and on to it.
+ */
 #pragma once
 
 #include "cpuset/converge.h"
 #include "machine/topology.h"
 
 enum request_kind {
-	REQUEST_FLAGS,	/* setup: it adds to the same layout, and refuses another */
-	REQUEST_FILE,	/* apply: it replaces the spec in force */
-	REQUEST_REPAIR, /* the spec in force, as it is */
+	REQUEST_FLAGS,	   /* setup: it adds to the same layout, and refuses another */
+	REQUEST_FILE,	   /* apply: it replaces the spec in force */
+	REQUEST_KEPT_FILE, /* keep: the same, but what adopt has added stays */
+	REQUEST_ADOPT,	   /* one partition, beside those that are up */
+	REQUEST_REPAIR,	   /* the spec in force, as it is */
 };
 
 struct application {
 	struct spec spec; /* placed, with the partitions of running --isolate commands */
 	bool was_up;
+	bool nothing_is_up;	 /* which is why a repair failed */
+	struct notes to_restart; /* services that are not yet where the spec puts them */
+	struct notes restarted;
 	struct convergence convergence;
 };
 
@@ -22,7 +28,7 @@ int apply_request(enum request_kind kind, const struct spec *asked, bool dry_run
 /* Whether a file's spec could be placed if nothing were up. */
 int check_file_alone(const struct spec *asked, const struct state *state, struct error *error);
 /* The spec that a request would become, without running anything. */
-int place_request(const struct spec *asked, const struct state *state, struct spec *spec,
-		  struct notes *warnings, struct error *error);
+int place_request(enum request_kind kind, const struct spec *asked, const struct state *state,
+		  struct spec *spec, struct notes *warnings, struct error *error);
 void application_free(struct application *application);
 #define auto_application CLEANUP(application_free)

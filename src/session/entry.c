@@ -3,16 +3,58 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "cpuset/member_pins.h"
+#include "cpuset/slices.h"
+#include "cpuset/systemd.h"
 #include "cpuset/write.h"
 #include "machine/describe.h"
+#include "machine/units.h"
 #include "session/privilege.h"
 #include "session/tenants.h"
 
 #define FAIR_SERVER "/sys/kernel/debug/sched/fair_server"
 
+static int join_scope(const char *slice, struct error *error)
+{
+	auto_free char *scope =
+		must_format(RUN_SCOPE_PREFIX "%d-%" PRIu64 ".scope", getpid(), task_ticks_now());
+
+	return systemd_enter_scope(scope, slice, error);
+}
+
+/* A task in a slice's own cgroup would keep services from starting there. */
 static int join(const struct binding *binding, struct error *error)
 {
-	return group_attach(binding->group, getpid(), error);
+	struct hierarchy hierarchy;
+
+	if (unit_is_slice(binding->group))
+		return join_scope(binding->group, error);
+	if (!strchr(binding->group, '/'))
+		return group_attach(binding->group, getpid(), error);
+	if (hierarchy_find(&hierarchy, error) < 0)
+		return -1;
+	return group_return(&hierarchy, binding->group, getpid(), error);
+}
+
+/* The user's own manager runs inside the partition, and so does every scope that it makes. */
+static int join_as_user(const struct binding *binding, struct error *error)
+{
+	if (join_scope(NULL, error) < 0)
+		return fail_append(
+			error, " Is user@%u.service running? 'loginctl enable-linger' keeps it so.",
+			geteuid());
+	auto_free char *group = cgroup_of_task(getpid());
+
+	if (group && cgroup_is_within(group, binding->group))
+		return 0;
+	return fail(error, "user@%u.service has yet to restart to get into %s. That needs root.",
+		    geteuid(), binding->group);
+}
+
+static bool holds_our_manager(const struct partition *partition)
+{
+	auto_free char *manager = must_format("user@%u.service", geteuid());
+
+	return geteuid() != 0 && notes_have(&partition->units, manager);
 }
 
 static int join_and_remember(const struct binding *binding, struct error *error)
@@ -64,7 +106,9 @@ int session_bind(const struct session *session, const struct partition *partitio
 	if (geteuid() != 0 && our_group && cgroup_is_within(our_group, partition->cgroup))
 		return 0;
 	binding->group = partition->cgroup;
-	binding->attach = join;
+	binding->attach = holds_our_manager(partition) ? join_as_user : join;
+	if (binding->attach == join_as_user)
+		return 0;
 	if (require_root("joining the partition that is up", error) < 0)
 		return -1;
 	return refuse_spinners(session, partition, error);
@@ -76,7 +120,7 @@ int session_bind_program(const struct session *session, struct binding *binding,
 	if (session_bind(session, session->worker, binding, error) < 0)
 		return -1;
 	/* On v2 a program without a pin has nothing to lose. */
-	if (binding->group && (binding->cpus || session->hierarchy.version == 1))
+	if (binding->attach == join && (binding->cpus || session->hierarchy.version == 1))
 		binding->attach = join_and_remember;
 	return 0;
 }

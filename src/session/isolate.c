@@ -5,6 +5,7 @@
 #include "cpuset/guardian.h"
 #include "cpuset/teardown.h"
 #include "machine/describe.h"
+#include "session/housing.h"
 #include "session/placing.h"
 #include "session/privilege.h"
 #include "session/tenants.h"
@@ -63,6 +64,7 @@ static int place_beside_others(struct session *session, const struct spec *asked
 
 	spec_free(spec);
 	state_surviving_spec(&session->state, spec);
+	housing_forget_ended(spec);
 	if (may_drop_unused)
 		drop_unused(&session->state, spec);
 	add_our_partitions(session, asked, spec);

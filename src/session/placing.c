@@ -1,7 +1,9 @@
 #include "session/placing.h"
 
+#include "base/alloc.h"
 #include "machine/cgroup_tree.h"
-#include "spec/names.h"
+#include "machine/units.h"
+#include "session/housing.h"
 #include "spec/steering.h"
 
 void topology_lend_cpus(struct topology *topology, const struct state *state)
@@ -49,7 +51,8 @@ static void open_whole_machine(struct topology *topology, const struct state *st
 
 		cpus_remove_all(theirs, state->ledger.touched);
 		cpus_remove_all(ground->usable, theirs);
-		add_claim(state, entry, ground->claimed);
+		if (!slice_is_ours(entry->name))
+			add_claim(state, entry, ground->claimed);
 	}
 	cpus_keep_only(ground->usable, topology->online);
 }
@@ -70,6 +73,24 @@ void ground_read(struct topology *topology, const struct state *state, enum isol
 		open_whole_machine(topology, state, ground);
 }
 
+/* A slice that holds some CPUs and is to be a partition keeps them, unless the spec names others.
+ */
+static void take_slice_cpus(struct partition *partition, const struct state *state,
+			    const struct spec *in_force)
+{
+	bool is_placed_by_user = partition->named_cpus || partition->cores_given;
+
+	if (!partition->slice || partition->cpus || is_placed_by_user)
+		return;
+	const struct partition *before = in_force ? spec_find(in_force, partition->name) : NULL;
+	auto_free char *held = hierarchy_read(&state->hierarchy, partition->slice, "cpus");
+
+	if (before && same_text(before->slice, partition->slice))
+		partition->named_cpus = must_copy_optional(before->named_cpus);
+	else if (held && *held)
+		partition->named_cpus = TAKE(held);
+}
+
 static int check_irqs(const struct spec *spec, struct notes *warnings, struct error *error)
 {
 	auto_irqs struct irqs irqs = {0};
@@ -85,13 +106,16 @@ int place_on_machine(struct spec *spec, struct topology *topology, const struct 
 {
 	auto_ground struct ground ground = {0};
 
+	if (housing_check_units(spec, state, error) < 0)
+		return -1;
 	ground_read(topology, state, spec_scope(spec), &ground);
 	ground.in_force = in_force;
+	for_each_item(partition, spec)
+		take_slice_cpus(partition, state, in_force);
 	if (spec_place(spec, &ground, warnings, error) < 0)
 		return -1;
-	for_each_item(partition, spec)
-		if (!partition->cgroup)
-			partition->cgroup = name_to_group(partition->name);
+	if (housing_assign(spec, state, in_force, error) < 0)
+		return -1;
 	return check_irqs(spec, warnings, error);
 }
 

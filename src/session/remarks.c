@@ -1,5 +1,8 @@
 #include "session/remarks.h"
 
+#include "session/services.h"
+#include "spec/program.h"
+
 /* A unit's AllowedCPUs= or a container's --cpuset-cpus: the kernel narrows it without a word. */
 static void remark_on_displaced(const struct survey *survey, const cpus_t *reserved,
 				struct notes *remarks)
@@ -18,10 +21,45 @@ static void remark_on_displaced(const struct survey *survey, const cpus_t *reser
 	}
 }
 
-void remark_on_neighbours(const struct spec *spec, const struct survey *survey,
-			  struct notes *remarks)
+static void remark_on_program(const struct partition *partition, struct notes *remarks)
+{
+	auto_free char *program = program_describe(partition);
+
+	if (partition->adoption.unit)
+		notes_add(remarks,
+			  "%s has stopped or is not running, so the machine has %s's CPUs %s back. "
+			  "Once "
+			  "it runs, 'quietcore keep' or 'quietcore repair' adopts it.",
+			  program, partition->name, CPUS_TEXT(partition->cpus));
+	else
+		notes_add(remarks,
+			  "%s has exited, so the machine has %s's CPUs %s back. 'quietcore "
+			  "teardown %s' "
+			  "forgets it.",
+			  program, partition->name, CPUS_TEXT(partition->cpus), partition->name);
+}
+
+static void remark_on_services(const struct partition *partition, struct notes *remarks)
+{
+	auto_notes struct notes units = {0};
+
+	services_outside(partition, &units);
+	for_each_item(unit, &units)
+		notes_add(remarks,
+			  "%s runs outside partition %s until it restarts. Run 'systemctl restart "
+			  "%s', "
+			  "or give --restart to apply.",
+			  *unit, partition->name, *unit);
+}
+
+void remark_on_spec(const struct spec *spec, const struct survey *survey, struct notes *remarks)
 {
 	auto_cpus cpus_t *reserved = spec_reserved(spec);
 
+	for_each_item(partition, spec) {
+		if (partition->dormant)
+			remark_on_program(partition, remarks);
+		remark_on_services(partition, remarks);
+	}
 	remark_on_displaced(survey, reserved, remarks);
 }

@@ -1,7 +1,6 @@
-/* What a spec does to other people's programs, though it is no fault of the isolation. */
+/* What status should say about people's programs, though it is no fault of the isolation. */
 #pragma once
 
 #include "cpuset/survey.h"
 
-void remark_on_neighbours(const struct spec *spec, const struct survey *survey,
-			  struct notes *remarks);
+void remark_on_spec(const struct spec *spec, const struct survey *survey, struct notes *remarks);

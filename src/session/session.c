@@ -119,11 +119,15 @@ static int find_partition(struct session *session, struct error *error)
 		return refuse_stale(fault, error);
 	topology_lend_cpus(&session->topology, &state);
 	session->hierarchy = state.hierarchy;
-	spec_copy(&session->spec, &state.ledger.in_force);
+	if (spec_is_active(&state.ledger.in_force))
+		spec_copy(&session->spec, &state.ledger.in_force);
 	if (!session->spec.count)
 		return check_name_alone(session->in, error);
 	if (choose_partition(session, error) < 0)
 		return -1;
+	if (session->worker->dormant)
+		return fail(error, "partition %s is not in effect, as its program is not running.",
+			    session->worker->name);
 	if (partition_is_abandoned(session->worker))
 		return refuse_stale("the journal is stale: " ABANDONED, error);
 	if (flags_place_worker(&session->flags) || session->flags.load_cpus)

@@ -2,7 +2,9 @@
 
 #include "base/alloc.h"
 #include "session/apply.h"
+#include "session/housing.h"
 #include "session/remarks.h"
+#include "session/services.h"
 #include "session/tenants.h"
 
 static json_t *place_json(const struct partition *partition)
@@ -21,6 +23,21 @@ static json_t *named_place_json(const struct spec *spec, const char *name)
 	return partition ? place_json(partition) : json_null();
 }
 
+static json_t *adoption_json(const struct partition *partition)
+{
+	const struct adoption *adoption = &partition->adoption;
+
+	if (!partition_is_adopted(partition))
+		return json_null();
+	json_t *object = json_object();
+
+	json_put(object, "unit", json_text(adoption->unit));
+	json_put(object, "pid", adoption->unit ? json_null() : json_integer(adoption->process.tid));
+	json_put(object, "threads", json_notes(&adoption->threads));
+	json_put(object, "running", json_boolean(!partition->dormant));
+	return object;
+}
+
 static json_t *partition_json(const struct partition *partition)
 {
 	json_t *object = json_pack("{s:o}", "name", json_text(partition->name));
@@ -32,6 +49,8 @@ static json_t *partition_json(const struct partition *partition)
 	json_put(object, "scope", json_string(isolation_name(partition->machine.scope)));
 	json_put(object, "balance", json_boolean(partition->balanced));
 	json_put(object, "tune", json_notes(&partition->machine.tunes));
+	json_put(object, "units", json_notes(&partition->units));
+	json_put(object, "adopted", adoption_json(partition));
 	json_put(object, "owner",
 		 partition->owner.tid ? json_integer(partition->owner.tid) : json_null());
 	return object;
@@ -102,13 +121,16 @@ static bool add_health(json_t *object, const struct spec *spec, const struct par
 {
 	const struct survey *survey = &assessment->survey;
 	auto_notes struct notes problems = {0};
+	auto_notes struct notes to_restart = {0};
 	auto_pids struct pids tids = {0};
 
+	services_outside(partition, &to_restart);
 	difference_problems(&assessment->difference, partition->cpus, &problems);
 	threads_below(&survey->hierarchy, &survey->tree, partition->cgroup, &tids);
 	json_put(object, "irqs", steered_irqs_json(spec, partition, &survey->irqs));
 	json_put(object, "members", processes_json(&tids));
-	json_put(object, "holds", json_boolean(!problems.count));
+	json_put(object, "holds", json_boolean(!problems.count && !partition->dormant));
+	json_put(object, "to_restart", json_notes(&to_restart));
 	json_put(object, "intruder_counts",
 		 intruder_counts_json(&assessment->difference, partition->cpus));
 	return !problems.count;
@@ -130,7 +152,8 @@ json_t *status_of(const struct spec *spec, const struct assessment *assessment)
 		json_push(intruders, intruder_json(intruder));
 	difference_problems(difference, NULL, &problems);
 	if (up)
-		remark_on_neighbours(spec, &assessment->survey, &remarks);
+		remark_on_spec(spec, &assessment->survey, &remarks);
+	isolated &= spec_is_active(spec);
 	const char *scope = isolation_name(spec_scope(spec));
 
 	json_put(status, "up", json_boolean(up));
@@ -138,7 +161,7 @@ json_t *status_of(const struct spec *spec, const struct assessment *assessment)
 	json_put(status, "scope", up ? json_string(scope) : json_null());
 	json_put(status, "isolation",
 		 json_string(isolated ? scope : isolation_name(ISOLATION_NONE)));
-	json_put(status, "holds", json_boolean(up && !problems.count));
+	json_put(status, "holds", json_boolean(spec_is_active(spec) && !problems.count));
 	json_put(status, "problems", json_notes(&problems));
 	json_put(status, "remarks", json_notes(&remarks));
 	json_put(status, "intruder_counts",
@@ -179,10 +202,11 @@ static int compare_with_file(const struct spec *config, const struct state *stat
 {
 	auto_assessment struct assessment assessment = {0};
 	auto_notes struct notes ignored = {0};
+	auto_notes struct notes to_restart = {0};
 	auto_spec struct spec spec = {0};
 	struct error clash;
 
-	if (place_request(config, state, &spec, &ignored, &clash) < 0) {
+	if (place_request(REQUEST_FILE, config, state, &spec, &ignored, &clash) < 0) {
 		if (check_file_alone(config, state, error) < 0)
 			return -1;
 		notes_add(mismatches, "%s", clash.message);
@@ -194,6 +218,9 @@ static int compare_with_file(const struct spec *config, const struct state *stat
 	}
 	assess(state, &spec, SURVEY_NEEDED, &assessment);
 	difference_problems(&assessment.difference, NULL, mismatches);
+	services_misplaced(&spec, &state->ledger.in_force, &to_restart);
+	for_each_item(unit, &to_restart)
+		notes_add(mismatches, "%s has yet to restart", *unit);
 	return 0;
 }
 
@@ -207,7 +234,8 @@ static int add_comparison(json_t *status, const struct spec *config, const struc
 	for_each_item(mismatch, &mismatches)
 		add_problem(status, *mismatch);
 	json_put(status, "config", json_text(config->file));
-	json_put(status, "matches", json_boolean(json_is_true(json_object_get(status, "holds"))));
+	json_put(status, "matches",
+		 json_boolean(!json_array_size(json_object_get(status, "problems"))));
 	return 0;
 }
 
@@ -215,19 +243,21 @@ json_t *status_take(const struct spec *config, struct notes *warnings, struct er
 {
 	auto_state struct state state = STATE_CLOSED;
 	auto_assessment struct assessment assessment = {0};
+	auto_spec struct spec spec = {0};
+	struct error lost;
 
 	if (state_open(&state, JOURNAL_READ, warnings, error) < 0)
 		return NULL;
-	const struct spec *spec = &state.ledger.in_force;
-
-	if (!spec->count)
-		spec = &state.ledger.unfinished;
-	if (spec->count)
-		assess(&state, spec, SURVEY_BYSTANDERS, &assessment);
+	spec_copy(&spec,
+		  state.ledger.in_force.count ? &state.ledger.in_force : &state.ledger.unfinished);
+	if (housing_follow_programs(&spec, &state, &lost) < 0)
+		notes_add(warnings, "%s", lost.message);
+	if (spec.count)
+		assess(&state, &spec, SURVEY_BYSTANDERS, &assessment);
 	if (state.source == SOURCE_GROUPS && geteuid() != 0)
 		notes_add(warnings, "only root can read the journal, which tells whether IRQs are "
 				    "movable and whether setup finished.");
-	auto_json *status = status_of(spec, &assessment);
+	auto_json *status = status_of(&spec, &assessment);
 
 	add_faults(status, &state);
 	if (config && add_comparison(status, config, &state, error) < 0)
@@ -245,6 +275,7 @@ json_t *outcome_json(const struct outcome *outcome)
 	json_put(object, "settings", json_count((int64_t)outcome->settings));
 	json_put(object, "changes", json_notes(&outcome->changes));
 	json_put(object, "kept", json_notes(&outcome->kept));
+	json_put(object, "lingering", json_notes(&outcome->lingering));
 	json_put(object, "warnings", json_notes(&outcome->warnings));
 	return object;
 }

@@ -7,14 +7,6 @@
 
 #define SPINNER_PATIENCE_NS (100 * NS_PER_MS)
 
-void threads_below(const struct hierarchy *hierarchy, const struct cgroup_tree *tree,
-		   const char *cgroup, struct pids *tids)
-{
-	for_each_item(entry, tree)
-		if (cgroup_is_within(entry->name, cgroup))
-			hierarchy_threads(hierarchy, entry->name, tids);
-}
-
 static json_t *process_json(pid_t pid)
 {
 	struct task task;

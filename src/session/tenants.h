@@ -4,9 +4,6 @@
 #include "base/json.h"
 #include "machine/cgroup_tree.h"
 
-/* Appends the threads of a cgroup and of those below it. */
-void threads_below(const struct hierarchy *hierarchy, const struct cgroup_tree *tree,
-		   const char *cgroup, struct pids *tids);
 /* Each process that has one of the threads, as {"pid", "name", "threads"}. */
 json_t *processes_json(const struct pids *tids);
 

@@ -56,6 +56,7 @@ int spec_from_flags(const struct spec_flags *flags, struct spec *spec, struct er
 		return fail_input(error, "give either --worker-cpus, or --cores and --node.");
 	worker->named_cpus = must_copy_optional(flags->worker_cpus);
 	worker->node = flags->node;
+	worker->cores_given = flags->cores || flags->node != NO_NODE;
 	if (!flags->worker_cpus)
 		worker->cores = MAX(flags->cores, 1);
 	if (!flags_refuse_load(flags))

@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "spec/homes.h"
+#include "spec/words.h"
 
 #include <ctype.h>
 
@@ -81,40 +83,18 @@ static int parse_scope(const char *text, enum isolation *scope, struct error *er
 	return fail_input(error, "'%.60s' is not a scope. Write machine or own.", text);
 }
 
-static int check_word(const char *word, struct error *error)
-{
-	auto_free char *printable = must(text_printable(word));
-
-	if (!*word)
-		return fail_input(error, "an item is missing. Remove the extra comma.");
-	if (!same_text(word, printable))
-		return fail_input(error,
-				  "'%.80s' holds a control character, or is not UTF-8. "
-				  "Remove it, or match it with ?.",
-				  printable);
-	return 0;
-}
-
 /* "4-6" would otherwise be a pattern that matches nothing, and "4 5" too. */
-static int check_irq_word(const char *word, struct error *error)
+static int parse_irqs(const char *text, struct notes *words, struct error *error)
 {
-	if (check_word(word, error) < 0)
+	if (words_parse(text, words, error) < 0)
 		return -1;
-	if (text_is_number(word) || word[strspn(word, "0123456789- \t")])
-		return 0;
-	return fail_input(error, "'%.60s' is not one number. Separate IRQs with commas.", word);
-}
+	for_each_item(word, words) {
+		bool has_letters = (*word)[strspn(*word, "0123456789- \t")] != '\0';
 
-static int parse_words(const char *text, int (*check)(const char *, struct error *),
-		       struct notes *words, struct error *error)
-{
-	auto_free char *copy = must_copy(text);
-
-	for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
-		word = text_trim(word);
-		if (check(word, error) < 0)
-			return -1;
-		notes_add(words, "%s", word);
+		if (!has_letters && !text_is_number(*word))
+			return fail_input(error,
+					  "'%.60s' is not one number. Separate IRQs with commas.",
+					  *word);
 	}
 	return 0;
 }
@@ -168,8 +148,18 @@ static int store_partition_value(struct partition *partition, enum spec_key key,
 		return parse_integer(value, 0, HIGHEST_NODE, &partition->node, error);
 	case KEY_BALANCE:
 		return parse_flag(value, &partition->balanced, error);
+	case KEY_IRQS:
+		return parse_irqs(value, &partition->irqs, error);
+	case KEY_UNITS:
+		return homes_add_units(partition, value, error);
+	case KEY_SLICE:
+		return homes_set_slice(partition, value, error);
+	case KEY_ADOPT:
+		return homes_set_adopted_unit(partition, value, error);
+	case KEY_THREADS:
+		return homes_add_threads(partition, value, error);
 	default:
-		return parse_words(value, check_irq_word, &partition->irqs, error);
+		return parse_flag(value, &partition->adoption.leaves_cgroup, error);
 	}
 }
 
@@ -216,11 +206,14 @@ int keys_check_partition(const struct spec *spec, struct partition *partition, s
 			  given[KEY_CPUS]);
 		return spec_blame(spec, partition, given[KEY_CORES] ? KEY_CORES : KEY_NODE, error);
 	}
+	partition->cores_given = given[KEY_CORES] || given[KEY_NODE];
 	if (!given[KEY_CPUS] && !given[KEY_CORES])
 		partition->cores = 1;
-	if (given[KEY_IRQS] && partition->machine.scope != ISOLATION_MACHINE) {
+	for (enum spec_key key = KEY_IRQS; key < KEY_COUNT; key++) {
+		if (!given[key] || partition->machine.scope == ISOLATION_MACHINE)
+			continue;
 		refuse_in_own_scope("it", error);
-		return spec_blame(spec, partition, KEY_IRQS, error);
+		return spec_blame(spec, partition, key, error);
 	}
-	return 0;
+	return homes_check(spec, partition, error);
 }

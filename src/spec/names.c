@@ -2,10 +2,13 @@
 
 #include "base/alloc.h"
 #include "machine/groups.h"
+#include "machine/units.h"
 
 #include <ctype.h>
 #include <strings.h>
 
+/* Room to tell two programs of one name apart. */
+#define LONGEST_SUFFIX 8
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 /* In a slice's name a dash means nesting. */
@@ -58,4 +61,22 @@ int name_check(const struct spec *spec, const char *name, struct error *error)
 char *name_to_group(const char *name)
 {
 	return must_format(GROUP_PREFIX "%s", name);
+}
+
+char *name_to_slice(const char *name)
+{
+	auto_free char *plain = without_dashes(name);
+
+	return must_format(SLICE_PREFIX "%s.slice", plain);
+}
+
+char *name_from_text(const char *text)
+{
+	text += strcspn(text, LETTERS);
+	char *name = must(strndup(*text ? text : "program", LONGEST_NAME - LONGEST_SUFFIX));
+
+	for (char *byte = name; *byte; byte++)
+		if (!strchr(LETTERS "-", *byte))
+			*byte = '_';
+	return name;
 }

@@ -3,12 +3,16 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "machine/settings.h"
+#include "machine/units.h"
 
 #include <strings.h>
 
 const char *const spec_keys[KEY_COUNT] = {
-	[KEY_CPUS] = "cpus",	   [KEY_CORES] = "cores", [KEY_NODE] = "node",
-	[KEY_BALANCE] = "balance", [KEY_IRQS] = "irqs",
+	[KEY_CPUS] = "cpus",	   [KEY_CORES] = "cores",
+	[KEY_NODE] = "node",	   [KEY_BALANCE] = "balance",
+	[KEY_IRQS] = "irqs",	   [KEY_UNITS] = "units",
+	[KEY_SLICE] = "slice",	   [KEY_ADOPT] = "adopt",
+	[KEY_THREADS] = "threads", [KEY_LEAVE_CGROUP] = "leave-cgroup",
 };
 
 struct partition *spec_add(struct spec *spec, const char *name)
@@ -37,8 +41,12 @@ struct partition *spec_add_copy(struct spec *spec, const struct partition *parti
 	copy->name = must_copy(partition->name);
 	machine_options_copy(&copy->machine, &partition->machine);
 	copy->named_cpus = must_copy_optional(partition->named_cpus);
-	copy->irqs = (struct notes){0};
-	notes_extend(&copy->irqs, &partition->irqs);
+	copy->irqs = notes_copy(&partition->irqs);
+	copy->units = notes_copy(&partition->units);
+	copy->slice = must_copy_optional(partition->slice);
+	copy->adoption.unit = must_copy_optional(partition->adoption.unit);
+	copy->adoption.process_name = must_copy_optional(partition->adoption.process_name);
+	copy->adoption.threads = notes_copy(&partition->adoption.threads);
 	copy->cgroup = must_copy_optional(partition->cgroup);
 	if (partition->cpus)
 		partition_copy_place(copy, partition);
@@ -51,6 +59,11 @@ static void partition_free(struct partition *partition)
 	notes_free(&partition->machine.tunes);
 	free(partition->named_cpus);
 	notes_free(&partition->irqs);
+	notes_free(&partition->units);
+	free(partition->slice);
+	free(partition->adoption.unit);
+	free(partition->adoption.process_name);
+	notes_free(&partition->adoption.threads);
 	hwloc_bitmap_free(partition->cpus);
 	hwloc_bitmap_free(partition->mems);
 	free(partition->cgroup);
@@ -79,6 +92,14 @@ struct partition *spec_find(const struct spec *spec, const char *name)
 	return NULL;
 }
 
+bool spec_has_cgroup(const struct spec *spec, const char *cgroup)
+{
+	for_each_item(partition, spec)
+		if (!partition->dormant && same_text(partition->cgroup, cgroup))
+			return true;
+	return false;
+}
+
 void spec_copy(struct spec *copy, const struct spec *spec)
 {
 	*copy = (struct spec){.file = must_copy_optional(spec->file)};
@@ -96,6 +117,14 @@ void spec_free(struct spec *spec)
 	free(spec->file);
 	hwloc_bitmap_free(spec->housekeeping);
 	*spec = (struct spec){0};
+}
+
+bool spec_is_active(const struct spec *spec)
+{
+	for_each_item(partition, spec)
+		if (!partition->dormant)
+			return true;
+	return false;
 }
 
 enum isolation spec_scope(const struct spec *spec)
@@ -128,7 +157,24 @@ char *spec_names(const struct spec *spec)
 
 bool partition_is_exclusive(const struct partition *partition)
 {
-	return partition->machine.scope == ISOLATION_MACHINE && !partition->shares_housekeeping;
+	if (partition->shares_housekeeping || partition->dormant)
+		return false;
+	return partition->machine.scope == ISOLATION_MACHINE;
+}
+
+bool partition_is_adopted(const struct partition *partition)
+{
+	return partition->adoption.unit || partition->adoption.process.tid;
+}
+
+bool partition_is_slice(const struct partition *partition)
+{
+	return unit_is_slice(partition->cgroup);
+}
+
+bool partition_is_nested(const struct partition *partition)
+{
+	return !partition->dormant && strchr(partition->cgroup, '/');
 }
 
 bool partition_is_abandoned(const struct partition *partition)
@@ -141,8 +187,7 @@ bool partition_is_abandoned(const struct partition *partition)
 void machine_options_copy(struct machine_options *copy, const struct machine_options *options)
 {
 	*copy = *options;
-	copy->tunes = (struct notes){0};
-	notes_extend(&copy->tunes, &options->tunes);
+	copy->tunes = notes_copy(&options->tunes);
 }
 
 void machine_options_merge(struct machine_options *options, const struct machine_options *more)
@@ -195,6 +240,8 @@ int spec_blame(const struct spec *spec, const struct partition *partition, enum 
 		return fail_prepend(error, "%s: line %d: %s: ", spec->file, line, name);
 	if (partition->line)
 		return fail_prepend(error, "%s: line %d: ", spec->file, partition->line);
+	if (key == KEY_ADOPT)
+		return -1;
 	if (key != KEY_CPUS)
 		return fail_prepend(error, "--%s: ", name);
 	if (partition->beside_worker)

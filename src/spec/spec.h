@@ -29,10 +29,25 @@ enum spec_key {
 	KEY_NODE,
 	KEY_BALANCE,
 	KEY_IRQS,
+	KEY_UNITS,
+	KEY_SLICE,
+	KEY_ADOPT,
+	KEY_THREADS,
+	KEY_LEAVE_CGROUP,
 	KEY_COUNT
 };
 
 extern const char *const spec_keys[KEY_COUNT];
+
+/* The running program whose threads a partition takes where they stand. */
+struct adoption {
+	char *unit;		/* or, if that is NULL, */
+	struct task_id process; /* with tid 0 where nothing is adopted */
+	char *process_name;
+	struct notes threads; /* name patterns; none for every thread */
+	bool leaves_cgroup;
+	bool by_command; /* and not by a file */
+};
 
 struct partition {
 	char *name;
@@ -44,10 +59,14 @@ struct partition {
 	char *named_cpus; /* a list as typed; NULL to choose cores */
 	int64_t cores;
 	int64_t node;
+	bool cores_given; /* or the node; otherwise one core is only the default */
 	bool balanced;
-	bool beside_worker;   /* setup's load, which makes do with the cores that can be spared */
-	bool unused;	      /* nobody asked for it, so it gives way while it is empty */
-	struct notes irqs;    /* numbers and name patterns */
+	bool beside_worker; /* setup's load, which makes do with the cores that can be spared */
+	bool unused;	    /* nobody asked for it, so it gives way while it is empty */
+	struct notes irqs;  /* numbers and name patterns */
+	struct notes units; /* services that start inside it */
+	char *slice;	    /* an existing one that is to be the partition, or NULL */
+	struct adoption adoption;
 	struct task_id owner; /* the command that --isolate set it up for; tid 0 if none */
 
 	/* Where it was placed. cpus is NULL until then. */
@@ -55,6 +74,7 @@ struct partition {
 	cpus_t *mems;
 	bool shares_housekeeping;
 	char *cgroup;
+	bool dormant; /* its adopted program is not running, so the machine has its CPUs */
 };
 
 struct spec {
@@ -71,10 +91,14 @@ struct partition *spec_add_copy(struct spec *spec, const struct partition *parti
 void spec_remove(struct spec *spec, const char *name);
 /* NULL if there is none. */
 struct partition *spec_find(const struct spec *spec, const char *name);
+/* Whether a partition that is in effect has this cgroup. */
+bool spec_has_cgroup(const struct spec *spec, const char *cgroup);
 void spec_copy(struct spec *copy, const struct spec *spec);
 void spec_free(struct spec *spec);
 #define auto_spec CLEANUP(spec_free)
 
+/* Whether any partition is in effect, rather than dormant. */
+bool spec_is_active(const struct spec *spec);
 /* The strongest scope of any partition; ISOLATION_NONE if there is none. */
 enum isolation spec_scope(const struct spec *spec);
 /* The CPUs that are taken from everyone else. */
@@ -84,6 +108,10 @@ char *spec_names(const struct spec *spec);
 
 /* Whether its CPUs are taken from everyone else. */
 bool partition_is_exclusive(const struct partition *partition);
+bool partition_is_adopted(const struct partition *partition);
+/* Where it lives, once it has a cgroup: in a slice, or inside an adopted program's cgroup. */
+bool partition_is_slice(const struct partition *partition);
+bool partition_is_nested(const struct partition *partition);
 /* Whether the --isolate command that it belongs to has died. */
 bool partition_is_abandoned(const struct partition *partition);
 /* Gives a partition the CPUs and nodes of one that is placed. */

@@ -6,7 +6,7 @@ const struct partition *partition_steering(const struct spec *spec, const struct
 {
 	for_each_item(partition, spec)
 		for_each_item(word, &partition->irqs)
-			if (irq_matches(irq, *word))
+			if (!partition->dormant && irq_matches(irq, *word))
 				return partition;
 	return NULL;
 }
@@ -30,7 +30,7 @@ static int check_word(const struct spec *spec, const struct partition *partition
 		const struct partition *first = partition_steering(spec, irq);
 
 		found = true;
-		if (first != partition)
+		if (first && first != partition && !partition->dormant)
 			return fail_input(
 				error,
 				"partition %s asks for IRQ %d (%s) too. Give it to one of "

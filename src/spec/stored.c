@@ -25,6 +25,19 @@ static void put_machine_options(json_t *object, const struct machine_options *op
 		json_put(object, "perf_paranoid", json_integer(options->perf_paranoid));
 }
 
+static json_t *adoption_to_json(const struct adoption *adoption)
+{
+	json_t *object = json_object();
+
+	json_put(object, "unit", json_text(adoption->unit));
+	put_task(object, "process", &adoption->process);
+	json_put(object, "process_name", json_text(adoption->process_name));
+	json_put(object, "threads", json_notes(&adoption->threads));
+	json_put(object, "leaves_cgroup", json_boolean(adoption->leaves_cgroup));
+	json_put(object, "by_command", json_boolean(adoption->by_command));
+	return object;
+}
+
 static json_t *partition_to_json(const struct partition *partition)
 {
 	json_t *object = json_object();
@@ -41,6 +54,11 @@ static json_t *partition_to_json(const struct partition *partition)
 	json_put(object, "unused", json_boolean(partition->unused));
 	json_put(object, "shares_housekeeping", json_boolean(partition->shares_housekeeping));
 	json_put(object, "irqs", json_notes(&partition->irqs));
+	json_put(object, "units", json_notes(&partition->units));
+	json_put(object, "slice", json_text(partition->slice));
+	json_put(object, "dormant", json_boolean(partition->dormant));
+	if (partition_is_adopted(partition))
+		json_put(object, "adopt", adoption_to_json(&partition->adoption));
 	put_task(object, "owner", &partition->owner);
 	put_machine_options(object, &partition->machine);
 	return object;
@@ -103,6 +121,16 @@ static void get_machine_options(const json_t *object, struct machine_options *op
 	options->perf_paranoid = get_integer(object, "perf_paranoid", NO_PERF_PARANOID);
 }
 
+static void get_adoption(const json_t *object, struct adoption *adoption)
+{
+	adoption->unit = get_optional_text(object, "unit");
+	adoption->process = get_task(object, "process");
+	adoption->process_name = get_optional_text(object, "process_name");
+	get_words(object, "threads", &adoption->threads);
+	adoption->leaves_cgroup = get_flag(object, "leaves_cgroup");
+	adoption->by_command = get_flag(object, "by_command");
+}
+
 static bool add_partition(const json_t *object, struct spec *spec)
 {
 	struct partition *partition = spec_add(spec, json_get_text(object, "name"));
@@ -118,6 +146,10 @@ static bool add_partition(const json_t *object, struct spec *spec)
 	partition->unused = get_flag(object, "unused");
 	partition->shares_housekeeping = get_flag(object, "shares_housekeeping");
 	get_words(object, "irqs", &partition->irqs);
+	get_words(object, "units", &partition->units);
+	partition->slice = get_optional_text(object, "slice");
+	partition->dormant = get_flag(object, "dormant");
+	get_adoption(json_object_get(object, "adopt"), &partition->adoption);
 	partition->owner = get_task(object, "owner");
 	get_machine_options(object, &partition->machine);
 	return *partition->name && *partition->cgroup && !cpus_empty(partition->cpus);

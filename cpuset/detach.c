@@ -1,0 +1,57 @@
+#include "cpuset/detach.h"
+
+#include "cpuset/write.h"
+#include "machine/host.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+/* Out of our session and family. One that speaks for a dead command is deaf to signals too. */
+static _Noreturn void become(char *const *argv, int input, enum detached_stderr errors)
+{
+	int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	sigset_t blocked;
+
+	sigemptyset(&blocked);
+	if (errors == WITH_STDERR)
+		sigfillset(&blocked);
+	sigprocmask(SIG_SETMASK, &blocked, NULL);
+	if (setsid() < 0 || fork() != 0)
+		_exit(0);
+	if (null < 0 || dup2(input, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
+		_exit(1);
+	if (errors == WITHOUT_STDERR)
+		dup2(null, STDERR_FILENO);
+	closefrom(STDERR_FILENO + 1);
+	execv("/proc/self/exe", argv);
+	_exit(1);
+}
+
+bool detach_self(const char *name, const char *argument, int input, enum detached_stderr errors)
+{
+	pid_t child = fork();
+
+	if (child == 0)
+		become((char *[]){(char *)name, (char *)argument, NULL}, input, errors);
+	return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, NULL, 0)) > 0;
+}
+
+void settle_detached(const char *name)
+{
+	static const char *const roots[] = {
+		"/sys/fs/cgroup/cgroup.procs",
+		"/sys/fs/cgroup/unified/cgroup.procs",
+		"/sys/fs/cgroup/systemd/cgroup.procs",
+	};
+	struct error ignored;
+
+	prctl(PR_SET_NAME, name);
+	if (chdir("/") < 0)
+		return;
+	value_write("/proc/self/oom_score_adj", "-1000", &ignored);
+	/* systemd kills a unit by its cgroup, so leave the one that we were started from. */
+	for (size_t i = 0; i < COUNT_OF(roots) && machine_runs_systemd(); i++)
+		value_write(roots[i], "0", &ignored);
+}

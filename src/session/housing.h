@@ -1,0 +1,15 @@
+/* Decides which cgroup each partition lives in, on this machine and at this moment. */
+#pragma once
+
+#include "cpuset/state.h"
+
+/* Before placing: checks that the machine can have the spec's units, and resolves their aliases. */
+int housing_check_units(struct spec *spec, const struct state *state, struct error *error);
+/* Gives a cgroup to each partition that has none. in_force may be NULL. */
+int housing_assign(struct spec *spec, const struct state *state, const struct spec *in_force,
+		   struct error *error);
+/* Follows adopted programs: a partition is dormant unless its program runs, and is where that is.
+ */
+int housing_follow_programs(struct spec *spec, const struct state *state, struct error *error);
+/* Drops the partitions of adopted processes that have ended, as those cannot come back. */
+void housing_forget_ended(struct spec *spec);

@@ -1,0 +1,15 @@
+/* Stays, and repairs the spec in force whenever the machine drifts from it. */
+#pragma once
+
+#include "cpuset/outcome.h"
+#include "spec/spec.h"
+
+struct keeper_request {
+	const char *file;
+	bool resumes; /* carries on with the spec in force, and leaves the file for the next SIGHUP
+		       */
+	void (*log)(const char *line);
+};
+
+/* Returns once it has been told to end, and has torn down; or if it cannot begin. */
+int keep(const struct keeper_request *request, struct error *error);

@@ -1,0 +1,91 @@
+#include "spec/program.h"
+
+#include "base/alloc.h"
+#include "base/id_set.h"
+#include "machine/units.h"
+
+#include <fnmatch.h>
+
+/* Its processes are no longer in the unit's cgroup, but in the root and the partition. */
+static void add_departed(const struct partition *partition, const struct hierarchy *hierarchy,
+			 struct pids *tids)
+{
+	auto_id_set struct id_set processes = {0};
+	auto_pids struct pids inside = {0};
+
+	hierarchy_threads(hierarchy, partition->cgroup, &inside);
+	for_each_item(tid, &inside) {
+		pid_t process = task_process(*tid);
+
+		if (process > 0)
+			id_set_add(&processes, process);
+	}
+	for_each_id(process, &processes)
+		pids_of_threads(process, tids);
+}
+
+void program_threads(const struct partition *partition, const struct hierarchy *hierarchy,
+		     struct pids *tids)
+{
+	const struct adoption *adoption = &partition->adoption;
+
+	if (!adoption->unit) {
+		if (process_is_alive(adoption->process))
+			pids_of_threads(adoption->process.tid, tids);
+		return;
+	}
+	auto_free char *cgroup = unit_cgroup(adoption->unit);
+
+	if (cgroup)
+		unit_threads(cgroup, tids);
+	if (adoption->leaves_cgroup && partition->cgroup)
+		add_departed(partition, hierarchy, tids);
+}
+
+bool program_wants(const struct partition *partition, const struct task *task)
+{
+	for_each_item(pattern, &partition->adoption.threads)
+		if (fnmatch(*pattern, task->name, 0) == 0)
+			return true;
+	return partition->adoption.threads.count == 0;
+}
+
+void program_find_strays(const struct partition *partition, const struct hierarchy *hierarchy,
+			 struct strays *strays)
+{
+	auto_id_set struct id_set members = {0};
+	auto_pids struct pids inside = {0};
+	auto_pids struct pids tids = {0};
+	struct task task;
+
+	program_threads(partition, hierarchy, &tids);
+	hierarchy_threads(hierarchy, partition->cgroup, &inside);
+	for_each_item(tid, &inside)
+		id_set_add(&members, *tid);
+	for_each_item(tid, &tids) {
+		bool is_inside = id_set_has(&members, *tid);
+
+		if (is_inside && !partition->adoption.threads.count)
+			continue;
+		if (!task_read(*tid, &task) || task.state == 'Z')
+			continue;
+		if (program_wants(partition, &task) != is_inside)
+			*LIST_ADD(is_inside ? &strays->inside : &strays->outside) = *tid;
+	}
+}
+
+void strays_free(struct strays *strays)
+{
+	pids_free(&strays->outside);
+	pids_free(&strays->inside);
+}
+
+char *program_describe(const struct partition *partition)
+{
+	const struct adoption *adoption = &partition->adoption;
+
+	if (adoption->unit)
+		return must_copy(adoption->unit);
+	return must_format("process %d (%s)", adoption->process.tid,
+			   adoption->process_name ? adoption->process_name : "");
+}
