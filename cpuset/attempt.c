@@ -20,8 +20,8 @@ static void record_intent(struct journal *journal, const struct spec *spec,
 			claim_record(claim, &journal->records);
 }
 
-int attempt(struct state *state, const struct spec *spec, struct assessment *assessment,
-	    enum attempt_kind kind, struct outcome *outcome, struct error *error)
+static int attempt(struct state *state, const struct spec *spec, struct assessment *assessment,
+		   bool undoing, struct outcome *outcome, struct error *error)
 {
 	auto_cpus cpus_t *reserved = spec_reserved(spec);
 	struct change change = {
@@ -31,7 +31,7 @@ int attempt(struct state *state, const struct spec *spec, struct assessment *ass
 		.spec = spec,
 		.reserved = reserved,
 		.began = task_ticks_now(),
-		.undoing = kind == ATTEMPT_UNDO,
+		.undoing = undoing,
 		.outcome = outcome,
 	};
 
@@ -43,4 +43,24 @@ int attempt(struct state *state, const struct spec *spec, struct assessment *ass
 	state_refresh(state);
 	vigils_start(&state->hierarchy, spec, &outcome->lingering);
 	return status;
+}
+
+int attempt_change(struct state *state, const struct spec *spec, struct assessment *assessment,
+		   struct outcome *outcome, struct error *error)
+{
+	return attempt(state, spec, assessment, false, outcome, error);
+}
+
+void attempt_undo(struct state *state, const struct spec *spec, struct assessment *assessment,
+		  struct outcome *outcome)
+{
+	size_t claims_before = assessment->survey.ledger.claims.count;
+	struct error in_outcome;
+
+	attempt(state, spec, assessment, true, outcome, &in_outcome);
+	/* Giving a unit its CPUs back makes systemd write a file, which must go as well. */
+	if (assessment->survey.ledger.claims.count == claims_before)
+		return;
+	assess(state, spec, SURVEY_NEEDED, assessment);
+	attempt(state, spec, assessment, true, outcome, &in_outcome);
 }

@@ -4,11 +4,9 @@
 #include "cpuset/assess.h"
 #include "cpuset/outcome.h"
 
-enum attempt_kind {
-	ATTEMPT_CHANGE, /* stops at the first failure */
-	ATTEMPT_UNDO,	/* goes on past failures, which it leaves in the outcome */
-};
-
-/* Journals the spec and what the survey saw, and then runs the steps. */
-int attempt(struct state *state, const struct spec *spec, struct assessment *assessment,
-	    enum attempt_kind kind, struct outcome *outcome, struct error *error);
+/* Journals the spec and what the survey saw, and runs the steps up to the first failure. */
+int attempt_change(struct state *state, const struct spec *spec, struct assessment *assessment,
+		   struct outcome *outcome, struct error *error);
+/* The same for steps that only give back. It goes on past failures, which go to the outcome. */
+void attempt_undo(struct state *state, const struct spec *spec, struct assessment *assessment,
+		  struct outcome *outcome);

@@ -124,7 +124,7 @@ static int reach(struct state *state, const struct spec *spec, struct assessment
 	const struct difference *difference = &assessment->difference;
 
 	for (int count = 0; count < MOST_ATTEMPTS; count++) {
-		if (attempt(state, spec, assessment, ATTEMPT_CHANGE, outcome, error) < 0)
+		if (attempt_change(state, spec, assessment, outcome, error) < 0)
 			return -1;
 		assess(state, spec, SURVEY_NEEDED, assessment);
 		if (difference_refusal(difference))
@@ -218,7 +218,7 @@ int converge_down(struct state *state, const struct spec *spec, struct outcome *
 	auto_assessment struct assessment assessment = {0};
 
 	assess(state, spec, SURVEY_NEEDED, &assessment);
-	attempt(state, spec, &assessment, ATTEMPT_UNDO, outcome, error);
+	attempt_undo(state, spec, &assessment, outcome);
 	assess(state, spec, SURVEY_NEEDED, &assessment);
 	/* Trouble in another partition must not keep this one from going. */
 	if (!removes_a_group(&assessment.difference.steps) &&

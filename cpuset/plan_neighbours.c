@@ -114,6 +114,9 @@ static const char *way_out(const struct planner *planner, const struct cgroup_en
 	cpus_remove_all(exclusive, planner->ledger->touched);
 	if (cpus_overlap(exclusive, planner->reserved))
 		return "They are its own partition, so choose other CPUs";
+	if (!has_others && unit_is_slice(entry->name))
+		return "It has no others. Make it the partition, with 'slice =' in a spec file; or "
+		       "choose other CPUs";
 	if (!has_others)
 		return "It has no others, so choose other CPUs";
 	if (may_shrink(planner->spec))
@@ -199,6 +202,9 @@ static void move_all(struct planner *planner, enum phase phase, struct neighbour
 		struct neighbour *neighbour = &neighbours->items[i];
 		auto_cpus cpus_t *cpus = narrowed(neighbours, neighbour, avoided);
 
+		/* It is owed no limit at all, but may not be able to lose its list. */
+		if (phase == PHASE_NARROW && cpus_empty(cpus))
+			hwloc_bitmap_andnot(cpus, planner->survey->online, avoided);
 		move_one(planner, phase, neighbour, cpus);
 	}
 }

@@ -64,7 +64,7 @@ int undo_everything(struct state *state, struct outcome *outcome, struct error *
 	assess(state, &nothing, SURVEY_NEEDED, &assessment);
 	notes_extend(&outcome->warnings, &assessment.difference.warnings);
 	notes_extend(&outcome->kept, &assessment.difference.kept);
-	attempt(state, &nothing, &assessment, ATTEMPT_UNDO, outcome, error);
+	attempt_undo(state, &nothing, &assessment, outcome);
 	if (undo_verdict(outcome, error) < 0)
 		return -1;
 	if (state_withdraw(error) < 0)

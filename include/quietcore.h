@@ -25,8 +25,9 @@ QC_API const char *qc_version(void);
 QC_API int64_t qc_now_ns(void);
 
 /*
- * Stores up to capacity of the worker's CPUs, and gives how many there are. With no partition up,
- * they are those of the last core that this process may use.
+ * Stores up to capacity of the worker's CPUs, and gives how many there are. They are those of the
+ * partition that the calling thread is in, or else of the one named worker, or the only one. With
+ * no such partition, they are those of the last core that this process may use.
  */
 QC_API int qc_worker_cpus(int *cpus, size_t capacity);
 /* -EINVAL if cpu is outside this process's cpuset: start under `quietcore run` to join the

@@ -82,7 +82,11 @@ $(BUILD)/bench/costs: $(BUILD)/obj/tests/bench/costs.o $(BUILD)/$(SONAME)
 	@mkdir -p $(@D)
 	$(LINK) $^ -Wl,-rpath,'$$ORIGIN/..' -o $@
 
+$(BUILD)/bench/sleepers: $(BUILD)/obj/tests/bench/sleepers.o
+	@mkdir -p $(@D)
+	$(LINK) $^ -o $@
+
 bench:
 	@scripts/packages.sh build manual deb bench guest
-	@$(MAKE) -s $(JOBS) all $(BUILD)/bench/costs guest-payload
+	@$(MAKE) -s $(JOBS) all $(BUILD)/bench/costs $(BUILD)/bench/sleepers guest-payload
 	@BUILD=$(BUILD) PYTHONPATH=tests python3 -B tests/bench/here.py $(ONLY)

@@ -23,8 +23,9 @@ time.
 
 int *qc\_worker\_cpus*(int \*cpus, size\_t capacity)
 	Stores up to _capacity_ of the worker's CPUs, and gives how many there are.
-	With no partition up, they are those of the last core that the process may
-	use.
+	They are those of the partition that the thread is in, or else of the one
+	named worker, or the only one. With no such partition, they are those of the
+	last core that the process may use.
 
 int *qc\_thread\_pin*(int cpu)
 	Pins the calling thread. It gives -EINVAL for a CPU outside the process's

@@ -12,14 +12,15 @@ quietcore - give a latency-critical program CPUs of its own
 
 # DESCRIPTION
 
-quietcore divides the CPUs of a running machine into three sets. *worker* is
-exclusive and not load-balanced. *load* holds a noisy program. *housekeeping*
-keeps everything else. It measures what that bought, and puts the machine back.
+quietcore gives programs partitions: sets of CPUs of their own, which are not
+load-balanced. The other CPUs are called *housekeeping*. A spec file names any
+number of partitions; setup makes two, *worker*, and *load* for a noisy program.
+It measures what that bought, and puts the machine back.
 
-In scope *machine*, other tasks, interrupts and kernel work leave the worker's
-CPUs. In scope *own*, the two cpusets serve quietcore's children, and nothing
-else moves. Each result states the isolation that was in force: machine, own,
-affinity or none.
+In scope *machine*, other tasks, interrupts and kernel work leave the
+partitions' CPUs. In scope *own*, the cpusets serve quietcore's children, and
+nothing else moves. Each result states the isolation that was in force: machine,
+own, affinity or none.
 
 A _LIST_ is like 2,4-6 or 0-7:2. A time _T_ needs a unit: ns, us, ms, s, m, h or
 d. A _SIZE_ may end in K, M or G.
@@ -35,7 +36,23 @@ d. A _SIZE_ may end in K, M or G.
 	Carve the partitions, or repair them if the same layout is up. The default
 	scope is machine.
 
-*run* [*--in* worker|load] [*--cpus* _LIST_] [_IDENTITY_] [*--keep-fds*] [*--fifo* _PRIO_] [*--spread*] [*--kill-after* _T_] [*--pages*] [*--exec*] [*--quiet*] -- _CMD_
+*apply* [_FILE_] [*--restart*] [*--dry-run*]
+	Make the machine match a spec file, changing only what differs. *--restart*
+	restarts the services that are not yet where the spec puts them.
+
+*adopt* _PID_|*--unit* _UNIT_ [*--threads* _PATTERN_] [*--name* _NAME_] [_LAYOUT_] [*--cpus* _LIST_] [*--balance*] [*--leave-cgroup*] [_SETUP_] [*--dry-run*]
+	Give a running program, or its threads with such a name, a new partition.
+	On cgroup v2 before Linux 6.12 it needs *--leave-cgroup*, by which the
+	program escapes its cgroup's limits until teardown.
+
+*keep* [_FILE_] [*--resume*]
+	Apply a spec file, then stay and repair. SIGHUP reads the file again, and
+	SIGTERM tears down. *--resume* starts from the spec in force instead.
+
+*repair* [*--dry-run*]
+	Mend whatever has drifted from the spec in force.
+
+*run* [*--in* _NAME_] [*--if-broken* repair|warn|refuse] [*--cpus* _LIST_] [_IDENTITY_] [*--keep-fds*] [*--fifo* _PRIO_] [*--spread*] [*--kill-after* _T_] [*--pages*] [*--exec*] [*--quiet*] -- _CMD_
 	Start _CMD_ in a partition with node-local memory, pass each signal on to it
 	once, and report its migrations and switches at exit. With no partition up,
 	*--cpus* gives plain affinity. *--spread* pins its threads over the CPUs,
@@ -45,12 +62,14 @@ d. A _SIZE_ may end in K, M or G.
 	excludes those three and *--isolate*. It warns when the work leaves for
 	another cgroup, as under podman, docker or systemd-run.
 
-*status* [*--output* _FILE_]
-	Show what is set up, whether it holds, and who can still run on the worker's
-	CPUs. _FILE_ ends in .json or .prom.
+*status* [*--config* _SPEC_] [*--output* _FILE_]
+	Show whether the spec in force holds, each partition with its members, the
+	drift, and who can still run on the partitions' CPUs. With _SPEC_, exit 3
+	unless the machine matches that file. _FILE_ ends in .json or .prom.
 
-*teardown*
-	Undo everything and verify it, after a crash too.
+*teardown* [_NAME_] [*--restart*]
+	Undo one partition, or everything, and verify it, after a crash too.
+	*--restart* restarts the services that were in it.
 
 *doctor* [*--cpus* _LIST_] [*--sysroot* _DIR_]
 	List what will still cause jitter, each with its fix.
@@ -93,7 +112,7 @@ d. A _SIZE_ may end in K, M or G.
 	Or choose that many whole cores, on that NUMA node. The default is one core.
 
 *--load-cpus* _LIST_
-	The load's CPUs.
+	The load's CPUs, or none for no load partition.
 
 ## SETUP
 
@@ -106,6 +125,10 @@ d. A _SIZE_ may end in K, M or G.
 *--tune* _NAME_,...
 	watchdog, stat-interval, governor, idle-latency, numa-balancing, mce, or all
 	of these; and rt-throttling, which applies only when named.
+
+*--in* _NAME_
+	For run, measure and experiment: the partition. The default is worker, or the
+	only one.
 
 *--isolate* machine|own
 	For run, measure and experiment, with _LAYOUT_ and _SETUP_: set up for this
@@ -138,7 +161,7 @@ For the command of run, and for *--load* and *--worker*.
 ## Output
 
 *--json*
-	Print one JSON document. Every command but run takes it.
+	Print one JSON document. Every command but run and keep takes it.
 
 *--output* _FILE_
 	For measure, experiment and report: also write .json, .html, .svg, .csv,
@@ -148,6 +171,29 @@ For the command of run, and for *--load* and *--worker*.
 *--limit* _STAT_=_T_,...
 	For the same commands: exit 3 unless each series keeps each limit, as in
 	p99.9=20us,max=100us.
+
+# THE SPEC FILE
+
+```
+[machine]
+tune = all
+
+[partition feed]
+cpus = 2-3
+irqs = 4, eth0-rx-*
+units = feed.service
+
+[partition engine]
+cores = 1
+adopt = engine.service
+threads = match-*
+```
+
+[machine] takes *scope*, *tune*, *perf-paranoid* and *shrink-others*. A partition
+takes *cpus*, or *cores* and *node*; *balance*; *irqs* to steer onto it; and
+either *units* that start inside it and an existing *slice* to use, or a unit
+to *adopt*, with *threads* and *leave-cgroup*. Lists take commas, and ; or #
+starts a comment.
 
 # EXIT STATUS
 
@@ -163,8 +209,14 @@ command, it kills run too, so that a shell leaves its loop.
 _/run/quietcore/journal_
 	Every old value, until teardown.
 
+_/run/quietcore.json_
+	The spec in force, for anyone to read.
+
+_/etc/quietcore.conf_
+	The default spec file. If it exists, quietcore.service keeps it.
+
 _/etc/default/quietcore_
-	The options with which quietcore.service sets up at boot.
+	Otherwise, the options with which quietcore.service sets up at boot.
 
 # ENVIRONMENT
 

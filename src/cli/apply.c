@@ -2,7 +2,6 @@
 #include "cli/outcome.h"
 #include "cli/setup_options.h"
 #include "session/adopt.h"
-#include "session/services.h"
 #include "session/status.h"
 #include "spec/file.h"
 
@@ -55,7 +54,7 @@ static int perform(const struct command *command, const struct job *job, struct 
 	int status = apply_request(job->kind, &job->spec, job->dry_run, &application, error);
 
 	if (status == 0 && job->restart && !job->dry_run)
-		status = services_restart(&application.to_restart, &application.restarted, error);
+		status = application_restart(&application, error);
 	if (status == 0 && job->dry_run)
 		print_dry_run(&application, job->json);
 	else if (status == 0)

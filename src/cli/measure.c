@@ -2,6 +2,7 @@
 #include "cli/emit.h"
 #include "cli/identity_options.h"
 #include "cli/live.h"
+#include "cli/outcome.h"
 #include "measure/findings.h"
 #include "session/entry.h"
 
@@ -83,14 +84,11 @@ static int enter_partition(struct job *job, const struct layout *layout, struct 
 {
 	struct session *session = &job->session;
 	auto_cpus cpus_t *named = TAKE(job->cpus);
-	auto_notes struct notes warnings = {0};
 
 	if (session_bind(session, session->worker, &job->request.binding, error) < 0)
 		return fail_append(error, " To measure outside it, give --cpus among %s.",
 				   CPUS_TEXT(layout->housekeeping));
-	job->cpus = session_choose_free_cpus(session, named, &warnings);
-	tell_warnings(&warnings);
-	notes_extend(&session->notes, &warnings);
+	job->cpus = choose_free_cpus(session, named);
 	return 0;
 }
 

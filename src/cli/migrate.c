@@ -1,5 +1,6 @@
 #include "cli/emit.h"
 #include "cli/live.h"
+#include "cli/outcome.h"
 #include "experiment/findings.h"
 #include "session/entry.h"
 
@@ -59,7 +60,11 @@ static int choose_pool(struct job *job, struct error *error)
 			  CPUS_TEXT(layout.worker),
 			  job->session.cpus ? "--cpus names others"
 					    : "that has fewer than two cores");
-	return job->inside ? session_bind(session, session->worker, &job->plan.binding, error) : 0;
+	if (!job->inside)
+		return 0;
+	/* It needs two cores, so it takes them even where another program is, and warns. */
+	hwloc_bitmap_free(choose_free_cpus(session, job->pool));
+	return session_bind(session, session->worker, &job->plan.binding, error);
 }
 
 static int choose_pair(struct job *job, struct error *error)

@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "render/terminal.h"
 #include "render/write_status.h"
+#include "session/entry.h"
 #include "session/services.h"
 #include "session/status.h"
 #include "session/watch.h"
@@ -38,6 +39,16 @@ int leave_session(struct session *session, int status, struct error *error)
 		tell("%s", error->message);
 	*error = teardown_error;
 	return -1;
+}
+
+cpus_t *choose_free_cpus(struct session *session, const cpus_t *wanted)
+{
+	auto_notes struct notes warnings = {0};
+	cpus_t *cpus = session_choose_free_cpus(session, wanted, &warnings);
+
+	tell_warnings(&warnings);
+	notes_extend(&session->notes, &warnings);
+	return cpus;
 }
 
 void print_dry_run(const struct application *application, bool json)

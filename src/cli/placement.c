@@ -2,6 +2,7 @@
 #include "cli/emit.h"
 #include "cli/identity_options.h"
 #include "cli/live.h"
+#include "cli/outcome.h"
 #include "cli/read_options.h"
 #include "experiment/findings.h"
 #include "session/entry.h"
@@ -55,7 +56,10 @@ static int choose_by_layout(struct job *job, struct error *error)
 		     : session->flags.load_cpus ? cpus_count(layout.load)
 						: MOST_CPUS_BY_DEFAULT - 1;
 
-	job->isolated_worker = cpus_only(hwloc_bitmap_last(layout.worker));
+	auto_cpus cpus_t *free =
+		session->worker ? choose_free_cpus(session, NULL) : cpus_copy(layout.worker);
+
+	job->isolated_worker = cpus_only(hwloc_bitmap_last(free));
 	job->isolated_load = placement_choose_cpus(topology, layout.load, MAX(others, 1));
 	if (!job->all && are_reserved) {
 		job->all = placement_choose_cpus(topology, layout.housekeeping,

@@ -221,6 +221,23 @@ int apply_request(enum request_kind kind, const struct spec *asked, bool dry_run
 	return 0;
 }
 
+int application_restart(struct application *application, struct error *error)
+{
+	auto_application struct application repair = {0};
+
+	if (!application->to_restart.count)
+		return 0;
+	if (services_restart(&application->to_restart, &application->restarted, error) < 0)
+		return fail_append(error, " The spec is in force all the same.");
+	/* Starting a service can start a kernel thread. */
+	if (apply_request(REQUEST_REPAIR, NULL, false, &repair, error) < 0)
+		return -1;
+	assessment_free(&application->convergence.final);
+	application->convergence.final = repair.convergence.final;
+	repair.convergence.final = (struct assessment){0};
+	return 0;
+}
+
 void application_free(struct application *application)
 {
 	spec_free(&application->spec);

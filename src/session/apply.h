@@ -30,5 +30,7 @@ int check_file_alone(const struct spec *asked, const struct state *state, struct
 /* The spec that a request would become, without running anything. */
 int place_request(enum request_kind kind, const struct spec *asked, const struct state *state,
 		  struct spec *spec, struct notes *warnings, struct error *error);
+/* Restarts the services in to_restart, and then looks at the machine again. */
+int application_restart(struct application *application, struct error *error);
 void application_free(struct application *application);
 #define auto_application CLEANUP(application_free)

@@ -115,7 +115,16 @@ def setup(_):
             missed.append("setup")
 
 
-every = [spin, wake, explain, memory, reading, control, placement, setup]
+def keep(_):
+    here = [sys.executable, "-B", "-m", "bench.keeping", BUILD / "bench/sleepers"]
+    guest = [ROOT / "tests/guest/boot.sh", BUILD / "guest/payload.tar",
+             "cd tests && python3 -m bench.keeping sleepers"]
+    for command in (here, guest):
+        if subprocess.run(command).returncode:
+            missed.append("keep")
+
+
+every = [spin, wake, explain, memory, reading, control, placement, setup, keep]
 with tempfile.TemporaryDirectory() as scratch:
     for benchmark in every:
         if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:

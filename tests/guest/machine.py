@@ -17,6 +17,23 @@ PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 STAT_INTERVAL = "/proc/sys/vm/stat_interval"
 WORKER = {6, 7}
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+REDIS = Path("/usr/bin/redis-server").exists()
+SLICES = SYSTEMD and V2
+NESTS = (MOUNT / "cpuset.cpus.isolated").exists()
+# Starts a sleeping thread for each name that it is given or sent, and prints its id.
+THREADED = """import os, sys, threading
+def sleep(name):
+    with open(f"/proc/self/task/{threading.get_native_id()}/comm", "w") as comm:
+        comm.write(name)
+    print(threading.get_native_id(), flush=True)
+    threading.Event().wait()
+ballast = b"x" * (8 << 20)
+for name in sys.argv[1:]:
+    threading.Thread(target=sleep, args=[name]).start()
+for line in sys.stdin:
+    threading.Thread(target=sleep, args=[line.strip()]).start()
+"""
+only_slices = unittest.skipUnless(SLICES, "it needs systemd on cgroup v2")
 only_v2 = unittest.skipUnless(V2, "cgroup v1 refuses this by itself")
 
 
@@ -28,6 +45,16 @@ def write(path, value):
 def movable_irqs():
     paths = sorted(str(path) for path in Path("/proc/irq").glob("*/smp_affinity_list"))
     return [path for path in paths if judge.irq_is_movable(path)]
+
+
+def threads_of(pid):
+    """From each thread's name to its id."""
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return {judge.read(task / "comm"): int(task.name) for task in tasks}
+
+
+def cgroups_of(tid):
+    return judge.read(f"/proc/{tid}/task/{tid}/cgroup")
 
 
 class MachineCase(Case):
@@ -84,6 +111,32 @@ class MachineCase(Case):
     def offline(self, *cpus):
         for cpu in cpus:
             self.change(f"/sys/devices/system/cpu/cpu{cpu}/online", 0)
+
+    def systemctl(self, *words):
+        return self.call("systemctl", *words, cwd="/").stdout.strip()
+
+    def main_pid(self, unit):
+        return int(self.systemctl("show", "-P", "MainPID", unit))
+
+    def service(self, name, *lines):
+        """A service with a hot and a cold thread. Writing a name to its pipe adds one."""
+        pipe = Path(f"/run/{name}.pipe")
+        unit = Path(f"/etc/systemd/system/{name}.service")
+        os.mkfifo(pipe)
+        Path("/usr/local/bin/threaded.py").write_text(THREADED)
+        unit.write_text("\n".join([
+            "[Service]", "MemoryMax=100M", *lines,
+            f"ExecStart=/bin/sh -c 'exec python3 /usr/local/bin/threaded.py hot-1 cold <>{pipe}'"]))
+        self.undo += [unit.unlink, pipe.unlink, lambda: self.systemctl("stop", name)]
+        self.systemctl("daemon-reload")
+        self.systemctl("start", name)
+        return pipe
+
+    def threads_of_service(self, name):
+        def find():
+            threads = threads_of(self.main_pid(name))
+            return threads if {"hot-1", "cold"} <= threads.keys() else None
+        return self.eventually(find, f"{name} started its threads")
 
     def apply(self, spec, *options):
         return self.json("apply", self.write("spec", spec), *options)

@@ -1,6 +1,8 @@
 """Other cgroups, containers and CPU hotplug."""
 import json
 import os
+import re
+import unittest
 
 from guest import judge
 from guest.machine import MOUNT, V2, MachineCase, only_v2, write
@@ -96,3 +98,29 @@ class Neighbours(MachineCase):
         # Hotplug itself changes the affinity of some threads and of managed IRQs.
         self.assertEqual([line for line in judge.differences(before)
                           if line.startswith(("/sys", "/proc/sys", "/proc/irq/default"))], [])
+
+    def test_packet_steering_leaves_the_partition_and_comes_back(self):
+        mask = "/sys/class/net/lo/queues/rx-0/rps_cpus"
+        self.change(mask, "c3")
+        before = judge.state()
+        self.quietcore("setup")
+        self.assertEqual(judge.read(mask), "03")
+        write(mask, "ff")
+        self.assertIn(mask, [i["name"] for i in self.json("status", status=3)["intruders"]])
+        self.quietcore("repair")
+        self.tear_down_to(before)
+
+    def test_cpus_that_our_own_cgroup_was_kept_off_are_chosen(self):
+        self.enable_cpuset()
+        system = self.group("system", "0-3")
+        plan = json.loads(self.call("sh", "-c", f"echo $$ >{system}/cgroup.procs; "
+                                    "exec quietcore plan --json").stdout)
+        self.assertEqual((plan["worker"], plan["load"]["cpus"]),
+                         ({"cpus": [6, 7], "mems": [1]}, [4, 5]))
+
+    @unittest.skipIf(V2, "only cgroup v1 refuses a later cpuset")
+    def test_v1_warns_of_later_containers_with_a_way_out_that_works(self):
+        cpus = re.search(r"EINVAL.*cpuset CPUs (\S+)", self.quietcore("setup").stderr)[1]
+        engine = self.group("engine", cpus)
+        self.assertRaises(OSError, write, engine / "cpuset.cpus", "0-7")
+        self.quietcore("status")

@@ -148,6 +148,8 @@ class Recovery(MachineCase):
                              "echo $$; while :; do :; done")
             spinner = int(run.stdout.readline())
             try:
+                second = subprocess.run([PROGRAM, "run", "true"], timeout=60, capture_output=True)
+                self.assertTrue(second.returncode == 0 or b"never sleeps" in second.stderr, second)
                 for command in ("status", "teardown"):
                     subprocess.run([PROGRAM, command], timeout=60, check=True, capture_output=True)
                 self.assertEqual(os.sched_getscheduler(spinner), os.SCHED_FIFO)

@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 from guest import judge
-from guest.machine import AS_NOBODY, PARANOID, MachineCase
+from guest.machine import AS_NOBODY, PARANOID, MachineCase, write
 from support import PROGRAM, ROOT, cpus_of, is_running
 
 BRIEF_TRIAL = ["experiment", "migrate", "--size", "4K", "--passes", "200"]
@@ -48,6 +48,32 @@ class Running(MachineCase):
         self.assertIn("throttling", done.stderr)
         refused = self.call(*AS_NOBODY, PROGRAM, "measure", "wake", "--fifo", "9", status=1)
         self.assertIn("SCHED_FIFO at priority 9 was refused", refused.stderr)
+
+    def test_run_repairs_warns_or_refuses_and_tells_of_a_later_break(self):
+        irq = "/proc/irq/4/smp_affinity_list"
+        self.quietcore("setup")
+        write(irq, "6")
+        self.refused(["run", "--if-broken", "refuse", "true"], "does not hold", status=125)
+        self.assertRegex(self.quietcore("run", "--if-broken", "warn", "true").stderr,
+                         r"(?s)starting although.*isolation: affinity")
+        run, _ = self.start_in()
+        self.assertIn("repaired the isolation first", run.stderr.readline())
+        self.quietcore("status")
+        write(irq, "7")
+        self.assertIn("no longer holds: 1 movable intruder", run.stderr.readline())
+        run, _ = self.start_in()
+        run.stderr.readline()
+        self.quietcore("teardown")
+        self.assertIn("partition worker was torn down", run.stderr.readline())
+
+    def test_measuring_takes_free_cpus_or_names_the_tenant(self):
+        self.quietcore("setup")
+        _, tenant = self.start_in("--cpus", "6")
+        brief = ["measure", "work", "--duration", "100ms", "--json"]
+        self.assertEqual([s["cpu"] for s in self.json(*brief)["series"]], [7])
+        done = self.quietcore(*brief, "--cpus", "6")
+        self.assertIn(f"in use by cat ({tenant})", done.stderr)
+        self.assertEqual([t["pid"] for t in json.loads(done.stdout)["tenants"]], [tenant])
 
     def test_an_ordinary_user_is_told_what_needs_root(self):
         self.assertRegex(self.call(*AS_NOBODY, PROGRAM, "setup", status=1).stderr,

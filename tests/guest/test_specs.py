@@ -31,9 +31,9 @@ def migrations(pid):
 
 
 class Specs(MachineCase):
-    def spinner(self, *options):
-        run = self.start(PROGRAM, "run", *options, "--", "sh", "-c",
-                         "echo $$; while :; do :; done")
+    def loop(self, *options):
+        run = self.start(PROGRAM, "run", *options, "--", "python3", "-uc",
+                         "import os, time\nprint(os.getpid())\nwhile True: time.sleep(0.005)")
         pid = int(run.stdout.readline() or self.fail(run.stderr.read()))
         self.addCleanup(lambda: is_running(pid) and os.kill(pid, signal.SIGKILL))
         return run, pid
@@ -44,7 +44,7 @@ class Specs(MachineCase):
         applied = self.apply(THREE.format(feed=3))
         self.assertEqual([(p["name"], p["cpus"], p["mems"]) for p in applied["partitions"]],
                          [("feed", [3], [0]), ("engine", [6, 7], [1]), ("load", [4, 5], [1])])
-        run, loop = self.spinner("--in", "engine", "--cpus", "7")
+        run, loop = self.loop("--in", "engine", "--cpus", "7")
         _, feeder = self.start_in("--in", "feed", "--cpus", "3")
         _, roamer = self.start_in("--in", "feed")
         moved, engine = migrations(loop), self.partitions()["engine"]["cgroup"]

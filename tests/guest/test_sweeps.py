@@ -49,8 +49,8 @@ class Sweeps(MachineCase):
             self.write("second", SECOND)
             self.quietcore("apply", self.write("first", FIRST))
         # On one CPU, as each stop of the tracee would otherwise wake another emulated CPU.
-        return self.call("taskset", "-c", "0", "strace", "-o", "trace", "-e", f"trace={calls}",
-                         *more, PROGRAM, *command, status=None)
+        return self.call("taskset", "-c", "0", "strace", "-f", "--seccomp-bpf", "-o", "trace",
+                         "-e", f"trace={calls}", *more, PROGRAM, *command, status=None)
 
     def points(self, command):
         """Each call that changes something: its name, and its number among calls of that name."""
@@ -58,6 +58,7 @@ class Sweeps(MachineCase):
         self.quietcore("teardown")
         counts, points = {}, []
         for line in (self.folder / "trace").read_text().splitlines():
+            line = line.split(maxsplit=1)[1]
             if match := re.match(r"(\w+)\(", line):
                 counts[match[1]] = counts.get(match[1], 0) + 1
                 if " = -1 " not in line and not line.startswith(("write(1,", "write(2,")):

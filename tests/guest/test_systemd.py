@@ -1,12 +1,14 @@
 """Beside systemd and irqbalance, and installed from the package."""
 import re
 import shutil
+import socket
+import time
 import unittest
 from pathlib import Path
 
 from guest import judge
 from guest.machine import WORKER, MachineCase
-from support import ROOT, cpus_of, is_running
+from support import PROGRAM, ROOT, cpus_of, is_running
 
 PACKAGES = list((ROOT / "build").glob("*.deb"))
 
@@ -32,16 +34,34 @@ class Systemd(MachineCase):
         self.call("systemctl", "kill", "--signal=KILL", "doomed")
         self.eventually(lambda: not judge.differences(before), "the machine was restored")
 
-    def test_irqbalance_is_named_with_a_fix_that_works(self):
-        self.undo.append(lambda: self.call("systemctl", "stop", "irqbalance", cwd="/"))
-        self.call("systemctl", "start", "irqbalance")
-        fix = re.search(r"irqbalance is running.*Set (\S+) in", self.quietcore("setup").stderr)[1]
+    def irqbalance_bans(self):
+        with socket.socket(socket.AF_UNIX) as channel:
+            channel.connect(str(next(Path("/run/irqbalance").iterdir())))
+            channel.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+            channel.send(b"setup")
+            reply = channel.recv(4096).decode()
+        return int(reply.split("BANNED")[1], 16), re.findall(r"IRQ (\d+)", reply)
+
+    def test_irqbalance_is_told_and_released(self):
+        Path("/etc/default/irqbalance").write_text("IRQBALANCE_ARGS=--interval=1\n")
+        self.undo.append(lambda: self.systemctl("stop", "irqbalance"))
+        self.systemctl("start", "irqbalance")
+        self.eventually(lambda: list(Path("/run/irqbalance").iterdir()), "it listened")
         self.assertIn("irqbalance", [f["check"] for f in self.json("doctor")["findings"]])
-        Path("/etc/default/irqbalance").write_text(fix + "\n")
-        self.call("systemctl", "restart", "irqbalance")
-        self.eventually(lambda: "irqbalance" in self.json("doctor")["fine"], "the ban was seen")
-        self.assertNotIn("irqbalance", self.quietcore("setup").stderr)
-        self.assert_isolated()
+        self.apply("[partition feed]\ncpus = 6-7\nirqs = 4\n")
+        self.assertIn("irqbalance", self.json("doctor")["fine"])
+        self.eventually(lambda: self.irqbalance_bans() == (0xc0, ["4"]), "it took the bans")
+        time.sleep(4)
+        self.assertEqual(judge.intruders(WORKER), ["/proc/irq/4/smp_affinity_list"])
+        self.quietcore("status")
+        self.quietcore("teardown")
+        self.eventually(lambda: self.irqbalance_bans() == (0, []), "it was released")
+
+    def test_status_works_in_a_sandbox(self):
+        self.quietcore("setup")
+        for sandbox in ("ProtectControlGroups=yes", "ProtectSystem=strict"):
+            shown = self.call("systemd-run", "--pipe", "-qp", sandbox, PROGRAM, "status").stdout
+            self.assertIn("It holds", shown)
 
     @unittest.skipUnless(PACKAGES, "only a package built on Debian 12 fits the guest")
     def test_the_package_its_unit_and_a_users_service(self):
@@ -61,6 +81,7 @@ class Systemd(MachineCase):
         pids = [int(pid) for pid in self.eventually(lambda: judge.read("/tmp/worker.pids").split(),
                                                     "the service started")]
         self.assertEqual([cpus_of(pid) for pid in pids], [WORKER, WORKER])
+        self.assertEqual(self.systemctl("is-active", "quietcore"), "active")
         self.call("systemctl", "stop", "worker")
         self.assertEqual([is_running(pid) for pid in pids], [False, False])
         self.call("systemctl", "reload", "quietcore")

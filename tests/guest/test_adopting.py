@@ -1,0 +1,108 @@
+"""Running programs that get a partition where they stand."""
+import os
+import re
+import unittest
+
+from guest import judge
+from guest.machine import (NESTS, SYSTEMD, THREADED, V2, WORKER, MachineCase, cgroups_of,
+                           threads_of)
+from support import cpus_of
+
+# Older kernels can adopt on v2 only by moving the program.
+HOW = ["--leave-cgroup"] if V2 and not NESTS else []
+only_systemd = unittest.skipUnless(SYSTEMD, "it needs systemd")
+
+
+class Adopting(MachineCase):
+    def program(self):
+        process = self.start("taskset", "-c", "0-3", "python3", "-c", THREADED, "hot-1", "cold")
+        for _ in range(2):
+            process.stdout.readline()
+        if not SYSTEMD:
+            (self.group("home") / "cgroup.procs").write_text(str(process.pid))
+        return process, threads_of(process.pid)
+
+    def remote_pages(self, pid):
+        lines = [line for line in judge.read(f"/proc/{pid}/numa_maps").splitlines()
+                 if "file=" not in line]
+        return sum(int(pages) for line in lines for pages in re.findall(r"N0=(\d+)", line))
+
+    def test_hot_threads_move_and_get_their_cgroup_and_pin_back(self):
+        process, threads = self.program()
+        os.sched_setaffinity(threads["hot-1"], {1, 2})
+        before, home = judge.state(), cgroups_of(process.pid)
+        self.assertGreater(self.remote_pages(process.pid), 1000)
+        adopted = self.json("adopt", process.pid, "--threads", "hot-*", "--name", "engine", *HOW)
+        self.assertEqual([(m["pid"], m["threads"]) for m in adopted["partitions"][0]["members"]],
+                         [(process.pid, [threads["hot-1"]])])
+        self.assertEqual((cpus_of(threads["hot-1"]), cpus_of(threads["cold"])),
+                         (WORKER, {0, 1, 2, 3}))
+        self.assertEqual(self.remote_pages(process.pid), 0)
+        if not HOW:
+            cold = cgroups_of(threads["cold"])
+            self.assertEqual(cold.replace("quietcore-housekeeping", ""), home)
+        print("hot-2", file=process.stdin, flush=True)
+        late = int(process.stdout.readline())
+        self.quietcore("status", status=3)
+        self.quietcore("repair")
+        self.assertEqual(cpus_of(late), WORKER)
+        result = self.json("measure", "work", "--in", "engine", "--duration", "50ms")
+        self.assertEqual(result["isolation"], "machine")
+        self.tear_down_to(before)
+        self.assertEqual((cgroups_of(late), cpus_of(late)), (home, {0, 1, 2, 3}))
+
+    def test_the_cpus_go_back_when_the_program_exits(self):
+        process, threads = self.program()
+        bystander = self.sleeper({1, 7})
+        before = judge.state()
+        self.quietcore("adopt", process.pid, *HOW)
+        self.assertEqual([cpus_of(tid) for tid in threads.values()], [WORKER] * 3)
+        self.assertEqual(cpus_of(bystander), {1})
+        process.kill()
+        self.eventually(lambda: cpus_of(bystander) == {1, 7}, "the CPUs came back")
+        self.assertIn(f"process {process.pid} (python3) has exited",
+                      " ".join(self.json("status")["remarks"]))
+        self.assertEqual(judge.read("/proc/irq/default_smp_affinity"), "ff")
+        self.tear_down_to(before)
+
+    def test_what_cannot_be_adopted_is_refused_by_name(self):
+        process, threads = self.program()
+        before = judge.state()
+        for words, phrase in [([4000000], "no running process 4000000"),
+                              ([2], "(kthreadd) is a kernel thread"),
+                              ([threads["cold"]], f"is a thread of process {process.pid}"),
+                              ([process.pid, "--threads", "warm", *HOW], "no thread of process")]:
+            self.refused(["adopt", *words], phrase, "Nothing was changed")
+        if HOW:
+            self.refused(["adopt", process.pid], "--leave-cgroup", "escapes its limits", status=1)
+        self.assert_restored(before)
+
+    @only_systemd
+    def test_one_thread_of_a_service_keeps_its_limits(self):
+        self.service("app")
+        threads = self.threads_of_service("app")
+        before = judge.state()
+        self.quietcore("adopt", "--unit", "app", "--threads", "hot-*", *HOW)
+        self.systemctl("daemon-reload")
+        self.assertEqual((cpus_of(threads["hot-1"]), cpus_of(threads["cold"])),
+                         (WORKER, set(range(6))))
+        self.assertRegex(cgroups_of(threads["hot-1"]), "0::/system.slice/app.service")
+        self.assertEqual(self.main_pid("app"), threads["python3"])
+        self.tear_down_to(before)
+
+    @only_systemd
+    def test_a_service_that_stops_gives_its_cpus_back(self):
+        self.service("app")
+        self.threads_of_service("app")
+        before = judge.state()
+        self.quietcore("adopt", "--unit", "app", *HOW)
+        self.systemctl("stop", "app")
+        self.eventually(lambda: judge.read("/proc/irq/default_smp_affinity") == "ff",
+                        "the CPUs came back")
+        self.assertIn("app.service has stopped", " ".join(self.json("status")["remarks"]))
+        self.systemctl("start", "app")
+        threads = self.threads_of_service("app")
+        self.quietcore("status", status=3)
+        self.quietcore("repair")
+        self.assertEqual(cpus_of(threads["cold"]), WORKER)
+        self.tear_down_to(before)
