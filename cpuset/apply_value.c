@@ -96,11 +96,11 @@ int apply_value(const struct change *change, const struct step *step, struct err
 
 	if (!current)
 		return error->code == ENOENT ? 0 : -1;
-	/* A file may have gone, and left its folder behind. */
-	if (value_equal(step->type, current, step->value, NULL))
-		return step->type == VALUE_FILE && !*current
-			       ? value_change(step->file, step->type, "", error)
-			       : 0;
+	bool is_settled = value_equal(step->type, current, step->value, NULL);
+
+	/* A file that is as it should be may still lack its record, or have left its folder. */
+	if (is_settled && step->type != VALUE_FILE)
+		return 0;
 	/* Going back to an original that is on record needs no new record. */
 	if (!claim || step->type == VALUE_FILE || !same_text(claim->original, step->original) ||
 	    !value_equal(step->type, step->value, step->original, NULL))
@@ -109,7 +109,8 @@ int apply_value(const struct change *change, const struct step *step, struct err
 	if (change_commit(change, error) < 0)
 		return -1;
 	if (write_value(change, step, error) == 0) {
-		count_change(change, step, current);
+		if (!is_settled)
+			count_change(change, step, current);
 		return 0;
 	}
 	return step->irq == NO_IRQ ? -1 : accept_refusal(change, step, error);

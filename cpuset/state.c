@@ -119,7 +119,9 @@ void state_close(struct state *state)
 
 bool state_is_orphaned(const struct state *state)
 {
-	return geteuid() == 0 && state->source != SOURCE_JOURNAL;
+	if (geteuid() == 0)
+		return state->source != SOURCE_JOURNAL;
+	return state->source == SOURCE_PUBLIC_SPEC && !file_exists(STATE_FOLDER);
 }
 
 char *state_fault(const struct state *state)

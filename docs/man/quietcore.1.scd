@@ -189,7 +189,7 @@ adopt = engine.service
 threads = match-*
 ```
 
-[machine] takes *scope*, *tune*, *perf-paranoid* and *shrink-others*. A partition
+The machine section takes *scope*, *tune*, *perf-paranoid* and *shrink-others*. A partition
 takes *cpus*, or *cores* and *node*; *balance*; *irqs* to steer onto it; and
 either *units* that start inside it and an existing *slice* to use, or a unit
 to *adopt*, with *threads* and *leave-cgroup*. Lists take commas, and ; or #

@@ -66,6 +66,7 @@ int adopt_spec(const struct adopt_request *request, struct spec *spec, struct er
 		return fail_prepend(error, "--threads: ");
 	partition->adoption.leaves_cgroup = request->leave_cgroup;
 	partition->adoption.by_command = true;
+	partition->adoption.has_default_name = !request->name;
 	partition->balanced = request->balance;
 	free(partition->name);
 	partition->name = request->name ? must_copy(request->name) : default_name(partition);

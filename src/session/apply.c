@@ -43,6 +43,21 @@ static int refuse_name(const struct partition *partition, struct error *error)
 		partition->owner.tid, partition->name);
 }
 
+/* Two adopted programs may well have the same name. */
+static void add_with_free_name(struct spec *spec, const struct partition *partition)
+{
+	char *name = must_copy(partition->name);
+
+	for (int number = 2; spec_find(spec, name); number++) {
+		free(name);
+		name = must_format("%s-%d", partition->name, number);
+	}
+	struct partition *added = spec_add_copy(spec, partition);
+
+	free(added->name);
+	added->name = name;
+}
+
 static int combine(enum request_kind kind, const struct spec *asked, const struct spec *surviving,
 		   struct spec *spec, struct error *error)
 {
@@ -51,12 +66,14 @@ static int combine(enum request_kind kind, const struct spec *asked, const struc
 	for_each_item(partition, surviving) {
 		if (!stays(kind, partition, asked))
 			continue;
-		if (spec_find(asked, partition->name))
+		const struct partition *rival = spec_find(asked, partition->name);
+
+		if (rival && !rival->adoption.has_default_name)
 			return refuse_name(partition, error);
 		spec_add_copy(spec, partition);
 	}
 	for_each_item(partition, asked)
-		spec_add_copy(spec, partition);
+		add_with_free_name(spec, partition);
 	return 0;
 }
 
@@ -161,7 +178,8 @@ static int choose_spec(enum request_kind kind, const struct spec *asked, const s
 	if (place_request(kind, asked, state, &application->spec, warnings, error) < 0)
 		return -1;
 	if (kind == REQUEST_ADOPT)
-		return adopt_check(spec_find(&application->spec, asked->items->name), state, error);
+		return adopt_check(&application->spec.items[application->spec.count - 1], state,
+				   error);
 	if (kind == REQUEST_FLAGS)
 		return add_to_layout(state, &application->spec, error);
 	return 0;

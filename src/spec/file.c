@@ -137,12 +137,23 @@ static int store_pair(struct parser *parser, const char *key, const char *value)
 			  key);
 }
 
+/* As people write a value in a shell's files. */
+static char *without_quotes(const char *value)
+{
+	size_t length = strlen(value);
+
+	if (length >= 2 && strchr("\"'", value[0]) && value[length - 1] == value[0])
+		return must(strndup(value + 1, length - 2));
+	return must_copy(value);
+}
+
 static int handle_pair(void *context, const char *section, const char *key, const char *value)
 {
 	struct parser *parser = context;
+	auto_free char *bare = without_quotes(value);
 
 	(void)section;
-	parser->failed = store_pair(parser, key, value) < 0;
+	parser->failed = store_pair(parser, key, bare) < 0;
 	return 1;
 }
 

@@ -46,7 +46,8 @@ struct adoption {
 	char *process_name;
 	struct notes threads; /* name patterns; none for every thread */
 	bool leaves_cgroup;
-	bool by_command; /* and not by a file */
+	bool has_default_name; /* which may be changed to keep it apart from another */
+	bool by_command;       /* and not by a file */
 };
 
 struct partition {

@@ -57,7 +57,7 @@ static json_t *partition_to_json(const struct partition *partition)
 	json_put(object, "units", json_notes(&partition->units));
 	json_put(object, "slice", json_text(partition->slice));
 	json_put(object, "dormant", json_boolean(partition->dormant));
-	if (partition_is_adopted(partition))
+	if (partition_is_adopted(partition) || partition->adoption.by_command)
 		json_put(object, "adopt", adoption_to_json(&partition->adoption));
 	put_task(object, "owner", &partition->owner);
 	put_machine_options(object, &partition->machine);

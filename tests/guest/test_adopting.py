@@ -65,6 +65,17 @@ class Adopting(MachineCase):
         self.assertEqual(judge.read("/proc/irq/default_smp_affinity"), "ff")
         self.tear_down_to(before)
 
+    def test_two_programs_of_one_name_each_get_a_partition(self):
+        pids = [self.sleeper(), self.sleeper()]
+        before = judge.state()
+        for pid in pids:
+            self.quietcore("adopt", pid, *HOW)
+        self.assertFalse(self.json("adopt", pids[0], *HOW)["changed"])
+        self.assertEqual(sorted(self.partitions()), ["cat", "cat-2"])
+        self.quietcore("teardown", "cat")
+        self.assertEqual([cpus_of(pid) for pid in pids], [{0, 1, 2, 3, 6, 7}, {4, 5}])
+        self.tear_down_to(before)
+
     def test_what_cannot_be_adopted_is_refused_by_name(self):
         process, threads = self.program()
         before = judge.state()

@@ -96,14 +96,17 @@ class Keeping(MachineCase):
         self.assert_restored(before)
 
 
-class BeforeReboot(MachineCase):
+class BeforeReboot(MachineCase, RedisChecks):
+    def tearDown(self):
+        """It all stays up, so that shutting down is tested too."""
+
     def test_install_and_enable(self):
         shutil.copy(ROOT / "lib/libcgroup.so.2", "/usr/lib/x86_64-linux-gnu")
         self.call("dpkg", "-i", "--ignore-depends=libcgroup2", *(ROOT / "build").glob("*.deb"))
         Path("/etc/quietcore.conf").write_text(REDIS_SPEC)
         self.systemctl("set-property", "redis-server", "MemoryMax=200M")
-        self.systemctl("enable", "quietcore", "redis-server")
-        self.assertEqual(self.systemctl("is-enabled", "quietcore"), "enabled")
+        self.systemctl("enable", "--now", "quietcore", "redis-server")
+        self.assert_redis_is_isolated()
 
 
 class AfterReboot(MachineCase, RedisChecks):

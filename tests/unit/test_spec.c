@@ -62,7 +62,7 @@ TEST(a_file_as_people_save_it_reads_as_the_clean_one)
 		place(EIGHT_CPUS,
 		      "\xef\xbb\xbf# ours\r\n\r\n[ Partition\tfeed ] ; fast\r\n\tCPUS\t=\t2-3;x\r\n"
 		      "\tIrqs: 4 ,eth0-rx-*  # queues\r\n[partition engine]\r  cores=1\r  node=1\n"
-		      "[partition load]\ncpus = 4-5\nbalance = True\n"
+		      "[partition load]\ncpus = \"4-5\"\nbalance = True\n"
 		      "[MACHINE]\nTune = ALL\nperf-paranoid = 1\nshrink-others = Yes",
 		      NULL, &messy),
 		0);
