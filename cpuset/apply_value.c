@@ -95,7 +95,7 @@ int apply_value(const struct change *change, const struct step *step, struct err
 	const struct claim *claim = ledger_claim(change->ledger, step->file);
 
 	if (!current)
-		return error->code == ENOENT ? 0 : -1;
+		return value_is_gone(error) ? 0 : -1;
 	bool is_settled = value_equal(step->type, current, step->value, NULL);
 
 	/* A file that is as it should be may still lack its record, or have left its folder. */

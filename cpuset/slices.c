@@ -74,6 +74,23 @@ static int open_up(const struct change *change, const char *path, struct error *
 	return value_change(path, VALUE_LIST, list, error);
 }
 
+/* systemd writes the file too, but in its own time, and it keeps a refusal to itself. */
+static int settle_list(const struct change *change, const char *path, const char *value,
+		       struct error *error)
+{
+	auto_free char *now = value_read(path, VALUE_LIST, error);
+
+	if (!now)
+		return -1;
+	if (value_equal(VALUE_LIST, now, value, NULL))
+		return 0;
+	if (value_change(path, VALUE_LIST, value, error) == 0)
+		return 0;
+	if (!*value && error->code == ENOSPC)
+		return open_up(change, path, error);
+	return -1;
+}
+
 int unit_cpuset_change(const struct change *change, const char *path, const char *value,
 		       struct error *error)
 {
@@ -84,17 +101,10 @@ int unit_cpuset_change(const struct change *change, const char *path, const char
 		return -1;
 	if (systemd_allow(unit, property_of(path), set, error) < 0)
 		return -1;
-	auto_free char *now = value_read(path, VALUE_LIST, error);
-
-	/* With the last limit lifted, systemd may have switched the controller off. */
-	if (!now)
-		return cpus_empty(set) && error->code == ENOENT ? 0 : -1;
-	if (value_equal(VALUE_LIST, now, value, NULL) ||
-	    value_change(path, VALUE_LIST, value, error) == 0)
+	if (settle_list(change, path, value, error) == 0)
 		return 0;
-	if (cpus_empty(set) && error->code == ENOSPC)
-		return open_up(change, path, error);
-	return -1;
+	/* With the last limit lifted, systemd may switch the controller off at any moment. */
+	return cpus_empty(set) && value_is_gone(error) ? 0 : -1;
 }
 
 int slice_retire(const struct hierarchy *hierarchy, const char *slice, struct error *error)

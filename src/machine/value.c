@@ -36,6 +36,11 @@ char *value_read(const char *path, enum value_type type, struct error *error)
 	return value;
 }
 
+bool value_is_gone(const struct error *error)
+{
+	return error->code == ENOENT || error->code == ENODEV;
+}
+
 bool value_equal(enum value_type type, const char *left, const char *right, const cpus_t *within)
 {
 	auto_cpus cpus_t *left_cpus = value_to_cpus(type, left);

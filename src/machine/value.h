@@ -17,6 +17,8 @@ const char *value_type_name(enum value_type type);
 enum value_type value_type_named(const char *name);
 
 char *value_read(const char *path, enum value_type type, struct error *error);
+/* Whether a read or write failed because the file went, before it was opened or after. */
+bool value_is_gone(const struct error *error);
 /* Sets of CPUs compare as sets, and only within the given CPUs unless that is NULL. */
 bool value_equal(enum value_type type, const char *left, const char *right, const cpus_t *within);
 /* NULL for text and files. */
