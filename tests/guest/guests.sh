@@ -5,24 +5,37 @@ set -uo pipefail
 
 build=$1 wanted=$2 pattern=${3:-.}
 odd=test_odd_machines
-every='test_main_job test_recovery test_neighbours test_specs test_restoring'
+live=test_specs.Specs.test_one_partition_changes_while_a_loop_in_another_sees_nothing
+redis=test_services.Services.test_the_stock_redis_unit
+thread=test_adopting.Adopting.test_one_thread_of_a_service_keeps_its_limits
+basics='test_main_job test_recovery test_neighbours'
+specs='test_specs test_restoring'
+programs='test_services test_adopting test_keeping.Keeping'
 # name | pace | boot.sh's options | tests. The longest come first.
 # The pace is quick (make test), slow (make test-slow) or both.
 # With --reboots the tests run after each boot; a row may instead give each boot its own: A then B.
 guests="
-6.12-systemd    | quick | --systemd                            | $every test_systemd test_launching
-6.1-v1          | quick | --kernel 6.1 --cgroup v1             | $every test_launching
-6.1-v2          | quick | --kernel 6.1 --slow-disk             | $every test_running.Causes
-6.12-v2         | quick | --slow-disk                          | test_running
-sweep-6.1-v1    | both  | --kernel 6.1 --cgroup v1             | test_sweeps
-sweep-6.1-v2    | both  | --kernel 6.1                         | test_sweeps
-sweep-6.12-v2   | both  |                                      | test_sweeps
-6.1-hybrid      | quick | --kernel 6.1 --cgroup hybrid --systemd | test_main_job
-6.1-noprefix    | quick | --kernel 6.1 --cgroup noprefix --shape pair | $odd.TwoCpus
-6.12-two-cpus   | quick | --shape pair                         | $odd.TwoCpus
-6.12-isolcpus   | quick | --append isolcpus=6-7 --append nohz_full=6-7 --shape memoryless | $odd.Isolcpus $odd.Memoryless
-6.1-isolcpus    | quick | --kernel 6.1 --append isolcpus=6-7 --append nohz_full=6-7 | $odd.Isolcpus
-6.12-no-cpuset  | quick | --shape pair --append cgroup_disable=cpuset | $odd.NoCpuset"
+6.1-v2           | quick | --kernel 6.1                          | test_main_job $specs
+6.12-systemd     | quick | --systemd                             | test_main_job $live test_systemd
+6.12-v2          | quick | --slow-disk                           | test_running test_neighbours
+6.1-v1           | quick | --kernel 6.1 --cgroup v1              | test_main_job test_recovery $live
+debian-13        | quick | --debian 13 --systemd                 | $redis $thread
+sweep-6.12-v2    | both  |                                       | test_sweeps
+sweep-6.1-v1     | slow  | --kernel 6.1 --cgroup v1              | test_sweeps
+sweep-6.1-v2     | slow  | --kernel 6.1                          | test_sweeps
+all-debian-13    | slow  | --debian 13 --systemd                 | test_main_job $specs $programs
+all-6.12-systemd | slow  | --systemd                             | $basics $specs $programs test_launching
+all-6.1-v1       | slow  | --kernel 6.1 --cgroup v1              | test_neighbours $specs $programs test_launching
+all-6.1-v2       | slow  | --kernel 6.1 --slow-disk              | test_recovery test_neighbours test_running.Causes
+6.1-systemd      | slow  | --kernel 6.1 --systemd                | $live $programs
+newest           | slow  | --kernel newest --debian 13 --systemd | test_main_job $live test_restoring $programs
+reboot           | slow  | --debian 13 --reboots                 | test_keeping.BeforeReboot then test_keeping.AfterReboot
+6.1-hybrid       | slow  | --kernel 6.1 --cgroup hybrid --systemd | test_main_job test_adopting
+6.1-isolcpus     | slow  | --kernel 6.1 --append isolcpus=6-7 --append nohz_full=6-7 | $odd.Isolcpus
+6.12-isolcpus    | quick | --append isolcpus=6-7 --append nohz_full=6-7 --shape memoryless | $odd.Isolcpus $odd.Memoryless
+6.1-noprefix     | quick | --kernel 6.1 --cgroup noprefix --shape pair | $odd.TwoCpus
+6.12-two-cpus    | quick | --shape pair                          | $odd.TwoCpus
+6.12-no-cpuset   | quick | --shape pair --append cgroup_disable=cpuset | $odd.NoCpuset"
 
 # The guest's command for a row's tests. At each `then` it reboots, if all has passed so far.
 command_for() {

@@ -48,8 +48,10 @@ class Sweeps(MachineCase):
         if command == CHANGE:
             self.write("second", SECOND)
             self.quietcore("apply", self.write("first", FIRST))
+        # The filter spares most stops, but a signal that is injected at one of its stops is lost.
+        fast = ["-f"] if "signal=" in " ".join(more) else ["-f", "--seccomp-bpf"]
         # On one CPU, as each stop of the tracee would otherwise wake another emulated CPU.
-        return self.call("taskset", "-c", "0", "strace", "-f", "--seccomp-bpf", "-o", "trace",
+        return self.call("taskset", "-c", "0", "strace", *fast, "-o", "trace",
                          "-e", f"trace={calls}", *more, PROGRAM, *command, status=None)
 
     def points(self, command):
