@@ -78,13 +78,13 @@ int identity_resolve(struct identity *identity, struct error *error)
 	return 0;
 }
 
-static int set_limit(int resource, rlim_t value)
+static int set_limit(unsigned resource, rlim_t value)
 {
 	return setrlimit(resource, &(struct rlimit){value, value});
 }
 
 /* It never lowers one: a unit's LimitMEMLOCK= is meant for the command. */
-static void raise_limit(int resource, struct rlimit wanted, int *cause)
+static void raise_limit(unsigned resource, struct rlimit wanted, int *cause)
 {
 	struct rlimit limit;
 
