@@ -8,6 +8,18 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+/* systemd kills a unit by its cgroup, so leave the one that we were started from. */
+static void leave_unit(void)
+{
+	struct error ignored;
+
+	value_write("/sys/fs/cgroup/unified/cgroup.procs", "0", &ignored);
+	value_write("/sys/fs/cgroup/systemd/cgroup.procs", "0", &ignored);
+	/* Linux 6.1 gives a task that enters the root every CPU, those of partitions too. */
+	if (value_write("/sys/fs/cgroup/cgroup.procs", "0", &ignored) == 0)
+		task_set_affinity(0, NULL);
+}
+
 /* Out of our session and family. One that speaks for a dead command is deaf to signals too. */
 static _Noreturn void become(char *const *argv, int input, enum detached_stderr errors)
 {
@@ -18,6 +30,8 @@ static _Noreturn void become(char *const *argv, int input, enum detached_stderr 
 	if (errors == WITH_STDERR)
 		sigfillset(&blocked);
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
+	if (machine_runs_systemd())
+		leave_unit();
 	if (setsid() < 0 || fork() != 0)
 		_exit(0);
 	if (null < 0 || dup2(input, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
@@ -40,18 +54,10 @@ bool detach_self(const char *name, const char *argument, int input, enum detache
 
 void settle_detached(const char *name)
 {
-	static const char *const roots[] = {
-		"/sys/fs/cgroup/cgroup.procs",
-		"/sys/fs/cgroup/unified/cgroup.procs",
-		"/sys/fs/cgroup/systemd/cgroup.procs",
-	};
 	struct error ignored;
 
 	prctl(PR_SET_NAME, name);
 	if (chdir("/") < 0)
 		return;
 	value_write("/proc/self/oom_score_adj", "-1000", &ignored);
-	/* systemd kills a unit by its cgroup, so leave the one that we were started from. */
-	for (size_t i = 0; i < COUNT_OF(roots) && machine_runs_systemd(); i++)
-		value_write(roots[i], "0", &ignored);
 }

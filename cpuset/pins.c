@@ -1,8 +1,10 @@
 #include "cpuset/pins.h"
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "cpuset/pin_table.h"
 #include "machine/cgroup_tree.h"
+#include "machine/host.h"
 #include "spec/steering.h"
 
 /* A thread that is born during a pass may need another; one that keeps forking must not hold us. */
@@ -30,6 +32,7 @@ struct moves {
 struct pass {
 	const struct change *change;
 	const cpus_t *touched; /* CPUs that we, or the kernel for us, may have taken from anyone */
+	const cpus_t *offline;
 	bool applying;
 	int number;
 	struct pin_table table;
@@ -108,9 +111,20 @@ static const cpus_t *inherited_pin(const struct pass *pass, const struct thread 
 	return NULL;
 }
 
+/* The offline CPUs that a thread would get back with them. */
+static cpus_t *offline_part(const struct pass *pass, pid_t tid)
+{
+	auto_cpus cpus_t *whole = cpus_empty(pass->offline) ? NULL : task_whole_affinity(tid);
+
+	return whole ? cpus_common(whole, pass->offline) : cpus_new();
+}
+
 static void record_pin(const struct pass *pass, const struct task *task, const cpus_t *cpus)
 {
-	auto_free char *list = cpus_to_list(cpus);
+	auto_cpus cpus_t *whole = offline_part(pass, task->tid);
+
+	cpus_add_all(whole, cpus);
+	auto_free char *list = cpus_to_list(whole);
 	struct task_id id = {task->tid, task->born};
 
 	records_add_task(&pass->change->journal->records, RECORD_PIN, id, list, NULL);
@@ -219,6 +233,32 @@ static void plan_move(struct pass *pass, const struct thread *thread)
 		move->request = cpus_copy(thread->pinned);
 }
 
+/* Changing cpusets cuts offline CPUs out of masks, which shows only once they are online again. */
+static void return_offline_cpus(const struct pass *pass, const struct thread *thread)
+{
+	auto_cpus cpus_t *owed = cpus_copy(pass->offline);
+	auto_cpus cpus_t *before = offline_part(pass, thread->tid);
+	struct task task;
+
+	if (thread->pinned)
+		cpus_keep_only(owed, thread->pinned);
+	if (cpus_within(owed, before) || !read_movable(thread->tid, &task))
+		return;
+	/* In any other cpuset than the root, hotplug itself gives them back. */
+	auto_free char *cpuset = file_read("/proc/%d/task/%d/cpuset", task.tid, task.tid);
+
+	if (!same_text(cpuset, "/"))
+		return;
+	task_set_affinity(thread->tid, thread->pinned);
+	auto_cpus cpus_t *after = task_whole_affinity(thread->tid);
+
+	if (after && !cpus_within(owed, after))
+		notes_add(&pass->change->outcome->warnings,
+			  "this kernel gives a thread no CPU that is offline, so running programs "
+			  "will stay off %s. Once those are online, 'taskset -a -p' mends that.",
+			  CPUS_TEXT(pass->offline));
+}
+
 /* cpus is scratch space. */
 static void visit(struct pass *pass, pid_t tid, const struct cgroup_entry *entry, bool is_member,
 		  cpus_t *cpus)
@@ -236,6 +276,8 @@ static void visit(struct pass *pass, pid_t tid, const struct cgroup_entry *entry
 		record_repinning(pass, &thread);
 	if (!pass->applying)
 		return;
+	if (pass->number == 0 && !cpus_empty(pass->offline) && cpus_empty(pass->change->reserved))
+		return_offline_cpus(pass, &thread);
 	bool at_ease = !thread.pinned && cpus_equal(cpus, entry->effective) &&
 		       !cpus_overlap(cpus, pass->change->reserved);
 
@@ -277,7 +319,8 @@ static int run_pass(struct pass *pass, struct error *error)
 int pins_save(const struct change *change, struct error *error)
 {
 	auto_cpus cpus_t *none = cpus_new();
-	struct pass pass = {.change = change, .touched = change->ledger->touched};
+	auto_cpus cpus_t *offline = machine_offline_cpus();
+	struct pass pass = {change, change->ledger->touched, .offline = offline};
 
 	/* A setup that died before its first record of pins has taken no CPU from anyone. */
 	if (change->ledger->phase != LEDGER_READY && !change->ledger->has_pins)
@@ -315,7 +358,8 @@ static void pass_free(struct pass *pass)
 int pins_apply(const struct change *change, struct error *error)
 {
 	auto_cpus cpus_t *touched = cpus_union(change->ledger->touched, change->reserved);
-	CLEANUP(pass_free) struct pass pass = {change, touched, .applying = true};
+	auto_cpus cpus_t *offline = machine_offline_cpus();
+	CLEANUP(pass_free) struct pass pass = {change, touched, offline, .applying = true};
 
 	for (; pass.number < MOST_PASSES; pass.number++) {
 		size_t done = pass.moves.count;

@@ -20,6 +20,14 @@ cpus_t *machine_online_cpus(void)
 	return read_cpu_list("online");
 }
 
+cpus_t *machine_offline_cpus(void)
+{
+	auto_cpus cpus_t *present = read_cpu_list("present");
+	auto_cpus cpus_t *online = machine_online_cpus();
+
+	return cpus_without(present, online);
+}
+
 cpus_t *machine_isolcpus(void)
 {
 	return read_cpu_list("isolated");

@@ -7,6 +7,7 @@
 
 /* Each is empty where the kernel does not say. */
 cpus_t *machine_online_cpus(void);
+cpus_t *machine_offline_cpus(void);
 cpus_t *machine_isolcpus(void);
 
 bool machine_runs_systemd(void);

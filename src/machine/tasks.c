@@ -119,6 +119,19 @@ cpus_t *task_affinity(pid_t tid)
 	return cpus && task_read_affinity(tid, cpus) ? TAKE(cpus) : NULL;
 }
 
+cpus_t *task_whole_affinity(pid_t tid)
+{
+	static const char key[] = "\nCpus_allowed_list:\t";
+	auto_free char *status = file_read("/proc/%d/task/%d/status", tid, tid);
+	char *list = status ? strstr(status, key) : NULL;
+
+	if (!list)
+		return NULL;
+	list += strlen(key);
+	list[strcspn(list, "\n")] = '\0';
+	return cpus_from_list(list);
+}
+
 int task_set_affinity(pid_t tid, const cpus_t *cpus)
 {
 	unsigned long mask[MASK_WORDS];

@@ -41,6 +41,8 @@ pid_t task_process(pid_t tid);
 cpus_t *task_affinity(pid_t tid);
 /* The same into a set that is at hand, for passes over every thread. */
 bool task_read_affinity(pid_t tid, cpus_t *cpus);
+/* With the offline CPUs that it would get back. It is much slower. NULL if it is gone. */
+cpus_t *task_whole_affinity(pid_t tid);
 /* With cpus NULL, the task may use whatever its cpuset allows, now and later. Sets errno. */
 int task_set_affinity(pid_t tid, const cpus_t *cpus);
 

@@ -28,10 +28,13 @@ static int join(const struct binding *binding, struct error *error)
 
 	if (unit_is_slice(binding->group))
 		return join_scope(binding->group, error);
-	if (!strchr(binding->group, '/'))
-		return group_attach(binding->group, getpid(), error);
 	if (hierarchy_find(&hierarchy, error) < 0)
 		return -1;
+	bool is_threaded = hierarchy_reads(&hierarchy, binding->group, "cgroup.type", "threaded");
+
+	/* libcgroup would move us there as a thread, which works only within one domain. */
+	if (!is_threaded && !strchr(binding->group, '/'))
+		return group_attach(binding->group, getpid(), error);
 	return group_return(&hierarchy, binding->group, getpid(), error);
 }
 

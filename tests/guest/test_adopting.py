@@ -24,7 +24,7 @@ class Adopting(MachineCase):
 
     def remote_pages(self, pid):
         lines = [line for line in judge.read(f"/proc/{pid}/numa_maps").splitlines()
-                 if "file=" not in line]
+                 if "anon=" in line and "file=" not in line]
         return sum(int(pages) for line in lines for pages in re.findall(r"N0=(\d+)", line))
 
     def test_hot_threads_move_and_get_their_cgroup_and_pin_back(self):
@@ -97,7 +97,8 @@ class Adopting(MachineCase):
         self.systemctl("daemon-reload")
         self.assertEqual((cpus_of(threads["hot-1"]), cpus_of(threads["cold"])),
                          (WORKER, set(range(6))))
-        self.assertRegex(cgroups_of(threads["hot-1"]), "0::/system.slice/app.service")
+        self.assertRegex(cgroups_of(threads["hot-1"]),
+                         "0::/quietcore-app" if HOW else "0::/system.slice/app.service")
         self.assertEqual(self.main_pid("app"), threads["python3"])
         self.tear_down_to(before)
 

@@ -105,7 +105,8 @@ class BeforeReboot(MachineCase, RedisChecks):
         self.call("dpkg", "-i", "--ignore-depends=libcgroup2", *(ROOT / "build").glob("*.deb"))
         Path("/etc/quietcore.conf").write_text(REDIS_SPEC)
         self.systemctl("set-property", "redis-server", "MemoryMax=200M")
-        self.systemctl("enable", "--now", "quietcore", "redis-server")
+        for unit in ("quietcore", "redis-server"):
+            self.systemctl("enable", "--now", unit)
         self.assert_redis_is_isolated()
 
 

@@ -18,6 +18,10 @@ class MainJob(MachineCase):
         self.assertEqual([cpus_of(pid) for pid in pids], [{0, 1, 2, 3}, {0, 1, 2, 3}, {0, 1}, {1}])
         if SYSTEMD:
             self.call("systemctl", "daemon-reload")
+            # Newer versions reopen their pressure triggers, and so start a kernel thread.
+            late = judge.intruders({4, 5, 6, 7})
+            if late and all("psimon" in line for line in late):
+                self.quietcore("repair")
             self.assert_isolated()
         status = self.json("status")
         self.assertEqual((status["worker"], status["load"]["cpus"], status["housekeeping"]),

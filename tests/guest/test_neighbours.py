@@ -5,7 +5,7 @@ import re
 import unittest
 
 from guest import judge
-from guest.machine import MOUNT, V2, MachineCase, only_v2, write
+from guest.machine import MOUNT, NESTS, V2, MachineCase, only_v2, write
 from support import PROGRAM, cpus_of
 
 
@@ -81,6 +81,16 @@ class Neighbours(MachineCase):
         activity = self.json("measure", "spin", "--cpus", "7", "--duration", "300ms")["series"][0]
         self.assertIn("LOC", [row["label"] for row in activity["activity"]["interrupts"]])
         self.tear_down_to(before)
+
+    def test_threads_get_cpus_back_that_were_offline_all_the_while(self):
+        free, pinned = self.sleeper(range(8)), self.sleeper({0, 3, 6})
+        self.offline(3)
+        self.quietcore("setup")
+        warnings = self.quietcore("teardown").stderr
+        write("/sys/devices/system/cpu/cpu3/online", 1)
+        whole = [cpus_of(pid) for pid in (free, pinned)] == [set(range(8)), {0, 3, 6}]
+        self.assertEqual(whole, "will stay off 3" not in warnings)
+        self.assertTrue(whole or not NESTS)
 
     def test_a_worker_cpu_goes_offline(self):
         before = judge.state()
