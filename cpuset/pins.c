@@ -276,7 +276,7 @@ static void visit(struct pass *pass, pid_t tid, const struct cgroup_entry *entry
 		record_repinning(pass, &thread);
 	if (!pass->applying)
 		return;
-	if (pass->number == 0 && !cpus_empty(pass->offline) && cpus_empty(pass->change->reserved))
+	if (!cpus_empty(pass->offline) && cpus_empty(pass->change->reserved))
 		return_offline_cpus(pass, &thread);
 	bool at_ease = !thread.pinned && cpus_equal(cpus, entry->effective) &&
 		       !cpus_overlap(cpus, pass->change->reserved);
