@@ -67,6 +67,23 @@ QC_API int qc_recorders_save(qc_recorder *const *recorders, size_t count, const 
 QC_API int qc_recorder_save(qc_recorder *recorder, const char *path);
 QC_API void qc_recorder_free(qc_recorder *recorder);
 
+/* A thread's slowest moments, in fixed memory, for `quietcore explain --spikes`. */
+typedef struct qc_spikes qc_spikes;
+
+#define QC_MOST_SPIKES 1000000
+
+/* Keeps the longest `capacity`, from 1 to QC_MOST_SPIKES. Create it in the thread that it is for.
+ */
+QC_API qc_spikes *qc_spikes_new(size_t capacity);
+/* start_ns is from qc_now_ns. No allocation, lock or system call. A length below 1 is ignored. */
+QC_API void qc_spikes_add(qc_spikes *spikes, int64_t start_ns, int64_t length_ns);
+/* Replaces the file with what is kept so far. Adding may go on afterwards. */
+QC_API int qc_spikes_save(const qc_spikes *spikes, const char *path);
+/* The same for several threads in one file. None of them may be adding meanwhile. */
+QC_API int qc_spikes_save_all(qc_spikes *const *lists, size_t count, const char *path);
+/* NULL is ignored. */
+QC_API void qc_spikes_free(qc_spikes *spikes);
+
 #ifdef __cplusplus
 }
 #endif

@@ -71,6 +71,21 @@ int *qc\_recorders\_save*(qc\_recorder \*const \*recorders, size\_t count, const
 	Atomically writes a result for *quietcore report*, with a series for each
 	recorder.
 
+## Spikes
+
+qc\_spikes\* *qc\_spikes\_new*(size\_t capacity)
+	Keeps the _capacity_ longest moments of the thread that creates it, in fixed,
+	local memory. *qc\_spikes\_free*() releases it.
+
+void *qc\_spikes\_add*(spikes, int64\_t start\_ns, int64\_t length\_ns)
+	Offers a moment, with no allocation, lock or system call. _start\_ns_ is from
+	*qc\_now\_ns*(). One that is too short to be kept costs a comparison.
+
+int *qc\_spikes\_save*(spikes, const char \*path)++
+int *qc\_spikes\_save\_all*(qc\_spikes \*const \*lists, size\_t count, const char \*path)
+	Atomically writes a file for *quietcore explain --spikes*. Adding may go on
+	afterwards. If another thread has added to a list, its rows name no thread.
+
 *qc\_version*() gives the library's version.
 
 # SEE ALSO

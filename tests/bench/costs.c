@@ -1,10 +1,28 @@
-/* Prints the nanoseconds of a bare clock read and of qc_recorder_add, on the CPU that is named. */
+/*
+ * On the CPU that is named, prints the nanoseconds of a bare clock read, of qc_recorder_add, and of
+ * qc_spikes_add with random values and with values that only rise.
+ */
 #include "base/random.h"
 #include "measure/clock.h"
 #include "quietcore.h"
 
 #define REPEATS 50000000
 #define VALUES 4096
+#define SPIKES 100
+#define ABOVE_ANY_VALUE 2000000
+
+static double time_spikes(const int64_t *values, int64_t rise)
+{
+	qc_spikes *spikes = qc_spikes_new(SPIKES);
+	int64_t began = qc_now_ns();
+
+	for (int64_t i = 0; i < REPEATS; i++)
+		qc_spikes_add(spikes, i, values[i % VALUES] + i * rise);
+	int64_t ended = qc_now_ns();
+
+	qc_spikes_free(spikes);
+	return (double)(ended - began) / REPEATS;
+}
 
 int main(int argc, char **argv)
 {
@@ -27,8 +45,9 @@ int main(int argc, char **argv)
 
 	for (size_t i = 0; i < REPEATS; i++)
 		qc_recorder_add(recorder, values[i % VALUES]);
-	printf("%f %f\n", (double)(between - began) / REPEATS,
+	printf("%f %f ", (double)(between - began) / REPEATS,
 	       (double)(qc_now_ns() - between) / REPEATS);
+	printf("%f %f\n", time_spikes(values, 0), time_spikes(values, ABOVE_ANY_VALUE));
 	qc_recorder_free(recorder);
 	return 0;
 }

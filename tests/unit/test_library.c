@@ -2,6 +2,8 @@
 #include "quietcore.h"
 #include "unit.h"
 
+#include <pthread.h>
+
 TEST(a_recording_is_saved_whole)
 {
 	auto_scratch char *folder = scratch_new();
@@ -23,6 +25,49 @@ TEST(a_recording_is_saved_whole)
 	qc_recorder_free(recorders[1]);
 }
 
+TEST(the_longest_spikes_are_saved_in_order_of_time)
+{
+	auto_scratch char *folder = scratch_new();
+	auto_free char *path = must_format("%s/spikes.csv", folder);
+	auto_free char *expected =
+		must_format("start_ns,length_ns,tid\n27,999,%d\n54,998,%d\n81,997,%d", gettid(),
+			    gettid(), gettid());
+	qc_spikes *spikes = qc_spikes_new(3);
+
+	for (int64_t step = 0; step < 1000; step++)
+		qc_spikes_add(spikes, step, step * 37 % 1000);
+	assert_int_equal(qc_spikes_save(spikes, path), 0);
+	assert_int_equal(qc_spikes_save(spikes, "/nonexistent/spikes.csv"), -ENOENT);
+	auto_free char *text = file_read("%s", path);
+
+	assert_string_equal(text, expected);
+	qc_spikes_free(spikes);
+}
+
+static void *add_a_spike(void *spikes)
+{
+	qc_spikes_add(spikes, 5, 6);
+	qc_spikes_add(spikes, 7, -1);
+	return NULL;
+}
+
+TEST(spikes_that_another_thread_added_name_no_thread)
+{
+	auto_scratch char *folder = scratch_new();
+	auto_free char *path = must_format("%s/spikes.csv", folder);
+	qc_spikes *lists[] = {qc_spikes_new(8), qc_spikes_new(1)};
+	pthread_t other;
+
+	pthread_create(&other, NULL, add_a_spike, lists[0]);
+	pthread_join(other, NULL);
+	assert_int_equal(qc_spikes_save_all(lists, 2, path), 0);
+	auto_free char *text = file_read("%s", path);
+
+	assert_string_equal(text, "start_ns,length_ns,tid\n5,6,");
+	qc_spikes_free(lists[0]);
+	qc_spikes_free(lists[1]);
+}
+
 TEST(memory_is_zeroed_and_counted)
 {
 	qc_memory *memory = qc_memory_new((size_t)sysconf(_SC_PAGESIZE) + 1);
@@ -37,10 +82,13 @@ TEST(bad_arguments_are_errors)
 {
 	assert_null(qc_memory_new(0));
 	assert_null(qc_recorder_new(NULL));
+	assert_null(qc_spikes_new(0));
+	assert_null(qc_spikes_new(SIZE_MAX));
 	assert_int_equal(qc_thread_pin(-1), -EINVAL);
 	assert_int_equal(qc_thread_pin(100000), -EINVAL);
 	assert_true(qc_worker_cpus(NULL, 0) > 0);
 }
 
-RUN_TESTS(CASE(a_recording_is_saved_whole), CASE(memory_is_zeroed_and_counted),
+RUN_TESTS(CASE(a_recording_is_saved_whole), CASE(the_longest_spikes_are_saved_in_order_of_time),
+	  CASE(spikes_that_another_thread_added_name_no_thread), CASE(memory_is_zeroed_and_counted),
 	  CASE(bad_arguments_are_errors))
