@@ -9,6 +9,7 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
 OBJCOPY ?= objcopy
+BPF_CC ?= clang
 CFLAGS ?= -O2 -g
 JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
@@ -16,15 +17,21 @@ JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 FORTIFY = $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,\
 	$(if $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
 HARDENING ?= $(FORTIFY) -fstack-protector-strong
-PACKAGES := libcgroup numa hwloc jansson libtracefs libtraceevent inih libsystemd
+PACKAGES := libcgroup numa hwloc jansson libtracefs libtraceevent inih libsystemd libbpf
 pkg_config = $(shell $(PKG_CONFIG) $(1) 2>/dev/null)
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wconversion -Isrc -I. -Iinclude \
+	-DFOLLOW_OBJECT='"$(FOLLOW_OBJECT)"' \
 	$(patsubst -I%,-isystem %,$(call pkg_config,--cflags $(PACKAGES)))
 COMPILE = $(CC) $(SOURCE_FLAGS) -pthread -fPIC -fvisibility=hidden -ffunction-sections \
 	-fdata-sections $(HARDENING) $(CPPFLAGS) $(CFLAGS) $(WERROR)
 LINK = $(CC) $(CFLAGS) -pthread -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
 LIBS = $(call pkg_config,--libs $(PACKAGES)) -lm $(LDLIBS)
 LIBRARY_LIBS = $(call pkg_config,--libs numa hwloc jansson) -lm $(LDLIBS)
+# The filter that explain loads into the kernel. -g gives it the types that libbpf needs.
+FOLLOW_OBJECT = $(BUILD)/obj/src/trace/bpf/follow.o
+BPF_FLAGS = -target bpf -std=gnu11 -O2 -g -fdebug-compilation-dir=. -Wall -Wextra -Wconversion -Isrc \
+	$(patsubst -I%,-isystem %,$(call pkg_config,--cflags libbpf)) \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 CLI := $(call objects,$(wildcard src/cli/*.c))
@@ -39,10 +46,19 @@ all: $(BUILD)/quietcore $(BUILD)/$(SONAME) $(BUILD)/libquietcore.a
 
 check-build-packages:
 	@$(PKG_CONFIG) --exists $(PACKAGES) 2>/dev/null || scripts/packages.sh --name build
+	@command -v $(BPF_CC) >/dev/null || scripts/packages.sh --name build
 
 $(BUILD)/obj/%.o: %.c | check-build-packages
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c $< -o $@
+
+$(FOLLOW_OBJECT): src/trace/bpf/follow.c | check-build-packages
+	@mkdir -p $(@D)
+	$(BPF_CC) $(BPF_FLAGS) $(WERROR) -MMD -MP -c $< -o $@
+
+# It embeds the filter, which link-time optimisation would lose sight of.
+$(call objects,src/trace/follower.c): $(FOLLOW_OBJECT)
+$(call objects,src/trace/follower.c): COMPILE += -fno-lto
 
 $(BUILD)/core.a: $(CORE)
 	@rm -f $@
@@ -119,4 +135,4 @@ clean:
 	rm -rf $(BUILD)
 
 include tests/tests.mk
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(FOLLOW_OBJECT:.o=.d))

@@ -4,14 +4,14 @@
 set -euo pipefail
 
 declare -A needs=(
-	[build]='gcc libc6-dev make pkg-config libcgroup-dev libnuma-dev libhwloc-dev libjansson-dev libtracefs-dev libtraceevent-dev libinih-dev libsystemd-dev'
+	[build]='gcc clang libc6-dev make pkg-config libcgroup-dev libnuma-dev libhwloc-dev libjansson-dev libtracefs-dev libtraceevent-dev libinih-dev libsystemd-dev libbpf-dev'
 	[manual]='scdoc'
 	[deb]='dpkg-dev'
-	[test]='libcmocka-dev python3 g++ strace'
+	[test]='libcmocka-dev python3 g++ strace linux-perf'
 	[guest]='qemu-system-x86 mmdebstrap debian-archive-keyring busybox-static cpio e2fsprogs kmod xz-utils'
 	[lint]='clang clang-format clang-tidy shellcheck flake8 mypy'
 	[fuzz]='clang libclang-rt-dev'
-	[bench]='rt-tests python3 time'
+	[bench]='rt-tests python3 time linux-perf redis-server'
 )
 
 only_name=false

@@ -6,6 +6,7 @@
 #include "result/verdict.h"
 
 #include <signal.h>
+#include <sys/stat.h>
 
 int outputs_check(struct outputs *outputs, bool for_status, struct error *error)
 {
@@ -15,6 +16,25 @@ int outputs_check(struct outputs *outputs, bool for_status, struct error *error)
 	for_each_item(path, &outputs->paths)
 		if (output_check(*path, for_status, error) < 0)
 			return -1;
+	return 0;
+}
+
+static bool are_one_file(const char *left_path, const char *right_path)
+{
+	struct stat left;
+	struct stat right;
+
+	if (stat(left_path, &left) < 0 || stat(right_path, &right) < 0)
+		return same_text(left_path, right_path);
+	return left.st_dev == right.st_dev && left.st_ino == right.st_ino;
+}
+
+int outputs_spare(const struct outputs *outputs, const char *input, struct error *error)
+{
+	for_each_item(path, &outputs->paths)
+		if (are_one_file(*path, input))
+			return fail_input(error, "--output %s would overwrite the input %s.", *path,
+					  input);
 	return 0;
 }
 
@@ -57,7 +77,7 @@ int emit(const struct outputs *outputs, json_t *result, struct error *error)
 	return within_limits && result_is_valid(result) ? 0 : EXIT_BAD_VERDICT;
 }
 
-static void note_interruption(json_t *result)
+void note_interruption(json_t *result)
 {
 	json_put(result, "interrupted", json_boolean(interrupted()));
 	if (interrupted())

@@ -14,7 +14,8 @@ struct outputs {
 #define OUTPUT_OPTIONS(outputs)                                                                    \
 	JSON_OPTION(&(outputs)->json),                                                             \
 		LIST_OPTION("output", "FILE", &(outputs)->paths,                                   \
-			    "also write .json, .html, .svg, .csv, .hgrm, .txt or .prom; may be "   \
+			    "also write .json, .html, .svg, .csv, .hgrm, .txt, .prom or .trace; "  \
+			    "may be "                                                              \
 			    "repeated"),                                                           \
 		LIST_OPTION("limit", "STAT=T,...", &(outputs)->limit_texts,                        \
 			    "exit 3 if exceeded, as in p99.9=20us,max=100us")
@@ -23,6 +24,10 @@ struct outputs {
 int outputs_check(struct outputs *outputs, bool for_status, struct error *error);
 /* Tries every file, and fails if any failed. */
 int outputs_write_files(const struct outputs *outputs, const json_t *document, struct error *error);
+/* Refuses an output that is this input. */
+int outputs_spare(const struct outputs *outputs, const char *input, struct error *error);
+/* Records whether Ctrl-C cut the work short. */
+void note_interruption(json_t *result);
 /* Gives the exit status. */
 int emit(const struct outputs *outputs, json_t *result, struct error *error);
 /* Does a job's work, lowers the session however that ended, and emits the result. */

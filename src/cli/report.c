@@ -3,20 +3,6 @@
 #include "result/compare.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
-
-static int refuse_overwriting(int fd, const struct outputs *outputs, const char *path,
-			      struct error *error)
-{
-	struct stat input, output;
-
-	for_each_item(target, &outputs->paths)
-		if (fstat(fd, &input) == 0 && stat(*target, &output) == 0 &&
-		    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-			return fail_input(error, "--output %s would overwrite the input %s.",
-					  *target, path);
-	return 0;
-}
 
 static int report(const struct command *command, char **argv, struct error *error)
 {
@@ -38,9 +24,10 @@ static int report(const struct command *command, char **argv, struct error *erro
 
 		if (fd < 0)
 			return fail_input_errno(error, "cannot read %s", *path);
+		if (outputs_spare(&outputs, is_stdin ? "/dev/stdin" : *path, error) < 0)
+			return -1;
 		*path = is_stdin ? "stdin" : *path;
-		if (refuse_overwriting(fd, &outputs, *path, error) < 0 ||
-		    json_array_append_new(results, read_result(fd, *path, &reading, error)) < 0)
+		if (json_array_append_new(results, read_result(fd, *path, &reading, error)) < 0)
 			return -1;
 	}
 	auto_json *result = count == 1 ? json_incref(json_array_get(results, 0))

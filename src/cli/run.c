@@ -128,7 +128,7 @@ static void report(const struct job *job)
 	auto_notes struct notes notes = {0};
 	auto_table struct table table = {0};
 
-	command_explain(run, &notes);
+	command_add_notes(run, &notes);
 	tell("%s %s after %s%s: %s migration%s.", job->request.argv[0], how,
 	     DURATION_TEXT(run->wall_ns), place, COUNT_TEXT(run->total.migrations),
 	     PLURAL(run->total.migrations));

@@ -112,7 +112,7 @@ int user_worker_run(const struct placement_plan *plan, struct scenario *scenario
 		return -1;
 	}
 	launch_explain_limits(&run.launch, notes);
-	command_explain(&run, notes);
+	command_add_notes(&run, notes);
 	series->duration_ns = run.wall_ns;
 	series_append(&scenario->series, series);
 	scenario->counts = sched_sum(scenario->counts, run.total);

@@ -6,6 +6,8 @@
 
 #include <mntent.h>
 
+#define MOUNTS "/proc/self/mounts"
+
 static int explain_absence(struct error *error)
 {
 	auto_free char *command_line = file_read("/proc/cmdline");
@@ -19,35 +21,45 @@ static int explain_absence(struct error *error)
 		    "cgroup v1 with -o cpuset; in a container, have cpuset delegated to it.");
 }
 
-/* The cgroup version of a mount that holds cpuset; otherwise 0. */
-static int version_of(const struct mntent *mount)
+/* The cgroup version of a mount that holds the controller; otherwise 0. */
+static int version_of(const struct mntent *mount, const char *controller)
 {
 	if (same_text(mount->mnt_type, "cgroup2")) {
 		auto_free char *controllers = file_read("%s/cgroup.controllers", mount->mnt_dir);
 
-		return text_has_word(controllers, CONTROLLER, " ") ? 2 : 0;
+		return text_has_word(controllers, controller, " ") ? 2 : 0;
 	}
-	if (same_text(mount->mnt_type, CONTROLLER))
+	if (same_text(mount->mnt_type, controller))
 		return 1;
-	return same_text(mount->mnt_type, "cgroup") && hasmntopt(mount, CONTROLLER);
+	return same_text(mount->mnt_type, "cgroup") && hasmntopt(mount, controller);
 }
 
 /* Not through libcgroup, which fails where a sandbox has mounted the hierarchy twice. */
-int hierarchy_find(struct hierarchy *hierarchy, struct error *error)
+bool hierarchy_find_for(const char *controller, struct hierarchy *hierarchy)
 {
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	FILE *mounts = setmntent(MOUNTS, "re");
 	char buffer[2 * PATH_MAX];
 	struct mntent mount;
 
-	*hierarchy = (struct hierarchy){.prefix = CONTROLLER "."};
+	*hierarchy = (struct hierarchy){.prefix = ""};
 	if (!mounts)
-		return fail_errno(error, "cannot read /proc/self/mounts");
+		return false;
 	while (!hierarchy->version && getmntent_r(mounts, &mount, buffer, sizeof(buffer))) {
-		hierarchy->version = version_of(&mount);
+		hierarchy->version = version_of(&mount, controller);
 		snprintf(hierarchy->mount, sizeof(hierarchy->mount), "%s", mount.mnt_dir);
 	}
 	endmntent(mounts);
-	if (!hierarchy->version)
+	return hierarchy->version != 0;
+}
+
+int hierarchy_find(struct hierarchy *hierarchy, struct error *error)
+{
+	bool found = hierarchy_find_for(CONTROLLER, hierarchy);
+
+	hierarchy->prefix = CONTROLLER ".";
+	if (!found && access(MOUNTS, R_OK) < 0)
+		return fail_errno(error, "cannot read " MOUNTS);
+	if (!found)
 		return explain_absence(error);
 	if (hierarchy->version == 1 && !file_exists("%s/cpuset.cpus", hierarchy->mount))
 		hierarchy->prefix = "";
@@ -127,6 +139,11 @@ void hierarchy_threads(const struct hierarchy *hierarchy, const char *group, str
 
 char *cgroup_of_task(pid_t tid)
 {
+	return cgroup_of_task_for(tid, CONTROLLER);
+}
+
+char *cgroup_of_task_for(pid_t tid, const char *controller)
+{
 	auto_free char *text = file_read("/proc/%d/task/%d/cgroup", tid, tid);
 	const char *unified = "";
 
@@ -140,7 +157,7 @@ char *cgroup_of_task(pid_t tid)
 		*path = '\0';
 		if (same_text(line, "0:"))
 			unified = path + 2;
-		else if (text_has_word(line, CONTROLLER, ":,"))
+		else if (text_has_word(line, controller, ":,"))
 			return strdup(path + 2);
 	}
 	return strdup(unified);

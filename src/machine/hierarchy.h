@@ -15,6 +15,8 @@ struct hierarchy {
 
 /* It needs no root, and works on a read-only mount. */
 int hierarchy_find(struct hierarchy *hierarchy, struct error *error);
+/* The hierarchy of another controller, whose files are named in full. */
+bool hierarchy_find_for(const char *controller, struct hierarchy *hierarchy);
 
 /* Files are named without the "cpuset." prefix; those that start with "cgroup." have none. */
 char *hierarchy_path(const struct hierarchy *hierarchy, const char *group, const char *file);
@@ -38,6 +40,7 @@ void hierarchy_threads(const struct hierarchy *hierarchy, const char *group, str
 
 /* The cpuset that a task is in. NULL if the task is gone. */
 char *cgroup_of_task(pid_t tid);
+char *cgroup_of_task_for(pid_t tid, const char *controller);
 /* Whether name is group itself or lies below it. */
 bool cgroup_is_within(const char *name, const char *group);
 /* The last part of a group's name. */

@@ -1,6 +1,7 @@
 #include "machine/host.h"
 
 #include "base/file.h"
+#include "base/units.h"
 
 #include <sys/stat.h>
 
@@ -45,6 +46,27 @@ static bool is_in_namespace(const char *path, ino_t first)
 	return stat(path, &file) == 0 && file.st_ino != first;
 }
 
+uint32_t machine_pid_namespace(void)
+{
+	struct stat file;
+
+	if (stat("/proc/self/ns/pid", &file) < 0 || file.st_ino == FIRST_PID_NAMESPACE)
+		return 0;
+	return (uint32_t)file.st_ino;
+}
+
+int64_t machine_monotonic_offset_ns(void)
+{
+	auto_free char *offsets = file_read("/proc/self/timens_offsets");
+	char *rest;
+
+	if (!offsets || !starts_with(offsets, "monotonic"))
+		return 0;
+	int64_t seconds = strtoll(offsets + strlen("monotonic"), &rest, 10);
+
+	return seconds * NS_PER_S + strtoll(rest, NULL, 10);
+}
+
 bool hierarchy_is_nested(const struct hierarchy *hierarchy)
 {
 	/* Only the true root lacks cgroup.type on v2, and only it has release_agent on v1. */
@@ -55,7 +77,7 @@ bool hierarchy_is_nested(const struct hierarchy *hierarchy)
 
 bool machine_is_container(const struct hierarchy *hierarchy)
 {
-	if (is_in_namespace("/proc/self/ns/pid", FIRST_PID_NAMESPACE))
+	if (machine_pid_namespace())
 		return true;
 	if (is_in_namespace("/proc/self/ns/cgroup", FIRST_CGROUP_NAMESPACE))
 		return true;

@@ -11,6 +11,10 @@ cpus_t *machine_offline_cpus(void);
 cpus_t *machine_isolcpus(void);
 
 bool machine_runs_systemd(void);
+/* The inode number of our PID namespace; 0 if it is the first one. */
+uint32_t machine_pid_namespace(void);
+/* How far our CLOCK_MONOTONIC is ahead of the kernel's, in a time namespace. */
+int64_t machine_monotonic_offset_ns(void);
 /* Whether we see only a part of the machine's processes or cgroups. */
 bool machine_is_container(const struct hierarchy *hierarchy);
 /* Whether the hierarchy's top is not the kernel's root cgroup. */

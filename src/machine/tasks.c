@@ -9,6 +9,7 @@
 
 /* Eight times what Linux can be built for. */
 #define MASK_WORDS (65536 / 64)
+#define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
 #define PF_NO_SETAFFINITY 0x04000000
 #define POLICY_DEADLINE 6
@@ -18,6 +19,8 @@ enum stat_field {
 	STAT_STATE = 3,
 	STAT_PARENT = 4,
 	STAT_FLAGS = 9,
+	STAT_MINOR_FAULTS = 10,
+	STAT_MAJOR_FAULTS = 12,
 	STAT_BORN = 22,
 	STAT_CPU = 39,
 	STAT_POLICY = 41
@@ -45,6 +48,9 @@ bool task_parse_stat(const char *text, struct task *task)
 	task->parent = (pid_t)fields[STAT_PARENT];
 	task->born = fields[STAT_BORN];
 	task->cpu = (int)fields[STAT_CPU];
+	task->minor_faults = (int64_t)fields[STAT_MINOR_FAULTS];
+	task->major_faults = (int64_t)fields[STAT_MAJOR_FAULTS];
+	task->exiting = fields[STAT_FLAGS] & PF_EXITING;
 	task->kernel = fields[STAT_FLAGS] & PF_KTHREAD;
 	task->movable =
 		!(fields[STAT_FLAGS] & PF_NO_SETAFFINITY) && fields[STAT_POLICY] != POLICY_DEADLINE;
@@ -93,6 +99,18 @@ int task_served_irq(const struct task *task)
 	if (!task->kernel || !starts_with(task->name, "irq/"))
 		return -1;
 	return (int)strtol(task->name + strlen("irq/"), NULL, 10);
+}
+
+pid_t task_inner_tid(pid_t tid)
+{
+	auto_free char *status = file_read("/proc/%d/task/%d/status", tid, tid);
+	const char *line = status ? strstr(status, "\nNSpid:") : NULL;
+
+	if (!line)
+		return 0;
+	const char *last = memrchr(line, '\t', 1 + strcspn(line + 1, "\n"));
+
+	return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
 pid_t task_process(pid_t tid)

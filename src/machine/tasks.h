@@ -11,7 +11,9 @@ struct task {
 	char state;
 	int cpu;       /* where it last ran */
 	uint64_t born; /* ticks since boot: with tid, it names a task for good */
+	int64_t minor_faults, major_faults;
 	bool kernel;
+	bool exiting;
 	bool movable; /* its affinity can be set */
 };
 
@@ -37,6 +39,8 @@ uint64_t task_ticks_now(void);
 /* The IRQ whose threaded handler it is, or -1. */
 int task_served_irq(const struct task *task);
 pid_t task_process(pid_t tid);
+/* What gettid tells the task itself, which differs in a container. 0 if it is gone. */
+pid_t task_inner_tid(pid_t tid);
 /* NULL if it is gone. 0 means the calling thread. */
 cpus_t *task_affinity(pid_t tid);
 /* The same into a set that is at hand, for passes over every thread. */

@@ -85,7 +85,7 @@ void command_finish(struct command_run *run)
 		all.voluntary + all.involuntary > seen.voluntary + seen.involuntary + SWITCH_SLACK;
 }
 
-void command_explain(const struct command_run *run, struct notes *notes)
+void command_add_notes(const struct command_run *run, struct notes *notes)
 {
 	bool counted = run->migrations.value >= 0;
 

@@ -3,7 +3,6 @@
 #include "base/file.h"
 
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 static const struct {
 	const char *name;
@@ -18,12 +17,6 @@ static const struct {
 	{"task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK},
 	{"cpu-migrations", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS},
 };
-
-int perf_open(struct perf_event_attr *attributes, pid_t pid, int cpu)
-{
-	attributes->size = sizeof(*attributes);
-	return (int)syscall(SYS_perf_event_open, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-}
 
 static bool is_denial(int cause)
 {

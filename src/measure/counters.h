@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/notes.h"
-
-#include <linux/perf_event.h>
+#include "machine/perf.h"
 
 enum counter_kind {
 	COUNTER_CACHE_MISSES,
@@ -27,8 +26,6 @@ struct counter {
 	enum counter_state state;
 	int64_t value; /* UNAVAILABLE unless counted or scaled */
 };
-
-int perf_open(struct perf_event_attr *attributes, pid_t pid, int cpu);
 
 /* For the calling thread from counter_start on; or, with a pid, for it and its children from exec
  * on. */

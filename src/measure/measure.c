@@ -2,10 +2,9 @@
 
 #include "base/alloc.h"
 #include "machine/describe.h"
+#include "machine/perf.h"
 #include "measure/activity.h"
 #include "measure/tracer.h"
-
-#include <sys/resource.h>
 
 #define POLL_NS (50 * NS_PER_MS)
 #define EXPLAIN_POLL_NS (10 * NS_PER_MS)
@@ -36,12 +35,7 @@ static int await_ready(const struct samplers *samplers, struct error *error)
 static int start_tracing(const struct samplers_request *request, struct measurement *measurement,
 			 struct tracing *tracing, struct error *error)
 {
-	struct rlimit files;
-
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0) { /* each CPU takes some twenty */
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
+	perf_raise_descriptor_limit();
 	for (size_t i = 0; i < measurement->samplers.count; i++) {
 		const struct sampler *member = &measurement->samplers.items[i];
 		struct causes *causes = measurement->findings[i].causes =
@@ -92,7 +86,7 @@ static void finish_causes(struct measurement *measurement, const struct tracing 
 		struct cpu_findings *findings = &measurement->findings[i];
 
 		causes_add_unknown(findings->causes, probe->dropped, probe->dropped_ns);
-		causes_name_functions(findings->causes, "/proc/kallsyms");
+		causes_finish(findings->causes, KALLSYMS);
 		findings->traced_events = tracing->items[i].events;
 		findings->lost_events = tracing->items[i].lost_events;
 	}
@@ -135,6 +129,8 @@ void measurement_free(struct measurement *measurement)
 {
 	for (size_t i = 0; measurement->findings && i < measurement->samplers.count; i++) {
 		json_decref(measurement->findings[i].activity);
+		if (measurement->findings[i].causes)
+			causes_free(measurement->findings[i].causes);
 		free(measurement->findings[i].causes);
 	}
 	free(measurement->findings);

@@ -10,3 +10,5 @@ typedef bool chart(const json_t *result, FILE *out);
 chart chart_timeline, chart_percentiles;
 /* chart_migration.c */
 chart chart_recovery, chart_sweep;
+/* chart_lanes.c: the first takes one of a result's windows, the second the result. */
+chart chart_lanes, chart_worst_window;

@@ -8,6 +8,7 @@ void write_text(const json_t *result, FILE *out);
 void write_html(const json_t *result, FILE *out);
 void write_svg(const json_t *result, FILE *out);
 void write_csv(const json_t *result, FILE *out);
+void write_trace(const json_t *result, FILE *out);
 /* The format holds one series, so this takes a series. */
 void write_hgrm(const json_t *series, FILE *out);
 /* Takes the document of the status command too. */

@@ -35,9 +35,14 @@ void table_time_cell(struct table *table, const json_t *object, const char *key)
 
 void table_of_latency(const json_t *result, struct table *table)
 {
-	table_start(table, result_is(result, "migrate") ? "Time of a trial" : "Latency",
-		    "<series|samples|min|p50|p99|p99.9|max");
+	const char *title = result_is(result, "migrate") ? "Time of a trial" : "Latency";
+
+	if (series_is_thread(json_array_get(result_series(result), 0)))
+		title = "Latency from wake-up to running";
+	table_start(table, title, "<series|samples|min|p50|p99|p99.9|max");
 	for_each_member(series, result_series(result)) {
+		if (series_is_thread(series) && !(json_get_number(series, "samples") > 0))
+			continue;
 		table_series_row(table, series);
 		table_count_cell(table, series, "samples");
 		for (size_t i = 0; i < COUNT_OF(summary_statistics); i++)
@@ -67,6 +72,8 @@ void table_of_scheduling(const json_t *result, struct table *table)
 		const json_t *switches = json_object_get(series, "switches");
 
 		if (!switches && !json_is_number(json_object_get(series, "migrations")))
+			continue;
+		if (series_is_thread(series)) /* table_of_thread_counts has it */
 			continue;
 		table_series_row(table, series);
 		table_count_cell(table, series, "migrations");
@@ -99,7 +106,7 @@ void table_of_stalls(const json_t *result, struct table *table)
 	}
 }
 
-static void culprit_cells(struct table *table, const json_t *culprit)
+void table_culprit_cells(struct table *table, const json_t *culprit)
 {
 	const char *name = json_get_text(culprit, "name"),
 		   *function = json_get_text(culprit, "function");
@@ -152,7 +159,7 @@ void table_of_worst_stalls(const json_t *result, struct table *table)
 				   COUNT_TEXT(json_get_number(entry->item, "sample")));
 		table_time_cell(table, entry->item, "length_ns");
 		if (explained)
-			culprit_cells(table, entry->item);
+			table_culprit_cells(table, entry->item);
 	}
 	free(worst.items);
 }
@@ -167,10 +174,12 @@ void table_of_causes(const json_t *result, struct table *table)
 		size_t known = remedies.count;
 
 		table_series_row(table, entry->series);
-		culprit_cells(table, entry->item);
+		table_culprit_cells(table, entry->item);
 		table_count_cell(table, entry->item, "stalls");
 		table_time_cell(table, entry->item, "lost_ns");
 		table_time_cell(table, entry->item, "worst_ns");
+		if (!*json_get_text(entry->item, "remedy"))
+			continue;
 		notes_add(&remedies, "%s", json_get_text(entry->item, "remedy"));
 		table_remark(table,
 			     remedies.count > known ? remedies.items[known] : "Remedy as above.");

@@ -13,7 +13,12 @@ table_builder table_of_latency, table_of_scheduling, table_of_stalls, table_of_w
 	table_of_settings, table_of_machine;
 /* tables_experiment.c */
 table_builder table_of_load, table_of_trials, table_of_cost, table_of_recovery, table_of_sweep;
+/* tables_explain.c */
+table_builder table_of_program, table_of_advice, table_of_time, table_of_thread_counts,
+	table_of_quotas, table_of_program_causes, table_of_spikes;
 
+/* Two cells: the cause, and its name. */
+void table_culprit_cells(struct table *table, const json_t *culprit);
 void table_series_row(struct table *table, const json_t *series);
 void table_count_cell(struct table *table, const json_t *object, const char *key);
 void table_time_cell(struct table *table, const json_t *object, const char *key);

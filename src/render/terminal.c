@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 #define GAP 2
-#define WIDEST_CELL 34
+#define WIDEST_CELL 40
 #define NARROWEST_CELL 18
 #define MOST_COLUMNS 16
 

@@ -1,6 +1,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "render/formats.h"
+#include "result/label.h"
 
 /* A key, or an object's key and a key within it. */
 struct column {
@@ -27,6 +28,35 @@ static const struct column series_columns[] = {
 	{"lost_ns", "lost_ns", NULL},
 	{"missed_periods", "missed_periods", NULL},
 	{"load_run_ns", "load", "run_ns"},
+	{0},
+};
+
+static const struct column thread_columns[] = {
+	{"name", "name", NULL},
+	{"source", "source", NULL},
+	{"tid", "tid", NULL},
+	{"duration_ns", "duration_ns", NULL},
+	{"running_ns", "time_ns", "running"},
+	{"runnable_ns", "time_ns", "runnable"},
+	{"interrupted_ns", "time_ns", "interrupted"},
+	{"blocked_ns", "time_ns", "blocked"},
+	{"sleeping_ns", "time_ns", "sleeping"},
+	{"unknown_ns", "time_ns", "unknown"},
+	{"samples", "samples", NULL},
+	{"min_ns", "latency_ns", "min"},
+	{"p50_ns", "latency_ns", "p50"},
+	{"p99_ns", "latency_ns", "p99"},
+	{"p99.9_ns", "latency_ns", "p99.9"},
+	{"max_ns", "latency_ns", "max"},
+	{"mean_ns", "latency_ns", "mean"},
+	{"migrations", "migrations", NULL},
+	{"involuntary_switches", "switches", "involuntary"},
+	{"voluntary_switches", "switches", "voluntary"},
+	{"page_faults", "page_faults", NULL},
+	{"major_faults", "major_faults", NULL},
+	{"stall_count", "stall_count", NULL},
+	{"lost_ns", "lost_ns", NULL},
+	{"lost_events", "lost_events", NULL},
 	{0},
 };
 
@@ -76,6 +106,8 @@ void write_csv(const json_t *result, FILE *out)
 	json_t *sweep = json_object_get(result, "sweep");
 	const struct column *columns = sweep ? sweep_columns : series_columns;
 
+	if (series_is_thread(json_array_get(result_series(result), 0)))
+		columns = thread_columns;
 	for (const struct column *column = columns; column->header; column++)
 		fprintf(out, "%s,", column->header);
 	fputs("isolation,valid\n", out);

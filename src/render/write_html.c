@@ -7,6 +7,7 @@
 /* These keep the page under 1 MB. The JSON has the rest. */
 #define MOST_ROWS 256
 #define MOST_BYTES_OF_TEXT 900000
+#define MOST_BYTES_BEFORE_A_WINDOW 500000
 #define MOST_SOURCES 8
 #define MOST_CPUS_MAPPED 2048
 
@@ -141,7 +142,7 @@ static void put_cpu_map(FILE *out, const json_t *result)
 	auto_cpus cpus_t *nodes_drawn = cpus_new();
 	int room = MOST_CPUS_MAPPED;
 
-	if (!json_array_size(cores) || !has_room(out))
+	if (!json_array_size(cores) || result_is(result, "explain") || !has_room(out))
 		return;
 	open_section(out, "Who had which CPU", json_get_text(result, "file"));
 	for_each_member(core, cores) {
@@ -185,9 +186,36 @@ static void put_migration(FILE *out, const json_t *result)
 	put_table(out, result, table_of_sweep);
 }
 
+static void put_windows(FILE *out, const json_t *result)
+{
+	json_t *windows = json_object_get(result, "windows");
+
+	if (!json_array_size(windows) || !has_room(out))
+		return;
+	open_section(out, "Who held the CPU", json_get_text(result, "file"));
+	for_each_member(window, windows)
+		if (ftell(out) < MOST_BYTES_BEFORE_A_WINDOW)
+			chart_lanes(window, out);
+	fputs("<p class=caption>The first lane is the thread that was held up, between the dotted "
+	      "lines. The others are its program's busiest threads at that time. A blank stretch "
+	      "is "
+	      "made of pieces too short to be kept.</p></section>\n",
+	      out);
+}
+
+static void put_explanation(FILE *out, const json_t *result)
+{
+	put_table(out, result, table_of_advice);
+	put_windows(out, result);
+	put_table(out, result, table_of_spikes);
+	put_table(out, result, table_of_program_causes);
+	put_table(out, result, table_of_quotas);
+}
+
 static void put_circumstances(FILE *out, const json_t *result)
 {
 	put_cpu_map(out, result);
+	put_table(out, result, table_of_program);
 	put_table(out, result, table_of_settings);
 	put_table(out, result, table_of_machine);
 }
@@ -203,9 +231,10 @@ static bool is_bad(const json_t *result)
 void write_html(const json_t *result, FILE *out)
 {
 	static table_builder *const details[] = {
-		table_of_limits,       table_of_changes, table_of_differences, table_of_scheduling,
-		table_of_load,	       table_of_trials,	 table_of_stalls,      table_of_causes,
-		table_of_worst_stalls, table_of_activity};
+		table_of_limits, table_of_changes,	 table_of_differences,
+		table_of_time,	 table_of_thread_counts, table_of_scheduling,
+		table_of_load,	 table_of_trials,	 table_of_stalls,
+		table_of_causes, table_of_worst_stalls,	 table_of_activity};
 	json_t *sources = json_object_get(result, "sources");
 
 	fputs("<!DOCTYPE html>\n<html lang=en><head><meta charset=utf-8><meta name=viewport "
@@ -221,6 +250,7 @@ void write_html(const json_t *result, FILE *out)
 	put_element(out, "p", is_bad(result) ? " class=\"verdict bad\"" : " class=verdict",
 		    json_get_text(result, "verdict"));
 	put_migration(out, result);
+	put_explanation(out, result);
 	put_chart(out, result, chart_timeline, "Latency over time",
 		  "The scale is logarithmic, and the same for all. Each stroke runs from the least "
 		  "to the greatest sample of its moment, so no spike is lost; the dark mark is "
@@ -237,6 +267,7 @@ void write_html(const json_t *result, FILE *out)
 	for_each_member(source, sources) {
 		if (source_index < MOST_SOURCES) {
 			put_migration(out, source);
+			put_explanation(out, source);
 			put_circumstances(out, source);
 		}
 	}

@@ -5,8 +5,8 @@
 
 void write_svg(const json_t *result, FILE *out)
 {
-	static chart *const charts[] = {chart_sweep, chart_recovery, chart_timeline,
-					chart_percentiles};
+	static chart *const charts[] = {chart_worst_window, chart_sweep, chart_recovery,
+					chart_timeline, chart_percentiles};
 
 	for (size_t i = 0; i < COUNT_OF(charts); i++)
 		if (charts[i](result, out))

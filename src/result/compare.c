@@ -8,6 +8,7 @@
 
 /* A percentile rests on the samples beyond it. */
 #define FEWEST_BEYOND 10
+#define MOST_THREADS_WARNED_OF 2
 
 /* The shortest name that tells a file from the others. */
 static char *source_name(char *const *paths, size_t count, size_t index)
@@ -59,6 +60,46 @@ static json_t *compare_series(const json_t *before, const json_t *after, struct 
 	warn_of_few_samples(after, notes);
 	return json_pack("{sososo}", "before", json_text(before_label), "after",
 			 json_text(after_label), "ratio", ratios);
+}
+
+/* The very thread; else the namesake that has the same rank among its namesakes; else NULL. */
+static const json_t *same_thread(const json_t *before, const json_t *after, size_t place)
+{
+	const json_t *thread = json_array_get(result_series(after), place);
+	const char *name = json_get_text(thread, "name");
+	const json_t *namesake = NULL;
+	ssize_t rank = 0;
+
+	for (size_t i = 0; i < place; i++)
+		rank += same_text(json_get_text(json_array_get(result_series(after), i), "name"),
+				  name);
+	for_each_member(other, result_series(before)) {
+		if (!same_text(json_get_text(other, "name"), name))
+			continue;
+		if (json_get_number(other, "tid") == json_get_number(thread, "tid"))
+			return other;
+		if (rank-- == 0)
+			namesake = other;
+	}
+	return namesake;
+}
+
+static void compare_threads(const json_t *before, const json_t *after, json_t *changes,
+			    struct notes *notes)
+{
+	for_each_member(thread, result_series(after)) {
+		auto_notes struct notes warnings = {0};
+
+		if (!(json_get_number(thread, "samples") > 0))
+			continue;
+		const json_t *earlier = same_thread(before, after, thread_index);
+
+		if (!(json_get_number(earlier, "samples") > 0))
+			continue;
+		json_push(changes, compare_series(earlier, thread, &warnings));
+		if (thread_index < MOST_THREADS_WARNED_OF)
+			notes_extend(notes, &warnings);
+	}
 }
 
 /* The series of the same name; else the one in the same place; else the first. */
@@ -144,6 +185,10 @@ json_t *results_combine(json_t *results, char *const *paths)
 		if (!result_is(result, json_get_text(first, "kind")))
 			notes_add(&notes, "the files are of different kinds, so their figures may "
 					  "not measure the same thing.");
+		if (result_is(first, "explain") && result_is(result, "explain")) {
+			compare_threads(first, result, changes, &notes);
+			continue;
+		}
 		for_each_member(series, result_series(result)) {
 			const json_t *before = counterpart(first, series, series_index);
 

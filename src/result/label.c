@@ -1,11 +1,52 @@
 #include "result/label.h"
 
 #include "base/alloc.h"
+#include "base/units.h"
+
+bool series_is_thread(const json_t *series)
+{
+	return json_object_get(series, "time_ns") != NULL;
+}
+
+char *thread_label(const json_t *thread)
+{
+	const json_t *tid = json_object_get(thread, "tid");
+
+	if (!json_is_integer(tid))
+		return must_copy(json_get_text(thread, "name"));
+	return must_format("%s/%lld", json_get_text(thread, "name"), json_integer_value(tid));
+}
 
 char *series_label(const json_t *series)
 {
-	const char *name = json_get_text(series, "name"), *source = json_get_text(series, "source");
+	const char *source = json_get_text(series, "source");
+	auto_free char *name = thread_label(series);
 
-	return !*source || same_text(source, name) ? must_copy(name)
-						   : must_format("%s: %s", source, name);
+	if (!*source || same_text(source, name))
+		return TAKE(name);
+	return must_format("%s: %s", source, name);
+}
+
+char *piece_label(const json_t *piece)
+{
+	const char *state = json_get_text(piece, "state");
+	const char *cause = json_get_text(piece, "cause");
+	const char *name = json_get_text(piece, "name");
+	double cpu = json_get_number(piece, "cpu");
+
+	if (same_text(state, "running"))
+		return cpu >= 0 ? must_format("runs on CPU %.0f", cpu) : must_copy("runs");
+	if (same_text(state, "sleeping"))
+		return must_format("sleeps, woken by %s", name);
+	if (same_text(cause, "task") && cpu >= 0)
+		return must_format("%s holds CPU %.0f", name, cpu);
+	return must_format("%s: %s", cause, name);
+}
+
+char *window_label(const json_t *window)
+{
+	return must_format("A %s of %s at %.6f s, %s: %s", json_get_text(window, "around"),
+			   DURATION_TEXT(json_get_number(window, "length_ns")),
+			   json_get_number(window, "at_ns") / 1e9, json_get_text(window, "cause"),
+			   json_get_text(window, "name"));
 }

@@ -99,9 +99,8 @@ static json_t *histogram_json(const struct series *series)
 	return histogram;
 }
 
-static json_t *timeline_json(const struct series *series)
+json_t *timeline_json(const struct timeline *timeline, bool timed)
 {
-	const struct timeline *timeline = &series->timeline;
 	json_t *points = json_array();
 
 	for (int64_t i = 0; i < TIMELINE_SLOTS; i++) {
@@ -113,7 +112,7 @@ static json_t *timeline_json(const struct series *series)
 						    (json_int_t)(slot->sum / (uint64_t)slot->count),
 						    (json_int_t)slot->max));
 	}
-	return json_pack("{sssIso}", "axis", series->timed ? "ns" : "sample", "step",
+	return json_pack("{sssIso}", "axis", timed ? "ns" : "sample", "step",
 			 (json_int_t)1 << timeline->shift, "points", points);
 }
 
@@ -145,6 +144,6 @@ json_t *result_add_series(json_t *result, const char *name, const struct series 
 			json_put(item, "sample", json_count(stall->position));
 		json_push(json_object_get(entry, "stalls"), item);
 	}
-	json_put(entry, "timeline", timeline_json(series));
+	json_put(entry, "timeline", timeline_json(&series->timeline, series->timed));
 	return entry;
 }

@@ -21,6 +21,8 @@ json_t *result_add_series(json_t *result, const char *name, const struct series 
 /* Sets a series' samples, histogram and latency_ns. It takes over histogram. */
 void series_set_distribution(json_t *series, json_t *histogram, double min, double mean,
 			     double max);
+/* timed says whether its positions are nanoseconds. */
+json_t *timeline_json(const struct timeline *timeline, bool timed);
 json_t *histogram_bucket(int64_t lowest, int64_t highest, int64_t count);
 /* Rounded; null for NaN. */
 json_t *json_nanoseconds(double ns);

@@ -1,6 +1,6 @@
 #include "result/series.h"
 
-static void merge_slot(struct slot *into, const struct slot *from)
+void slot_merge(struct slot *into, const struct slot *from)
 {
 	if (!from->count)
 		return;
@@ -14,10 +14,17 @@ void timeline_widen(struct timeline *timeline, int64_t position)
 {
 	for (; position >> timeline->shift >= TIMELINE_SLOTS; timeline->shift++) {
 		for (size_t i = 1; i < TIMELINE_SLOTS; i++) {
-			merge_slot(&timeline->slots[i / 2], &timeline->slots[i]);
+			slot_merge(&timeline->slots[i / 2], &timeline->slots[i]);
 			timeline->slots[i] = (struct slot){0};
 		}
 	}
+}
+
+void timeline_record(struct timeline *timeline, int64_t position, int64_t value_ns)
+{
+	timeline_widen(timeline, position);
+	slot_merge(&timeline->slots[position >> timeline->shift],
+		   &(struct slot){value_ns, value_ns, 1, (uint64_t)value_ns});
 }
 
 void worst_insert(struct worst *worst, struct stall stall)
@@ -51,7 +58,7 @@ struct slot series_totals(const struct series *series)
 	struct slot totals = {0};
 
 	for (size_t i = 0; i < TIMELINE_SLOTS; i++)
-		merge_slot(&totals, &series->timeline.slots[i]);
+		slot_merge(&totals, &series->timeline.slots[i]);
 	return totals;
 }
 
@@ -66,7 +73,7 @@ void series_append(struct series *series, const struct series *more)
 		if (!more->timeline.slots[i].count)
 			continue;
 		timeline_widen(timeline, position);
-		merge_slot(&timeline->slots[position >> timeline->shift], &more->timeline.slots[i]);
+		slot_merge(&timeline->slots[position >> timeline->shift], &more->timeline.slots[i]);
 	}
 	for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
 		series->histogram.counts[i] += more->histogram.counts[i];

@@ -37,6 +37,8 @@ struct series {
 	struct histogram histogram;
 };
 
+void slot_merge(struct slot *into, const struct slot *from);
+void timeline_record(struct timeline *timeline, int64_t position, int64_t value_ns);
 void timeline_widen(struct timeline *timeline, int64_t position);
 void worst_insert(struct worst *worst, struct stall stall);
 

@@ -4,6 +4,7 @@
 #include "result/label.h"
 #include "result/percentile.h"
 #include "result/statistics.h"
+#include "result/verdict_explain.h"
 
 #include <math.h>
 
@@ -175,10 +176,15 @@ static void say_comparison(const json_t *result, FILE *out)
 			ratio = p99;
 		}
 	}
+	bool has_begun = say_change_in_stalls(result, out);
+
 	if (!largest) {
-		say_latency(result, out);
+		if (!has_begun)
+			say_latency(result, out);
 		return;
 	}
+	if (has_begun)
+		fputc(' ', out);
 	fprintf(out, "From %s to %s, p99 ", json_get_text(largest, "before"),
 		json_get_text(largest, "after"));
 	if (fabs(log(ratio)) < log(NOTABLE))
@@ -230,6 +236,8 @@ void result_conclude(json_t *result)
 		say_ratio(result, out);
 	else if (result_is(result, "placement"))
 		say_placement(result, out);
+	else if (result_is(result, "explain"))
+		say_explanation(result, out);
 	else if (result_is(result, "report"))
 		say_comparison(result, out);
 	else

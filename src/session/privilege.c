@@ -6,7 +6,8 @@ int require_root(const char *action, struct error *error)
 		return 0;
 	return fail(error,
 		    "%s needs root: use sudo. Without root, these work: plan, doctor, status, "
-		    "--dry-run, prog, watch and report; and, with plain affinity, measure, "
+		    "--dry-run, prog, watch, report and some of explain; and, with plain affinity, "
+		    "measure, "
 		    "experiment and run --cpus.",
 		    action);
 }

@@ -9,27 +9,19 @@
 #define LONG_SILENCE_NS (100 * NS_PER_US)
 #define SILENCE_PER_EVENT_TIME 4
 
-enum {
-	TALLY_UNKNOWN,
-	TALLY_OUTSIDE
-};
-
-static const struct {
-	const char *name, *remedy;
-} kinds[] = {
-	[CAUSE_UNKNOWN] = {"unknown", "Events were lost. Try again with a higher --threshold."},
-	[CAUSE_OUTSIDE] = {"outside", "The kernel saw nothing: look at the hypervisor (dedicated "
-				      "vCPUs), firmware (SMIs), idle states and the SMT sibling."},
-	[CAUSE_TASK] = {"task", "Reserve the CPU: sudo quietcore setup"},
-	[CAUSE_IRQ] = {"irq", "Move it with 'sudo quietcore setup'; if the kernel manages it, boot "
-			      "with isolcpus=managed_irq,CPUS."},
-	[CAUSE_SOFTIRQ] = {"softirq",
-			   "Move the interrupt that raises it with 'sudo quietcore setup'; for "
-			   "RCU, TIMER and SCHED, boot with nohz_full=CPUS rcu_nocbs=CPUS."},
-	[CAUSE_TIMER] = {"timer", "Boot with nohz_full=CPUS to stop the tick; 'sudo quietcore "
-				  "setup --tune watchdog' stops the watchdog's timer."},
-	[CAUSE_IPI] = {"ipi", "Another CPU asked for this. Avoid munmap and mprotect in the "
-			      "worker's process, and tools that read per-CPU state."},
+static const char *const remedies[CAUSE_COUNT] = {
+	[CAUSE_UNKNOWN] = "Events were lost. Try again with a higher --threshold.",
+	[CAUSE_OUTSIDE] = "The kernel saw nothing: look at the hypervisor (dedicated vCPUs), "
+			  "firmware (SMIs), idle states and the SMT sibling.",
+	[CAUSE_TASK] = "Reserve the CPU: sudo quietcore setup",
+	[CAUSE_IRQ] = "Move it with 'sudo quietcore setup'; if the kernel manages it, boot with "
+		      "isolcpus=managed_irq,CPUS.",
+	[CAUSE_SOFTIRQ] = "Move the interrupt that raises it with 'sudo quietcore setup'; for RCU, "
+			  "TIMER and SCHED, boot with nohz_full=CPUS rcu_nocbs=CPUS.",
+	[CAUSE_TIMER] = "Boot with nohz_full=CPUS to stop the tick; 'sudo quietcore setup --tune "
+			"watchdog' stops the watchdog's timer.",
+	[CAUSE_IPI] = "Another CPU asked for this. Avoid munmap and mprotect in the worker's "
+		      "process, and tools that read per-CPU state.",
 };
 
 void causes_start(struct causes *causes, const char *self, bool sleeps, int64_t threshold_ns,
@@ -39,40 +31,26 @@ void causes_start(struct causes *causes, const char *self, bool sleeps, int64_t 
 		.sleeps = sleeps,
 		.threshold_ns = threshold_ns,
 		.usual_ns = usual_ns,
-		.tallies = {[TALLY_UNKNOWN].culprit = {CAUSE_UNKNOWN, "lost events", 0},
-			    [TALLY_OUTSIDE].culprit = {CAUSE_OUTSIDE, "no kernel event", 0}},
-		.tally_count = 2,
-		.frames[0].culprit.cause = CAUSE_OUTSIDE,
+		.frames[0].culprit = CULPRIT_SILENCE,
 	};
+	culprits_start(&causes->culprits);
 	snprintf(causes->self, sizeof(causes->self), "%s", self);
 }
 
-static struct tally *tally_of(struct causes *causes, struct culprit culprit)
+static culprit_id culprit_of(struct causes *causes, const struct event *event)
 {
-	for (;;) {
-		for (struct tally *tally = causes->tallies;
-		     tally < causes->tallies + causes->tally_count; tally++)
-			if (tally->culprit.cause == culprit.cause &&
-			    tally->culprit.function == culprit.function &&
-			    same_text(tally->culprit.name, culprit.name))
-				return tally;
-		/* The last few are kept for one "(others)" of each cause. */
-		if (causes->tally_count < MOST_CULPRITS - (int)COUNT_OF(kinds) ||
-		    (same_text(culprit.name, "(others)") && !culprit.function))
-			break;
-		culprit = (struct culprit){culprit.cause, "(others)", 0};
-	}
-	causes->tallies[causes->tally_count].culprit = culprit;
-	return &causes->tallies[causes->tally_count++];
+	struct culprit culprit = {event->cause, event->name, event->function, false};
+
+	return culprits_add(&causes->culprits, &culprit);
 }
 
 /* A frame is charged when it ends, by when a later event may have said more about it. */
 static void settle(struct causes *causes, struct frame *frame)
 {
-	if (frame->charged_ns && frame->culprit.cause == CAUSE_UNKNOWN)
+	if (frame->charged_ns && frame->culprit == CULPRIT_LOST_EVENTS)
 		causes->blind = true;
-	else if (frame->charged_ns && frame->culprit.cause != CAUSE_OUTSIDE)
-		tally_of(causes, frame->culprit)->charged_ns += frame->charged_ns;
+	else if (frame->charged_ns && frame->culprit != CULPRIT_SILENCE)
+		charges_add(&causes->charges, frame->culprit, frame->charged_ns);
 	frame->charged_ns = 0;
 }
 
@@ -93,85 +71,79 @@ static void advance(struct causes *causes, int64_t time_ns, const struct queued_
 	causes->now_ns = MAX(causes->now_ns, time_ns);
 }
 
-static void switch_task(struct causes *causes, struct culprit next)
+static void switch_task(struct causes *causes, culprit_id next)
 {
 	settle_all(causes);
 	causes->depth = 0;
 	causes->frames[0].culprit = next;
 }
 
-static void add_detail(struct causes *causes, const struct culprit *detail)
+static void add_detail(struct causes *causes, const struct event *detail)
 {
 	struct frame *frame = &causes->frames[causes->depth];
+	struct culprit culprit = *culprits_get(&causes->culprits, frame->culprit);
+	bool is_interrupt = culprit.cause == CAUSE_TIMER || culprit.cause == CAUSE_IRQ;
 
-	if (detail->cause == CAUSE_TASK && frame->culprit.cause == CAUSE_TASK) {
-		if (frame->culprit.function)
+	if (detail->cause == CAUSE_TASK && culprit.cause == CAUSE_TASK) {
+		if (culprit.function)
 			settle(causes, frame);
-		frame->culprit.function = detail->function;
-	} else if (detail->cause == CAUSE_TIMER && !frame->culprit.function &&
-		   (frame->culprit.cause == CAUSE_TIMER || frame->culprit.cause == CAUSE_IRQ)) {
-		frame->culprit = *detail;
+		culprit.function = detail->function;
+		frame->culprit = culprits_add(&causes->culprits, &culprit);
+	} else if (detail->cause == CAUSE_TIMER && is_interrupt && !culprit.function) {
+		frame->culprit = culprit_of(causes, detail);
 	}
+}
+
+static culprit_id next_task(struct causes *causes, const struct event *event)
+{
+	const struct culprit idle = {.cause = CAUSE_TASK, .name = "idle"};
+
+	if (event->action == EVENT_SWITCH_TO_IDLE)
+		return causes->sleeps ? CULPRIT_SILENCE : culprits_add(&causes->culprits, &idle);
+	return same_text(event->name, causes->self) ? CULPRIT_SILENCE : culprit_of(causes, event);
 }
 
 void causes_feed(struct causes *causes, const struct event *event, const struct queued_stall *stall)
 {
-	const struct culprit ourselves = {.cause = CAUSE_OUTSIDE};
-
 	if (event->action == EVENT_LOSS)
-		switch_task(causes, (struct culprit){.cause = CAUSE_UNKNOWN});
+		switch_task(causes, CULPRIT_LOST_EVENTS);
 	advance(causes, event->time_ns, stall);
 	switch (event->action) {
 	case EVENT_SWITCH:
-		switch_task(causes, same_text(event->culprit.name, causes->self) ? ourselves
-										 : event->culprit);
-		break;
 	case EVENT_SWITCH_TO_IDLE:
-		switch_task(causes,
-			    causes->sleeps ? ourselves : (struct culprit){CAUSE_TASK, "idle", 0});
+		switch_task(causes, next_task(causes, event));
 		break;
 	case EVENT_ENTER:
 		if (causes->depth + 1 < DEEPEST_NESTING)
-			causes->frames[++causes->depth] = (struct frame){event->culprit, 0};
+			causes->frames[++causes->depth] =
+				(struct frame){culprit_of(causes, event), 0};
 		break;
 	case EVENT_LEAVE:
 		if (causes->depth > 0)
 			settle(causes, &causes->frames[causes->depth--]);
 		break;
 	case EVENT_DETAIL:
-		add_detail(causes, &event->culprit);
+		add_detail(causes, event);
 		break;
 	case EVENT_MARK:
 		if (stall && event->time_ns >= stall->end_ns - stall->length_ns)
-			tally_of(causes, event->culprit)->charged_ns++;
+			charges_add(&causes->charges, culprit_of(causes, event), 1);
 		break;
 	case EVENT_LOSS:
 		break;
 	}
 }
 
-static int pick_culprit(struct causes *causes, int64_t excess_ns)
+static culprit_id pick_culprit(const struct causes *causes, int64_t excess_ns)
 {
-	int64_t explained = 0, most = 0;
-	int winner = TALLY_OUTSIDE;
-
-	for (int i = 0; i < causes->tally_count; i++) {
-		struct tally *tally = &causes->tallies[i];
-
-		explained += tally->charged_ns;
-		if (tally->charged_ns > most) {
-			most = tally->charged_ns;
-			winner = i;
-		}
-		tally->charged_ns = 0;
-	}
+	int64_t explained = causes->charges.total_ns;
 	int64_t silence = excess_ns - explained;
 
 	if (causes->blind)
-		return TALLY_UNKNOWN;
-	return silence > LONG_SILENCE_NS && silence > SILENCE_PER_EVENT_TIME * explained
-		       ? TALLY_OUTSIDE
-		       : winner;
+		return CULPRIT_LOST_EVENTS;
+	if (silence > LONG_SILENCE_NS && silence > SILENCE_PER_EVENT_TIME * explained)
+		return CULPRIT_SILENCE;
+	return charges_largest(&causes->charges, CULPRIT_SILENCE);
 }
 
 void causes_close(struct causes *causes, const struct queued_stall *stall)
@@ -180,68 +152,39 @@ void causes_close(struct causes *causes, const struct queued_stall *stall)
 
 	advance(causes, stall->end_ns, stall);
 	settle_all(causes);
-	int winner = pick_culprit(causes, excess_ns);
-	struct tally *tally = &causes->tallies[winner];
+	culprit_id culprit = pick_culprit(causes, excess_ns);
 
-	if (stall->length_ns > causes->threshold_ns) {
-		tally->stalls++;
-		tally->lost_ns += excess_ns;
-		tally->worst_ns = MAX(tally->worst_ns, stall->length_ns);
-	}
-	worst_insert(&causes->worst, (struct stall){stall->position, stall->length_ns, winner});
+	if (stall->length_ns > causes->threshold_ns)
+		tallies_add(&causes->tallies, &causes->culprits,
+			    (struct tally){culprit, 1, excess_ns, stall->length_ns});
+	worst_insert(&causes->worst, (struct stall){stall->position, stall->length_ns, culprit});
+	charges_clear(&causes->charges);
 	causes->blind = false;
 	/* The stall ended, so it is we who run, whatever was missed. */
-	switch_task(causes, (struct culprit){.cause = CAUSE_OUTSIDE});
+	switch_task(causes, CULPRIT_SILENCE);
 }
 
 void causes_add_unknown(struct causes *causes, int64_t stalls, int64_t lost_ns)
 {
-	causes->tallies[TALLY_UNKNOWN].stalls += stalls;
-	causes->tallies[TALLY_UNKNOWN].lost_ns += lost_ns;
+	if (stalls)
+		tallies_add(&causes->tallies, &causes->culprits,
+			    (struct tally){CULPRIT_LOST_EVENTS, stalls, lost_ns, 0});
 }
 
-void causes_name_functions(struct causes *causes, const char *kallsyms_path)
+void causes_finish(struct causes *causes, const char *kallsyms_path)
 {
-	FILE *symbols = fopen(kallsyms_path, "re");
-	char line[1024], *rest;
-
-	if (!symbols)
-		return;
-	while (fgets(line, sizeof(line), symbols)) {
-		uint64_t address = strtoull(line, &rest, 16);
-
-		if (!address || strlen(rest) <= strlen(" t "))
-			continue;
-		rest += strlen(" t ");
-		for (int i = 0; i < causes->tally_count; i++)
-			if (causes->tallies[i].culprit.function == address)
-				snprintf(causes->tallies[i].function_name,
-					 sizeof(causes->tallies[i].function_name), "%.*s",
-					 (int)strcspn(rest, "\t\n"), rest);
-	}
-	fclose(symbols);
-}
-
-static void put_culprit(const struct tally *tally, json_t *object)
-{
-	const char *name = tally->culprit.name, *function = tally->function_name;
-
-	if (tally->culprit.cause == CAUSE_TIMER && *function)
-		name = starts_with(function, "tick_") ? "tick" : function;
-	json_put(object, "cause", json_string(kinds[tally->culprit.cause].name));
-	json_put(object, "name", json_text(name));
-	if (*function)
-		json_put(object, "function", json_text(function));
+	culprits_name_functions(&causes->culprits, kallsyms_path);
+	tallies_rank(&causes->tallies, &causes->culprits);
 }
 
 void causes_put_stall(const struct causes *causes, int64_t position, json_t *stall)
 {
-	int culprit = TALLY_UNKNOWN;
+	int culprit = CULPRIT_LOST_EVENTS;
 
 	for (int i = 0; i < causes->worst.count; i++)
 		if (causes->worst.items[i].position == position)
 			culprit = causes->worst.items[i].culprit;
-	put_culprit(&causes->tallies[culprit], stall);
+	culprits_put(&causes->culprits, (culprit_id)culprit, stall);
 }
 
 static const char *remedy_for(const struct culprit *culprit)
@@ -252,30 +195,25 @@ static const char *remedy_for(const struct culprit *culprit)
 	if (culprit->cause == CAUSE_TASK && culprit->function)
 		return "Kernel work: 'sudo quietcore setup --tune all' moves or thins out most of "
 		       "it.";
-	return kinds[culprit->cause].remedy;
+	return remedies[culprit->cause];
 }
 
 json_t *causes_ranked(const struct causes *causes)
 {
 	json_t *ranking = json_array();
 
-	for (int i = 0; i < causes->tally_count; i++) {
-		const struct tally *tally = &causes->tallies[i];
-		size_t place = 0;
+	for_each_item(tally, &causes->tallies) {
+		json_t *entry = tally_json(tally, &causes->culprits);
+		const char *remedy = remedy_for(culprits_get(&causes->culprits, tally->culprit));
 
-		if (!tally->stalls)
-			continue;
-		json_t *entry = json_object();
-
-		put_culprit(tally, entry);
-		json_put(entry, "stalls", json_count(tally->stalls));
-		json_put(entry, "lost_ns", json_count(tally->lost_ns));
-		json_put(entry, "worst_ns", json_count(tally->worst_ns ?: UNAVAILABLE));
-		json_put(entry, "remedy", json_string(remedy_for(&tally->culprit)));
-		while (json_get_number(json_array_get(ranking, place), "lost_ns") >=
-		       (double)tally->lost_ns)
-			place++;
-		json_array_insert_new(ranking, place, entry);
+		json_put(entry, "remedy", json_string(remedy));
+		json_push(ranking, entry);
 	}
 	return ranking;
+}
+
+void causes_free(struct causes *causes)
+{
+	culprits_free(&causes->culprits);
+	tallies_free(&causes->tallies);
 }

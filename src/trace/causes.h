@@ -1,29 +1,13 @@
 /* Joins one CPU's kernel events to its stalls. Pure: events and stalls go in, in order of time. */
 #pragma once
 
-#include "base/json.h"
 #include "result/series.h"
+#include "trace/blame.h"
 
 /* A stall on its way to be explained. */
 struct queued_stall {
 	int64_t position, length_ns;
 	int64_t end_ns; /* on CLOCK_MONOTONIC, as the tracepoints are */
-};
-
-enum cause {
-	CAUSE_UNKNOWN,
-	CAUSE_OUTSIDE,
-	CAUSE_TASK,
-	CAUSE_IRQ,
-	CAUSE_SOFTIRQ,
-	CAUSE_TIMER,
-	CAUSE_IPI
-};
-
-struct culprit {
-	enum cause cause;
-	char name[48];
-	uint64_t function; /* the kernel function of a timer or work item, or 0 */
 };
 
 enum event_action {
@@ -39,25 +23,22 @@ enum event_action {
 struct event {
 	int64_t time_ns;
 	enum event_action action;
-	struct culprit culprit;
+	enum cause cause;
+	char name[48];
+	uint64_t function;
 };
 
-#define MOST_CULPRITS 256
 #define DEEPEST_NESTING 8
 
 struct causes {
 	char self[16]; /* the measuring thread's name */
 	bool sleeps;   /* so an idle CPU is no cause */
 	int64_t threshold_ns, usual_ns;
-	struct tally {
-		struct culprit culprit;
-		char function_name[64];
-		int64_t stalls, lost_ns, worst_ns;
-		int64_t charged_ns; /* within the stall at hand */
-	} tallies[MOST_CULPRITS];
-	int tally_count;
+	struct culprits culprits;
+	struct tallies tallies;
+	struct charges charges; /* within the stall at hand */
 	struct frame {
-		struct culprit culprit; /* CAUSE_OUTSIDE: ourselves. CAUSE_UNKNOWN: lost track. */
+		culprit_id culprit; /* CULPRIT_SILENCE: ourselves */
 		int64_t charged_ns;
 	} frames[DEEPEST_NESTING]; /* the task, and the interrupts on top of it */
 	int depth;
@@ -75,9 +56,10 @@ void causes_feed(struct causes *causes, const struct event *event,
 void causes_close(struct causes *causes, const struct queued_stall *stall);
 void causes_add_unknown(struct causes *causes, int64_t stalls, int64_t lost_ns);
 
-/* Looks the kernel functions up in a kallsyms file. */
-void causes_name_functions(struct causes *causes, const char *kallsyms_path);
+/* Names the kernel functions from a kallsyms file, and ranks the causes. */
+void causes_finish(struct causes *causes, const char *kallsyms_path);
 /* Adds "cause" and "name" for the stall at position. */
 void causes_put_stall(const struct causes *causes, int64_t position, json_t *stall);
 /* By time lost, each with its remedy. */
 json_t *causes_ranked(const struct causes *causes);
+void causes_free(struct causes *causes);

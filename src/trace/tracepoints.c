@@ -52,9 +52,6 @@ static const struct tracepoint_row rows[] = {
 	{"nmi", "nmi_handler", EVENT_MARK, CAUSE_IRQ, "NMI", NAMED_BY_ROW, NULL},
 };
 
-static const char *const softirq_names[] = {"HI",	"TIMER",   "NET_TX", "NET_RX",	"BLOCK",
-					    "IRQ_POLL", "TASKLET", "SCHED",  "HRTIMER", "RCU"};
-
 /* A mount that is attached nowhere, and so is seen by nobody else. */
 static int mount_privately(void)
 {
@@ -139,7 +136,7 @@ static uint64_t read_number(const struct tep_format_field *field, const char *re
 }
 
 static void read_text(const struct tep_format_field *field, const char *record, size_t size,
-		      struct culprit *culprit)
+		      struct event *event)
 {
 	size_t offset = (size_t)field->offset, length = (size_t)field->size;
 
@@ -150,8 +147,7 @@ static void read_text(const struct tep_format_field *field, const char *record, 
 		length = location >> 16;
 	}
 	if (offset + length <= size)
-		snprintf(culprit->name, sizeof(culprit->name), "%.*s", (int)length,
-			 record + offset);
+		snprintf(event->name, sizeof(event->name), "%.*s", (int)length, record + offset);
 }
 
 bool tracepoints_decode(const struct tracepoints *tracepoints, const char *record, size_t size,
@@ -166,17 +162,17 @@ bool tracepoints_decode(const struct tracepoints *tracepoints, const char *recor
 		if (tracepoint->id != id)
 			continue;
 		uint64_t number = row->field ? read_number(tracepoint->field, record, size) : 0;
-		bool softirq = row->naming == NAMED_BY_SOFTIRQ && number < COUNT_OF(softirq_names);
+		bool softirq = row->naming == NAMED_BY_SOFTIRQ;
 		bool idle = tracepoint->next_pid &&
 			    read_number(tracepoint->next_pid, record, size) == 0;
 
 		event->action = idle ? EVENT_SWITCH_TO_IDLE : row->action;
-		event->culprit.cause = row->cause;
-		event->culprit.function = row->naming == NAMED_BY_FUNCTION ? number : 0;
-		snprintf(event->culprit.name, sizeof(event->culprit.name), "%s",
-			 softirq ? softirq_names[number] : row->name);
+		event->cause = row->cause;
+		event->function = row->naming == NAMED_BY_FUNCTION ? number : 0;
+		snprintf(event->name, sizeof(event->name), "%s",
+			 softirq ? softirq_name(number) : row->name);
 		if (row->naming == NAMED_BY_TEXT)
-			read_text(tracepoint->field, record, size, &event->culprit);
+			read_text(tracepoint->field, record, size, event);
 		return true;
 	}
 	return false;

@@ -14,7 +14,7 @@ root=$work/root out=$work/out
 mkdir "$out"
 packages=(systemd systemd-sysv libpam-systemd dbus dbus-user-session procps util-linux passwd strace
 	python3 sudo make time irqbalance cpuset
-	libnuma1 libhwloc15 libjansson4 libtraceevent1 libtracefs1 libinih1 libsystemd0)
+	libnuma1 libhwloc15 libjansson4 libtraceevent1 libtracefs1 libinih1 libsystemd0 libbpf1)
 
 bootstrap() {
 	mmdebstrap --quiet --aptopt='Acquire::Check-Valid-Until "false"' --aptopt='Acquire::Retries "3"' \

@@ -14,10 +14,7 @@
 	}
 #define AT(time_us, action, cause, name)                                                           \
 	{                                                                                          \
-		(time_us) * US, action,                                                            \
-		{                                                                                  \
-			cause, name, 0                                                             \
-		}                                                                                  \
+		(time_us) * US, action, cause, name, 0                                             \
 	}
 #define LEAVE(time_us) AT(time_us, EVENT_LEAVE, CAUSE_IRQ, "")
 
@@ -31,6 +28,7 @@ static void expect_cause(const char *expected)
 	auto_free char *found =
 		must_format("%s %s", json_get_text(stall, "cause"), json_get_text(stall, "name"));
 
+	causes_free(&causes);
 	assert_string_equal(found, expected);
 }
 
@@ -112,15 +110,17 @@ TEST(any_number_of_culprits_fits_and_is_ranked)
 	causes_start(&causes, "me", false, 0, 0);
 	for (int64_t i = 1; i <= 1000; i++) {
 		struct queued_stall stall = {i, i * US, i * NS_PER_S};
-		struct event event = {
-			stall.end_ns - stall.length_ns, EVENT_SWITCH, {.cause = CAUSE_TASK}};
+		struct event event = {stall.end_ns - stall.length_ns, EVENT_SWITCH,
+				      .cause = CAUSE_TASK};
 
-		snprintf(event.culprit.name, sizeof(event.culprit.name), "task%" PRId64, i);
+		snprintf(event.name, sizeof(event.name), "task%" PRId64, i);
 		causes_feed(&causes, &event, &stall);
 		causes_close(&causes, &stall);
 	}
+	causes_finish(&causes, "/dev/null");
 	auto_json *ranking = causes_ranked(&causes);
 
+	causes_free(&causes);
 	for_each_member(entry, ranking)
 		total += json_integer_value(json_object_get(entry, "stalls"));
 	assert_int_equal(total, 1000);

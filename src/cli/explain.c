@@ -1,0 +1,176 @@
+#include "base/alloc.h"
+#include "cli/emit.h"
+#include "cli/identity_options.h"
+#include "session/explanation.h"
+#include "session/spike_file.h"
+#include "spec/words.h"
+
+#define DEFAULT_DURATION_NS (10 * NS_PER_S)
+#define DEFAULT_THRESHOLD_NS (100 * NS_PER_US)
+
+struct job {
+	struct inquiry inquiry;
+	struct outputs outputs;
+	struct identity identity;
+	const char *unit, *threads, *spikes_path;
+	char **command;
+};
+
+static void job_free(struct job *job)
+{
+	inquiry_free(&job->inquiry);
+	outputs_free(&job->outputs);
+}
+
+/* Ends argv at "--", and gives what follows it; NULL if there is none. */
+static char **split_off_command(char **argv)
+{
+	for (; *argv; argv++) {
+		if (same_text(*argv, "--")) {
+			*argv = NULL;
+			return argv + 1;
+		}
+	}
+	return NULL;
+}
+
+static int prepare_command(struct job *job, struct error *error)
+{
+	struct launch_request request = {
+		.argv = job->command,
+		.output_fd = job->outputs.json ? STDERR_FILENO : 0,
+		.dies_with_us = true,
+	};
+
+	if (!*job->command)
+		return fail_input(error, "explain needs a command after --.");
+	if (identity_resolve(&job->identity, error) < 0)
+		return -1;
+	if (identity_is_asked_for(&job->identity))
+		request.identity = &job->identity;
+	return subject_prepare_command(&job->inquiry.subject, &request, error);
+}
+
+static int find_subject(struct job *job, char **operands, int count, struct error *error)
+{
+	struct subject *subject = &job->inquiry.subject;
+	int64_t pid;
+
+	if (count + (job->unit != NULL) + (job->command != NULL) != 1)
+		return fail_input(error, "explain needs one of: a process id, --unit, or -- and a "
+					 "command.");
+	if (job->command)
+		return prepare_command(job, error);
+	if (identity_is_asked_for(&job->identity))
+		return fail_input(error, IDENTITY_OPTION_NAMES " are only for a command after --.");
+	if (job->unit)
+		return subject_find_unit(subject, job->unit, error);
+	if (parse_integer(operands[0], 1, INT32_MAX, &pid, error) < 0) {
+		error_prepend(error, "PID: ");
+		return fail_append(error, " Put -- before a command, and --unit before a service.");
+	}
+	return subject_find_process(subject, (pid_t)pid, error);
+}
+
+static int check_options(struct job *job, struct error *error)
+{
+	if (outputs_check(&job->outputs, false, error) < 0)
+		return -1;
+	if (job->threads && words_parse(job->threads, &job->inquiry.patterns, error) < 0)
+		return fail_prepend(error, "--threads: ");
+	if (!job->spikes_path)
+		return 0;
+	if (outputs_spare(&job->outputs, job->spikes_path, error) < 0)
+		return -1;
+	return spike_file_check(job->spikes_path, error);
+}
+
+static void announce(const struct inquiry *inquiry)
+{
+	struct error unmatched;
+
+	if (inquiry->subject.argv)
+		return;
+	tell("watching %s for %s. Ctrl-C ends it sooner.", inquiry->subject.name,
+	     DURATION_TEXT(inquiry->duration_ns));
+	if (explanation_check(inquiry, &unmatched) < 0)
+		tell("warning: so far, %s", unmatched.message);
+}
+
+/* A bad spikes file does not take the watch's result with it. */
+static int conclude(struct job *job, struct error *error)
+{
+	auto_notes struct notes notes = {0};
+	struct spikes spikes = {0};
+	struct error spikes_error;
+	bool has_failed = false;
+
+	if (job->spikes_path)
+		has_failed = spike_file_read(job->spikes_path, &job->inquiry, &spikes, &notes,
+					     &spikes_error) < 0;
+	bool has_spikes = job->spikes_path && !has_failed;
+	auto_json *result = explanation_of(&job->inquiry, has_spikes ? &spikes : NULL);
+
+	free(spikes.items);
+	roster_free(&job->inquiry.roster); /* its memory serves for the text */
+	result_add_notes(result, &notes);
+	note_interruption(result);
+	if (job->spikes_path && outputs_spare(&job->outputs, job->spikes_path, error) < 0)
+		return -1;
+	int status = emit(&job->outputs, result, error);
+
+	if (!has_failed)
+		return status;
+	if (status < 0)
+		tell("%s", error->message);
+	*error = spikes_error;
+	return -1;
+}
+
+static int explain(const struct command *command, char **argv, struct error *error)
+{
+	CLEANUP(job_free) struct job job = {.inquiry.threshold_ns = DEFAULT_THRESHOLD_NS};
+	struct inquiry *inquiry = &job.inquiry;
+	const struct option options[] = {
+		TEXT_OPTION("unit", "UNIT", &job.unit,
+			    "a running service or scope, instead of a PID"),
+		DURATION_OPTION("duration", &inquiry->duration_ns, NS_PER_MS,
+				"default 10s; for a command, until it ends"),
+		TEXT_OPTION("threads", "PATTERN", &job.threads,
+			    "only the threads with such a name, as in 'match-*,rx'"),
+		DURATION_OPTION("threshold", &inquiry->threshold_ns, 0,
+				"anything longer is a stall (default 100us)"),
+		TEXT_OPTION("spikes", "FILE", &job.spikes_path,
+			    "the program's own slow moments: a table of start_ns, length_ns and "
+			    "perhaps tid, read when the watch ends"),
+		IDENTITY_OPTIONS(&job.identity, "the command"),
+		OUTPUT_OPTIONS(&job.outputs),
+		{0},
+	};
+
+	job.command = split_off_command(argv);
+	int count = options_parse(command, options, argv, error);
+
+	if (count < 0 || check_options(&job, error) < 0)
+		return -1;
+	if (find_subject(&job, argv, count, error) < 0)
+		return -1;
+	if (!inquiry->duration_ns)
+		inquiry->duration_ns = job.command ? INT64_MAX : DEFAULT_DURATION_NS;
+	interrupts_catch();
+	if (inquiry_begin(inquiry, error) < 0)
+		return -1;
+	announce(inquiry);
+	while (!interrupted() && inquiry_continue(inquiry))
+		continue;
+	inquiry_end(inquiry);
+	if (explanation_check(inquiry, error) < 0)
+		return -1;
+	return conclude(&job, error);
+}
+
+const struct command command_explain = {
+	"explain", "[PID | -- COMMAND...]",
+	"Say why a running program stalls, and whether isolation would help. It changes nothing. "
+	"Without root it gives only what /proc has.",
+	"sudo quietcore explain --unit redis-server --duration 30s", explain};

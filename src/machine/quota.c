@@ -1,0 +1,103 @@
+#include "machine/quota.h"
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <fts.h>
+#include <sys/stat.h>
+
+#define QUOTA_CONTROLLER "cpu"
+
+/* cpu.stat has a name and a number to a line. */
+static int64_t stat_number(const char *stat, const char *name)
+{
+	auto_free char *key = must_format("%s ", name);
+	const char *line = stat ? strstr(stat, key) : NULL;
+
+	return line ? strtoll(line + strlen(key), NULL, 10) : UNAVAILABLE;
+}
+
+/* Gives the periods for which a quota has been enforced. */
+static int64_t read_quota(const char *mount, struct quota *quota)
+{
+	auto_free char *stat = file_read("%s%s/cpu.stat", mount, quota->cgroup);
+	int64_t v2_us = stat_number(stat, "throttled_usec");
+
+	quota->throttled_periods = stat_number(stat, "nr_throttled");
+	quota->throttled_ns = v2_us >= 0 ? v2_us * NS_PER_US : stat_number(stat, "throttled_time");
+	return stat_number(stat, "nr_periods");
+}
+
+void quotas_of_task(pid_t tid, struct quotas *quotas)
+{
+	auto_free char *group = cgroup_of_task_for(tid, QUOTA_CONTROLLER);
+	struct hierarchy hierarchy;
+
+	if (!group || !hierarchy_find_for(QUOTA_CONTROLLER, &hierarchy))
+		return;
+	for (;;) {
+		struct quota quota = {.cgroup = must_format("/%s", group)};
+
+		if (read_quota(hierarchy.mount, &quota) > 0)
+			*LIST_ADD(quotas) = quota;
+		else
+			free(quota.cgroup);
+		/* In a container, the top that we see can have a quota too. */
+		if (!*group)
+			return;
+		char *parent = cgroup_parent(group);
+
+		free(group);
+		group = parent;
+	}
+}
+
+void quotas_update(struct quotas *quotas)
+{
+	struct hierarchy hierarchy;
+
+	hierarchy_find_for(QUOTA_CONTROLLER, &hierarchy);
+	for_each_item(quota, quotas) {
+		struct quota before = *quota;
+
+		read_quota(hierarchy.mount, quota);
+		quota->throttled_periods =
+			count_since(quota->throttled_periods, before.throttled_periods);
+		quota->throttled_ns = count_since(quota->throttled_ns, before.throttled_ns);
+	}
+}
+
+void quotas_free(struct quotas *quotas)
+{
+	for_each_item(quota, quotas)
+		free(quota->cgroup);
+	free(quotas->items);
+	*quotas = (struct quotas){0};
+}
+
+/* A cgroup's id is the inode number of its folder. */
+char *quota_cgroup_named(uint64_t id)
+{
+	struct hierarchy hierarchy;
+	char *name = NULL;
+	FTSENT *entry;
+
+	if (!hierarchy_find_for(QUOTA_CONTROLLER, &hierarchy))
+		return NULL;
+	char *roots[] = {hierarchy.mount, NULL};
+	FTS *walk = must(fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL));
+
+	while (!name && (entry = fts_read(walk))) {
+		struct stat folder;
+
+		if (entry->fts_info != FTS_D || stat(entry->fts_path, &folder) < 0)
+			continue;
+		if (folder.st_ino == id)
+			name = must_copy(entry->fts_level ? entry->fts_path + strlen(roots[0])
+							  : "/");
+	}
+	fts_close(walk);
+	return name;
+}

@@ -1,0 +1,16 @@
+/* What to do about the time that a program lost, and how much of it isolation would win back. */
+#pragma once
+
+#include "result/result.h"
+
+/* The name of a wait that its own timer ended. */
+#define WOKEN_BY_TIMER "timer"
+#define REALTIME_LIMIT "real-time limit"
+
+/*
+ * Adds "advice", worst first, with "lost_ns" and "removable_ns". Where there are spikes, it goes
+ * by them. command would isolate the program; it is NULL if the program is isolated already.
+ */
+void result_add_advice(json_t *result, const char *command);
+/* Whether it goes by the program's spikes, rather than by its stalls. */
+bool advice_is_of_spikes(const json_t *result);

@@ -1,0 +1,198 @@
+#include "trace/culprits.h"
+
+#include "base/alloc.h"
+#include "result/advice.h"
+#include "trace/waits.h"
+
+#define INDEX_SLOTS (2 * MOST_CULPRITS)
+#define FNV_PRIME UINT64_C(0x100000001b3)
+#define OTHERS "(others)"
+
+struct known_culprit {
+	struct culprit culprit; /* which owns its name */
+	char *function_name;
+	uint64_t *stack;
+	size_t depth;
+	culprit_id same_as;
+};
+
+static const char *const cause_names[CAUSE_COUNT] = {
+	[CAUSE_UNKNOWN] = "unknown", [CAUSE_OUTSIDE] = "outside",     [CAUSE_TASK] = "task",
+	[CAUSE_IRQ] = "irq",	     [CAUSE_SOFTIRQ] = "softirq",     [CAUSE_TIMER] = "timer",
+	[CAUSE_IPI] = "ipi",	     [CAUSE_THROTTLED] = "throttled", [CAUSE_FAULT] = "fault",
+	[CAUSE_IO] = "io",	     [CAUSE_WAIT] = "wait",	      [CAUSE_OWN] = "own",
+};
+
+static const struct culprit first_culprits[] = {
+	[CULPRIT_LOST_EVENTS] = {CAUSE_UNKNOWN, "lost events", 0, false},
+	[CULPRIT_UNSEEN] = {CAUSE_UNKNOWN, "it began before the watch", 0, false},
+	[CULPRIT_FORGOTTEN] = {CAUSE_UNKNOWN, "not on record", 0, false},
+	[CULPRIT_SILENCE] = {CAUSE_OUTSIDE, "no kernel event", 0, false},
+	[CULPRIT_IDLE] = {CAUSE_OUTSIDE, "waking an idle CPU", 0, false},
+	[CULPRIT_OWN_CODE] = {CAUSE_OWN, "its own code", 0, false},
+	[CULPRIT_OWN_THREADS] = {CAUSE_TASK, "(its other threads)", 0, true},
+	[CULPRIT_STILL_ASLEEP] = {CAUSE_WAIT, "(not woken)", 0, false},
+	[CULPRIT_REALTIME_LIMIT] = {CAUSE_THROTTLED, REALTIME_LIMIT, 0, false},
+	[CULPRIT_MINOR_FAULT] = {CAUSE_FAULT, "minor", 0, false},
+	[CULPRIT_MAJOR_FAULT] = {CAUSE_FAULT, "major", 0, false},
+	[CULPRIT_RECLAIM] = {CAUSE_FAULT, "reclaim", 0, false},
+	[CULPRIT_COMPACTION] = {CAUSE_FAULT, "compaction", 0, false},
+};
+
+const char *softirq_name(uint64_t number)
+{
+	static const char *const names[] = {"HI",	"TIMER",   "NET_TX", "NET_RX",	"BLOCK",
+					    "IRQ_POLL", "TASKLET", "SCHED",  "HRTIMER", "RCU"};
+
+	return number < COUNT_OF(names) ? names[number] : "other";
+}
+
+void culprits_start(struct culprits *culprits)
+{
+	*culprits = (struct culprits){.index = must_alloc(INDEX_SLOTS, sizeof(culprit_id))};
+	for (size_t i = 0; i < COUNT_OF(first_culprits); i++)
+		culprits_add(culprits, &first_culprits[i]);
+}
+
+static bool are_same(const struct culprit *left, const struct culprit *right)
+{
+	if (left->cause != right->cause || left->function != right->function)
+		return false;
+	return left->is_internal == right->is_internal && same_text(left->name, right->name);
+}
+
+/* Where it is in the index, or where it would go. */
+static culprit_id *slot_of(const struct culprits *culprits, const struct culprit *culprit)
+{
+	uint64_t hash = (culprit->function ^ culprit->cause) * FNV_PRIME;
+
+	for (const char *byte = culprit->name; *byte; byte++)
+		hash = (hash ^ (unsigned char)*byte) * FNV_PRIME;
+	for (hash ^= hash >> 32;; hash++) {
+		culprit_id *slot = &culprits->index[hash % INDEX_SLOTS];
+
+		if (!*slot || are_same(&culprits->items[*slot - 1].culprit, culprit))
+			return slot;
+	}
+}
+
+static culprit_id add_even_if_full(struct culprits *culprits, const struct culprit *culprit)
+{
+	culprit_id *slot = slot_of(culprits, culprit);
+
+	if (*slot)
+		return *slot - 1;
+	struct known_culprit known = {*culprit, .same_as = (culprit_id)culprits->count};
+
+	known.culprit.name = must_copy(culprit->name);
+	*LIST_ADD(culprits) = known;
+	*slot = (culprit_id)culprits->count;
+	return known.same_as;
+}
+
+static culprit_id others_like(struct culprits *culprits, const struct culprit *culprit)
+{
+	struct culprit others = {culprit->cause, OTHERS, 0, culprit->is_internal};
+
+	return add_even_if_full(culprits, &others);
+}
+
+culprit_id culprits_add(struct culprits *culprits, const struct culprit *culprit)
+{
+	if (culprits->count >= MOST_CULPRITS && !*slot_of(culprits, culprit))
+		return others_like(culprits, culprit);
+	return add_even_if_full(culprits, culprit);
+}
+
+culprit_id culprits_others(struct culprits *culprits, culprit_id id)
+{
+	return others_like(culprits, culprits_get(culprits, id));
+}
+
+culprit_id culprits_add_wait(struct culprits *culprits, const uint64_t *stack, size_t depth)
+{
+	struct culprit wait = {.cause = CAUSE_IO, .name = UNNAMED_WAIT};
+
+	/* Until it is named, a digest of the stack stands for its function. */
+	for (size_t i = 0; i < depth; i++)
+		wait.function = (wait.function ^ stack[i]) * FNV_PRIME;
+	culprit_id id = culprits_add(culprits, &wait);
+	struct known_culprit *known = &culprits->items[id];
+
+	if (known->culprit.function && !known->stack) {
+		known->stack = must_alloc(depth + 1, sizeof(*stack));
+		known->depth = depth;
+		memcpy(known->stack, stack, depth * sizeof(*stack));
+	}
+	return id;
+}
+
+static void name_wait(struct culprits *culprits, size_t id, const struct symbols *symbols)
+{
+	const struct known_culprit *known = &culprits->items[id];
+	struct culprit named = wait_describe(symbols, known->stack, known->depth);
+	/* Each stack adds at most one, and a list of so many stacks has few names. */
+	bool has_room = culprits->count < INDEX_SLOTS - MOST_CULPRITS / 2;
+	culprit_id same =
+		has_room ? add_even_if_full(culprits, &named) : others_like(culprits, &named);
+
+	culprits->items[id].same_as = same;
+}
+
+void culprits_name_functions(struct culprits *culprits, const char *kallsyms_path)
+{
+	auto_symbols struct symbols symbols = {0};
+	bool has_functions = false;
+
+	for_each_item(known, culprits)
+		has_functions |= known->culprit.function != 0;
+	if (has_functions)
+		symbols_load(&symbols, kallsyms_path);
+	for (size_t id = 0; id < culprits->count; id++) {
+		struct known_culprit *known = &culprits->items[id];
+
+		if (known->stack)
+			name_wait(culprits, id, &symbols);
+		else if (known->culprit.function)
+			known->function_name =
+				must_copy(symbols_name(&symbols, known->culprit.function));
+	}
+}
+
+culprit_id culprits_resolve(const struct culprits *culprits, culprit_id id)
+{
+	return culprits->items[id].same_as;
+}
+
+const struct culprit *culprits_get(const struct culprits *culprits, culprit_id id)
+{
+	return &culprits->items[culprits_resolve(culprits, id)].culprit;
+}
+
+void culprits_put(const struct culprits *culprits, culprit_id id, json_t *object)
+{
+	const struct known_culprit *known = &culprits->items[culprits_resolve(culprits, id)];
+	const char *function = known->function_name ? known->function_name : "";
+	const char *name = known->culprit.name;
+
+	if (known->culprit.cause == CAUSE_TIMER && *function)
+		name = starts_with(function, "tick_") ? "tick" : function;
+	json_put(object, "cause", json_string(cause_names[known->culprit.cause]));
+	json_put(object, "name", json_text(name));
+	if (*function)
+		json_put(object, "function", json_text(function));
+	if (known->culprit.is_internal)
+		json_put(object, "internal", json_true());
+}
+
+void culprits_free(struct culprits *culprits)
+{
+	for_each_item(known, culprits) {
+		free((char *)known->culprit.name);
+		free(known->function_name);
+		free(known->stack);
+	}
+	free(culprits->items);
+	free(culprits->index);
+	*culprits = (struct culprits){0};
+}

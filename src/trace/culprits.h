@@ -1,0 +1,75 @@
+/* Whatever can take a thread's time, each known by a small number. */
+#pragma once
+
+#include "base/json.h"
+#include "trace/symbols.h"
+
+enum cause {
+	CAUSE_UNKNOWN,
+	CAUSE_OUTSIDE,
+	CAUSE_TASK,
+	CAUSE_IRQ,
+	CAUSE_SOFTIRQ,
+	CAUSE_TIMER,
+	CAUSE_IPI,
+	CAUSE_THROTTLED,
+	CAUSE_FAULT,
+	CAUSE_IO,
+	CAUSE_WAIT,
+	CAUSE_OWN,
+	CAUSE_COUNT
+};
+
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it is written in this order */
+struct culprit {
+	enum cause cause;
+	const char *name;
+	uint64_t function; /* the kernel function of a timer, work item or wait; or 0 */
+	bool is_internal;  /* a thread of the very program */
+};
+
+typedef uint16_t culprit_id;
+
+/* Every table starts with these. */
+enum {
+	CULPRIT_LOST_EVENTS,
+	CULPRIT_UNSEEN,
+	CULPRIT_FORGOTTEN,
+	CULPRIT_SILENCE,
+	CULPRIT_IDLE,
+	CULPRIT_OWN_CODE,
+	CULPRIT_OWN_THREADS,
+	CULPRIT_STILL_ASLEEP,
+	CULPRIT_REALTIME_LIMIT,
+	CULPRIT_MINOR_FAULT,
+	CULPRIT_MAJOR_FAULT,
+	CULPRIT_RECLAIM,
+	CULPRIT_COMPACTION,
+};
+
+#define MOST_CULPRITS 8192
+
+struct culprits {
+	struct known_culprit *items;
+	size_t count;
+	culprit_id *index; /* a hash table of 1 + id */
+};
+
+void culprits_start(struct culprits *culprits);
+/* Copies it, if it is new. Past MOST_CULPRITS, newcomers of one cause share "(others)". */
+culprit_id culprits_add(struct culprits *culprits, const struct culprit *culprit);
+/* An uninterruptible wait, by its kernel stack. It is told apart when functions are named. */
+culprit_id culprits_add_wait(struct culprits *culprits, const uint64_t *stack, size_t depth);
+/* The "(others)" of its cause. */
+culprit_id culprits_others(struct culprits *culprits, culprit_id id);
+/* Call it once, after the last is added. It reads the file only if there is something to name. */
+void culprits_name_functions(struct culprits *culprits, const char *kallsyms_path);
+/* Naming can show that two are the same. This gives one number for both. */
+culprit_id culprits_resolve(const struct culprits *culprits, culprit_id id);
+/* It lasts until the next is added. */
+const struct culprit *culprits_get(const struct culprits *culprits, culprit_id id);
+/* Adds "cause" and "name", and "function" and "internal" where they apply. */
+void culprits_put(const struct culprits *culprits, culprit_id id, json_t *object);
+void culprits_free(struct culprits *culprits);
+
+const char *softirq_name(uint64_t number);

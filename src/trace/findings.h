@@ -1,0 +1,11 @@
+/* Puts what a watch found into its result. */
+#pragma once
+
+#include "trace/spikes.h"
+
+/* Each of these needs the kernel's functions to have been named. */
+
+/* A series for each wanted thread, the most hindered first; and their causes together. */
+void result_add_threads(json_t *result, struct roster *roster, bool traced);
+/* Explains the spikes, and adds them with their causes together. */
+void result_add_spikes(json_t *result, struct roster *roster, struct spikes *spikes);

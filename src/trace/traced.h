@@ -1,0 +1,103 @@
+/* What the kernel's side of the follower tells ours. Both include this. */
+#pragma once
+
+#include <linux/types.h>
+
+#define MOST_FOLLOWED 8192
+#define TID_HINTS 65536
+#define RECORD_RING_BYTES (8 << 20)
+#define STACK_DEPTH 32
+#define HOLDER_NAME_BYTES 32
+
+enum holder_kind {
+	HOLDER_UNKNOWN,
+	HOLDER_IDLE,
+	HOLDER_TASK,	/* detail: the function of a kernel worker's item, or 0 */
+	HOLDER_IRQ,	/* a device's, by name */
+	HOLDER_SOFTIRQ, /* detail: its number */
+	HOLDER_TIMER,	/* detail: the function that expired, or 0 */
+	HOLDER_RESCHEDULE,
+	HOLDER_CALL,
+};
+
+/* What a CPU is doing. */
+struct holder {
+	__u8 kind;
+	__u8 is_followed;
+	__u8 is_realtime;
+	__s32 tid;
+	__u64 detail;
+	char name[HOLDER_NAME_BYTES];
+};
+
+enum traced_kind {
+	TRACED_HOLD,	/* holder took the CPU, above or from tid, with no switch */
+	TRACED_SWITCH,	/* from other, which is tid if that is followed, to holder */
+	TRACED_WAKE,	/* other began at moment_ns to wake tid, which now waits behind holder */
+	TRACED_MOVE,	/* tid, which was waiting for one CPU, now waits behind holder */
+	TRACED_TROUBLE, /* tid began or ended what state says */
+	TRACED_BIRTH,	/* holder names the new thread */
+	TRACED_RENAME,
+	TRACED_EXIT,
+};
+
+/* How a thread leaves its CPU. */
+enum leaving {
+	LEAVES_RUNNABLE,
+	LEAVES_SLEEPING,
+	LEAVES_BLOCKED,
+};
+
+enum trouble {
+	TROUBLE_FAULT,
+	TROUBLE_MINOR_ENDS,
+	TROUBLE_MAJOR_ENDS,
+	TROUBLE_SIGNAL, /* which is how a fault ends that could not be served */
+	TROUBLE_RECLAIM,
+	TROUBLE_COMPACTION,
+	TROUBLE_SEARCH_ENDS, /* either of those two searches for memory */
+};
+
+/* Each kind is cut short after the last member that it uses. */
+struct traced {
+	__s64 time_ns;
+	__u32 losses; /* records that found no room so far */
+	__u8 kind;
+	__u8 state; /* an enum leaving or enum trouble */
+	__u16 cpu;
+	__s32 tid;
+	__s32 process;
+	struct holder holder;
+	struct holder other;
+	__u64 throttled_by; /* the id of a cgroup that is out of quota, or 0 */
+	__s64 moment_ns;    /* in a switch: when holder's quota was last refilled, or 0 */
+	union {
+		struct {
+			__u64 stack[STACK_DEPTH];
+			__u64 progress; /* grows with each read, write and fault that it ends; or 0
+					 */
+		};			/* of a thread that leaves blocked */
+		struct {
+			__s64 migrations, voluntary, involuntary, minor_faults, major_faults;
+		} totals; /* of one that exits */
+	};
+};
+
+/* What the kernel keeps for a followed thread. We add one with this all zeros. */
+struct followed {
+	__u32 queue; /* 1 + the CPU that it waits for, or 0 */
+	__s64 waking_ns;
+	struct holder waker;
+};
+
+/* Set before loading. */
+struct follow_settings {
+	__u32 pid_namespace; /* ours, unless it is the first one */
+	__u32 follows_children;
+};
+
+struct follow_totals {
+	__u32 losses;
+	__u32 unfollowed; /* threads for which there was no room */
+	__u32 has_throttled;
+};
