@@ -7,6 +7,7 @@ FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 30
 SWEEP_STRIDE ?= 19
 C_FILES := $(wildcard include/*.h cpuset/*.[ch] src/*/*.[ch] tests/*/*.[ch] docs/examples/*.c)
+BPF_FILES := $(wildcard src/trace/bpf/*.[ch])
 SCRIPTS := .ci/run $(wildcard scripts/*.sh tests/*.sh tests/*/*.sh) scripts/install/prerm scripts/install/completion.bash
 
 test:
@@ -23,20 +24,24 @@ test-unit:
 		$(addprefix $(BUILD)/sanitized/unit/,$(UNIT_TESTS))
 	@status=0; for test in $(UNIT_TESTS); do $(EMULATOR) $(BUILD)/sanitized/unit/$$test || status=1; done; exit $$status
 
+$(BUILD)/patient: $(BUILD)/obj/tests/programs/patient.o
+	$(LINK) $^ -o $@
+
 test-cli:
-	@$(MAKE) -s $(JOBS) all manuals
+	@$(MAKE) -s $(JOBS) all manuals $(BUILD)/patient
 	@BUILD=$(BUILD) python3 -B tests/run.py $(patsubst tests/cli/%.py,cli.%,$(wildcard tests/cli/test_*.py))
 
 GUEST_LINK = $(LINK) -Wl,--dynamic-linker=/opt/quietcore/lib/ld-linux-x86-64.so.2,-rpath,/opt/quietcore/lib,--disable-new-dtags
 $(BUILD)/guest/program: $(CLI) $(BUILD)/core.a
 $(BUILD)/guest/sleepers: $(BUILD)/obj/tests/bench/sleepers.o
+$(BUILD)/guest/patient: $(BUILD)/obj/tests/programs/patient.o
 $(BUILD)/guest/control_loop: $(BUILD)/obj/docs/examples/control_loop.o $(BUILD)/libquietcore.a
-$(addprefix $(BUILD)/guest/,program sleepers control_loop):
+$(addprefix $(BUILD)/guest/,program sleepers patient control_loop):
 	@mkdir -p $(@D)
 	$(GUEST_LINK) $^ $(LIBS) -o $@
 
 guest-payload:
-	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/guest/,program sleepers control_loop)
+	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/guest/,program sleepers patient control_loop)
 	@if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then $(MAKE) -s deb >/dev/null; fi
 	@tests/guest/payload.sh $(BUILD)
 
@@ -53,18 +58,20 @@ lint-packages:
 	@scripts/packages.sh build test lint
 
 lint: lint-packages
-	clang-format --dry-run --Werror $(C_FILES)
+	clang-format --dry-run --Werror $(C_FILES) $(BPF_FILES)
 	shellcheck $(SCRIPTS)
 	flake8 docs tests
 	mypy --strict --cache-dir=$(BUILD)/mypy docs/examples
 	$(MAKE) -s $(JOBS) WERROR=-Werror BUILD=$(BUILD)/gcc CC=gcc all
 	$(MAKE) -s $(JOBS) WERROR=-Werror BUILD=$(BUILD)/clang CC=clang all
 	@echo clang-tidy
+	@# The kernel hands a BPF program its pointers as integers.
+	@clang-tidy --quiet --checks=-performance-no-int-to-ptr $(filter %.c,$(BPF_FILES)) -- $(BPF_FLAGS) -fno-caret-diagnostics
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $$(nproc) -I {} clang-tidy --quiet {} -- $(SOURCE_FLAGS) -fno-caret-diagnostics \
 		-Xclang -analyzer-config -Xclang max-nodes=30000
 
 format:
-	clang-format -i $(C_FILES)
+	clang-format -i $(C_FILES) $(BPF_FILES)
 
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/core.a
 	@mkdir -p $(@D)
@@ -88,5 +95,5 @@ $(BUILD)/bench/sleepers: $(BUILD)/obj/tests/bench/sleepers.o
 
 bench:
 	@scripts/packages.sh build manual deb bench guest
-	@$(MAKE) -s $(JOBS) all $(BUILD)/bench/costs $(BUILD)/bench/sleepers guest-payload
+	@$(MAKE) -s $(JOBS) all $(BUILD)/bench/costs $(BUILD)/bench/sleepers $(BUILD)/patient guest-payload
 	@BUILD=$(BUILD) PYTHONPATH=tests python3 -B tests/bench/here.py $(ONLY)

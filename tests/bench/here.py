@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 from statistics import median
 
+from bench import explaining
 from bench.figures import missed, output, show
 from support import BUILD, PROGRAM, ROOT
 
@@ -30,17 +31,19 @@ def spin(folder):
     rows = []
     for _ in range(TURNS):
         ours = result("measure", "spin", "--cpus", CPU, "--duration", "1s")
-        bare, record = map(float, output(BUILD / "bench/costs", CPU,
+        bare, *calls = map(float, output(BUILD / "bench/costs", CPU,
                                          ours["settings"]["clock"]).split())
         output("oslat", "-c", CPU, "-D", "1", "-q", f"--json={folder}/oslat.json")
         rows.append([series["duration_ns"] / series["samples"] for series in (
             ours["series"][0], result("report", folder / "oslat.json")["series"][0])]
-            + [bare, record])
+            + [bare, *calls])
     for column, name in enumerate(("spin", "oslat", "a bare counter read")):
         show(f"{name}, ns a sample", median(row[column] for row in rows))
     show("spin over a bare read", median(row[0] / row[2] for row in rows), 1.1)
     show("spin over oslat", median(row[0] / row[1] for row in rows), 0.5)
     show("qc_recorder_add, ns a value", median(row[3] for row in rows), 5)
+    show("qc_spikes_add, ns a value", median(row[4] for row in rows), 10)
+    show("qc_spikes_add, ns a value that it keeps", median(row[5] for row in rows))
 
 
 def wake(folder):
@@ -60,6 +63,11 @@ def wake(folder):
 
 
 def explain(_):
+    if not needs_root("explain against perf sched record"):
+        explaining.run()
+
+
+def causes(_):
     if needs_root("the cost of --explain"):
         return
     words = ["measure", "spin", "--cpus", CPU, "--duration", "2s"]
@@ -124,7 +132,7 @@ def keep(_):
             missed.append("keep")
 
 
-every = [spin, wake, explain, memory, reading, control, placement, setup, keep]
+every = [spin, wake, causes, explain, memory, reading, control, placement, setup, keep]
 with tempfile.TemporaryDirectory() as scratch:
     for benchmark in every:
         if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:

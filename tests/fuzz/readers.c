@@ -9,8 +9,8 @@
 
 static void render(json_t *result)
 {
-	static void (*const writers[])(const json_t *, FILE *) = {write_text, write_html, write_svg,
-								  write_csv, write_prometheus};
+	static void (*const writers[])(const json_t *, FILE *) = {
+		write_text, write_html, write_svg, write_csv, write_prometheus, write_trace};
 	FILE *out = fopen("/dev/null", "we");
 
 	result_conclude(result);

@@ -9,6 +9,7 @@ live=test_specs.Specs.test_one_partition_changes_while_a_loop_in_another_sees_no
 redis=test_services.Services.test_the_stock_redis_unit
 thread=test_adopting.Adopting.test_one_thread_of_a_service_keeps_its_limits
 basics='test_main_job test_recovery test_neighbours'
+explaining='--shape pair --slow-disk'
 specs='test_specs test_restoring'
 programs='test_services test_adopting test_keeping.Keeping'
 # name | pace | boot.sh's options | tests. The longest come first.
@@ -19,6 +20,7 @@ guests="
 6.12-systemd     | quick | --systemd                             | test_main_job $live test_systemd
 6.12-v2          | quick | --slow-disk                           | test_running test_neighbours
 6.1-v1           | quick | --kernel 6.1 --cgroup v1              | test_main_job test_recovery $live
+6.12-explain     | quick | $explaining                           | test_explaining.Causes
 debian-13        | quick | --debian 13 --systemd                 | $redis $thread
 sweep-6.12-v2    | both  |                                       | test_sweeps
 sweep-6.1-v1     | slow  | --kernel 6.1 --cgroup v1              | test_sweeps
@@ -29,6 +31,9 @@ all-6.1-v1       | slow  | --kernel 6.1 --cgroup v1              | test_neighbou
 all-6.1-v2       | slow  | --kernel 6.1 --slow-disk              | test_recovery test_neighbours test_running.Causes
 6.1-systemd      | slow  | --kernel 6.1 --systemd                | $live $programs
 newest           | slow  | --kernel newest --debian 13 --systemd | test_main_job $live test_restoring $programs
+explain-newest   | slow  | $explaining --kernel newest --debian 13 --systemd | test_explaining
+explain-6.12     | slow  | $explaining --debian 13 --systemd     | test_explaining
+explain-6.1-v1   | slow  | $explaining --kernel 6.1 --cgroup v1  | test_explaining
 reboot           | slow  | --debian 13 --reboots                 | test_keeping.BeforeReboot then test_keeping.AfterReboot
 6.1-hybrid       | slow  | --kernel 6.1 --cgroup hybrid --systemd | test_main_job test_adopting
 6.1-isolcpus     | slow  | --kernel 6.1 --append isolcpus=6-7 --append nohz_full=6-7 | $odd.Isolcpus

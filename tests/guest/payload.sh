@@ -25,7 +25,7 @@ copy_libraries_of() {
 rm -rf "$tree"
 mkdir -p "$tree"/{build,lib}
 strip -o "$tree/build/quietcore" "$build/guest/program"
-cp "$build"/guest/{sleepers,control_loop} "$tree/build"
+cp "$build"/guest/{sleepers,patient,control_loop} "$tree/build"
 copy_libraries_of "$build/quietcore"
 if [[ -e .git ]] && git cat-file -e "$released_commit^{commit}" 2>/dev/null; then
 	[[ -f $released/quietcore ]] || build_released
