@@ -97,6 +97,13 @@ d. A _SIZE_ may end in K, M or G.
 *watch* _PID_ [*--duration* _T_] [*--interval* _T_]
 	Follow the CPU, migrations and switches of each thread of a process.
 
+*explain* _PID_|*--unit* _UNIT_|-- _CMD_ [*--duration* _T_] [*--threads* _PATTERN_] [*--threshold* _T_] [*--spikes* _FILE_] [_IDENTITY_]
+	Say why a program's threads stall, and whether isolation would help. It
+	watches for 10 s, or until _CMD_ ends; a _CMD_ that outlasts the watch is ended.
+	_FILE_ is the program's own table of slow moments, with the columns start\_ns,
+	length\_ns and perhaps tid. It is read when the watch ends. Without root,
+	explain gives only what /proc has.
+
 *report* [_READING_] _FILE_...
 	Render and compare saved results, plain samples, CSV, TSV, and the files of
 	cyclictest and oslat.
@@ -136,7 +143,7 @@ d. A _SIZE_ may end in K, M or G.
 
 ## IDENTITY
 
-For the command of run, and for *--load* and *--worker*.
+For the command of run and explain, and for *--load* and *--worker*.
 
 *--user* _USER_
 	Run it as _USER_, with at least the rtprio and memlock limits that
@@ -164,13 +171,13 @@ For the command of run, and for *--load* and *--worker*.
 	Print one JSON document. Every command but run and keep takes it.
 
 *--output* _FILE_
-	For measure, experiment and report: also write .json, .html, .svg, .csv,
-	.hgrm, .txt or .prom. It may be repeated. Root refuses a path that leads
-	through another user's symbolic link.
+	For measure, experiment, explain and report: also write .json, .html, .svg,
+	.csv, .hgrm, .txt, .prom or .trace. It may be repeated. Root refuses a path
+	that leads through another user's symbolic link.
 
 *--limit* _STAT_=_T_,...
 	For the same commands: exit 3 unless each series keeps each limit, as in
-	p99.9=20us,max=100us.
+	p99.9=20us,max=100us. The statistic *stall* is a series' longest stall.
 
 # THE SPEC FILE
 
