@@ -1,9 +1,11 @@
 #!/bin/bash
 # Runs a command as root in a throwaway Debian guest: software emulation, no network.
 # The payload's files are in /opt/quietcore. Exit status: the command's, or 125 if there was none.
-#   boot.sh PAYLOAD.tar [--debian 12|13] [--kernel 6.1|6.12|newest] [--cgroup v2|v1|noprefix|hybrid]
-#           [--systemd] [--reboots] [--shape usual|pair|memoryless] [--slow-disk]
+#   boot.sh PAYLOAD.tar [--debian 12|13|peers] [--kernel 5.10|6.1|6.12|6.12-rt|newest]
+#           [--cgroup v2|v1|noprefix|hybrid] [--systemd] [--reboots]
+#           [--shape usual|pair|four|memoryless] [--slow-disk]
 #           [--append ARGUMENT]... [--timeout SECONDS] COMMAND
+# --debian peers is Debian 13 with the tools that the benchmarks need.
 # --reboots implies --systemd. A command that calls `systemctl reboot` and then succeeds runs again,
 # on the same disk. QUIETCORE_BOOT counts the boots from 1, and the timeout covers them all.
 set -euo pipefail
@@ -125,6 +127,7 @@ fi
 eight=(-m 1G -smp "8,sockets=2,cores=2,threads=2")
 case $shape in
 pair) machine=(-m 512M -smp 2) ;;
+four) machine=(-m 1G -smp 4) ;;
 usual) machine=("${eight[@]}"
 	-object "memory-backend-ram,id=m0,size=512M" -numa "node,memdev=m0,cpus=0-3"
 	-object "memory-backend-ram,id=m1,size=512M" -numa "node,memdev=m1,cpus=4-7") ;;

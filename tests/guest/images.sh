@@ -1,6 +1,6 @@
 #!/bin/bash
 # Builds one of the guests' Debian disks or kernels, as a folder in the cache. It needs root.
-#   images.sh CACHE debian-12|debian-13|linux-6.1|linux-6.12|linux-newest
+#   images.sh CACHE debian-12|debian-13|debian-peers|linux-5.10|linux-6.1|linux-6.12|linux-6.12-rt|linux-newest
 # shellcheck disable=SC2016  # mmdebstrap's hooks expand their own variables
 set -euo pipefail
 export PATH=$PATH:/usr/sbin:/sbin
@@ -87,8 +87,11 @@ INIT
 case $name in
 debian-12) build_disk bookworm libcgroup2 ;;
 debian-13) build_disk trixie libcgroup3 redis-server redis-tools podman crun busybox-static ;;
+debian-peers) build_disk trixie libcgroup3 busybox-static stress-ng tuna ;;
+linux-5.10) build_kernel bullseye linux-image-amd64 ;;
 linux-6.1) build_kernel bookworm linux-image-amd64 ;;
 linux-6.12) build_kernel bookworm linux-image-6.12-amd64 ;;
+linux-6.12-rt) build_kernel bookworm linux-image-6.12-rt-amd64 ;;
 linux-newest) build_kernel trixie-backports linux-image-amd64 ;;
 *) echo "images.sh: no image $name" >&2 && exit 2 ;;
 esac
