@@ -12,6 +12,8 @@
 #include "cpuset/systemd.h"
 #include "cpuset/write.h"
 #include "machine/cgroup_tree.h"
+#include "machine/host.h"
+#include "machine/partition_types.h"
 #include "machine/units.h"
 
 static int create_group(const struct change *change, const struct step *step, struct error *error)
@@ -76,29 +78,52 @@ static int set_slice_limit(const struct change *change, const struct step *step,
 	return apply_value(change, &setting, error);
 }
 
-static int set_group_value(const struct change *change, const struct step *step,
-			   struct error *error)
+static int write_group_value(const struct change *change, const struct step *step,
+			     struct error *error)
 {
-	auto_free char *path = hierarchy_path(change->hierarchy, step->group, step->file);
 	auto_free char *before = hierarchy_read(change->hierarchy, step->group, step->file);
 
-	if (is_unit_cpuset(change->hierarchy, path))
-		return set_slice_limit(change, step, path, error);
 	if (before && value_equal(step->type, before, step->value, NULL))
 		return 0;
-	if (group_set(change->hierarchy, step->group, step->file, step->value, error) < 0) {
-		if (error->code == EINVAL && same_text(step->value, "isolated"))
-			error_append(error,
-				     " Isolated partitions need Linux 6.1 or later; own scope "
-				     "works without.");
+	if (group_set(change->hierarchy, step->group, step->file, step->value, error) < 0)
 		return -1;
-	}
 	auto_free char *after = hierarchy_read(change->hierarchy, step->group, step->file);
 
 	if (step->unchecked || (after && value_equal(step->type, after, step->value, NULL)))
 		return 0;
 	return fail(error, "%s of cgroup /%s took '%.200s' but now reads '%.200s'.", step->file,
 		    step->group, step->value, after ? after : "");
+}
+
+static int set_partition_type(const struct change *change, const struct step *step,
+			      struct error *error)
+{
+	if (change->ledger->is_fenced && !same_text(step->value, "member"))
+		return 0;
+	if (write_group_value(change, step, error) == 0)
+		return 0;
+	if (error->code == EBUSY)
+		return fail_append(error, CHILDREN_FIX_TYPE);
+	if (error->code != EINVAL || !same_text(step->value, PARTITION_ISOLATED))
+		return -1;
+	if (partition_support_by_names("") != SUPPORT_UNKNOWN)
+		return -1;
+	/* Nothing says that "root" is safe here. The next attempt narrows the other cgroups. */
+	journal_add(change->journal, RECORD_FENCED, NULL);
+	change->ledger->is_fenced = true;
+	return change_commit(change, error);
+}
+
+static int set_group_value(const struct change *change, const struct step *step,
+			   struct error *error)
+{
+	auto_free char *path = hierarchy_path(change->hierarchy, step->group, step->file);
+
+	if (is_unit_cpuset(change->hierarchy, path))
+		return set_slice_limit(change, step, path, error);
+	if (same_text(step->file, "cpus.partition"))
+		return set_partition_type(change, step, error);
+	return write_group_value(change, step, error);
 }
 
 static int enable_controller(const struct change *change, const char *group, struct error *error)
@@ -120,6 +145,19 @@ static bool uses_controller(const struct cgroup_entry *entry)
 	return entry->delegates || cgroup_is_exclusive(entry);
 }
 
+/* While tasks are in a cgroup that we narrowed, its list can be widened, but not emptied. */
+static bool has_our_leftover_list(const struct change *change, const struct cgroup_entry *entry)
+{
+	auto_free char *path = hierarchy_path(change->hierarchy, entry->name, "cpus");
+	const struct claim *claim = ledger_claim(change->ledger, path);
+
+	if (!claim || !claim->written.count || *claim->original)
+		return false;
+	auto_cpus cpus_t *online = machine_online_cpus();
+
+	return cpus_within(online, entry->claimed);
+}
+
 /* A child of group that has come to use the controller, or NULL. */
 static const struct cgroup_entry *find_user(const struct change *change,
 					    const struct cgroup_tree *tree, const char *group)
@@ -133,6 +171,8 @@ static const struct cgroup_entry *find_user(const struct change *change,
 		/* A slice of ours may be left with a list that only this can clear. */
 		if (slice_is_ours(entry->name) && !entry->delegates && !cgroup_is_exclusive(entry))
 			continue;
+		if (change->ledger->is_fenced && has_our_leftover_list(change, entry))
+			hwloc_bitmap_zero(entry->claimed);
 		if (uses_controller(entry))
 			return entry;
 	}
@@ -144,7 +184,7 @@ static int disable_controller(const struct change *change, const char *group, st
 {
 	auto_cgroup_tree struct cgroup_tree tree = {0};
 
-	cgroup_tree_read(change->hierarchy, &tree);
+	cgroup_tree_read_outline(change->hierarchy, &tree);
 	const struct cgroup_entry *user = find_user(change, &tree, group);
 
 	if (user && ledger_owns(change->ledger, user->name))

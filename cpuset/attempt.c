@@ -36,6 +36,8 @@ static int attempt(struct state *state, const struct spec *spec, struct assessme
 	};
 
 	record_intent(&state->journal, spec, change.ledger);
+	if (assessment->survey.support == SUPPORT_NONE && !change.ledger->is_fenced)
+		journal_add(&state->journal, RECORD_FENCED, NULL);
 	int status = change_commit(&change, error);
 
 	if (status == 0)

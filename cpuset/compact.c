@@ -33,6 +33,8 @@ static void carry_cgroups(const struct survey *survey, struct records *records)
 
 	if (ledger->enabled_controller)
 		RECORDS_ADD(records, RECORD_CONTROLLER, NULL);
+	if (ledger->is_fenced)
+		RECORDS_ADD(records, RECORD_FENCED, NULL);
 	for_each_item(group, &ledger->groups) {
 		if (!cgroup_tree_find(&survey->tree, *group))
 			continue;

@@ -63,6 +63,41 @@ static int prepare(const struct state *state, const struct spec *spec,
 	return 0;
 }
 
+static bool has_unbalanced_partition(const struct spec *spec)
+{
+	for_each_item(partition, spec)
+		if (partition_is_exclusive(partition) && !partition->balanced)
+			return true;
+	return false;
+}
+
+/* Said once, as the first partition that it concerns comes into being. */
+static void warn_of_old_kernel(const struct spec *spec, const struct spec *previous,
+			       struct convergence *convergence)
+{
+	enum partition_support support = convergence->final.survey.support;
+	struct notes *warnings = &convergence->outcome.warnings;
+
+	if (support == SUPPORT_ROOT && has_unbalanced_partition(spec) &&
+	    !has_unbalanced_partition(previous))
+		notes_add(warnings, "this kernel has no 'isolated' partitions, so 'root' ones "
+				    "stand in. Their CPUs "
+				    "are as exclusive, but the scheduler still balances threads "
+				    "among them: pin "
+				    "each thread to one CPU.");
+	if (support == SUPPORT_NONE && spec_scope(spec) == ISOLATION_MACHINE &&
+	    spec_scope(previous) != ISOLATION_MACHINE)
+		notes_add(
+			warnings,
+			"this kernel has no 'isolated' partitions, and a 'root' one may unbind its "
+			"per-CPU workers for good. So the other cgroups and threads are narrowed "
+			"instead. A new top-level cgroup, or a thread in the root one that asks, "
+			"can "
+			"use the CPUs until a repair; and the scheduler still balances threads "
+			"among "
+			"them: pin each thread to one CPU.");
+}
+
 int converge_dry_run(const struct state *state, const struct spec *spec,
 		     struct convergence *convergence, struct error *error)
 {
@@ -76,6 +111,7 @@ int converge_dry_run(const struct state *state, const struct spec *spec,
 	if (prepare(state, spec, convergence, error) < 0)
 		return -1;
 	notes_extend(&convergence->outcome.warnings, &convergence->final.difference.warnings);
+	warn_of_old_kernel(spec, &ledger->in_force, convergence);
 	return 0;
 }
 
@@ -196,8 +232,10 @@ int converge(struct state *state, const struct spec *spec, struct convergence *c
 	else
 		status = reach(state, spec, &convergence->final, outcome, error);
 	notes_extend(&outcome->warnings, &convergence->final.difference.warnings);
-	if (status == 0)
+	if (status == 0) {
+		warn_of_old_kernel(spec, &previous, convergence);
 		return 0;
+	}
 	error->bad_input = false;
 	if (is_repair)
 		return fail_append(error, " The partitions stay up; teardown still works.");

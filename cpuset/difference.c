@@ -197,6 +197,7 @@ void difference_find(const struct spec *spec, const struct survey *survey,
 	check_cpus(&planner);
 	plan_groups(&planner);
 	plan_nested(&planner);
+	plan_controller(&planner);
 	plan_neighbours(&planner);
 	plan_units(&planner);
 	plan_gathering(&planner);
@@ -204,7 +205,6 @@ void difference_find(const struct spec *spec, const struct survey *survey,
 	plan_settings(&planner);
 	plan_irqs(&planner);
 	plan_restoring(&planner);
-	plan_controller(&planner);
 	for_each_item(partition, spec)
 		if (partition_is_exclusive(partition))
 			sum_up_intruders(&planner, partition);

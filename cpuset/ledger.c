@@ -167,6 +167,9 @@ static void read_record(const struct records *records, const struct record *reco
 	case RECORD_BAN:
 		read_bans(record, &ledger->bans);
 		break;
+	case RECORD_FENCED:
+		ledger->is_fenced = true;
+		break;
 	case RECORD_UNPINNED:
 		ledger->has_pins = true;
 		break;

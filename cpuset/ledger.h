@@ -50,6 +50,7 @@ struct ledger {
 	bool owes_reload; /* systemd's files have changed since it read them */
 	bool enabled_controller;
 	bool has_pins;
+	bool is_fenced;
 	struct id_set stuck_irqs;
 	struct id_set first_irqs; /* that a journal of version 1 saw at setup */
 };

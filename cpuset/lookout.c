@@ -207,6 +207,8 @@ void lookout_on_machine(struct lookout *lookout, const struct survey *survey)
 	}
 	if (spec_scope(spec) != ISOLATION_MACHINE)
 		return;
+	if (survey->support == SUPPORT_NONE) /* a new cgroup at the top has every CPU */
+		watch_path(lookout, survey->hierarchy.mount);
 	lookout->reserved = spec_reserved(spec);
 	lookout->loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
 	watch_path(lookout, "/proc/irq");

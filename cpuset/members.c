@@ -117,7 +117,18 @@ int members_end_partition(const struct change *change, const char *group, struct
 
 	if (!partition || same_text(partition, "member"))
 		return 0;
-	return group_set(change->hierarchy, group, "cpus.partition", "member", error);
+	if (group_set(change->hierarchy, group, "cpus.partition", "member", error) == 0)
+		return 0;
+	if (error->code == EBUSY)
+		error_append(error, CHILDREN_FIX_TYPE);
+	return -1;
+}
+
+static int remove_empty(const struct change *change, const char *group, struct error *error)
+{
+	if (members_end_partition(change, group, error) < 0)
+		return -1;
+	return group_delete(change->hierarchy, group, error);
 }
 
 static int disband_one(const struct change *change, const char *group, struct error *error)
@@ -129,11 +140,9 @@ static int disband_one(const struct change *change, const char *group, struct er
 
 		if (found < 0)
 			return -1;
-		if (members_end_partition(change, group, error) < 0)
-			return -1;
-		if (group_delete(change->hierarchy, group, error) == 0)
+		if (remove_empty(change, group, error) == 0)
 			return 0;
-		/* A task forked meanwhile, or is still exiting. One that forks gets more time. */
+		/* A task or a child group is still going. A task that forks gets more time. */
 		int64_t overdue = monotonic_ns() - deadline;
 
 		if (error->code != EBUSY || overdue > (found ? DISBAND_PATIENCE_NS : 0))

@@ -3,6 +3,11 @@
 
 #include "cpuset/change.h"
 
+/* Why a write to cpuset.cpus.partition gives EBUSY. */
+#define CHILDREN_FIX_TYPE                                                                          \
+	" This kernel cannot make or end a partition while a cgroup inside it uses cpuset. Stop "  \
+	"the containers there, and the units with Delegate= or AllowedCPUs=."
+
 /* v1: moves the root's movable tasks into group, until a pass finds none. */
 int members_sweep(const struct change *change, const char *group, struct error *error);
 /* Empties group and removes it. Its tasks go to the cgroup of their nearest ancestor outside. */

@@ -84,6 +84,8 @@ static void list_groups(const struct planner *planner, struct groups *groups)
 		/* On v1 a load is not exclusive, as that would make new cpusets fail for others. */
 		group->exclusive =
 			partition_is_exclusive(partition) && (is_v2(planner) || !group->balanced);
+		if (planner->survey->support == SUPPORT_NONE)
+			group->exclusive = false;
 	}
 }
 
@@ -122,11 +124,26 @@ static bool has_its_cpus(const struct planner *planner, const struct group *grou
 	return cpus_equal(held, wanted);
 }
 
-static const char *partition_type(const struct group *group)
+static const char *partition_type(const struct planner *planner, const struct group *group)
 {
 	if (!group->exclusive)
 		return "member";
-	return group->balanced ? "root" : "isolated";
+	if (group->balanced || planner->survey->support == SUPPORT_ROOT)
+		return PARTITION_ROOT;
+	return PARTITION_ISOLATED;
+}
+
+/* A step that does not have to take effect. An older kernel would refuse it. */
+static void plan_type_ahead(const struct planner *planner, struct steps *steps,
+			    const struct group *group)
+{
+	const char *type = partition_type(planner, group);
+
+	if (planner->survey->support == SUPPORT_ROOT)
+		return;
+	if (planner->survey->support == SUPPORT_UNKNOWN)
+		type = PARTITION_ISOLATED;
+	steps_set_group(steps, group->name, "cpus.partition", type)->unchecked = true;
 }
 
 static void set_cpus(struct planner *planner, enum phase phase, struct group *group,
@@ -137,8 +154,7 @@ static void set_cpus(struct planner *planner, enum phase phase, struct group *gr
 
 	/* Linux 6.12 takes isolcpus= CPUs only into a partition that is isolated already. */
 	if (is_v2(planner) && takes_isolcpus && cpus_empty(group->held))
-		steps_set_group(steps, group->name, "cpus.partition", partition_type(group))
-			->unchecked = true;
+		plan_type_ahead(planner, steps, group);
 	steps_set_group_list(steps, group->name, "cpus", cpus);
 	hwloc_bitmap_copy(group->held, cpus);
 }
@@ -297,15 +313,19 @@ static void note_flag(struct planner *planner, const struct group *group, const 
 
 static void plan_type_v2(struct planner *planner, const struct group *group)
 {
-	const char *wanted = partition_type(group);
+	struct steps *steps = &planner->phases[PHASE_CARVE];
+	const char *wanted = partition_type(planner, group);
 	const char *current = "member";
 
 	if (group->entry && *group->entry->partition)
 		current = group->entry->partition;
 	note_flag(planner, group, "cpus.partition", current, wanted);
-	if (group->exclusive && !(group->is_exclusive && same_text(current, wanted)))
-		steps_set_group(&planner->phases[PHASE_CARVE], group->name, "cpus.partition",
-				wanted);
+	if (!group->exclusive || (group->is_exclusive && same_text(current, wanted)))
+		return;
+	/* A kernel that "root" would harm refuses "isolated" first. */
+	if (group->balanced && planner->survey->support == SUPPORT_UNKNOWN)
+		plan_type_ahead(planner, steps, group);
+	steps_set_group(steps, group->name, "cpus.partition", wanted);
 }
 
 static const char *digit(bool flag)

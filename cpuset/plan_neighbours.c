@@ -8,7 +8,8 @@ struct neighbour {
 	const struct cgroup_entry *entry;
 	char *path;
 	cpus_t *original;
-	cpus_t *now; /* as the steps so far leave it */
+	cpus_t *now;	/* as the steps so far leave it */
+	bool is_fenced; /* it asks for no CPUs in particular, and no partition keeps it off ours */
 };
 
 struct neighbours {
@@ -26,6 +27,24 @@ static void neighbours_free(struct neighbours *neighbours)
 	free(neighbours->items);
 }
 
+/* They hold a command for a moment, and systemd would empty their lists at each reload. */
+static bool is_passing_unit(const struct planner *planner, const char *name)
+{
+	if (!planner->survey->under_systemd)
+		return false;
+	return ends_with(name, ".mount") || ends_with(name, ".swap") || ends_with(name, ".socket");
+}
+
+static bool needs_fence(const struct planner *planner, const struct neighbour *neighbour)
+{
+	if (planner->survey->support != SUPPORT_NONE)
+		return false;
+	if (is_passing_unit(planner, neighbour->entry->name))
+		return false;
+	return cpus_empty(neighbour->original) ||
+	       cpus_within(planner->survey->online, neighbour->original);
+}
+
 static void add_neighbour(const struct planner *planner, const struct cgroup_entry *entry,
 			  struct neighbours *neighbours)
 {
@@ -38,12 +57,15 @@ static void add_neighbour(const struct planner *planner, const struct cgroup_ent
 	/* Any list in a slice of ours is our doing. */
 	if (slice_is_ours(entry->name))
 		original = "";
-	*LIST_ADD(neighbours) = (struct neighbour){
+	struct neighbour *neighbour = LIST_ADD(neighbours);
+
+	*neighbour = (struct neighbour){
 		.entry = entry,
 		.path = TAKE(path),
 		.original = cpus_from_list_or_empty(original),
 		.now = cpus_copy(entry->claimed),
 	};
+	neighbour->is_fenced = needs_fence(planner, neighbour);
 }
 
 static bool is_neighbour(const struct planner *planner, const struct cgroup_entry *entry)
@@ -126,6 +148,15 @@ static const char *way_out(const struct planner *planner, const struct cgroup_en
 	return "Use --shrink-others to narrow it until teardown";
 }
 
+static bool is_in_the_way(const struct planner *planner, const struct neighbour *neighbour)
+{
+	const cpus_t *claimed = neighbour->entry->claimed;
+
+	if (neighbour->is_fenced && cpus_empty(claimed))
+		return !cpus_empty(planner->reserved_at_top);
+	return cpus_overlap(claimed, planner->reserved_at_top);
+}
+
 /* Gives false if the group is in the way, and may not or cannot be narrowed. */
 static bool check_top_level(struct planner *planner, const struct neighbour *neighbour,
 			    const cpus_t *held)
@@ -139,6 +170,11 @@ static bool check_top_level(struct planner *planner, const struct neighbour *nei
 		cpus_common(claimed, by_exclusive ? planner->reserved : planner->reserved_at_top);
 	auto_cpus cpus_t *left = cpus_without(neighbour->original, planner->reserved_at_top);
 
+	if (neighbour->is_fenced && is_in_the_way(planner, neighbour)) {
+		planner_drift(planner, planner->reserved_at_top,
+			      "cgroup /%s can use the reserved CPUs", entry->name);
+		return true;
+	}
 	if (cpus_empty(contested))
 		return true;
 	if (!by_exclusive && !cpus_overlap(neighbour->original, contested)) {
@@ -176,16 +212,33 @@ static void move_one(struct planner *planner, enum phase phase, struct neighbour
 		     const cpus_t *cpus)
 {
 	const struct cgroup_entry *entry = neighbour->entry;
-	bool is_in_the_way = cpus_overlap(entry->claimed, planner->reserved_at_top);
+	bool must_move = is_in_the_way(planner, neighbour);
 
-	if (phase == PHASE_NARROW && !is_in_the_way)
+	if (phase == PHASE_NARROW && !must_move)
 		return;
 	if (cpus_empty(cpus) && is_as_open_as_can_be(planner, neighbour))
 		return;
-	if (set_cpus(planner, phase, neighbour, cpus) && !is_in_the_way)
+	if (set_cpus(planner, phase, neighbour, cpus) && !must_move)
 		planner_drift(planner, NULL,
 			      "cgroup /%s is narrowed to CPUs %s, and can have others", entry->name,
 			      CPUS_TEXT(entry->claimed));
+}
+
+/* What is left to a neighbour while the avoided CPUs are ours. Empty stands for no limit. */
+static cpus_t *cpus_left(const struct planner *planner, const struct neighbours *neighbours,
+			 const struct neighbour *neighbour, const cpus_t *avoided)
+{
+	const struct cgroup_entry *entry = neighbour->entry;
+
+	if (!neighbour->is_fenced || !cpus_empty(neighbour->original))
+		return narrowed(neighbours, neighbour, avoided);
+	bool is_systemds = planner->survey->under_systemd && cgroup_is_unit(entry->name);
+	/* A unit's limit is lifted in systemd first, whatever the kernel then says. */
+	bool keeps_a_list = entry->populated && !cpus_empty(entry->claimed) && !is_systemds;
+
+	if (cpus_empty(avoided) && !keeps_a_list)
+		return cpus_new();
+	return cpus_without(planner->survey->online, avoided);
 }
 
 /* On v1 a parent must gain CPUs before its children do, and lose them after. */
@@ -193,14 +246,14 @@ static void move_all(struct planner *planner, enum phase phase, struct neighbour
 		     const cpus_t *avoided)
 {
 	for_each_item(neighbour, neighbours) {
-		auto_cpus cpus_t *cpus = narrowed(neighbours, neighbour, avoided);
+		auto_cpus cpus_t *cpus = cpus_left(planner, neighbours, neighbour, avoided);
 
 		cpus_add_all(cpus, neighbour->now);
 		move_one(planner, phase, neighbour, cpus);
 	}
 	for (size_t i = neighbours->count; i-- > 0;) {
 		struct neighbour *neighbour = &neighbours->items[i];
-		auto_cpus cpus_t *cpus = narrowed(neighbours, neighbour, avoided);
+		auto_cpus cpus_t *cpus = cpus_left(planner, neighbours, neighbour, avoided);
 
 		/* It is owed no limit at all, but may not be able to lose its list. */
 		if (phase == PHASE_NARROW && cpus_empty(cpus))
@@ -216,6 +269,8 @@ static void hold_through_systemd(struct planner *planner, const struct neighbour
 
 	if (!planner->survey->under_systemd || !cgroup_is_unit(unit))
 		return;
+	if (neighbour->is_fenced && !cpus_empty(planner->reserved_at_top))
+		notes_add(&planner->units_in_use, "%s", unit);
 	if (!cpus_overlap(neighbour->original, planner->reserved_at_top))
 		return;
 	if (cpus_equal(neighbour->now, neighbour->original))

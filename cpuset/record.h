@@ -27,6 +27,7 @@ enum record_kind {
 	RECORD_STARTED,	   /* a slice of someone else's that was not running */
 	RECORD_RELOADED,   /* systemd has read the files that were set before this */
 	RECORD_BAN,	   /* irqbalance's pid, its old bans, and those that it was told */
+	RECORD_FENCED,	   /* no partition is safe here, so other cgroups are narrowed instead */
 	/* Version 1 only. */
 	RECORD_LAYOUT, /* scope, worker, load, housekeeping, worker's nodes, load's nodes */
 	RECORD_OWNER,  /* pid, birth time: the command that --isolate set up for */

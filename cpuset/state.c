@@ -67,6 +67,8 @@ static void look_around(struct state *state, struct notes *notes)
 	if (spec_from_json(public, &spec) && spec.count) {
 		state->source = SOURCE_PUBLIC_SPEC;
 		imagine_records(state, &spec, json_get_text(public, "stuck_irqs"));
+		if (json_is_true(json_object_get(public, "fenced")))
+			RECORDS_ADD(&state->journal.records, RECORD_FENCED, NULL);
 		return;
 	}
 	spec_free(&spec);
@@ -167,6 +169,8 @@ int state_publish(const struct state *state, struct error *error)
 	auto_free char *stuck_irqs = id_set_to_list(&state->ledger.stuck_irqs);
 
 	json_put(document, "stuck_irqs", json_string(stuck_irqs));
+	if (state->ledger.is_fenced)
+		json_put(document, "fenced", json_true());
 	if (bans->pid)
 		json_put(document, "irqbalance",
 			 json_pack("{s:i, s:s}", "pid", bans->pid, "bans", bans->told));

@@ -207,6 +207,16 @@ static bool concerns_irqs(const struct survey *survey, const struct spec *wanted
 	return ledger_claim(&survey->ledger, DEFAULT_IRQ_AFFINITY) != NULL;
 }
 
+static enum partition_support find_support(const struct survey *survey, const struct spec *wanted)
+{
+	if (survey->ledger.is_fenced)
+		return SUPPORT_NONE;
+	/* Nothing depends on it then. */
+	if (survey->hierarchy.version != 2 || spec_scope(wanted) != ISOLATION_MACHINE)
+		return SUPPORT_ISOLATED;
+	return partition_support_find(&survey->hierarchy, &survey->tree);
+}
+
 void survey_take(const struct state *state, const struct spec *wanted, enum survey_depth depth,
 		 struct survey *survey, struct notes *notes)
 {
@@ -221,6 +231,7 @@ void survey_take(const struct state *state, const struct spec *wanted, enum surv
 	ledger_read(&state->journal.records, &survey->ledger);
 	cgroup_tree_read(&survey->hierarchy, &survey->tree);
 	read_deep_details(survey, wanted);
+	survey->support = find_support(survey, wanted);
 	read_settings(survey, wanted, notes);
 	if (spec_scope(wanted) == ISOLATION_MACHINE || survey->ledger.bans.pid)
 		survey->irqbalance.pid = irqbalance_ask(&survey->irqbalance.original);

@@ -4,6 +4,7 @@
 #include "cpuset/state.h"
 #include "machine/cgroup_tree.h"
 #include "machine/irqs.h"
+#include "machine/partition_types.h"
 
 /* A thread outside the partitions that may run on their CPUs. */
 struct trespasser {
@@ -15,6 +16,7 @@ struct survey {
 	struct hierarchy hierarchy;
 	struct ledger ledger;
 	bool knows_stuck_irqs;
+	enum partition_support support;
 	bool under_systemd;	/* which then manages the cpusets of its units */
 	struct bans irqbalance; /* as it reports them itself, in original */
 	struct notes scattered; /* the adopted partitions that have threads on the wrong side */

@@ -74,7 +74,7 @@ static enum isolation intended_scope(const struct hierarchy *hierarchy)
 {
 	auto_free char *partition = hierarchy_read(hierarchy, GROUP_WORKER, "cpus.partition");
 
-	if (partition && starts_with(partition, "isolated"))
+	if (partition && !same_text(partition, "member"))
 		return ISOLATION_MACHINE;
 	if (hierarchy_has(hierarchy, GROUP_HOUSEKEEPING))
 		return ISOLATION_MACHINE;

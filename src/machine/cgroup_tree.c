@@ -57,7 +57,7 @@ static bool is_child_folder(const struct dirent *entry)
 
 /* parent is a copy, as the tree moves when it grows. */
 static void add_children(const struct hierarchy *hierarchy, struct cgroup_entry parent,
-			 struct cgroup_tree *tree)
+			 bool with_details, struct cgroup_tree *tree)
 {
 	auto_free char *path = must_format("%s/%s", hierarchy->mount, parent.name);
 	auto_closedir DIR *folder = opendir(path);
@@ -73,20 +73,32 @@ static void add_children(const struct hierarchy *hierarchy, struct cgroup_entry 
 		if (!read_into(hierarchy, name, "cpus", entry->claimed))
 			continue;
 		read_into(hierarchy, name, hierarchy_effective_file(hierarchy), entry->effective);
-		if (entry->top_level)
+		if (with_details && entry->top_level)
 			cgroup_read_details(hierarchy, entry);
 	}
 }
 
-void cgroup_tree_read(const struct hierarchy *hierarchy, struct cgroup_tree *tree)
+static void read_tree(const struct hierarchy *hierarchy, bool with_details,
+		      struct cgroup_tree *tree)
 {
 	*tree = (struct cgroup_tree){0};
 	struct cgroup_entry *root = cgroup_tree_add(tree, "");
 
 	read_into(hierarchy, "", hierarchy_effective_file(hierarchy), root->effective);
-	cgroup_read_details(hierarchy, root);
+	if (with_details)
+		cgroup_read_details(hierarchy, root);
 	for (size_t i = 0; i < tree->count; i++)
-		add_children(hierarchy, tree->items[i], tree);
+		add_children(hierarchy, tree->items[i], with_details, tree);
+}
+
+void cgroup_tree_read(const struct hierarchy *hierarchy, struct cgroup_tree *tree)
+{
+	read_tree(hierarchy, true, tree);
+}
+
+void cgroup_tree_read_outline(const struct hierarchy *hierarchy, struct cgroup_tree *tree)
+{
+	read_tree(hierarchy, false, tree);
 }
 
 struct cgroup_entry *cgroup_tree_find(const struct cgroup_tree *tree, const char *name)

@@ -26,6 +26,8 @@ struct cgroup_tree {
 
 /* The root and the groups at the top come with their details. */
 void cgroup_tree_read(const struct hierarchy *hierarchy, struct cgroup_tree *tree);
+/* The same with no details at all, for those who want only names and CPUs. */
+void cgroup_tree_read_outline(const struct hierarchy *hierarchy, struct cgroup_tree *tree);
 void cgroup_read_details(const struct hierarchy *hierarchy, struct cgroup_entry *entry);
 /* Adds an entry whose sets are all empty. */
 struct cgroup_entry *cgroup_tree_add(struct cgroup_tree *tree, const char *name);

@@ -16,6 +16,23 @@ json_t *public_spec_read(void)
 	return document;
 }
 
+/* Where no partition is safe, the cgroup itself does not show that its CPUs are reserved. */
+static bool is_fenced(const char *group)
+{
+	auto_json *spec = public_spec_read();
+
+	if (!json_is_true(json_object_get(spec, "fenced")))
+		return false;
+	for_each_member(partition, json_object_get(spec, "partitions")) {
+		if (!same_text(json_get_text(partition, "cgroup"), group))
+			continue;
+		if (json_is_true(json_object_get(partition, "shares_housekeeping")))
+			return false;
+		return same_text(json_get_text(partition, "scope"), "machine");
+	}
+	return false;
+}
+
 enum isolation group_isolation(const struct hierarchy *hierarchy, const char *group)
 {
 	auto_cpus cpus_t *cpus = hierarchy_read_cpus(hierarchy, group, "cpus");
@@ -24,7 +41,11 @@ enum isolation group_isolation(const struct hierarchy *hierarchy, const char *gr
 		return ISOLATION_NONE;
 	if (hierarchy_reads(hierarchy, group, "cpus.partition", "isolated"))
 		return ISOLATION_MACHINE;
+	if (hierarchy_reads(hierarchy, group, "cpus.partition", "root"))
+		return ISOLATION_MACHINE;
 	if (hierarchy_reads(hierarchy, group, "cpu_exclusive", "1"))
+		return ISOLATION_MACHINE;
+	if (is_fenced(group))
 		return ISOLATION_MACHINE;
 	return ISOLATION_OWN;
 }

@@ -115,6 +115,16 @@ static json_t *steered_irqs_json(const struct spec *spec, const struct partition
 	return numbers;
 }
 
+/* What the kernel calls it: null on cgroup v1, and where the cgroup is not there. */
+static json_t *kernel_type_json(const struct survey *survey, const struct partition *partition)
+{
+	const struct cgroup_entry *entry = cgroup_tree_find(&survey->tree, partition->cgroup);
+
+	if (!entry || !*entry->partition)
+		return json_null();
+	return json_text(entry->partition);
+}
+
 /* Gives whether the partition's isolation holds. */
 static bool add_health(json_t *object, const struct spec *spec, const struct partition *partition,
 		       const struct assessment *assessment)
@@ -127,6 +137,7 @@ static bool add_health(json_t *object, const struct spec *spec, const struct par
 	services_outside(partition, &to_restart);
 	difference_problems(&assessment->difference, partition->cpus, &problems);
 	threads_below(&survey->hierarchy, &survey->tree, partition->cgroup, &tids);
+	json_put(object, "type", kernel_type_json(survey, partition));
 	json_put(object, "irqs", steered_irqs_json(spec, partition, &survey->irqs));
 	json_put(object, "members", processes_json(&tids));
 	json_put(object, "holds", json_boolean(!problems.count && !partition->dormant));

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "machine/host.h"
+#include "machine/kernel_names.h"
 #include "machine/perf.h"
 
 #include <bpf/bpf.h>
@@ -10,7 +11,6 @@
 #include <bpf/libbpf.h>
 #include <sys/ioctl.h>
 
-#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 #define TRACEPOINT_SECTION "tp_btf/"
 /* So that a reader that has fallen behind still gets to look at the clock. */
 #define MOST_RECORDS_AT_ONCE 200000

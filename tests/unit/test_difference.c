@@ -1,3 +1,4 @@
+#include "kernel_names.h"
 #include "model.h"
 #include "spec/file.h"
 #include "spec/names.h"
@@ -234,6 +235,35 @@ TEST(an_invalid_partition_goes_through_member)
 	assert_string_equal(fixture.difference.steps.items[2].value, "isolated");
 }
 
+TEST(root_stands_in_only_where_the_kernel_lacks_isolated)
+{
+	CLEANUP(fixture_free) struct fixture fixture;
+
+	fixture_start(&fixture, EIGHT_CPUS, "[partition a]\n");
+	fixture.survey.support = SUPPORT_ROOT;
+	model_converge(&fixture.survey, &fixture.spec);
+	struct cgroup_entry *entry = must(cgroup_tree_find(&fixture.survey.tree, "quietcore-a"));
+
+	assert_string_equal(entry->partition, "root");
+	fixture.survey.support = SUPPORT_ISOLATED;
+	auto_free char *problems = problems_of(&fixture, "a");
+
+	assert_contains(problems, "reads 'root' instead of 'isolated'");
+}
+
+TEST(a_partition_is_made_only_on_evidence_that_it_is_safe)
+{
+	auto_scratch char *root = scratch_new();
+
+	assert_int_equal(partition_support_by_names(root), SUPPORT_UNKNOWN);
+	scratch_put_kernel_names(root, "partition_root_state user_cpus_ptr prs_err");
+	assert_int_equal(partition_support_by_names(root), SUPPORT_ISOLATED);
+	scratch_put_kernel_names(root, "partition_root_state user_cpus_ptr my_prs_err prs_errcode");
+	assert_int_equal(partition_support_by_names(root), SUPPORT_ROOT);
+	scratch_put_kernel_names(root, "partition_root_state");
+	assert_int_equal(partition_support_by_names(root), SUPPORT_NONE);
+}
+
 TEST(teardown_keeps_what_someone_else_changed)
 {
 	CLEANUP(fixture_free) struct fixture fixture;
@@ -282,6 +312,8 @@ TEST(steps_hold_long_lists_whole)
 RUN_TESTS(CASE(the_steps_between_random_specs_reach_them_and_teardown_restores),
 	  CASE(drift_is_charged_to_the_partition_that_it_weakens),
 	  CASE(an_invalid_partition_goes_through_member),
+	  CASE(root_stands_in_only_where_the_kernel_lacks_isolated),
+	  CASE(a_partition_is_made_only_on_evidence_that_it_is_safe),
 	  CASE(teardown_keeps_what_someone_else_changed),
 	  CASE(an_irq_that_inherited_our_default_gets_the_old_one),
 	  CASE(steps_hold_long_lists_whole))

@@ -1,0 +1,24 @@
+/* What a cgroup v2 partition can be on this kernel, found without a write. */
+#pragma once
+
+#include "machine/cgroup_tree.h"
+
+#define PARTITION_ISOLATED "isolated"
+#define PARTITION_ROOT "root"
+
+enum partition_support {
+	SUPPORT_ISOLATED,
+	SUPPORT_UNKNOWN, /* only a write of "isolated" can tell */
+	SUPPORT_ROOT,
+	/*
+	 * Making any partition may unbind the per-CPU kernel workers for good, as on Linux 5.10.
+	 * Their work then runs on the wrong CPUs, and can hang the machine.
+	 */
+	SUPPORT_NONE,
+};
+
+/* hierarchy is of version 2. */
+enum partition_support partition_support_find(const struct hierarchy *hierarchy,
+					      const struct cgroup_tree *tree);
+/* The same from the kernel's types alone, read below root. */
+enum partition_support partition_support_by_names(const char *root);
