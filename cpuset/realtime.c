@@ -2,17 +2,23 @@
 
 #include "base/alloc.h"
 #include "machine/cgroup_tree.h"
-#include "machine/describe.h"
+#include "machine/throttling.h"
+
+static bool is_realtime(int policy)
+{
+	int kind = policy & ~SCHED_RESET_ON_FORK;
+
+	return kind == SCHED_FIFO || kind == SCHED_RR;
+}
 
 static void suspend_thread(const struct change *change, pid_t tid)
 {
 	int policy = sched_getscheduler(tid);
-	int kind = policy & ~SCHED_RESET_ON_FORK;
 	struct sched_param parameters;
 	struct error ignored;
 	struct task task;
 
-	if (kind != SCHED_FIFO && kind != SCHED_RR)
+	if (!is_realtime(policy))
 		return;
 	if (sched_getparam(tid, &parameters) < 0 || !task_read(tid, &task))
 		return;
@@ -34,17 +40,38 @@ static bool is_going(const struct change *change, const char *cgroup)
 	return ledger_confines(change->ledger, cgroup);
 }
 
+static bool removes_a_partition(const struct change *change)
+{
+	for_each_item(group, &change->ledger->groups)
+		if (is_going(change, *group))
+			return true;
+	return false;
+}
+
+static bool has_realtime_thread(const struct pids *tids)
+{
+	for_each_item(tid, tids)
+		if (is_realtime(sched_getscheduler(*tid)))
+			return true;
+	return false;
+}
+
 void realtime_suspend(const struct change *change)
 {
 	auto_cgroup_tree struct cgroup_tree tree = {0};
 	auto_pids struct pids tids = {0};
 
-	if (machine_rt_throttle_ns("") != 0)
+	if (!removes_a_partition(change))
 		return;
-	cgroup_tree_read(change->hierarchy, &tree);
+	cgroup_tree_read_outline(change->hierarchy, &tree);
 	for_each_item(entry, &tree)
 		if (is_going(change, entry->name))
 			hierarchy_threads(change->hierarchy, entry->name, &tids);
+	if (!has_realtime_thread(&tids))
+		return;
+	/* The threads may land on any CPU. A limit that cannot be read may be off. */
+	if (rt_limit_read("", NULL).least_ns > 0)
+		return;
 	for_each_item(tid, &tids)
 		suspend_thread(change, *tid);
 }

@@ -1,11 +1,12 @@
 /*
- * With real-time throttling off, a SCHED_FIFO thread that never yields starves the kernel work
- * that a cgroup change waits for. So such threads are lowered while their partition is removed.
+ * With real-time throttling or the fair server off, a SCHED_FIFO thread that never yields starves
+ * the kernel work that a cgroup change waits for. So such threads are lowered while their partition
+ * is removed.
  */
 #pragma once
 
 #include "cpuset/change.h"
 
-/* Only threads in the partitions that the change removes, and only if throttling is off. */
+/* Only threads in the partitions that the change removes, unless a limit is seen to be on. */
 void realtime_suspend(const struct change *change);
 void realtime_resume(const struct change *change);

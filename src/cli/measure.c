@@ -170,7 +170,7 @@ static int prepare(struct job *job, struct error *error)
 	settings->clock = clock_choose(job->request.mode == &mode_spin &&
 				       !same_text(job->clock, "monotonic"));
 	if (job->fifo && !job->request.mode->sleeps)
-		throttling_explain(&session->notes);
+		rt_limit_explain(rt_limit_read("", job->cpus), &session->notes);
 	if (settings->explain)
 		notes_add(&session->notes,
 			  "--explain lengthens each stall by the cost of tracing "

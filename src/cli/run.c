@@ -74,7 +74,7 @@ static int prepare(struct job *job, struct error *error)
 	job->request.fifo = (int)job->fifo;
 	job->request.identity = &job->identity;
 	if (job->fifo)
-		throttling_explain(&job->session.notes);
+		rt_limit_explain(rt_limit_read("", job->cpus), &job->session.notes);
 	return 0;
 }
 

@@ -82,16 +82,6 @@ int64_t machine_steal_ns(const char *stat, int cpu)
 	return ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
 }
 
-int64_t machine_rt_throttle_ns(const char *root)
-{
-	int64_t runtime, period;
-
-	if (!file_read_number(&runtime, "%s%s", root, setting_named("rt-throttling")->path) ||
-	    !file_read_number(&period, "%s/proc/sys/kernel/sched_rt_period_us", root))
-		return UNAVAILABLE;
-	return runtime < 0 ? 0 : (period - runtime) * NS_PER_US;
-}
-
 static void put_owned_text(json_t *object, const char *key, char *text)
 {
 	json_put(object, key, json_text(text));

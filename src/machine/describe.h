@@ -12,5 +12,3 @@ char *machine_huge_pages(const char *root);
 char *machine_hypervisor(const char *root);
 /* From the text of /proc/stat. cpu -1 is all of them together. */
 int64_t machine_steal_ns(const char *stat, int cpu);
-/* The time of each period that the kernel withholds from real-time tasks; 0 if none. */
-int64_t machine_rt_throttle_ns(const char *root);

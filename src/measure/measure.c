@@ -1,7 +1,6 @@
 #include "measure/measure.h"
 
 #include "base/alloc.h"
-#include "machine/describe.h"
 #include "machine/perf.h"
 #include "measure/activity.h"
 #include "measure/tracer.h"
@@ -154,14 +153,23 @@ void placement_explain(const struct placement *placement, struct notes *notes)
 		notes_add(notes, "some pages are not on node %d.", placement->node);
 }
 
-void throttling_explain(struct notes *notes)
+void rt_limit_explain(struct rt_limit limit, struct notes *notes)
 {
-	int64_t withheld_ns = machine_rt_throttle_ns("");
-
-	if (withheld_ns > 0)
+	if (limit.by_fair_server && limit.most_ns == UNAVAILABLE)
+		notes_add(notes,
+			  "while an ordinary task waits on its CPU, the kernel's fair server can "
+			  "stop a SCHED_FIFO thread that never sleeps. Its share is unavailable, "
+			  "as " FAIR_SERVER " cannot be read.");
+	else if (limit.by_fair_server && limit.most_ns > 0)
+		notes_add(notes,
+			  "while an ordinary task waits on its CPU, the kernel's fair server can "
+			  "stop a SCHED_FIFO thread that never sleeps for %s in each period. "
+			  "'sudo quietcore setup --tune fair-server' switches it off.",
+			  DURATION_TEXT(limit.most_ns));
+	else if (limit.most_ns > 0)
 		notes_add(notes,
 			  "real-time throttling can stop a SCHED_FIFO thread that never sleeps for "
 			  "%s in each period. 'sudo quietcore setup --tune rt-throttling' switches "
 			  "it off.",
-			  DURATION_TEXT(withheld_ns));
+			  DURATION_TEXT(limit.most_ns));
 }

@@ -1,6 +1,7 @@
 /* One measurement, as its controller sees it. */
 #pragma once
 
+#include "machine/throttling.h"
 #include "measure/progress.h"
 #include "measure/samplers.h"
 #include "trace/causes.h"
@@ -27,5 +28,5 @@ void measurement_free(struct measurement *measurement);
 
 /* Says what went wrong with a placement, if anything. */
 void placement_explain(const struct placement *placement, struct notes *notes);
-/* Says so if the kernel will throttle a SCHED_FIFO thread that never sleeps. */
-void throttling_explain(struct notes *notes);
+/* Says so if the kernel can stop a SCHED_FIFO thread that never sleeps. */
+void rt_limit_explain(struct rt_limit limit, struct notes *notes);

@@ -1,17 +1,14 @@
 #include "session/entry.h"
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "cpuset/member_pins.h"
 #include "cpuset/slices.h"
 #include "cpuset/systemd.h"
 #include "cpuset/write.h"
-#include "machine/describe.h"
+#include "machine/throttling.h"
 #include "machine/units.h"
 #include "session/privilege.h"
 #include "session/tenants.h"
-
-#define FAIR_SERVER "/sys/kernel/debug/sched/fair_server"
 
 static int join_scope(const char *slice, struct error *error)
 {
@@ -83,20 +80,21 @@ static int refuse_spinners(const struct session *session, const struct partition
 {
 	auto_pids struct pids tenants = {0};
 
-	if (machine_rt_throttle_ns("") != 0 || file_exists(FAIR_SERVER))
-		return 0;
-	for_each_item(other, &session->spec)
-		if (other == partition || session->hierarchy.version == 1)
+	for_each_item(other, &session->spec) {
+		if (other != partition && session->hierarchy.version != 1)
+			continue;
+		if (rt_limit_is_off("", other->cpus))
 			find_tenants(&session->hierarchy, other->cgroup, &tenants);
+	}
 	pid_t spinner = find_spinner(&tenants);
 
 	if (!spinner)
 		return 0;
-	return fail(
-		error,
-		"joining partition %s would hang: real-time thread %d never sleeps, and "
-		"real-time throttling is off. Start the others before it, or leave throttling on.",
-		partition->name, spinner);
+	return fail(error,
+		    "joining partition %s would hang: real-time thread %d never sleeps, and "
+		    "nothing limits it. Start the others before it, or do without the tunes "
+		    "rt-throttling and fair-server.",
+		    partition->name, spinner);
 }
 
 int session_bind(const struct session *session, const struct partition *partition,
