@@ -4,6 +4,11 @@
 
 #include <sys/ioctl.h>
 
+/* As PERF_PMU_TYPE_SHIFT, which older headers lack. */
+#define PMU_TYPE_SHIFT 32
+/* Several units are started and read one after the other, so their times never quite add up. */
+#define LEAST_WHOLE_SHARE 0.999
+
 static const struct {
 	const char *name;
 	uint32_t type;
@@ -23,6 +28,26 @@ static bool is_denial(int cause)
 	return cause == EACCES || cause == EPERM;
 }
 
+uint64_t counter_config_for(enum counter_kind kind, uint32_t pmu_type)
+{
+	return kinds[kind].config | (uint64_t)pmu_type << PMU_TYPE_SHIFT;
+}
+
+/* An event that names no unit counts on one kind of core only. */
+static void open_on_each_kind_of_core(struct counter *counter, enum counter_kind kind,
+				      struct perf_event_attr attributes, pid_t pid)
+{
+	struct core_pmus pmus = hybrid_pmus_read("");
+
+	for (size_t i = 0; i < pmus.count; i++) {
+		attributes.config = counter_config_for(kind, pmus.types[i]);
+		int fd = perf_open(&attributes, pid, -1);
+
+		if (fd >= 0)
+			counter->fds[counter->fd_count++] = fd;
+	}
+}
+
 struct counter counter_open(enum counter_kind kind, pid_t pid)
 {
 	struct perf_event_attr attributes = {
@@ -33,10 +58,18 @@ struct counter counter_open(enum counter_kind kind, pid_t pid)
 		.inherit = pid != 0,
 		.enable_on_exec = pid != 0,
 	};
-	struct counter counter = {perf_open(&attributes, pid, -1), COUNTER_COUNTED, UNAVAILABLE};
+	struct counter counter = {.state = COUNTER_COUNTED, .value = UNAVAILABLE};
 
-	if (counter.fd >= 0)
+	if (attributes.type != PERF_TYPE_SOFTWARE)
+		open_on_each_kind_of_core(&counter, kind, attributes, pid);
+	if (counter.fd_count)
 		return counter;
+	int fd = perf_open(&attributes, pid, -1);
+
+	if (fd >= 0) {
+		counter.fds[counter.fd_count++] = fd;
+		return counter;
+	}
 	counter.state = is_denial(errno) ? COUNTER_DENIED : COUNTER_MISSING;
 	/*
 	 * Counting without the kernel may be allowed, but would show migrations as 0. It is tried
@@ -52,33 +85,50 @@ struct counter counter_open(enum counter_kind kind, pid_t pid)
 
 void counter_start(const struct counter *counter)
 {
-	if (counter->fd >= 0)
-		ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
+	for (size_t i = 0; i < counter->fd_count; i++)
+		ioctl(counter->fds[i], PERF_EVENT_IOC_ENABLE, 0);
 }
 
-void counter_scale(struct counter *counter, uint64_t raw, uint64_t enabled_ns, uint64_t running_ns)
+void counter_add_up(struct counter *counter, const struct counter_reading *readings, size_t count)
 {
-	if (!running_ns) {
+	struct counter_reading sum = {0};
+
+	/* Each is enabled all the time, and runs only while the thread is on its kind of core. */
+	for (size_t i = 0; i < count; i++) {
+		sum.raw += readings[i].raw;
+		sum.running_ns += readings[i].running_ns;
+		sum.enabled_ns = MAX(sum.enabled_ns, readings[i].enabled_ns);
+	}
+	if (!sum.running_ns) {
 		counter->state = COUNTER_NOT_COUNTED;
 		counter->value = UNAVAILABLE;
 		return;
 	}
-	counter->state = running_ns < enabled_ns ? COUNTER_SCALED : COUNTER_COUNTED;
-	counter->value = (int64_t)((double)raw * ((double)enabled_ns / (double)running_ns));
+	double share = (double)sum.running_ns / (double)sum.enabled_ns;
+
+	if (share >= 1 || (count > 1 && share >= LEAST_WHOLE_SHARE)) {
+		counter->state = COUNTER_COUNTED;
+		counter->value = (int64_t)sum.raw;
+		return;
+	}
+	counter->state = COUNTER_SCALED;
+	counter->value = (int64_t)((double)sum.raw / share);
 }
 
 void counter_finish(struct counter *counter)
 {
-	uint64_t values[3];
+	struct counter_reading readings[MOST_CORE_KINDS];
+	size_t count = 0;
 
-	if (counter->fd < 0)
+	if (!counter->fd_count)
 		return;
-	if (read(counter->fd, values, sizeof(values)) == sizeof(values))
-		counter_scale(counter, values[0], values[1], values[2]);
-	else
-		counter->state = COUNTER_NOT_COUNTED;
-	close(counter->fd);
-	counter->fd = -1;
+	for (size_t i = 0; i < counter->fd_count; i++) {
+		if (read(counter->fds[i], &readings[count], sizeof(*readings)) == sizeof(*readings))
+			count++;
+		close(counter->fds[i]);
+	}
+	counter->fd_count = 0;
+	counter_add_up(counter, readings, count);
 }
 
 const char *counter_name(enum counter_kind kind)
@@ -109,7 +159,14 @@ void counters_explain(const struct counter *counters, struct notes *notes)
 	auto_free char *missing = names_in_state(counters, COUNTER_MISSING);
 	auto_free char *denied = names_in_state(counters, COUNTER_DENIED);
 	auto_free char *paranoid = file_read("/proc/sys/kernel/perf_event_paranoid");
+	size_t core_kinds = hybrid_pmus_read("").count;
 
+	if (core_kinds)
+		notes_add(
+			notes,
+			"this CPU has %zu kinds of core. Their cache counters are added up, though "
+			"each kind may count differently; a scaled one missed part of the time.",
+			core_kinds);
 	if (missing)
 		notes_add(notes,
 			  "no such counter on this machine, as is usual in virtual ones: %s.",

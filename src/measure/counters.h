@@ -3,6 +3,7 @@
 
 #include "base/notes.h"
 #include "machine/perf.h"
+#include "machine/pmus.h"
 
 enum counter_kind {
 	COUNTER_CACHE_MISSES,
@@ -22,9 +23,17 @@ enum counter_state {
 };
 
 struct counter {
-	int fd;
+	int fds[MOST_CORE_KINDS]; /* one, or one for each kind of core */
+	size_t fd_count;
 	enum counter_state state;
 	int64_t value; /* UNAVAILABLE unless counted or scaled */
+};
+
+/* What one descriptor gives. */
+struct counter_reading {
+	uint64_t raw;
+	uint64_t enabled_ns;
+	uint64_t running_ns;
 };
 
 /* For the calling thread from counter_start on; or, with a pid, for it and its children from exec
@@ -33,7 +42,10 @@ struct counter counter_open(enum counter_kind kind, pid_t pid);
 void counter_start(const struct counter *counter);
 /* Reads and closes it. */
 void counter_finish(struct counter *counter);
-void counter_scale(struct counter *counter, uint64_t raw, uint64_t enabled_ns, uint64_t running_ns);
+/* Adds up the kinds of core, and scales the sum to any time in which none of them counted. */
+void counter_add_up(struct counter *counter, const struct counter_reading *readings, size_t count);
+/* The event that has a hardware counter counted by one unit of a hybrid CPU. */
+uint64_t counter_config_for(enum counter_kind kind, uint32_t pmu_type);
 
 const char *counter_name(enum counter_kind kind);
 const char *counter_state_name(enum counter_state state);

@@ -1,5 +1,7 @@
 #include "experiment/workload.h"
+#include "kernel_names.h"
 #include "measure/counters.h"
+#include "measure/measure.h"
 #include "result/percentile.h"
 #include "result/result.h"
 #include "result/statistics.h"
@@ -130,10 +132,65 @@ TEST(a_multiplexed_counter_is_scaled)
 {
 	struct counter counter;
 
-	counter_scale(&counter, 100, 40, 10);
+	counter_add_up(&counter, &(struct counter_reading){100, 40, 10}, 1);
 	assert_true(counter.state == COUNTER_SCALED && counter.value == 400);
-	counter_scale(&counter, 0, 40, 0);
+	counter_add_up(&counter, &(struct counter_reading){0, 40, 0}, 1);
 	assert_true(counter.state == COUNTER_NOT_COUNTED && counter.value == UNAVAILABLE);
+}
+
+TEST(a_hybrid_cpu_is_counted_on_each_kind_of_core)
+{
+	const struct counter_reading both[] = {{100, 40, 30}, {7, 40, 10}};
+	auto_scratch char *root = scratch_new();
+	struct counter counter;
+
+	scratch_put(root, "sys/bus/event_source/devices/cpu_core/type", "4\n");
+	scratch_put(root, "sys/bus/event_source/devices/cpu_core/cpus", "0-15\n");
+	scratch_put(root, "sys/bus/event_source/devices/uncore_imc/type", "20\n");
+	scratch_put(root, "sys/bus/event_source/devices/uncore_imc/cpumask", "0\n");
+	assert_int_equal(hybrid_pmus_read(root).count, 0);
+	scratch_put(root, "sys/bus/event_source/devices/cpu_atom/type", "10\n");
+	scratch_put(root, "sys/bus/event_source/devices/cpu_atom/cpus", "16-23\n");
+	struct core_pmus pmus = hybrid_pmus_read(root);
+
+	assert_int_equal(pmus.count, 2);
+	assert_int_equal(pmus.types[0] + pmus.types[1], 14);
+	assert_int_equal(counter_config_for(COUNTER_CACHE_MISSES, 10), 0xa00000003);
+	counter_add_up(&counter, both, COUNT_OF(both));
+	assert_int_equal(counter.state, COUNTER_COUNTED);
+	assert_int_equal(counter.value, 107);
+}
+
+static void assert_note(const char *root, const char *list, const char *expected)
+{
+	auto_cpus cpus_t *cpus = cpus_from_list(list);
+	auto_notes struct notes notes = {0};
+
+	rt_limit_explain(rt_limit_read(root, cpus), &notes);
+	assert_int_equal(notes.count, expected != NULL);
+	assert_int_equal(rt_limit_is_off(root, cpus), expected == NULL);
+	if (expected)
+		assert_contains(notes.items[0], expected);
+}
+
+TEST(the_fair_server_takes_over_from_throttling)
+{
+	auto_scratch char *root = scratch_new();
+
+	scratch_put(root, "sys/devices/system/cpu/online", "0-1\n");
+	scratch_put(root, "proc/sys/kernel/sched_rt_period_us", "1000000\n");
+	scratch_put(root, "proc/sys/kernel/sched_rt_runtime_us", "950000\n");
+	assert_note(root, "1", "--tune rt-throttling");
+	scratch_put(root, "proc/sys/kernel/sched_rt_runtime_us", "1000000\n");
+	assert_note(root, "1", NULL);
+	scratch_put_kernel_names(root, "rq fair_server");
+	assert_note(root, "1", "unavailable");
+	scratch_put(root, "proc/sys/kernel/sched_rt_runtime_us", "950000\n");
+	scratch_put(root, FAIR_SERVER "/cpu0/runtime", "20000000\n");
+	scratch_put(root, FAIR_SERVER "/cpu1/runtime", "0\n");
+	assert_note(root, "0", "20.0 ms in each period. 'sudo quietcore setup --tune fair-server'");
+	assert_note(root, "1", NULL);
+	assert_true(rt_limit_is_off(root, NULL));
 }
 
 TEST(the_chase_visits_every_line_once)
@@ -151,4 +208,5 @@ RUN_TESTS(CASE(buckets_tile_every_value_within_one_percent),
 	  CASE(no_spike_is_lost_however_long_the_run), CASE(counted_passes_give_only_a_bound),
 	  CASE(signed_rank_cuts_are_exact), CASE(a_ratio_with_a_known_answer),
 	  CASE(the_interval_covers_the_truth_despite_wild_trials),
-	  CASE(a_multiplexed_counter_is_scaled), CASE(the_chase_visits_every_line_once))
+	  CASE(a_multiplexed_counter_is_scaled), CASE(a_hybrid_cpu_is_counted_on_each_kind_of_core),
+	  CASE(the_fair_server_takes_over_from_throttling), CASE(the_chase_visits_every_line_once))
