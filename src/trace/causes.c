@@ -75,7 +75,29 @@ static void switch_task(struct causes *causes, culprit_id next)
 {
 	settle_all(causes);
 	causes->depth = 0;
+	causes->in_bare_timer = false;
 	causes->frames[0].culprit = next;
+}
+
+static void push_frame(struct causes *causes, const struct event *event)
+{
+	if (causes->depth + 1 < DEEPEST_NESTING)
+		causes->frames[++causes->depth] = (struct frame){culprit_of(causes, event), 0};
+}
+
+static void pop_frame(struct causes *causes)
+{
+	if (causes->depth > 0)
+		settle(causes, &causes->frames[causes->depth--]);
+	if (!causes->depth)
+		causes->in_bare_timer = false;
+}
+
+/* Hyper-V's timer interrupt has no tracepoint, so the timers that it runs stand for it. */
+static void enter_bare_timer(struct causes *causes, const struct event *event)
+{
+	push_frame(causes, event);
+	causes->in_bare_timer = true;
 }
 
 static void add_detail(struct causes *causes, const struct event *detail)
@@ -89,6 +111,8 @@ static void add_detail(struct causes *causes, const struct event *detail)
 			settle(causes, frame);
 		culprit.function = detail->function;
 		frame->culprit = culprits_add(&causes->culprits, &culprit);
+	} else if (detail->cause == CAUSE_TIMER && causes->depth == 0) {
+		enter_bare_timer(causes, detail);
 	} else if (detail->cause == CAUSE_TIMER && is_interrupt && !culprit.function) {
 		frame->culprit = culprit_of(causes, detail);
 	}
@@ -114,13 +138,14 @@ void causes_feed(struct causes *causes, const struct event *event, const struct 
 		switch_task(causes, next_task(causes, event));
 		break;
 	case EVENT_ENTER:
-		if (causes->depth + 1 < DEEPEST_NESTING)
-			causes->frames[++causes->depth] =
-				(struct frame){culprit_of(causes, event), 0};
+		push_frame(causes, event);
 		break;
 	case EVENT_LEAVE:
-		if (causes->depth > 0)
-			settle(causes, &causes->frames[causes->depth--]);
+		pop_frame(causes);
+		break;
+	case EVENT_TIMER_END:
+		if (causes->in_bare_timer)
+			pop_frame(causes);
 		break;
 	case EVENT_DETAIL:
 		add_detail(causes, event);

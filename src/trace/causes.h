@@ -15,9 +15,10 @@ enum event_action {
 	EVENT_SWITCH_TO_IDLE,
 	EVENT_ENTER, /* an interrupt or softirq */
 	EVENT_LEAVE,
-	EVENT_DETAIL, /* says more of what is running */
-	EVENT_MARK,   /* something whose end is not traced */
-	EVENT_LOSS,   /* events before this one were lost */
+	EVENT_DETAIL,	 /* says more of what is running */
+	EVENT_TIMER_END, /* of the function that an EVENT_DETAIL named */
+	EVENT_MARK,	 /* something whose end is not traced */
+	EVENT_LOSS,	 /* events before this one were lost */
 };
 
 struct event {
@@ -42,6 +43,7 @@ struct causes {
 		int64_t charged_ns;
 	} frames[DEEPEST_NESTING]; /* the task, and the interrupts on top of it */
 	int depth;
+	bool in_bare_timer; /* frame 1 is a timer whose interrupt was not traced */
 	int64_t now_ns;
 	bool blind; /* events of the stall at hand were lost */
 	struct worst worst;

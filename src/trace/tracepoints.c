@@ -39,6 +39,7 @@ static const struct tracepoint_row rows[] = {
 	{"irq", "softirq_exit", EVENT_LEAVE, CAUSE_SOFTIRQ, "", NAMED_BY_ROW, NULL},
 	{"timer", "hrtimer_expire_entry", EVENT_DETAIL, CAUSE_TIMER, "local timer",
 	 NAMED_BY_FUNCTION, "function"},
+	{"timer", "hrtimer_expire_exit", EVENT_TIMER_END, CAUSE_TIMER, "", NAMED_BY_ROW, NULL},
 	{"workqueue", "workqueue_execute_start", EVENT_DETAIL, CAUSE_TASK, "", NAMED_BY_FUNCTION,
 	 "function"},
 	VECTOR("local_timer", CAUSE_TIMER, "local timer"),

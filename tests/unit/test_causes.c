@@ -67,6 +67,24 @@ TEST(silence_is_outside_even_with_a_tick_at_its_end)
 	       "timer local timer");
 }
 
+/* As under Hyper-V. The second stall shows that the timer's end is heeded. */
+TEST(a_timer_with_no_traced_interrupt_is_not_outside)
+{
+	expect(false, 112,
+	       EVENTS(AT(103, EVENT_DETAIL, CAUSE_TIMER, "local timer"),
+		      AT(109, EVENT_TIMER_END, CAUSE_TIMER, "")),
+	       "timer local timer");
+	expect(false, 112,
+	       EVENTS(AT(50, EVENT_DETAIL, CAUSE_TIMER, "local timer"),
+		      AT(55, EVENT_TIMER_END, CAUSE_TIMER, "")),
+	       "outside no kernel event");
+	expect(false, 900,
+	       EVENTS(AT(101, EVENT_ENTER, CAUSE_SOFTIRQ, "HRTIMER"),
+		      AT(102, EVENT_DETAIL, CAUSE_TIMER, "local timer"),
+		      AT(103, EVENT_TIMER_END, CAUSE_TIMER, ""), LEAVE(899)),
+	       "softirq HRTIMER");
+}
+
 TEST(a_late_wake_up_blames_who_was_already_running)
 {
 	expect(true, 900,
@@ -128,6 +146,7 @@ TEST(any_number_of_culprits_fits_and_is_ranked)
 }
 
 RUN_TESTS(CASE(the_largest_share_wins), CASE(silence_is_outside_even_with_a_tick_at_its_end),
+	  CASE(a_timer_with_no_traced_interrupt_is_not_outside),
 	  CASE(a_late_wake_up_blames_who_was_already_running), CASE(lost_events_are_never_outside),
 	  CASE(a_full_ring_counts_as_lost_before_the_kernel_says_so),
 	  CASE(any_number_of_culprits_fits_and_is_ranked))

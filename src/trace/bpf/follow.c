@@ -29,6 +29,7 @@ struct cpu {
 	__u32 depth;
 	bool was_called_on; /* a device or another CPU has interrupted it since its last switch or
 			       NET_RX */
+	bool in_bare_timer; /* frame 1 is a timer whose interrupt was not traced */
 	bool is_told;	    /* of the interrupt on top */
 	struct holder frames[DEEPEST_FRAME + 1]; /* the task, and the interrupts on top of it */
 } __attribute__((aligned(64)));
@@ -312,6 +313,7 @@ int on_switch(__u64 *arguments)
 	if (!cpu)
 		return 0;
 	cpu->depth = 0;
+	cpu->in_bare_timer = false;
 	cpu->was_called_on = false;
 	describe_task(&cpu->frames[0], next, next_tid, coming);
 	if (!going && !coming && cpu->waiting <= 0)
@@ -568,6 +570,17 @@ int on_softirq_entry(__u64 *arguments)
 	return enter(HOLDER_SOFTIRQ, number, NULL);
 }
 
+SEC("tp_btf/hrtimer_expire_exit")
+int on_timer_exit(void)
+{
+	struct cpu *cpu = this_cpu();
+
+	if (!cpu || !cpu->in_bare_timer)
+		return 0;
+	cpu->in_bare_timer = false;
+	return leave();
+}
+
 SEC("tp_btf/hrtimer_expire_entry")
 int on_timer(__u64 *arguments)
 {
@@ -576,6 +589,11 @@ int on_timer(__u64 *arguments)
 
 	if (!cpu)
 		return 0;
+	/* Hyper-V's timer interrupt has no tracepoint, so the timers that it runs stand for it. */
+	if (!cpu->depth) {
+		cpu->in_bare_timer = true;
+		return enter(HOLDER_TIMER, (__u64)timer->function, NULL);
+	}
 	struct holder *frame = top_of(cpu);
 
 	/* On arm64 the timer's interrupt is an ordinary one. */
