@@ -24,6 +24,7 @@ static int attempt(struct state *state, const struct spec *spec, struct assessme
 		   bool undoing, struct outcome *outcome, struct error *error)
 {
 	auto_cpus cpus_t *reserved = spec_reserved(spec);
+	auto_id_set struct id_set bound_threads = {0};
 	struct change change = {
 		.hierarchy = &state->hierarchy,
 		.journal = &state->journal,
@@ -33,6 +34,7 @@ static int attempt(struct state *state, const struct spec *spec, struct assessme
 		.began = task_ticks_now(),
 		.undoing = undoing,
 		.outcome = outcome,
+		.bound_threads = &bound_threads,
 	};
 
 	record_intent(&state->journal, spec, change.ledger);

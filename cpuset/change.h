@@ -13,6 +13,7 @@ struct change {
 	uint64_t began;		 /* in the ticks of a task's birth time */
 	bool undoing;		 /* it only gives back, so it goes on past failures */
 	struct outcome *outcome;
+	struct id_set *bound_threads; /* the kernel's, each to one CPU, as seen so far */
 };
 
 /* Commits the journal. When undoing, a full /run is no reason to stop. */

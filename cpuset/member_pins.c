@@ -105,7 +105,7 @@ static void visit_members(struct pass *pass, void (*visit)(struct pass *, const 
 	auto_cpus cpus_t *cpus = cpus_new();
 
 	pin_table_load(&change->journal->records, RECORD_MEMBER, &pass->table);
-	cgroup_tree_read(change->hierarchy, &tree);
+	cgroup_tree_read_outline(change->hierarchy, &tree);
 	for_each_item(entry, &tree) {
 		auto_pids struct pids tids = {0};
 

@@ -155,7 +155,7 @@ int members_disband(const struct change *change, const char *group, struct error
 {
 	auto_cgroup_tree struct cgroup_tree tree = {0};
 
-	cgroup_tree_read(change->hierarchy, &tree);
+	cgroup_tree_read_outline(change->hierarchy, &tree);
 	for (size_t i = tree.count; i-- > 1;) {
 		const char *name = tree.items[i].name;
 

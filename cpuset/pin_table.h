@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/cpus.h"
+#include "base/id_set.h"
 #include "cpuset/record.h"
 
-/* Most threads are unpinned. They are known by tid alone, which saves reading /proc for each. */
 struct pin {
 	struct task_id task;
 	size_t record; /* its place among the journal's records */
@@ -14,11 +14,14 @@ struct pin {
 struct pin_table {
 	struct pin *items; /* by tid, each once */
 	size_t count;
+	/* Most threads. They are known by tid alone, which saves reading /proc for each. */
+	struct id_set unpinned;
 };
 
 /* kind is RECORD_PIN, which includes the unpinned, or RECORD_MEMBER. */
 void pin_table_load(const struct records *records, enum record_kind kind, struct pin_table *table);
-/* NULL too where the number now belongs to another thread. */
+bool pin_table_is_empty(const struct pin_table *table);
+/* NULL too where the number now belongs to another thread. The unpinned share one pin. */
 const struct pin *pin_table_find(const struct pin_table *table, pid_t tid);
 void pin_table_free(struct pin_table *table);
 #define auto_pin_table CLEANUP(pin_table_free)

@@ -135,17 +135,33 @@ static void record_unpinned(const struct pass *pass, pid_t tid)
 	fprintf(pass->unpinned, "%d ", tid);
 }
 
+/* Each CPU has a dozen kernel threads bound to it. One look at them in a change is enough. */
+static bool read_movable_newcomer(const struct pass *pass, const struct thread *thread,
+				  struct task *task)
+{
+	struct id_set *bound = pass->change->bound_threads;
+	bool has_one_cpu = cpus_count(thread->cpus) == 1;
+
+	if (has_one_cpu && id_set_has(bound, thread->tid))
+		return false;
+	if (!task_read(thread->tid, task))
+		return false;
+	if (has_one_cpu && task->kernel && !task->movable)
+		id_set_add(bound, thread->tid);
+	return task->movable && task->state != 'Z';
+}
+
 /* Gives false for a thread that cannot be moved. */
 static bool record_newcomer(const struct pass *pass, struct thread *thread, bool is_member)
 {
 	bool unpinned = is_member || looks_unpinned(pass, thread);
 	struct task task;
 
-	if (unpinned && !pass->table.count) {
+	if (unpinned && pin_table_is_empty(&pass->table)) {
 		record_unpinned(pass, thread->tid);
 		return true;
 	}
-	if (!read_movable(thread->tid, &task))
+	if (!read_movable_newcomer(pass, thread, &task))
 		return false;
 	thread->pinned = inherited_pin(pass, thread, &task);
 	if (!thread->pinned && !unpinned)
@@ -297,7 +313,7 @@ static int run_pass(struct pass *pass, struct error *error)
 	if (change->ledger->has_pins)
 		pin_table_load(&change->journal->records, RECORD_PIN, &pass->table);
 	pass->unpinned = must(open_memstream(&unpinned, &size));
-	cgroup_tree_read(change->hierarchy, &tree);
+	cgroup_tree_read_outline(change->hierarchy, &tree);
 	for_each_item(entry, &tree) {
 		bool inside = ledger_confines(change->ledger, entry->name);
 		auto_pids struct pids tids = {0};
@@ -391,9 +407,10 @@ void pins_carry_over(const struct records *from, struct records *to)
 
 		if (pin->cpus && task_is_alive(pin->task.tid, pin->task.born))
 			records_add(to, RECORD_PIN, (const char *const *)record->fields);
-		else if (!pin->cpus && task_read_affinity(pin->task.tid, cpus))
-			fprintf(out, "%d ", pin->task.tid);
 	}
+	for_each_id(tid, &table.unpinned)
+		if (task_read_affinity(tid, cpus))
+			fprintf(out, "%d ", tid);
 	must_close_memory(out);
 	RECORDS_ADD(to, RECORD_UNPINNED, must(unpinned));
 }

@@ -122,7 +122,7 @@ int slice_release(const struct change *change, const char *slice, struct error *
 {
 	auto_cgroup_tree struct cgroup_tree tree = {0};
 
-	cgroup_tree_read(change->hierarchy, &tree);
+	cgroup_tree_read_outline(change->hierarchy, &tree);
 	for_each_item(entry, &tree) {
 		bool is_run_scope = cgroup_is_within(entry->name, slice) &&
 				    starts_with(cgroup_leaf(entry->name), RUN_SCOPE_PREFIX);

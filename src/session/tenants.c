@@ -53,7 +53,7 @@ void find_tenants(const struct hierarchy *hierarchy, const char *cgroup, struct 
 	auto_id_set struct id_set family = {0};
 	auto_pids struct pids all = {0};
 
-	cgroup_tree_read(hierarchy, &tree);
+	cgroup_tree_read_outline(hierarchy, &tree);
 	threads_below(hierarchy, &tree, cgroup, &all);
 	if (all.count)
 		list_our_family(&family);

@@ -1,5 +1,6 @@
 /* Real threads of this process, in a hierarchy of plain files. The tests play the kernel. */
 #include "cpuset/member_pins.h"
+#include "cpuset/pin_table.h"
 #include "cpuset/pins.h"
 #include "unit.h"
 
@@ -14,6 +15,7 @@ static struct {
 	struct spec spec;
 	struct outcome outcome;
 	struct change change;
+	struct id_set bound_threads;
 	cpus_t *both, *low, *high, *reserved;
 	pthread_t thread;
 	_Atomic pid_t tid;
@@ -59,8 +61,13 @@ static int open_lab(void **state)
 	scratch_put(lab.folder, "cg/cpuset.cpus.effective", CPUS_TEXT(lab.both));
 	list_threads("cg/cgroup.threads");
 	ledger_read(&lab.journal.records, &lab.ledger);
-	lab.change = (struct change){&lab.hierarchy, &lab.journal, &lab.ledger,
-				     &lab.spec,	     lab.reserved, .outcome = &lab.outcome};
+	lab.change = (struct change){&lab.hierarchy,
+				     &lab.journal,
+				     &lab.ledger,
+				     &lab.spec,
+				     lab.reserved,
+				     .outcome = &lab.outcome,
+				     .bound_threads = &lab.bound_threads};
 	task_set_affinity(0, lab.both);
 	return journal_open(&lab.journal, lab.state_folder, JOURNAL_CREATE, &lab.outcome.warnings,
 			    &lab.error);
@@ -164,8 +171,30 @@ TEST(a_member_keeps_its_pin_while_its_partition_changes)
 	assert_on(getpid(), lab.both);
 }
 
+TEST(the_latest_record_of_a_thread_counts)
+{
+	auto_records struct records records = {0};
+	auto_pin_table struct pin_table table = {0};
+	auto_free char *us = must_format("%d 2147483647 ", getpid());
+	struct task task;
+
+	assert_true(task_read(getpid(), &task));
+	RECORDS_ADD(&records, RECORD_UNPINNED, us);
+	records_add_task(&records, RECORD_PIN, (struct task_id){task.tid, task.born}, "1", NULL);
+	records_add_task(&records, RECORD_PIN, (struct task_id){task.tid, task.born}, "2", NULL);
+	pin_table_load(&records, RECORD_PIN, &table);
+	assert_cpus(pin_table_find(&table, task.tid)->cpus, "2");
+	assert_null(pin_table_find(&table, INT32_MAX));
+	pin_table_free(&table);
+	RECORDS_ADD(&records, RECORD_UNPINNED, us);
+	pin_table_load(&records, RECORD_PIN, &table);
+	assert_null(pin_table_find(&table, task.tid)->cpus);
+	assert_int_equal(table.count, 0);
+}
+
 #define IN_LAB(test) cmocka_unit_test_setup_teardown(test, open_lab, close_lab)
-RUN_TESTS(IN_LAB(threads_leave_reserved_cpus_and_get_them_back),
+RUN_TESTS(CASE(the_latest_record_of_a_thread_counts),
+	  IN_LAB(threads_leave_reserved_cpus_and_get_them_back),
 	  IN_LAB(a_thread_born_during_a_change_gets_its_creators_pin),
 	  IN_LAB(a_later_pin_is_kept_and_reported),
 	  IN_LAB(a_member_keeps_its_pin_while_its_partition_changes))
