@@ -1,6 +1,7 @@
 #include "cpuset/survey.h"
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/units.h"
 #include "cpuset/demand.h"
 #include "cpuset/member_pins.h"
@@ -52,12 +53,39 @@ static void read_matching(struct survey *survey, const struct setting *setting, 
 	globfree(&found);
 }
 
+/* Some kernels keep workqueues off isolated partitions by themselves, and show that in a file. */
+static bool kernel_sees_to(const struct survey *survey, const struct spec *wanted,
+			   const struct demand *demand)
+{
+	const struct setting *setting = demand->setting;
+	struct error ignored;
+
+	if (setting->type != VALUE_REQUESTED_MASK || ledger_claim(&survey->ledger, setting->path))
+		return false;
+	for_each_item(partition, wanted)
+		if (partition_is_exclusive(partition) && partition->balanced)
+			return false;
+	if (survey->hierarchy.version != 2 || !file_exists("%s_isolated", setting->path))
+		return false;
+	auto_free char *mask = value_read(setting->path, setting->type, &ignored);
+	auto_cpus cpus_t *left = mask ? value_to_cpus(setting->type, mask) : NULL;
+
+	if (!left)
+		return false;
+	/* With no other CPU to go to, they would stay. */
+	cpus_remove_all(left, demand->cpus);
+	cpus_remove_all(left, survey->isolcpus);
+	return cpus_overlap(left, survey->online);
+}
+
 static void read_settings(struct survey *survey, const struct spec *wanted, struct notes *notes)
 {
 	for_each_setting(setting) {
 		auto_demand struct demand demand = {0};
 
 		demand_of(wanted, setting, &demand);
+		if (demand.paths.count && kernel_sees_to(survey, wanted, &demand))
+			continue;
 		for_each_item(path, &demand.paths) {
 			if (setting_is_pattern(setting))
 				read_matching(survey, setting, notes);
