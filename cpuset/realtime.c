@@ -70,7 +70,7 @@ void realtime_suspend(const struct change *change)
 	if (!has_realtime_thread(&tids))
 		return;
 	/* The threads may land on any CPU. A limit that cannot be read may be off. */
-	if (rt_limit_read("", NULL).least_ns > 0)
+	if (rt_limit_read("", NULL).least_ns > 0 && !kernel_work_is_realtime(""))
 		return;
 	for_each_item(tid, &tids)
 		suspend_thread(change, *tid);

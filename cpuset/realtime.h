@@ -7,6 +7,6 @@
 
 #include "cpuset/change.h"
 
-/* Only threads in the partitions that the change removes, unless a limit is seen to be on. */
+/* Only threads in the partitions that the change removes, unless a limit protects that work. */
 void realtime_suspend(const struct change *change);
 void realtime_resume(const struct change *change);

@@ -1,6 +1,7 @@
 #include "machine/throttling.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "machine/host.h"
 #include "machine/kernel_names.h"
@@ -17,6 +18,13 @@ int64_t machine_rt_throttle_ns(const char *root)
 	if (runtime_us < 0)
 		return 0;
 	return (period_us - runtime_us) * NS_PER_US;
+}
+
+bool kernel_work_is_realtime(const char *root)
+{
+	auto_free char *build = file_read("%s/proc/sys/kernel/version", root);
+
+	return text_has_word(build, "PREEMPT_RT", " ");
 }
 
 /* debugfs may be unmounted, and is root's alone. */

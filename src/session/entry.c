@@ -78,23 +78,27 @@ static int join_and_remember(const struct binding *binding, struct error *error)
 static int refuse_spinners(const struct session *session, const struct partition *partition,
 			   struct error *error)
 {
+	bool is_preempt_rt = kernel_work_is_realtime("");
 	auto_pids struct pids tenants = {0};
 
 	for_each_item(other, &session->spec) {
 		if (other != partition && session->hierarchy.version != 1)
 			continue;
-		if (rt_limit_is_off("", other->cpus))
+		if (is_preempt_rt || rt_limit_is_off("", other->cpus))
 			find_tenants(&session->hierarchy, other->cgroup, &tenants);
 	}
 	pid_t spinner = find_spinner(&tenants);
 
 	if (!spinner)
 		return 0;
+	const char *way_out = "leave real-time throttling and the fair server on";
+
+	if (is_preempt_rt)
+		way_out = "run it without SCHED_FIFO, as this kernel is PREEMPT_RT";
 	return fail(error,
 		    "joining partition %s would hang: real-time thread %d never sleeps, and "
-		    "nothing limits it. Start the others before it, or do without the tunes "
-		    "rt-throttling and fair-server.",
-		    partition->name, spinner);
+		    "starves the kernel's work. Start the others before it, or %s.",
+		    partition->name, spinner, way_out);
 }
 
 int session_bind(const struct session *session, const struct partition *partition,
