@@ -8,6 +8,7 @@ odd=test_odd_machines
 live=test_specs.Specs.test_one_partition_changes_while_a_loop_in_another_sees_nothing
 redis=test_services.Services.test_the_stock_redis_unit
 thread=test_adopting.Adopting.test_one_thread_of_a_service_keeps_its_limits
+spinner=test_recovery.Recovery.test_a_fifo_spinner_that_never_yields_blocks_nothing
 basics='test_main_job test_recovery test_neighbours'
 explaining='--shape pair --slow-disk'
 specs='test_specs test_restoring'
@@ -26,15 +27,19 @@ sweep-6.12-v2    | both  |                                       | test_sweeps
 sweep-6.1-v1     | slow  | --kernel 6.1 --cgroup v1              | test_sweeps
 sweep-6.1-v2     | slow  | --kernel 6.1                          | test_sweeps
 all-debian-13    | slow  | --debian 13 --systemd                 | test_main_job $specs $programs
-all-6.12-systemd | slow  | --systemd                             | $basics $specs $programs test_launching
+all-6.12-systemd | slow  | --systemd                             | $basics $specs $programs test_launching test_kernels
 all-6.1-v1       | slow  | --kernel 6.1 --cgroup v1              | test_neighbours $specs $programs test_launching
 all-6.1-v2       | slow  | --kernel 6.1 --slow-disk              | test_recovery test_neighbours test_running.Causes
 6.1-systemd      | slow  | --kernel 6.1 --systemd                | $live $programs
-newest           | slow  | --kernel newest --debian 13 --systemd | test_main_job $live test_restoring $programs
+newest           | slow  | --kernel newest --debian 13 --systemd | test_main_job test_kernels $live test_restoring $programs
 explain-newest   | slow  | $explaining --kernel newest --debian 13 --systemd | test_explaining
 explain-6.12     | slow  | $explaining --debian 13 --systemd     | test_explaining
 explain-6.1-v1   | slow  | $explaining --kernel 6.1 --cgroup v1  | test_explaining
 reboot           | slow  | --debian 13 --reboots                 | test_keeping.BeforeReboot then test_keeping.AfterReboot
+5.10-systemd     | slow  | --kernel 5.10 --systemd               | test_main_job test_kernels.Fenced
+5.10-v2          | slow  | --kernel 5.10                         | test_main_job test_kernels.Fenced
+5.10-v1          | slow  | --kernel 5.10 --cgroup v1             | test_main_job
+6.12-rt          | slow  | --kernel 6.12-rt                      | test_main_job test_kernels $spinner
 6.1-hybrid       | slow  | --kernel 6.1 --cgroup hybrid --systemd | test_main_job test_adopting
 6.1-isolcpus     | slow  | --kernel 6.1 --append isolcpus=6-7 --append nohz_full=6-7 | $odd.Isolcpus
 6.12-isolcpus    | quick | --append isolcpus=6-7 --append nohz_full=6-7 --shape memoryless | $odd.Isolcpus $odd.Memoryless

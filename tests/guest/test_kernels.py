@@ -13,6 +13,7 @@ from support import PROGRAM, cpus_of
 # quietcore may not go by the version, so its test does.
 VERSION = tuple(int(part) for part in re.findall(r"\d+", os.uname().release)[:2])
 WARNING = "has no 'isolated' partitions"
+WORKQUEUES = "/sys/devices/virtual/workqueue/cpumask"
 FAIR_SERVER = Path("/sys/kernel/debug/sched/fair_server")
 
 
@@ -96,6 +97,25 @@ class Fenced(MachineCase):
         self.tear_down_to(before)
 
 
+@unittest.skipUnless(V2 and VERSION >= (6, 12), "this kernel leaves workqueues to us")
+class LeftToTheKernel(MachineCase):
+    def test_workqueues_are_written_only_for_a_balanced_partition(self):
+        before = judge.state()
+        self.apply("[partition feed]\n")
+        self.assertEqual(judge.read(f"{WORKQUEUES}_requested"), "ff")
+        self.assert_isolated()
+        self.apply("[partition feed]\n[partition load]\ncpus = 4-5\nbalance = yes\n")
+        self.assert_isolated({4, 5, 6, 7})
+        self.tear_down_to(before)
+
+    def test_workqueues_with_nowhere_else_to_go_are_moved(self):
+        self.change(WORKQUEUES, "c0")
+        before = judge.state()
+        self.apply("[partition feed]\n")
+        self.assert_isolated()
+        self.tear_down_to(before)
+
+
 @unittest.skipIf(VERSION < (6, 12), "the fair server came with Linux 6.12")
 class FairServer(MachineCase):
     def setUp(self):
@@ -105,12 +125,13 @@ class FairServer(MachineCase):
             self.undo.append(lambda: self.call("umount", "/sys/kernel/debug", cwd="/"))
 
     def test_with_it_off_a_spinner_hangs_neither_run_nor_teardown(self):
-        self.assertIn("--tune fair-server", self.quietcore("run", "--fifo", "1", "true").stderr)
+        note = self.quietcore("run", "--cpus", "6", "--fifo", "1", "true").stderr
+        self.assertIn("--tune fair-server", " ".join(note.split()))
         for cpu in WORKER:
             self.change(FAIR_SERVER / f"cpu{cpu}/runtime", 0)
         before = judge.state()
         self.quietcore("setup")
-        self.assertNotIn("fair server", self.quietcore("run", "--fifo", "1", "true").stderr)
+        self.assertNotIn("fair", self.quietcore("run", "--fifo", "1", "true").stderr)
         run = self.start(PROGRAM, "run", "--fifo", "99", "--", "sh", "-c",
                          "echo $$; while :; do :; done")
         spinner = int(run.stdout.readline())
