@@ -10,6 +10,15 @@
 /* A kernel thread or an IRQ may appear during the first attempt. */
 #define MOST_ATTEMPTS 3
 #define USE_AFFINITY " Plain affinity still works: give --cpus to run or measure."
+#define STILL_BALANCED "The scheduler still balances threads among them: pin each to one CPU."
+#define ROOT_STANDS_IN                                                                             \
+	"this kernel has no 'isolated' partitions, so 'root' ones stand in. Their CPUs are as "    \
+	"exclusive. " STILL_BALANCED
+#define OTHERS_ARE_NARROWED                                                                        \
+	"this kernel has no 'isolated' partitions, and a 'root' one may unbind its per-CPU "       \
+	"workers for good. So the other cgroups and threads are narrowed instead. A new "          \
+	"top-level cgroup, or a thread in the root one that asks, can use the reserved CPUs "      \
+	"until a repair. " STILL_BALANCED
 
 static int check_host(const struct hierarchy *hierarchy, const struct spec *spec,
 		      struct error *error)
@@ -80,22 +89,10 @@ static void warn_of_old_kernel(const struct spec *spec, const struct spec *previ
 
 	if (support == SUPPORT_ROOT && has_unbalanced_partition(spec) &&
 	    !has_unbalanced_partition(previous))
-		notes_add(warnings, "this kernel has no 'isolated' partitions, so 'root' ones "
-				    "stand in. Their CPUs "
-				    "are as exclusive, but the scheduler still balances threads "
-				    "among them: pin "
-				    "each thread to one CPU.");
+		notes_add(warnings, ROOT_STANDS_IN);
 	if (support == SUPPORT_NONE && spec_scope(spec) == ISOLATION_MACHINE &&
 	    spec_scope(previous) != ISOLATION_MACHINE)
-		notes_add(
-			warnings,
-			"this kernel has no 'isolated' partitions, and a 'root' one may unbind its "
-			"per-CPU workers for good. So the other cgroups and threads are narrowed "
-			"instead. A new top-level cgroup, or a thread in the root one that asks, "
-			"can "
-			"use the CPUs until a repair; and the scheduler still balances threads "
-			"among "
-			"them: pin each thread to one CPU.");
+		notes_add(warnings, OTHERS_ARE_NARROWED);
 }
 
 int converge_dry_run(const struct state *state, const struct spec *spec,
