@@ -5,6 +5,8 @@
 
 #include <limits.h>
 
+#define MOST_CACHES 16
+
 #if HWLOC_API_VERSION >= 0x00020800
 #define WITHOUT_MEMORY_ATTRIBUTES HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS
 #else
@@ -216,6 +218,50 @@ int64_t topology_cache_size(const struct topology *topology, int cpu, int level)
 	hwloc_obj_t cache = ancestor_of(topology, cpu, types[level - 1]);
 
 	return cache ? (int64_t)cache->attr->cache.size : 0;
+}
+
+/* The kernel lists a CPU's caches from the first level up. NULL if it lists none. */
+static cpus_t *read_last_cache(const struct topology *topology, int cpu)
+{
+	cpus_t *last = NULL;
+
+	for (int index = 0; index < MOST_CACHES; index++) {
+		auto_free char *mask =
+			file_read("%s/sys/devices/system/cpu/cpu%d/cache/index%d/shared_cpu_map",
+				  topology->root, cpu, index);
+
+		if (!mask)
+			break;
+		hwloc_bitmap_free(last);
+		last = cpus_from_mask(mask);
+	}
+	return last;
+}
+
+/* Reading one CPU's files spares setup the discovery of every cache. */
+static void add_last_cache(const struct topology *topology, int cpu, cpus_t *sharers)
+{
+	auto_cpus cpus_t *listed = read_last_cache(topology, cpu);
+	hwloc_obj_t object = hwloc_get_pu_obj_by_os_index(topology->hwloc, (unsigned)cpu);
+
+	if (listed) {
+		cpus_add_all(sharers, listed);
+		return;
+	}
+	for (; object; object = object->parent)
+		if (hwloc_obj_type_is_dcache(object->type))
+			cpus_add_all(sharers, object->cpuset);
+}
+
+cpus_t *topology_cache_sharers(const struct topology *topology, const cpus_t *cpus)
+{
+	cpus_t *sharers = cpus_new();
+
+	for_each_cpu(cpu, cpus)
+		if (!cpus_has(sharers, cpu))
+			add_last_cache(topology, cpu, sharers);
+	cpus_keep_only(sharers, topology->online);
+	return sharers;
 }
 
 static bool share(const struct topology *topology, int cpu, int other, hwloc_obj_type_t type)

@@ -55,6 +55,8 @@ const struct core *topology_core_of(const struct topology *topology, int cpu);
 int topology_memory_node(const struct topology *topology, int cpu);
 /* The size of the CPU's data cache at level 1, 2 or 3; 0 if unknown. */
 int64_t topology_cache_size(const struct topology *topology, int cpu, int level);
+/* The online CPUs that share a last-level cache with any of cpus. Empty if caches are unknown. */
+cpus_t *topology_cache_sharers(const struct topology *topology, const cpus_t *cpus);
 enum kinship topology_kinship(const struct topology *topology, int cpu, int other);
 const char *kinship_name(enum kinship kinship);
 /* A user's list of CPUs that are all online. */

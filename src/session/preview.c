@@ -6,7 +6,7 @@
 
 int preview_open(struct preview *preview, const char *sysroot, struct error *error)
 {
-	if (topology_load(&preview->topology, sysroot, WITHOUT_CACHES, error) < 0)
+	if (topology_load(&preview->topology, sysroot, WITH_CACHES, error) < 0)
 		return -1;
 	if (sysroot)
 		return 0;

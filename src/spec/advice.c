@@ -67,6 +67,41 @@ static void explain_worker(const struct partition *worker, const struct ground *
 			  CPUS_TEXT(ground->claimed));
 }
 
+static void explain_cache(const struct partition *worker, const struct partition *load,
+			  const struct ground *ground, struct notes *reasons)
+{
+	const struct topology *topology = ground->topology;
+	auto_cpus cpus_t *sharers = topology_cache_sharers(topology, worker->cpus);
+	auto_cpus cpus_t *neighbours = cpus_without(sharers, worker->cpus);
+	auto_cpus cpus_t *kept = cpus_union(sharers, topology->isolcpus);
+
+	cpus_add(kept, hwloc_bitmap_first(ground->usable));
+	auto_cpus cpus_t *elsewhere = cores_without(topology, ground->usable, kept);
+
+	if (cpus_empty(sharers))
+		notes_add(reasons, "The machine does not describe its caches, so the load may "
+				   "share the worker's last-level cache.");
+	else if (cpus_empty(neighbours))
+		notes_add(reasons, "The worker has its last-level cache to itself.");
+	else if (!cpus_overlap(load->cpus, sharers))
+		notes_add(reasons,
+			  "The load is off the worker's last-level cache. Housekeeping shares it, "
+			  "on CPUs %s.",
+			  CPUS_TEXT(neighbours));
+	else if (load->named_cpus)
+		notes_add(reasons, "The CPUs that were named for the load share the worker's "
+				   "last-level cache.");
+	else if (cpus_empty(elsewhere) || !cpus_within(neighbours, load->cpus))
+		notes_add(reasons, "The load cannot be kept off the worker's last-level cache: too "
+				   "few cores outside it can be spared.");
+	else
+		notes_add(reasons,
+			  "The load shares the worker's last-level cache: it cannot leave without "
+			  "housekeeping taking its place. To move it anyway, give --load-cpus some "
+			  "of %s.",
+			  CPUS_TEXT(elsewhere));
+}
+
 void explain_choice(const struct spec *spec, const struct ground *ground, struct notes *reasons)
 {
 	const struct topology *topology = ground->topology;
@@ -85,6 +120,6 @@ void explain_choice(const struct spec *spec, const struct ground *ground, struct
 		notes_add(reasons, "There are too few cores for three sets, so the load shares the "
 				   "housekeeping CPUs.");
 	else if (!load->named_cpus)
-		notes_add(reasons,
-			  "The load has cores of its own, as near the worker as possible.");
+		notes_add(reasons, "The load has cores of its own.");
+	explain_cache(worker, load, ground, reasons);
 }

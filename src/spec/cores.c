@@ -7,10 +7,11 @@ enum merit {
 	MERIT_HAS_MEMORY = 1,
 	MERIT_SPEED = 1 << 1, /* for each step of it */
 	MERIT_NEAR_WORKER = 1 << 10,
-	MERIT_NOHZ_FULL = 1 << 11,
-	MERIT_ISOLCPUS = 1 << 12,
-	MERIT_UNCLAIMED = 1 << 13,
-	MERIT_NOT_HELD_BY_OTHERS = 1 << 14,
+	MERIT_OTHER_CACHE = 1 << 11,
+	MERIT_NOHZ_FULL = 1 << 12,
+	MERIT_ISOLCPUS = 1 << 13,
+	MERIT_UNCLAIMED = 1 << 14,
+	MERIT_NOT_HELD_BY_OTHERS = 1 << 15,
 	MERIT_HELD = 1 << 24,
 };
 
@@ -27,6 +28,8 @@ static int64_t merit_of(const struct core_choice *choice, const struct core *cor
 		merit += MERIT_UNCLAIMED;
 	if (core->node == choice->near_node)
 		merit += MERIT_NEAR_WORKER;
+	if (choice->shunned && !cpus_overlap(core->cpus, choice->shunned))
+		merit += MERIT_OTHER_CACHE;
 	if (choice->balanced)
 		return merit;
 	if (cpus_overlap(core->cpus, topology->isolcpus))

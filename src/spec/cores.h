@@ -8,7 +8,8 @@ struct core_choice {
 	const cpus_t *free;
 	int64_t wanted;
 	bool balanced;
-	int near_node; /* for a load: the worker's node; otherwise NO_NODE */
+	int near_node;	       /* for a load: the worker's node; otherwise NO_NODE */
+	const cpus_t *shunned; /* for a load: the CPUs on a worker's cache; otherwise NULL */
 	/* These decide before any merit of the cores themselves. */
 	const cpus_t *held;	      /* by this partition, before the change */
 	const cpus_t *held_by_others; /* by partitions that are still to be placed */

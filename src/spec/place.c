@@ -155,6 +155,40 @@ static int refuse_core_count(const struct placing *placing, const struct partiti
 	return blame(placing, partition, KEY_CORES);
 }
 
+static cpus_t *cores_for(const struct partition *partition, const struct core_choice *choice)
+{
+	if (partition->beside_worker)
+		return cores_of_any_node(choice);
+	return cores_of_one_node(choice, partition->node);
+}
+
+/*
+ * A load keeps off the workers' last-level caches. But where it would fill the rest of them, it
+ * does not leave their node for that: housekeeping would only take its place.
+ */
+static cpus_t *cores_for_load(const struct placing *placing, const struct partition *load,
+			      struct core_choice choice)
+{
+	const struct topology *topology = placing->topology;
+	auto_cpus cpus_t *workers = cpus_new();
+
+	for_each_item(partition, placing->spec)
+		if (partition->cpus && !partition->balanced)
+			cpus_add_all(workers, partition->cpus);
+	auto_cpus cpus_t *sharers = topology_cache_sharers(topology, workers);
+	auto_cpus cpus_t *near = cores_for(load, &choice);
+
+	choice.shunned = sharers;
+	auto_cpus cpus_t *apart = cores_for(load, &choice);
+	auto_cpus cpus_t *near_nodes = cores_nodes(topology, near);
+	auto_cpus cpus_t *apart_nodes = cores_nodes(topology, apart);
+	auto_cpus cpus_t *reserved = cpus_union(placing->taken, near);
+
+	if (cpus_within(sharers, reserved) && !cpus_within(apart_nodes, near_nodes))
+		return TAKE(near);
+	return TAKE(apart);
+}
+
 static int choose_cores(struct placing *placing, struct partition *partition)
 {
 	auto_cpus cpus_t *free = free_cores(placing, partition->balanced);
@@ -181,7 +215,10 @@ static int choose_cores(struct placing *placing, struct partition *partition)
 		.claimed = placing->ground->claimed,
 	};
 
-	partition->cpus = cores_of_one_node(&choice, partition->node);
+	if (partition->balanced)
+		partition->cpus = cores_for_load(placing, partition, choice);
+	else
+		partition->cpus = cores_for(partition, &choice);
 	int count = cores_count(placing->topology, partition->cpus);
 
 	if (count < partition->cores)
@@ -217,7 +254,7 @@ static void choose_load(struct placing *placing, struct partition *load,
 	/* A load that nobody named is not worth a quarrel with another cgroup. */
 	if (!cpus_overlap(worker->cpus, placing->ground->claimed))
 		cpus_remove_all(free, placing->ground->claimed);
-	load->cpus = cores_of_any_node(&choice);
+	load->cpus = cores_for_load(placing, load, choice);
 	load->shares_housekeeping = cpus_empty(load->cpus);
 	cpus_add_all(placing->taken, load->cpus);
 }

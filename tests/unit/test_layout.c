@@ -1,5 +1,6 @@
 #include "experiment/migrate.h"
 #include "experiment/placement.h"
+#include "spec/advice.h"
 #include "spec/flags.h"
 #include "spec/place.h"
 #include "unit.h"
@@ -129,6 +130,53 @@ TEST(only_allowed_cpus_are_chosen)
 	expect(0, NO_NODE, "4 / 2 / 2 / node 1");
 }
 
+static void expect_reason(const char *phrase)
+{
+	auto_ground struct ground ground = {&topology, cpus_copy(topology.allowed), cpus_new(),
+					    NULL};
+	auto_notes struct notes reasons = {0};
+
+	explain_choice(&spec, &ground, &reasons);
+	assert_contains(reasons.items[reasons.count - 1], phrase);
+}
+
+TEST(the_load_keeps_off_the_workers_cache)
+{
+	imagine("pack:2 [numa] l3:2 core:2 pu:1");
+	expect(0, NO_NODE, "7 / 5 / 0-4,6 / node 1");
+	expect_reason("off the worker's last-level cache. Housekeeping shares it, on CPUs 6.");
+	expect(2, NO_NODE, "6-7 / 4-5 / 0-3 / node 1");
+	expect_reason("to itself");
+	imagine("pack:2 [numa] l3:1 core:4 pu:1");
+	expect(0, NO_NODE, "7 / 3 / 0-2,4-6 / node 1");
+	assert_int_equal(choose("7", "6", 0, NO_NODE), 0);
+	expect_reason("named for the load share");
+}
+
+TEST(a_shared_cache_is_admitted)
+{
+	imagine("l3:1 l2:4 core:1 pu:1");
+	expect(0, NO_NODE, "3 / 2 / 0-1 / node 0");
+	expect_reason("cannot be kept off");
+	imagine(EIGHT_CPUS);
+	expect(0, NO_NODE, "6-7 / 4-5 / 0-3 / node 1");
+	expect_reason("--load-cpus some of 2-3");
+	imagine("core:4 pu:1");
+	expect(0, NO_NODE, "3 / 2 / 0-1 / node 0");
+	expect_reason("does not describe its caches");
+}
+
+TEST(the_kernels_list_of_caches_is_enough)
+{
+	auto_scratch char *root = scratch_new();
+
+	imagine("core:6 pu:1");
+	topology.root = root;
+	scratch_put(root, "sys/devices/system/cpu/cpu5/cache/index0/shared_cpu_map", "20");
+	scratch_put(root, "sys/devices/system/cpu/cpu5/cache/index1/shared_cpu_map", "38");
+	expect(0, NO_NODE, "5 / 2 / 0-1,3-4 / node 0");
+}
+
 TEST(pairs_of_each_kind)
 {
 	int pair[2];
@@ -167,4 +215,6 @@ RUN_TESTS(TIDY(whole_cores_of_one_node), TIDY(two_cpus_are_enough),
 	  TIDY(siblings_far_apart_and_cpu_0_absent), TIDY(thousands_of_cpus_and_sparse_nodes),
 	  TIDY(performance_cores_come_first), TIDY(a_node_without_memory),
 	  TIDY(isolcpus_are_preferred_and_never_left_alone), TIDY(only_allowed_cpus_are_chosen),
-	  TIDY(pairs_of_each_kind), CASE(scenarios_alternate_with_one_change_of_partition))
+	  TIDY(the_load_keeps_off_the_workers_cache), TIDY(a_shared_cache_is_admitted),
+	  TIDY(the_kernels_list_of_caches_is_enough), TIDY(pairs_of_each_kind),
+	  CASE(scenarios_alternate_with_one_change_of_partition))
