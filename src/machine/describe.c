@@ -44,21 +44,61 @@ char *machine_huge_pages(const char *root)
 	return chosen ? strndup(chosen + 1, strcspn(chosen + 1, "]")) : NULL;
 }
 
+/* s390 always runs under one. The innermost is listed first. */
+static char *s390_hypervisor(const char *root)
+{
+	static const char label[] = "VM00 Control Program:";
+	auto_free char *text = file_read("%s/proc/sysinfo", root);
+	char *name = text ? strstr(text, label) : NULL;
+
+	if (!name)
+		return text && strstr(text, "LPAR Number:") ? strdup("PR/SM") : NULL;
+	name += strlen(label);
+	name[strcspn(name, "\n")] = '\0';
+	return strdup(text_trim(name));
+}
+
+/* A vendor that also sells real machines is known by its product. */
+static char *firmware_hypervisor(const char *root)
+{
+	static const char *const signs[][3] = {
+		{"sys_vendor", "QEMU", "QEMU"},
+		{"sys_vendor", "Xen", "Xen"},
+		{"sys_vendor", "VMware", "VMware, Inc."},
+		{"sys_vendor", "Parallels", "Parallels"},
+		{"sys_vendor", "innotek", "VirtualBox"},
+		{"product_name", "VirtualBox", "VirtualBox"},
+		{"product_name", "KVM", "KVM"},
+		{"product_name", "Virtual Machine", "Hyper-V"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(signs); i++) {
+		auto_free char *text = file_read("%s/sys/class/dmi/id/%s", root, signs[i][0]);
+
+		if (text && starts_with(text, signs[i][1]))
+			return strdup(signs[i][2]);
+	}
+	return NULL;
+}
+
 char *machine_hypervisor(const char *root)
 {
 	auto_free char *cpuinfo = file_read("%s/proc/cpuinfo", root);
 	auto_free char *vendor = file_read("%s/sys/class/dmi/id/sys_vendor", root);
 	auto_free char *clocks = file_read(
 		"%s/sys/devices/system/clocksource/clocksource0/available_clocksource", root);
-	char *type = file_read("%s/sys/hypervisor/type", root);
+	char *name = file_read("%s/sys/hypervisor/type", root);
 
-	if (type)
-		return type;
+	if (name)
+		return name;
 	if (text_has_word(clocks, "kvm-clock", " "))
 		return strdup("KVM");
-	if (same_text(vendor, "QEMU") || text_has_word(cpuinfo, "hypervisor", " \n"))
+	if (text_has_word(cpuinfo, "pSeries", " \n"))
+		return strdup(strstr(cpuinfo, "qemu") ? "QEMU" : "PowerVM");
+	if (text_has_word(cpuinfo, "hypervisor", " \n"))
 		return strdup(vendor ?: "unnamed");
-	return NULL;
+	name = s390_hypervisor(root) ?: firmware_hypervisor(root);
+	return name ?: file_read("%s/proc/device-tree/hypervisor/compatible", root);
 }
 
 int64_t machine_steal_ns(const char *stat, int cpu)

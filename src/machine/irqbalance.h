@@ -3,9 +3,7 @@
 
 #include "base/cpus.h"
 
-#define IRQBALANCE_FIX                                                                             \
-	"Set IRQBALANCE_BANNED_CPULIST=%s in /etc/default/irqbalance, then: systemctl restart "    \
-	"irqbalance"
+#define IRQBALANCE_FIX "Run 'quietcore doctor' for how to ban it from CPUs %s."
 #define IRQBALANCE_FOLDER "/run/irqbalance"
 
 /*

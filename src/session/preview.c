@@ -3,6 +3,7 @@
 #include "machine/groups.h"
 #include "session/placing.h"
 #include "spec/advice.h"
+#include "spec/file.h"
 
 int preview_open(struct preview *preview, const char *sysroot, struct error *error)
 {
@@ -25,6 +26,20 @@ int preview_place(struct preview *preview, const struct spec_flags *flags, struc
 		return -1;
 	explain_choice(&preview->spec, &ground, &preview->reasons);
 	return 0;
+}
+
+int preview_place_file(struct preview *preview, const char *path, struct error *error)
+{
+	const struct state *state = &preview->state;
+	auto_ground struct ground ground = {0};
+
+	if (spec_read_file(path, &preview->spec, error) < 0)
+		return -1;
+	if (!*preview->topology.root)
+		return place_on_machine(&preview->spec, &preview->topology, state,
+					&state->ledger.in_force, &preview->warnings, error);
+	ground_read(&preview->topology, NULL, spec_scope(&preview->spec), &ground);
+	return spec_place(&preview->spec, &ground, &preview->warnings, error);
 }
 
 cpus_t *preview_reserved_now(const struct preview *preview)

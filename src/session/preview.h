@@ -20,6 +20,8 @@ struct preview {
 /* sysroot is NULL for this machine. */
 int preview_open(struct preview *preview, const char *sysroot, struct error *error);
 int preview_place(struct preview *preview, const struct spec_flags *flags, struct error *error);
+/* The same for a spec file, as apply would place it. */
+int preview_place_file(struct preview *preview, const char *path, struct error *error);
 /* The CPUs that the kernel keeps for our partitions now. */
 cpus_t *preview_reserved_now(const struct preview *preview);
 void preview_free(struct preview *preview);

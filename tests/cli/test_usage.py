@@ -69,7 +69,7 @@ class Usage(Case):
         ranks = [["high", "medium", "low"].index(f["severity"]) for f in audit["findings"]]
         self.assertEqual(ranks, sorted(ranks))
         self.assertTrue(all(f["effect"] and f["fix"] for f in audit["findings"]))
-        self.assertEqual(len(ranks) + len(audit["fine"]) + len(audit["unavailable"]), 18)
+        self.assertEqual(len(ranks) + len(audit["fine"]) + len(audit["unavailable"]), 36)
 
     def test_prog_gives_pi_whatever_its_threads(self):
         for threads in (1, 3):

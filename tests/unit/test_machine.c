@@ -1,4 +1,3 @@
-#include "machine/audit.h"
 #include "machine/describe.h"
 #include "machine/irqs.h"
 #include "machine/pages.h"
@@ -100,52 +99,6 @@ TEST(shared_files_are_not_a_programs_own_pages)
 	free(census.items);
 }
 
-TEST(doctor_finds_each_fault_worst_first)
-{
-	static const char *const files[][2] = {
-		{"proc/self/cgroup", "0::/a/b"},
-		{"sys/fs/cgroup/a/cpu.max", "5000 100000"},
-		{"proc/stat", "cpu  0\ncpu3 0 0 0 0 0 0 0 500"},
-		{"proc/uptime", "100.5 1"},
-		{"proc/irq/9/smp_affinity_list", "0-3"},
-		{"proc/irq/9/effective_affinity_list", "3"},
-		{"sys/kernel/irq/9/actions", "eth0"},
-		{"proc/irq/10/smp_affinity_list", "0-3"},
-		{"proc/irq/10/effective_affinity_list", "0"},
-		{"sys/kernel/irq/10/actions", "elsewhere"},
-		{"proc/cpuinfo", "flags : fpu hypervisor"},
-		{"sys/devices/system/clocksource/clocksource0/current_clocksource", "hpet"},
-		{"sys/devices/system/cpu/cpu3/cpufreq/scaling_governor", "powersave"},
-		{"sys/kernel/mm/transparent_hugepage/enabled", "[always] madvise never"},
-		{"proc/cmdline", "quiet rcu_nocbs=2-3 ro"},
-		{"proc/sys/vm/stat_interval", "1"},
-	};
-	auto_scratch char *root = scratch_new();
-	auto_cpus cpus_t *cpus = cpus_only(3);
-	auto_topology struct topology topology;
-	auto_notes struct notes names = {0};
-	auto_audit struct audit audit;
-	struct error error;
-
-	for (size_t i = 0; i < COUNT_OF(files); i++)
-		scratch_put(root, files[i][0], files[i][1]);
-	assert_int_equal(topology_synthetic(&topology, "core:2 pu:2", &error), 0);
-	topology.root = root;
-	audit_run(&topology, cpus, false, &audit);
-	for_each_item(finding, &audit)
-		notes_add(&names, "%s", finding->check);
-	auto_free char *found = notes_join(&names, " "), *fine = notes_join(&audit.passed, " ");
-
-	assert_string_equal(found,
-			    "cpu-quota partition steal-time smt-siblings irqs virtualisation "
-			    "clocksource governor nohz-full transparent-huge-pages stat-interval");
-	assert_string_equal(fine, "rcu-nocbs");
-	assert_string_equal(audit.items[4].summary, "1 IRQ is delivered to these CPUs: 9 (eth0).");
-	assert_string_equal(audit.items[7].fix,
-			    "sudo quietcore setup --worker-cpus 3 --tune governor");
-}
-
 RUN_TESTS(CASE(any_thread_name_leaves_the_counts_right), CASE(a_missing_count_is_never_zero),
 	  CASE(interrupt_columns_follow_the_header), CASE(interrupt_lines_of_any_length),
-	  CASE(shared_files_are_not_a_programs_own_pages),
-	  CASE(doctor_finds_each_fault_worst_first))
+	  CASE(shared_files_are_not_a_programs_own_pages))

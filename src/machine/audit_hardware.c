@@ -1,0 +1,187 @@
+/* Checks of the cores, their power management, the firmware and the hypervisor. */
+#include "base/units.h"
+#include "machine/audit_checks.h"
+#include "machine/describe.h"
+
+#include <fcntl.h>
+
+#define CPUS "/sys/devices/system/cpu"
+#define NOTABLE_STEAL 0.001
+#define SHALLOW_IDLE_US 2
+#define MSR_SMI_COUNT 0x34
+
+enum diagnosis check_siblings(const struct patient *patient, struct finding *finding)
+{
+	auto_cpus cpus_t *cores = cpus_new();
+
+	for_each_cpu(cpu, patient->cpus)
+		cpus_add_all(cores, topology_core_of(patient->topology, cpu)->cpus);
+	auto_cpus cpus_t *siblings = cpus_without(cores, patient->cpus);
+
+	if (cpus_empty(siblings))
+		return FINE;
+	advise_reserving(patient, finding, cores);
+	return found(finding, "CPUs %s share a physical core with them, and run other work.",
+		     CPUS_TEXT(siblings));
+}
+
+enum diagnosis check_cache(const struct patient *patient, struct finding *finding)
+{
+	const struct topology *topology = patient->topology;
+	auto_cpus cpus_t *sharers = topology_cache_sharers(topology, patient->cpus);
+	auto_cpus cpus_t *elsewhere = cpus_without(topology->online, sharers);
+	auto_cpus cpus_t *load = cpus_common(patient->request->load, sharers);
+
+	if (cpus_empty(sharers))
+		return UNKNOWN;
+	cpus_remove_all(load, patient->cpus);
+	if (cpus_empty(load))
+		return FINE;
+	if (cpus_empty(elsewhere))
+		advise(finding, "Every CPU shares it. Do without a load, or divide the cache with "
+				"resctrl where the processor can.");
+	else
+		advise(finding, "Give the load some of CPUs %s, with %s.", CPUS_TEXT(elsewhere),
+		       patient->request->layout.file ? "cpus in its section" : "--load-cpus");
+	return found(finding, "Their last-level cache is shared with the load, on CPU%s %s.",
+		     PLURAL(cpus_count(load)), CPUS_TEXT(load));
+}
+
+static void advise_on_host(struct finding *finding)
+{
+	advise(finding, "On the host, give each virtual CPU a core of its own. In a cloud or an "
+			"LPAR, choose dedicated cores.");
+}
+
+enum diagnosis check_virtualisation(const struct patient *patient, struct finding *finding)
+{
+	auto_free char *hypervisor = machine_hypervisor(patient->root);
+
+	if (hypervisor) {
+		advise_on_host(finding);
+		return found(finding, "This is a virtual machine (%s).", hypervisor);
+	}
+	/* Elsewhere, a guest need not be told that it is one. */
+	if (kernel_is_x86(patient->kernel))
+		return FINE;
+	return text_has_word(patient->kernel->cpuinfo, "PowerNV", " \n") ? FINE : UNKNOWN;
+}
+
+enum diagnosis check_steal(const struct patient *patient, struct finding *finding)
+{
+	auto_free char *stat = file_read("%s/proc/stat", patient->root);
+	int64_t most = UNAVAILABLE;
+	int64_t uptime;
+
+	for_each_cpu(cpu, patient->cpus) {
+		int64_t stolen = machine_steal_ns(stat, cpu);
+
+		most = MAX(most, stolen);
+	}
+	if (most < 0 || !file_read_number(&uptime, "%s/proc/uptime", patient->root))
+		return UNKNOWN;
+	double share = (double)most / 1e9 / (double)MAX(uptime, 1);
+
+	if (share < NOTABLE_STEAL)
+		return FINE;
+	advise_on_host(finding);
+	return found(finding, "The hypervisor has taken %s%% of a CPU's time since boot.",
+		     FIGURE_TEXT(100 * share));
+}
+
+/* Reading a CPU's register interrupts it. An SMI stops every CPU, so our own will do. */
+static int64_t count_smis(const struct patient *patient)
+{
+	int cpu = sched_getcpu();
+	auto_free char *path = must_format("/dev/cpu/%d/msr", cpu);
+	auto_close int fd = cpus_has(patient->cpus, cpu) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+	uint64_t before;
+	uint64_t after;
+
+	if (fd < 0 || pread(fd, &before, sizeof(before), MSR_SMI_COUNT) != sizeof(before))
+		return UNAVAILABLE;
+	pause_ns(NS_PER_S);
+	if (pread(fd, &after, sizeof(after), MSR_SMI_COUNT) != sizeof(after))
+		return UNAVAILABLE;
+	return (uint32_t)(after - before);
+}
+
+enum diagnosis check_smis(const struct patient *patient, struct finding *finding)
+{
+	auto_free char *hypervisor = machine_hypervisor(patient->root);
+	bool is_intel = text_has_word(patient->kernel->cpuinfo, "GenuineIntel", " \n");
+
+	/* A guest's register does not count the host's. */
+	if (*patient->root || hypervisor || !is_intel)
+		return UNKNOWN;
+	int64_t count = count_smis(patient);
+
+	if (count <= 0)
+		return count == 0 ? FINE : UNKNOWN;
+	advise(finding, "In the firmware's setup, choose its low-latency profile, and turn off "
+			"legacy USB emulation and power monitoring.");
+	return found(finding, "The firmware took %" PRId64 " SMI%s in a second.", count,
+		     PLURAL(count));
+}
+
+/* The lowest latency that any holder of the device asks for. Opening it asks for nothing. */
+static int64_t tolerated_latency_us(const struct patient *patient)
+{
+	auto_close int fd =
+		*patient->root ? -1 : open("/dev/cpu_dma_latency", O_RDONLY | O_CLOEXEC);
+	int32_t latency;
+
+	if (fd < 0 || read(fd, &latency, sizeof(latency)) != sizeof(latency))
+		return INT64_MAX;
+	return latency;
+}
+
+/* The exit latency of the deepest idle state that the CPU may enter. */
+static int64_t deepest_idle_us(const char *root, int cpu, int64_t tolerated)
+{
+	int64_t deepest = UNAVAILABLE;
+	int64_t own_limit = 0;
+
+	file_read_number(&own_limit, "%s" CPUS "/cpu%d/power/pm_qos_resume_latency_us", root, cpu);
+	if (own_limit > 0)
+		tolerated = MIN(tolerated, own_limit);
+	for (int state = 0;; state++) {
+		auto_free char *folder =
+			must_format("%s" CPUS "/cpu%d/cpuidle/state%d", root, cpu, state);
+		int64_t disabled = 0;
+		int64_t latency;
+
+		if (!file_read_number(&latency, "%s/latency", folder))
+			return deepest;
+		file_read_number(&disabled, "%s/disable", folder);
+		deepest = MAX(deepest, 0);
+		if (!disabled && latency <= tolerated)
+			deepest = MAX(deepest, latency);
+	}
+}
+
+enum diagnosis check_idle_latency(const struct patient *patient, struct finding *finding)
+{
+	auto_free char *driver = file_read("%s" CPUS "/cpuidle/current_driver", patient->root);
+
+	if (same_text(driver, "none"))
+		return FINE;
+	int64_t tolerated = tolerated_latency_us(patient);
+
+	for_each_cpu(cpu, patient->cpus) {
+		int64_t deepest = deepest_idle_us(patient->root, cpu, tolerated);
+
+		if (deepest < 0 || deepest > SHALLOW_IDLE_US)
+			return check_tune(patient, finding);
+	}
+	return FINE;
+}
+
+enum diagnosis check_turbo(const struct patient *patient, struct finding *finding)
+{
+	enum diagnosis diagnosis = check_file(patient, finding, CPUS "/intel_pstate/no_turbo", "1");
+
+	if (diagnosis != UNKNOWN)
+		return diagnosis;
+	return check_file(patient, finding, CPUS "/cpufreq/boost", "0");
+}

@@ -1,0 +1,270 @@
+#include "machine/kernel.h"
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <ctype.h>
+
+#define CLOCKSOURCES "/sys/devices/system/clocksource/clocksource0/available_clocksource"
+/* Older kernels trust a TSC by its flags on this many packages, and newer ones on four. */
+#define PACKAGES_TRUSTED 2
+
+/* Blanks between double quotes are part of an argument. */
+static void split_arguments(const char *text, struct notes *arguments)
+{
+	for (text += strspn(text, " \t\n"); *text; text += strspn(text, " \t\n")) {
+		char *argument = must_alloc(strlen(text) + 1, 1);
+		bool quoted = false;
+		size_t length = 0;
+
+		for (; *text && (quoted || !isspace((unsigned char)*text)); text++) {
+			if (*text == '"')
+				quoted = !quoted;
+			else
+				argument[length++] = *text;
+		}
+		if (same_text(argument, "--")) {
+			free(argument);
+			return;
+		}
+		*LIST_ADD(arguments) = argument;
+		if (*text)
+			text++;
+	}
+}
+
+void kernel_read(const char *root, const cpus_t *online, struct kernel *kernel)
+{
+	auto_free char *line = file_read("%s/proc/cmdline", root);
+	auto_free char *release = file_read("%s/proc/sys/kernel/osrelease", root);
+	auto_free char *list = file_read("%s/sys/devices/system/cpu/possible", root);
+	auto_cpus cpus_t *possible = cpus_from_list_or_empty(list);
+
+	cpus_add_all(possible, online);
+	*kernel = (struct kernel){
+		.root = root,
+		.has_arguments = line != NULL,
+		.cpuinfo = file_read("%s/proc/cpuinfo", root),
+		.last_cpu = hwloc_bitmap_last(possible),
+	};
+	if (line)
+		split_arguments(line, &kernel->arguments);
+	if (release)
+		kernel->config = file_read("%s/boot/config-%s", root, release);
+}
+
+void kernel_free(struct kernel *kernel)
+{
+	notes_free(&kernel->arguments);
+	free(kernel->config);
+	free(kernel->cpuinfo);
+}
+
+/* To the kernel, a dash in a name is an underscore. */
+const char *argument_value(const char *argument, const char *name)
+{
+	for (; *name; name++, argument++)
+		if (*argument != *name && !(*argument == '-' && *name == '_'))
+			return NULL;
+	if (*argument == '=')
+		return argument + 1;
+	return *argument ? NULL : argument;
+}
+
+const char *kernel_argument(const struct kernel *kernel, const char *name)
+{
+	const char *last = NULL;
+
+	for_each_item(argument, &kernel->arguments)
+		last = argument_value(*argument, name) ?: last;
+	return last;
+}
+
+/* Gives -1 if there is none. */
+static long take_number(const struct kernel *kernel, char **cursor)
+{
+	if (**cursor == 'N') {
+		++*cursor;
+		return kernel->last_cpu;
+	}
+	return isdigit((unsigned char)**cursor) ? strtol(*cursor, cursor, 10) : -1;
+}
+
+static bool take_mark(char **cursor, const char *mark)
+{
+	if (strncasecmp(*cursor, mark, strlen(mark)) != 0)
+		return false;
+	*cursor += strlen(mark);
+	return true;
+}
+
+/* FIRST-LAST:USED/GROUP means the first USED of every GROUP CPUs. */
+static bool add_region(const struct kernel *kernel, char *region, cpus_t *cpus)
+{
+	long first = 0;
+	long last = kernel->last_cpu;
+	long used = 1;
+	long group = 1;
+
+	if (!take_mark(&region, "all")) {
+		first = take_number(kernel, &region);
+		last = take_mark(&region, "-") ? take_number(kernel, &region) : first;
+	}
+	if (take_mark(&region, ":")) {
+		used = take_number(kernel, &region);
+		group = take_mark(&region, "/") ? take_number(kernel, &region) : -1;
+	}
+	if (*region || first < 0 || last < first || used < 0 || group < MAX(used, 1))
+		return false;
+	for (long cpu = first; cpu <= MIN(last, kernel->last_cpu); cpu++)
+		if ((cpu - first) % group < used)
+			cpus_add(cpus, (int)cpu);
+	return true;
+}
+
+cpus_t *kernel_parse_cpus(const struct kernel *kernel, const char *list)
+{
+	if (!list)
+		return NULL;
+	auto_free char *copy = must_copy(list);
+	auto_cpus cpus_t *cpus = cpus_new();
+
+	for (char *rest = copy, *region; (region = strsep(&rest, ","));)
+		if (*region && !add_region(kernel, region, cpus))
+			return NULL;
+	return TAKE(cpus);
+}
+
+cpus_t *kernel_rcu_nocbs(const struct kernel *kernel)
+{
+	const char *list = kernel_argument(kernel, "rcu_nocbs");
+
+	if (!list)
+		return cpus_new();
+	/* The kernel takes a list that it cannot read for every CPU. */
+	return kernel_parse_cpus(kernel, list) ?: kernel_parse_cpus(kernel, "all");
+}
+
+static void add_isolcpus(const struct kernel *kernel, const char *value, const char *flag,
+			 cpus_t *cpus)
+{
+	const char *list = value;
+
+	while (islower((unsigned char)*list) && strchr(list, ','))
+		list = strchr(list, ',') + 1;
+	auto_free char *flags = must(strndup(value, (size_t)(list - value)));
+	auto_cpus cpus_t *listed = kernel_parse_cpus(kernel, list);
+
+	if (listed && text_has_word(*flags ? flags : "domain", flag, ","))
+		cpus_add_all(cpus, listed);
+}
+
+cpus_t *kernel_isolcpus(const struct kernel *kernel, const char *flag)
+{
+	cpus_t *cpus = cpus_new();
+
+	for_each_item(argument, &kernel->arguments) {
+		const char *value = argument_value(*argument, "isolcpus");
+
+		if (value)
+			add_isolcpus(kernel, value, flag, cpus);
+	}
+	return cpus;
+}
+
+static enum answer answer_of(bool is_so)
+{
+	return is_so ? ANSWER_YES : ANSWER_NO;
+}
+
+enum answer kernel_built_with(const struct kernel *kernel, const char *option)
+{
+	auto_free char *line = must_format("CONFIG_%s=y", option);
+
+	if (!kernel->config)
+		return ANSWER_UNKNOWN;
+	return answer_of(text_has_word(kernel->config, line, "\n"));
+}
+
+/* Anyone may read the names; only the addresses are hidden. */
+enum answer kernel_has_function(const struct kernel *kernel, const char *name)
+{
+	auto_free char *symbols = file_read("%s/proc/kallsyms", kernel->root);
+	auto_free char *start = must_format(" %s", name);
+
+	if (!symbols || !*symbols)
+		return ANSWER_UNKNOWN;
+	return answer_of(strstr(symbols, start) != NULL);
+}
+
+enum answer kernel_has_nohz_full(const struct kernel *kernel)
+{
+	if (file_exists("%s/sys/devices/system/cpu/nohz_full", kernel->root))
+		return ANSWER_YES;
+	/* A copy of a machine may lack any file. */
+	if (*kernel->root || kernel->config)
+		return kernel_built_with(kernel, "NO_HZ_FULL");
+	return ANSWER_NO;
+}
+
+bool kernel_hides_nohz_full(const struct kernel *kernel)
+{
+	if (kernel_has_nohz_full(kernel) != ANSWER_UNKNOWN)
+		return false;
+	return !kernel->has_arguments || kernel_argument(kernel, "nohz_full");
+}
+
+static bool cpu_has(const struct kernel *kernel, const char *flag)
+{
+	return text_has_word(kernel->cpuinfo, flag, " \t\n");
+}
+
+bool kernel_is_x86(const struct kernel *kernel)
+{
+	return cpu_has(kernel, "flags") && cpu_has(kernel, "tsc");
+}
+
+bool kernel_offers_clocksource(const struct kernel *kernel, const char *name)
+{
+	auto_free char *names = file_read("%s" CLOCKSOURCES, kernel->root);
+
+	return text_has_word(names, name, " ");
+}
+
+static bool has_many_packages(const struct kernel *kernel)
+{
+	for (const char *line = kernel->cpuinfo; (line = strstr(line, "\nphysical id")); line++)
+		if (text_field_number(line + 1, "physical id") >= PACKAGES_TRUSTED)
+			return true;
+	return false;
+}
+
+enum answer kernel_watches_tsc(const struct kernel *kernel)
+{
+	if (!kernel->has_arguments || !kernel_is_x86(kernel))
+		return ANSWER_UNKNOWN;
+	if (!file_exists("%s" CLOCKSOURCES, kernel->root))
+		return ANSWER_UNKNOWN;
+	if (!kernel_offers_clocksource(kernel, "tsc") || cpu_has(kernel, "tsc_reliable"))
+		return ANSWER_NO;
+	if (notes_have(&kernel->arguments, "tsc=nowatchdog") ||
+	    notes_have(&kernel->arguments, "tsc=reliable"))
+		return ANSWER_NO;
+	if (has_many_packages(kernel))
+		return ANSWER_YES;
+	return answer_of(!cpu_has(kernel, "constant_tsc") || !cpu_has(kernel, "nonstop_tsc") ||
+			 !cpu_has(kernel, "tsc_adjust"));
+}
+
+bool kernel_clock_is_unstable(const struct kernel *kernel)
+{
+	if (!kernel_is_x86(kernel) || !file_exists("%s" CLOCKSOURCES, kernel->root))
+		return false;
+	/* The kernel withdraws a TSC that it distrusts. A hypervisor's clock may stand in. */
+	auto_free char *names = file_read("%s" CLOCKSOURCES, kernel->root);
+
+	if (!names || strstr(names, "tsc"))
+		return false;
+	return !text_has_word(names, "kvm-clock", " ") && !text_has_word(names, "xen", " ");
+}
