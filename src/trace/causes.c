@@ -9,17 +9,18 @@
 #define LONG_SILENCE_NS (100 * NS_PER_US)
 #define SILENCE_PER_EVENT_TIME 4
 
+/* A fix depends on the partitions that are up and on the kernel, which doctor knows. */
 static const char *const remedies[CAUSE_COUNT] = {
 	[CAUSE_UNKNOWN] = "Events were lost. Try again with a higher --threshold.",
 	[CAUSE_OUTSIDE] = "The kernel saw nothing: look at the hypervisor (dedicated vCPUs), "
 			  "firmware (SMIs), idle states and the SMT sibling.",
-	[CAUSE_TASK] = "Reserve the CPU: sudo quietcore setup",
-	[CAUSE_IRQ] = "Move it with 'sudo quietcore setup'; if the kernel manages it, boot with "
-		      "isolcpus=managed_irq,CPUS.",
-	[CAUSE_SOFTIRQ] = "Move the interrupt that raises it with 'sudo quietcore setup'; for RCU, "
-			  "TIMER and SCHED, boot with nohz_full=CPUS rcu_nocbs=CPUS.",
-	[CAUSE_TIMER] = "Boot with nohz_full=CPUS to stop the tick; 'sudo quietcore setup --tune "
-			"watchdog' stops the watchdog's timer.",
+	[CAUSE_TASK] = "Keep other tasks off the CPU: 'quietcore doctor' shows how to reserve it, "
+		       "and 'quietcore status' who shares a partition.",
+	[CAUSE_IRQ] = "'quietcore doctor' says how to move it, or that the kernel manages it.",
+	[CAUSE_SOFTIRQ] = "Move the interrupt that raises it; for RCU, TIMER and SCHED, boot with "
+			  "the line that 'quietcore doctor' gives.",
+	[CAUSE_TIMER] = "'quietcore doctor' says why the tick runs, and how to stop it and the "
+			"watchdog's timer.",
 	[CAUSE_IPI] = "Another CPU asked for this. Avoid munmap and mprotect in the worker's "
 		      "process, and tools that read per-CPU state.",
 };
@@ -215,11 +216,10 @@ void causes_put_stall(const struct causes *causes, int64_t position, json_t *sta
 static const char *remedy_for(const struct culprit *culprit)
 {
 	if (culprit->cause == CAUSE_TASK && same_text(culprit->name, "idle"))
-		return "The thread was throttled: lift its cgroup's CPU quota, or with SCHED_FIFO "
-		       "use 'sudo quietcore setup --tune rt-throttling'.";
+		return "The thread was throttled: 'quietcore doctor' shows how to lift a CPU quota "
+		       "or the limit on real-time threads.";
 	if (culprit->cause == CAUSE_TASK && culprit->function)
-		return "Kernel work: 'sudo quietcore setup --tune all' moves or thins out most of "
-		       "it.";
+		return "Kernel work: 'quietcore doctor' lists the tunes that thin it out.";
 	return remedies[culprit->cause];
 }
 
