@@ -58,7 +58,7 @@ static void advise_on_tick(const struct patient *patient, int cpu, struct findin
 		advise(finding, "Leave each CPU one runnable thread, with no quota, CPU timer or "
 				"profiler. The kernel names what it waits for:");
 		finding->command =
-			must_format("sudo perf record -e timer:tick_stop -C %d -o - sleep 1 | "
+			must_format("sudo perf record -e timer:tick_stop -c 1 -C %d -o - sleep 1 | "
 				    "sudo perf script -i -",
 				    cpu);
 	}

@@ -23,6 +23,13 @@ signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
 print(flush=True)
 while True: pass
 """
+# perf_event_open, for its own context switches, sampled at 99 Hz.
+PROFILER = """import ctypes, struct, sys
+attributes = struct.pack("IIQQQQQ", 1, 64, 3, 99, 0, 0, 1 << 10).ljust(64, bytes(1))
+assert ctypes.CDLL(None).syscall(298, attributes, 0, -1, -1, 0) >= 0
+print(flush=True)
+sys.stdin.read()
+"""
 
 
 def interrupts(*labels):
@@ -90,7 +97,15 @@ class Booted(MachineCase):
         self.busy("python3", "-c", CPU_TIMER)
         self.assert_tick("running", "POSIX timer on CPU time")
 
+    def test_a_profiler_elsewhere_keeps_the_tick(self):
+        profiler = self.start("python3", "-c", PROFILER)
+        profiler.stdout.readline()
+        self.loop()
+        self.assert_tick("running", f"Perf events are open in python3 ({profiler.pid})")
+
     def test_a_programs_own_timer_is_no_tick(self):
+        # Or else the kernel would run it on housekeeping.
+        self.change("/proc/sys/kernel/timer_migration", 0)
         self.busy("python3", "-c", OWN_TIMER)
         self.assertGreater(self.assert_tick("stopped")["ticks"][0]["timer_interrupts_per_s"], 10)
         self.assert_tick(None, "Only root", user=AS_NOBODY)
