@@ -48,6 +48,8 @@ bool advise_boot(const struct patient *patient, struct finding *finding, const c
 void advise_reserving(const struct patient *patient, struct finding *finding, const cpus_t *cpus);
 /* Gives false, and no advice, unless the tune that the check is named after would help. */
 bool advise_tune(const struct patient *patient, struct finding *finding);
+/* The same, with other tunes that it needs: names is the whole list. */
+bool advise_tunes(const struct patient *patient, struct finding *finding, const char *names);
 /* Whether there is a tune that the check is named after, and it is in force. */
 bool is_tuned(const struct patient *patient, const struct finding *finding);
 /* For a file that is fine if it holds quiet. The fix is the check's tune, or else that write. */

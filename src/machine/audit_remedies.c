@@ -108,7 +108,7 @@ bool is_tuned(const struct patient *patient, const struct finding *finding)
 	return state_of_tune(patient, finding, &reading) == TUNE_IN_FORCE;
 }
 
-bool advise_tune(const struct patient *patient, struct finding *finding)
+bool advise_tunes(const struct patient *patient, struct finding *finding, const char *names)
 {
 	const struct audit_layout *layout = &patient->request->layout;
 	struct tune_reading reading;
@@ -116,15 +116,19 @@ bool advise_tune(const struct patient *patient, struct finding *finding)
 	if (!layout->has_cpus || state_of_tune(patient, finding, &reading) != TUNE_OFF)
 		return false;
 	if (layout->file) {
-		advise(finding, "List %s in tune, under [machine] in %s.", finding->check,
-		       layout->file);
+		advise(finding, "List %s in tune, under [machine] in %s.", names, layout->file);
 		advise_applying(layout, finding);
 		return true;
 	}
 	if (!layout->setup)
 		return false;
-	finding->command = must_format("%s --tune %s", layout->setup, finding->check);
+	finding->command = must_format("%s --tune %s", layout->setup, names);
 	return true;
+}
+
+bool advise_tune(const struct patient *patient, struct finding *finding)
+{
+	return advise_tunes(patient, finding, finding->check);
 }
 
 /* What the tune would write, for where no command of ours can add it to what is up. */

@@ -223,9 +223,12 @@ enum diagnosis check_fair_server(const struct patient *patient, struct finding *
 		return FINE;
 	auto_free char *list = notes_join(&paths, " ");
 
-	advise(finding, "Without it, such a thread can hang kernel work on its CPU.");
-	if (!advise_tune(patient, finding))
-		finding->command = must_format("echo 0 | sudo tee %s", list);
+	/* Until the limit is lifted, Linux 6.12 refuses the write in an isolated partition. */
+	advise(finding, "Turn it off, and the real-time limit with it. Such a thread can then hang "
+			"kernel work on its CPU.");
+	if (!advise_tunes(patient, finding, "rt-throttling,fair-server"))
+		finding->command = must_format("echo -1 | sudo tee %s && echo 0 | sudo tee %s",
+					       setting_named("rt-throttling")->path, list);
 	return found(finding, "The fair server may take %s of each period on CPUs %s.",
 		     DURATION_TEXT(longest), CPUS_TEXT(served));
 }

@@ -2,8 +2,6 @@
 #include "machine/audit_checks.h"
 #include "machine/describe.h"
 
-#define SHOW_TSC_LOG "sudo dmesg | grep -i -e tsc -e clocksource"
-
 enum diagnosis check_clocksource(const struct patient *patient, struct finding *finding)
 {
 	auto_free char *source = machine_clocksource(patient->root);
@@ -18,7 +16,7 @@ enum diagnosis check_clocksource(const struct patient *patient, struct finding *
 	} else {
 		advise(finding,
 		       "The kernel offers no faster one that it trusts. Its log says why:");
-		finding->command = must_copy(SHOW_TSC_LOG);
+		finding->command = must_copy("sudo dmesg | grep -i -e tsc -e clocksource");
 	}
 	return found(finding, "The clocksource is %s.", source);
 }
@@ -51,9 +49,6 @@ static void advise_on_tick(const struct patient *patient, int cpu, struct findin
 {
 	if (same_text(kernel_argument(patient->kernel, "nohz"), "off")) {
 		advise(finding, "Boot without nohz=off.");
-	} else if (kernel_clock_is_unstable(patient->kernel)) {
-		advise(finding, "Mend what the kernel's log says of the TSC:");
-		finding->command = must_copy(SHOW_TSC_LOG);
 	} else {
 		advise(finding, "Leave each CPU one runnable thread, with no quota, CPU timer or "
 				"profiler. The kernel names what it waits for:");

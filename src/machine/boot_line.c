@@ -48,9 +48,6 @@ static void put_nohz_full(const struct draft *draft)
 	put_cpus(draft, "nohz_full", draft->quiet);
 	if (same_text(kernel_argument(draft->kernel, "nohz"), "off"))
 		notes_add(&line->replaced, "nohz=off");
-	if (kernel_clock_is_unstable(draft->kernel))
-		notes_add(&line->remarks, "The kernel distrusts the TSC. While it does, the tick "
-					  "runs in spite of nohz_full.");
 }
 
 static void put_rcu_nocbs(const struct draft *draft)

@@ -257,14 +257,11 @@ enum answer kernel_watches_tsc(const struct kernel *kernel)
 			 !cpu_has(kernel, "tsc_adjust"));
 }
 
-bool kernel_clock_is_unstable(const struct kernel *kernel)
+bool kernel_distrusts_tsc(const struct kernel *kernel)
 {
-	if (!kernel_is_x86(kernel) || !file_exists("%s" CLOCKSOURCES, kernel->root))
-		return false;
-	/* The kernel withdraws a TSC that it distrusts. A hypervisor's clock may stand in. */
 	auto_free char *names = file_read("%s" CLOCKSOURCES, kernel->root);
 
-	if (!names || strstr(names, "tsc"))
+	if (!kernel_is_x86(kernel) || !names || strstr(names, "tsc"))
 		return false;
 	return !text_has_word(names, "kvm-clock", " ") && !text_has_word(names, "xen", " ");
 }

@@ -44,5 +44,5 @@ bool kernel_is_x86(const struct kernel *kernel);
 bool kernel_offers_clocksource(const struct kernel *kernel, const char *name);
 /* Whether it checks the TSC against another clock, on each CPU in turn. */
 enum answer kernel_watches_tsc(const struct kernel *kernel);
-/* Whether the scheduler's clock is unstable, which keeps the tick running on every busy CPU. */
-bool kernel_clock_is_unstable(const struct kernel *kernel);
+/* Whether it has withdrawn the TSC, with no clock of a hypervisor's to stand in. */
+bool kernel_distrusts_tsc(const struct kernel *kernel);

@@ -103,10 +103,10 @@ static void judge_busy(const struct kernel *kernel, const struct residents *runn
 	tick->state = look_at_timers(tick->cpu);
 	if (tick->state == TICK_STOPPED)
 		return;
-	if (tick_name_holders(kernel, runnable, tick->cpu, &tick->reasons))
+	if (tick_name_holders(runnable, tick->cpu, &tick->reasons))
 		tick->state = TICK_RUNNING;
 	else if (tick->state == TICK_RUNNING)
-		tick_name_suspects(&tick->reasons);
+		tick_name_suspects(kernel, &tick->reasons);
 	else
 		notes_add(&tick->reasons, "Only root can tell the tick from the program's timers.");
 }
@@ -158,8 +158,6 @@ static const char *obstacle(const struct topology *topology, const struct kernel
 		return "The machine was not booted with nohz_full for it.";
 	if (same_text(kernel_argument(kernel, "nohz"), "off"))
 		return "The machine was booted with nohz=off.";
-	if (kernel_clock_is_unstable(kernel))
-		return "The scheduler's clock is unstable, as the kernel distrusts the TSC.";
 	return NULL;
 }
 

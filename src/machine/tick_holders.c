@@ -82,19 +82,7 @@ static void blame_thread(const struct resident *thread, struct notes *reasons)
 			  task->tid);
 }
 
-/* Without the TSC, only the scheduler knows whether a hypervisor's clock is good enough. */
-static bool scheduler_distrusts_clock(const struct kernel *kernel)
-{
-	if (!kernel_is_x86(kernel))
-		return false;
-	auto_free char *text =
-		file_read("/sys/kernel/debug/sched/debug") ?: file_read("/proc/sched_debug");
-
-	return text && text_field_number(text, "sched_clock_stable()") == 0;
-}
-
-bool tick_name_holders(const struct kernel *kernel, const struct residents *runnable, int cpu,
-		       struct notes *reasons)
+bool tick_name_holders(const struct residents *runnable, int cpu, struct notes *reasons)
 {
 	auto_residents struct residents here = {0};
 
@@ -104,8 +92,6 @@ bool tick_name_holders(const struct kernel *kernel, const struct residents *runn
 	blame_crowd(&here, reasons);
 	for_each_item(thread, &here)
 		blame_thread(thread, reasons);
-	if (!reasons->count && scheduler_distrusts_clock(kernel))
-		notes_add(reasons, "The scheduler's clock is unstable.");
 	return reasons->count > 0;
 }
 
@@ -146,10 +132,14 @@ static void suspect_perf(struct notes *reasons)
 			  list);
 }
 
-void tick_name_suspects(struct notes *reasons)
+void tick_name_suspects(const struct kernel *kernel, struct notes *reasons)
 {
 	auto_free char *extension = file_read("/sys/kernel/sched_ext/state");
 
+	/* A clock that was unstable from the start does not ask for the tick. */
+	if (kernel_distrusts_tsc(kernel))
+		notes_add(reasons, "The kernel distrusts the TSC. If it began to after boot, the "
+				   "scheduler's clock needs the tick until the next one.");
 	suspect_perf(reasons);
 	if (same_text(extension, "enabled"))
 		notes_add(reasons, "A sched_ext scheduler is loaded, and may ask for the tick.");

@@ -5,7 +5,6 @@
 #include "machine/residents.h"
 
 /* Adds a sentence for each sure reason, and says whether there was any. */
-bool tick_name_holders(const struct kernel *kernel, const struct residents *runnable, int cpu,
-		       struct notes *reasons);
+bool tick_name_holders(const struct residents *runnable, int cpu, struct notes *reasons);
 /* Adds the reasons that cannot be proved from outside. */
-void tick_name_suspects(struct notes *reasons);
+void tick_name_suspects(const struct kernel *kernel, struct notes *reasons);

@@ -255,16 +255,17 @@ TEST(a_load_on_the_same_cache)
 	expect("last-level-cache", "on CPU 1. | Give the load some of CPUs 4-7, with --load-cpus.");
 }
 
-TEST(an_unstable_clock_keeps_the_tick)
+/* With tsc=unstable, for one, it stops all the same. */
+TEST(a_copy_does_not_show_that_the_tick_has_stopped)
 {
 	put(CPU "nohz_full", "3");
 	cpus_add(topology.nohz_full, 3);
 	put("proc/cpuinfo", "flags\t: tsc");
-	put(CLOCKS "available_clocksource", "tsc hpet ");
-	expect("tick", "unavailable");
 	put(CLOCKS "available_clocksource", "hpet ");
-	expect("tick", "distrusts the TSC");
+	expect("tick", "unavailable");
 	expect("nohz-full", "fine");
+	put("proc/cmdline", "nohz_full=3 nohz=off");
+	expect("tick", "Boot without nohz=off");
 }
 
 #define FRESH(test) cmocka_unit_test_setup_teardown(test, start, finish)
@@ -274,4 +275,4 @@ RUN_TESTS(FRESH(faults_come_worst_first_and_silence_is_never_fine),
 	  FRESH(packet_steering), FRESH(only_a_machine_known_to_be_real_is_fine),
 	  FRESH(real_time_limits_go_by_what_the_kernel_has),
 	  FRESH(each_setting_is_told_from_its_quiet_value), FRESH(a_load_on_the_same_cache),
-	  FRESH(an_unstable_clock_keeps_the_tick))
+	  FRESH(a_copy_does_not_show_that_the_tick_has_stopped))

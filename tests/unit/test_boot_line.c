@@ -103,7 +103,6 @@ TEST(the_watchdog_goes_only_where_it_watches_a_sound_tsc)
 	expect("tsc=nowatchdog", "6-7", FOR_6_7 " tsc=nowatchdog", "");
 	scratch_put(root, CLOCKS, "hpet acpi_pm ");
 	expect("", "6-7", FOR_6_7, "");
-	assert_contains(line.remarks.items[0], "distrusts the TSC");
 }
 
 TEST(lists_are_read_as_the_kernel_reads_them)
