@@ -43,8 +43,9 @@ enum diagnosis check_cache(const struct patient *patient, struct finding *findin
 	else
 		advise(finding, "Give the load some of CPUs %s, with %s.", CPUS_TEXT(elsewhere),
 		       patient->request->layout.file ? "cpus in its section" : "--load-cpus");
-	return found(finding, "Their last-level cache is shared with the load, on CPU%s %s.",
-		     PLURAL(cpus_count(load)), CPUS_TEXT(load));
+	return found(finding, "Their last-level cache %s shared with the load, on CPU%s %s.",
+		     patient->request->layout.is_up ? "is" : "would be", PLURAL(cpus_count(load)),
+		     CPUS_TEXT(load));
 }
 
 static void advise_on_host(struct finding *finding)

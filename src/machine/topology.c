@@ -9,7 +9,9 @@
 
 #if HWLOC_API_VERSION >= 0x00020800
 #define WITHOUT_MEMORY_ATTRIBUTES HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS
+#define WITHOUT_CORE_KINDS HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS
 #else
+#define WITHOUT_CORE_KINDS 0
 #define WITHOUT_MEMORY_ATTRIBUTES 0
 #endif
 
@@ -98,13 +100,15 @@ static int discover(struct topology *topology, const char *synthetic, enum topol
 {
 	if (hwloc_topology_init(&topology->hwloc) < 0)
 		return fail_errno(error, "cannot start hwloc");
+	unsigned long flags = HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED | WITHOUT_MEMORY_ATTRIBUTES;
 	hwloc_topology_t hwloc = topology->hwloc;
 
 	/* The x86 component would run on each CPU in turn, the worker's among them. */
 	hwloc_topology_set_components(hwloc, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
-	hwloc_topology_set_flags(hwloc, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED |
-						WITHOUT_MEMORY_ATTRIBUTES);
-	if (detail == WITHOUT_CACHES)
+	if (detail == WITHOUT_SPEEDS)
+		flags |= WITHOUT_CORE_KINDS;
+	hwloc_topology_set_flags(hwloc, flags);
+	if (detail != WITH_CACHES)
 		hwloc_topology_set_cache_types_filter(hwloc, HWLOC_TYPE_FILTER_KEEP_NONE);
 	if ((synthetic && hwloc_topology_set_synthetic(hwloc, synthetic) < 0) ||
 	    hwloc_topology_load(hwloc) < 0)

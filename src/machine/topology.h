@@ -38,7 +38,8 @@ enum kinship {
 /* Caches are slow to discover, and only kinship and cache sizes need them. */
 enum topology_detail {
 	WITHOUT_CACHES,
-	WITH_CACHES
+	WITH_CACHES,
+	WITHOUT_SPEEDS /* nor caches. To learn a core's speed, a driver may interrupt it. */
 };
 
 /* sysroot is NULL for this machine. Naming one confines reads, and briefly sets HWLOC_FSROOT. */

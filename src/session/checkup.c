@@ -15,6 +15,14 @@ static cpus_t *cpus_of(const struct spec *spec, bool balanced)
 	return cpus;
 }
 
+static int open_machine(const struct checkup_request *request, struct preview *preview,
+			struct error *error)
+{
+	if (request->sysroot || request->config)
+		return preview_open(preview, request->sysroot, error);
+	return preview_open_gently(preview, error);
+}
+
 /* The file's; else what is up; else what setup would make, which may be nothing. */
 static const struct spec *choose_spec(struct preview *preview,
 				      const struct checkup_request *request, struct error *error)
@@ -160,7 +168,7 @@ cpus_t *checkup_run(const struct checkup_request *request, struct audit *audit, 
 	auto_preview struct preview preview = PREVIEW_EMPTY;
 	cpus_t *cpus;
 
-	if (preview_open(&preview, request->sysroot, error) < 0)
+	if (open_machine(request, &preview, error) < 0)
 		return NULL;
 	const struct spec *spec = choose_spec(&preview, request, error);
 

@@ -14,6 +14,15 @@ int preview_open(struct preview *preview, const char *sysroot, struct error *err
 	return state_open(&preview->state, JOURNAL_READ, &preview->warnings, error);
 }
 
+int preview_open_gently(struct preview *preview, struct error *error)
+{
+	if (state_open(&preview->state, JOURNAL_READ, &preview->warnings, error) < 0)
+		return -1;
+	bool is_up = preview->state.ledger.in_force.count > 0;
+
+	return topology_load(&preview->topology, NULL, is_up ? WITHOUT_SPEEDS : WITH_CACHES, error);
+}
+
 int preview_place(struct preview *preview, const struct spec_flags *flags, struct error *error)
 {
 	const struct state *state = *preview->topology.root ? NULL : &preview->state;

@@ -19,6 +19,8 @@ struct preview {
 
 /* sysroot is NULL for this machine. */
 int preview_open(struct preview *preview, const char *sysroot, struct error *error);
+/* The same, but if partitions are up it spares their CPUs, and then cannot place any. */
+int preview_open_gently(struct preview *preview, struct error *error);
 int preview_place(struct preview *preview, const struct spec_flags *flags, struct error *error);
 /* The same for a spec file, as apply would place it. */
 int preview_place_file(struct preview *preview, const char *path, struct error *error);
