@@ -7,6 +7,8 @@
 #include <ctype.h>
 
 #define CLOCKSOURCES "/sys/devices/system/clocksource/clocksource0/available_clocksource"
+/* Far above any real one. A copy of a machine may hold anything. */
+#define LONGEST_COMMAND_LINE 16384
 /* Older kernels trust a TSC by its flags on this many packages, and newer ones on four. */
 #define PACKAGES_TRUSTED 2
 
@@ -41,6 +43,8 @@ void kernel_read(const char *root, const cpus_t *online, struct kernel *kernel)
 	auto_free char *list = file_read("%s/sys/devices/system/cpu/possible", root);
 	auto_cpus cpus_t *possible = cpus_from_list_or_empty(list);
 
+	if (line && strlen(line) > LONGEST_COMMAND_LINE)
+		free(TAKE(line));
 	cpus_add_all(possible, online);
 	*kernel = (struct kernel){
 		.root = root,

@@ -29,6 +29,11 @@ class Doctor(Case):
         self.refused(["doctor", "--config", self.write("bad", "[partition a]\ncpu = 1\n")],
                      "line 2")
 
+    def test_a_command_line_that_no_kernel_has_is_unavailable(self):
+        self.assertIs(self.doctor()["boot"]["in_force"], False)
+        self.write("tree/proc/cmdline", "a " * 500000)
+        self.assertIsNone(self.doctor()["boot"]["in_force"])
+
     def test_a_command_is_never_wrapped(self):
         name = "a long name " * 8
         self.write(name, SPEC)
