@@ -92,7 +92,7 @@ enum diagnosis check_rcu_nocbs(const struct patient *patient, struct finding *fi
 		return UNKNOWN;
 	if (!has_list && kernel_built_with(kernel, "RCU_NOCB_CPU_DEFAULT_ALL") == ANSWER_YES)
 		return FINE;
-	if (kernel_built_with(kernel, "RCU_NOCB_CPU") == ANSWER_NO)
+	if (kernel_has_rcu_nocbs(kernel) == ANSWER_NO)
 		hwloc_bitmap_zero(offloaded);
 	cpus_add_all(offloaded, patient->topology->nohz_full); /* which implies it */
 	if (cpus_within(patient->cpus, offloaded))

@@ -54,9 +54,7 @@ static void put_rcu_nocbs(const struct draft *draft)
 {
 	auto_cpus cpus_t *cpus = kernel_rcu_nocbs(draft->kernel);
 
-	/* CONFIG_NO_HZ_FULL brings CONFIG_RCU_NOCB_CPU with it. */
-	if (kernel_has_nohz_full(draft->kernel) == ANSWER_NO &&
-	    kernel_built_with(draft->kernel, "RCU_NOCB_CPU") != ANSWER_YES)
+	if (kernel_has_rcu_nocbs(draft->kernel) == ANSWER_NO)
 		return;
 	cpus_add_all(cpus, draft->quiet);
 	put_cpus(draft, "rcu_nocbs", cpus);

@@ -212,6 +212,16 @@ enum answer kernel_has_nohz_full(const struct kernel *kernel)
 	return ANSWER_NO;
 }
 
+enum answer kernel_has_rcu_nocbs(const struct kernel *kernel)
+{
+	/* CONFIG_NO_HZ_FULL brings it along. */
+	if (kernel_has_nohz_full(kernel) == ANSWER_YES)
+		return ANSWER_YES;
+	if (kernel->config)
+		return kernel_built_with(kernel, "RCU_NOCB_CPU");
+	return kernel_has_function(kernel, "rcu_nocb_cb_kthread");
+}
+
 bool kernel_hides_nohz_full(const struct kernel *kernel)
 {
 	if (kernel_has_nohz_full(kernel) != ANSWER_UNKNOWN)

@@ -38,6 +38,7 @@ cpus_t *kernel_isolcpus(const struct kernel *kernel, const char *flag);
 enum answer kernel_built_with(const struct kernel *kernel, const char *option);
 enum answer kernel_has_function(const struct kernel *kernel, const char *name);
 enum answer kernel_has_nohz_full(const struct kernel *kernel);
+enum answer kernel_has_rcu_nocbs(const struct kernel *kernel);
 /* Whether a copy of a machine lacks the files that would show its nohz_full CPUs. */
 bool kernel_hides_nohz_full(const struct kernel *kernel);
 bool kernel_is_x86(const struct kernel *kernel);

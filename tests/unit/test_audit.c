@@ -233,6 +233,7 @@ TEST(each_setting_is_told_from_its_quiet_value)
 		{"proc/version", "Linux #1 SMP PREEMPT_DYNAMIC x", "preemption", "unavailable"},
 		{"proc/cmdline", "preempt=none rcu_nocbs", "preemption", "mode is none"},
 		{"sys/kernel/debug/sched/preempt", "full (lazy) ", "preemption", "fine"},
+		{"proc/kallsyms", "0 t rcu_core", "rcu-nocbs", "CONFIG_RCU_NOCB_CPU"},
 		{CPU "nohz_full", "", "rcu-nocbs", "rcu_nocbs=3 in it"},
 		{"proc/cmdline", "rcu_nocbs=1-7:1/2", "rcu-nocbs", "fine"},
 		{CLOCKS "current_clocksource", "hpet", "clocksource", "sudo dmesg"},
