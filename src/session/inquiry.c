@@ -84,6 +84,19 @@ static void settle(struct inquiry *inquiry, struct thread *thread, int64_t now_n
 		thread->latest = USAGE_UNAVAILABLE;
 }
 
+/* A record tells of the losses before it. Those after the last record have only the filter's count.
+ */
+static void drain_and_count_losses(struct inquiry *inquiry)
+{
+	if (!inquiry->follower)
+		return;
+	struct follow_totals totals = follower_totals(inquiry->follower);
+	int64_t counted_ns = monotonic_ns();
+
+	drain(inquiry, INT64_MAX);
+	tracker_note_losses(&inquiry->tracker, totals.losses, counted_ns);
+}
+
 static void strike_off_the_gone(struct inquiry *inquiry, const struct pids *listed)
 {
 	auto_id_set struct id_set present = {0};
@@ -99,7 +112,7 @@ static void strike_off_the_gone(struct inquiry *inquiry, const struct pids *list
 			*LIST_ADD(&gone) = thread->tid;
 	}
 	/* Unless it was lost, the record of each one's end is on its way. */
-	drain(inquiry, INT64_MAX);
+	drain_and_count_losses(inquiry);
 	for_each_item(tid, &gone) {
 		struct thread *thread = roster_find(&inquiry->roster, *tid);
 
