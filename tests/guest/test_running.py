@@ -45,7 +45,7 @@ class Running(MachineCase):
     def test_fifo_is_set_with_a_warning_or_refused(self):
         done = self.quietcore("run", "--cpus", "7", "--fifo", "9", "--", "chrt", "-p", "0")
         self.assertRegex(done.stdout, r"(?s)SCHED_FIFO.*: 9")
-        self.assertIn("throttling", done.stderr)
+        self.assertIn("fair server can stop", done.stderr)
         refused = self.call(*AS_NOBODY, PROGRAM, "measure", "wake", "--fifo", "9", status=1)
         self.assertIn("SCHED_FIFO at priority 9 was refused", refused.stderr)
 
