@@ -7,6 +7,7 @@
 #include "cpuset/member_pins.h"
 #include "cpuset/members.h"
 #include "cpuset/pins.h"
+#include "cpuset/quieten.h"
 #include "cpuset/realtime.h"
 #include "cpuset/slices.h"
 #include "cpuset/systemd.h"
@@ -267,6 +268,13 @@ static int apply_step(const struct change *change, const struct step *step, stru
 		return set_group_value(change, step, error);
 	case STEP_SWEEP:
 		return members_sweep(change, step->group, error);
+	case STEP_CYCLE_CPUS:
+		return quieten_by_cycling(change, step->value, error);
+	case STEP_DRAIN_TIMERS:
+		quieten_by_waiting();
+		return 0;
+	case STEP_STOP_PRESSURE:
+		return quieten_pressure(change, step->group, error);
 	}
 	return 0;
 }

@@ -4,12 +4,16 @@
 
 #include <fnmatch.h>
 
-static bool asks_for(const struct partition *partition, const struct setting *setting)
+bool demand_comes_from(const struct partition *partition, const struct setting *setting)
 {
-	if (setting->use == USE_MACHINE_SCOPE)
-		return partition_is_exclusive(partition);
+	if (partition->dormant)
+		return false;
 	if (setting->use == USE_PERF_PARANOID)
 		return partition->machine.perf_paranoid != NO_PERF_PARANOID;
+	if (!partition_is_exclusive(partition))
+		return false;
+	if (setting->use == USE_MACHINE_SCOPE)
+		return true;
 	return setting_is_among(setting, &partition->machine.tunes);
 }
 
@@ -32,7 +36,7 @@ void demand_of(const struct spec *spec, const struct setting *setting, struct de
 
 	*demand = (struct demand){.setting = setting, .cpus = cpus_new()};
 	for_each_item(partition, spec) {
-		if (partition->dormant || !asks_for(partition, setting))
+		if (!demand_comes_from(partition, setting))
 			continue;
 		asked = true;
 		lowest_paranoid = MIN(lowest_paranoid, partition->machine.perf_paranoid);
@@ -40,7 +44,7 @@ void demand_of(const struct spec *spec, const struct setting *setting, struct de
 		if (setting->use == USE_MACHINE_SCOPE || !partition->balanced)
 			cpus_add_all(demand->cpus, partition->cpus);
 	}
-	if (!asked)
+	if (!asked || !setting->path)
 		return;
 	if (setting->use == USE_PERF_PARANOID)
 		snprintf(demand->value, sizeof(demand->value), "%" PRId64, lowest_paranoid);

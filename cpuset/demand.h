@@ -11,6 +11,7 @@ struct demand {
 	struct notes paths; /* none if the spec asks nothing of the row */
 };
 
+bool demand_comes_from(const struct partition *partition, const struct setting *setting);
 void demand_of(const struct spec *spec, const struct setting *setting, struct demand *demand);
 bool demand_covers(const struct demand *demand, const char *path);
 /* A file that the demand does not cover meets it. */

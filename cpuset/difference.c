@@ -204,6 +204,7 @@ void difference_find(const struct spec *spec, const struct survey *survey,
 	plan_threads(&planner);
 	plan_settings(&planner);
 	plan_irqs(&planner);
+	plan_quiet(&planner);
 	plan_restoring(&planner);
 	for_each_item(partition, spec)
 		if (partition_is_exclusive(partition))

@@ -68,6 +68,8 @@ static void read_claim(const struct record *record, struct ledger *ledger)
 	claim->journalled = true;
 	if (record->kind == RECORD_SET)
 		notes_add(&claim->written, "%s", record->fields[3]);
+	else /* whatever we wrote before is undone */
+		notes_free(&claim->written);
 	if (type != VALUE_FILE)
 		return;
 	auto_free char *unit = unit_of_file(claim->path);

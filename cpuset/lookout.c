@@ -4,6 +4,7 @@
 #include "machine/groups.h"
 #include "machine/host.h"
 #include "machine/irqbalance.h"
+#include "machine/settings.h"
 #include "machine/units.h"
 #include "spec/program.h"
 
@@ -202,7 +203,7 @@ void lookout_on_machine(struct lookout *lookout, const struct survey *survey)
 	for_each_item(claim, &survey->ledger.claims) {
 		if (claim->type == VALUE_FILE)
 			watch_path(lookout, claim->path);
-		else
+		else if (!setting_file_interrupts(claim->path))
 			watch_file(lookout, claim->path);
 	}
 	if (spec_scope(spec) != ISOLATION_MACHINE)

@@ -49,7 +49,8 @@ static bool goes_first(enum value_type type)
 
 static enum phase phase_of(const struct setting *setting, bool breached)
 {
-	if (setting->use != USE_MACHINE_SCOPE)
+	/* Moving the watchdog waits for work on its CPUs, so it goes before programs come. */
+	if (setting->use != USE_MACHINE_SCOPE && setting->use != USE_FREE_TUNE)
 		return PHASE_TUNE;
 	return breached || goes_first(setting->type) ? PHASE_CLEAR : PHASE_SETTLE;
 }

@@ -70,5 +70,7 @@ void plan_drop_in(struct planner *planner, const char *unit, const char *text);
 void plan_neighbours(struct planner *planner);
 void plan_settings(struct planner *planner);
 void plan_irqs(struct planner *planner);
+/* It rewrites some steps of plan_groups and plan_nested, and follows plan_neighbours. */
+void plan_quiet(struct planner *planner);
 /* Gives back each value that no other part has asked for. It comes last. */
 void plan_restoring(struct planner *planner);

@@ -104,6 +104,13 @@ char *step_describe(const struct step *step, const struct hierarchy *hierarchy)
 		return describe_group_write(hierarchy, step->group, control, "-cpuset");
 	case STEP_SET_GROUP:
 		return describe_group_write(hierarchy, step->group, step->file, step->value);
+	case STEP_CYCLE_CPUS:
+		return must_format("take CPUs %s offline and online, to evict their timers",
+				   step->value);
+	case STEP_DRAIN_TIMERS:
+		return must_copy("wait for the idle CPUs' timers to move to others");
+	case STEP_STOP_PRESSURE:
+		return describe_group_write(hierarchy, step->group, "cgroup.pressure", "0");
 	case STEP_SET:
 		break;
 	}

@@ -21,6 +21,9 @@ enum step_kind {
 	STEP_GATHER, /* the threads of the program that a group adopts */
 	STEP_RELOAD,
 	STEP_BAN,
+	STEP_CYCLE_CPUS, /* value lists them */
+	STEP_DRAIN_TIMERS,
+	STEP_STOP_PRESSURE,
 };
 
 #define NO_IRQ (-1)

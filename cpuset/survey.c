@@ -1,15 +1,13 @@
 #include "cpuset/survey.h"
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "base/units.h"
-#include "cpuset/demand.h"
 #include "cpuset/member_pins.h"
+#include "cpuset/survey_settings.h"
 #include "machine/host.h"
 #include "machine/irqbalance.h"
+#include "machine/settings.h"
 #include "spec/program.h"
-
-#include <glob.h>
 
 #define SECOND_LOOK_NS (50 * NS_PER_MS)
 
@@ -21,78 +19,6 @@ const char *survey_value(const struct survey *survey, const char *path)
 void survey_put_value(struct survey *survey, const char *path, const char *value)
 {
 	json_object_set_new_nocheck(survey->values, path, json_string_nocheck(value));
-}
-
-static void read_setting(struct survey *survey, const struct setting *setting, const char *path,
-			 struct notes *notes)
-{
-	struct error error;
-	auto_free char *value = value_read(path, setting->type, &error);
-
-	if (!value && error.code == ENOENT) {
-		notes_add(notes, "skipped %s: this machine has no %s.", setting->name,
-			  setting->cpu_file ? setting->cpu_file : setting->path);
-		return;
-	}
-	if (!value) {
-		notes_add(notes, "skipped %s: %s", setting->name, error.message);
-		return;
-	}
-	survey_put_value(survey, path, value);
-	if (!ledger_claim(&survey->ledger, path))
-		ledger_add_claim(&survey->ledger, path, setting->type, value);
-}
-
-static void read_matching(struct survey *survey, const struct setting *setting, struct notes *notes)
-{
-	glob_t found;
-
-	if (glob(setting->path, 0, NULL, &found) == 0)
-		for (size_t i = 0; i < found.gl_pathc; i++)
-			read_setting(survey, setting, found.gl_pathv[i], notes);
-	globfree(&found);
-}
-
-/* Some kernels keep workqueues off isolated partitions by themselves, and show that in a file. */
-static bool kernel_sees_to(const struct survey *survey, const struct spec *wanted,
-			   const struct demand *demand)
-{
-	const struct setting *setting = demand->setting;
-	struct error ignored;
-
-	if (setting->type != VALUE_REQUESTED_MASK || ledger_claim(&survey->ledger, setting->path))
-		return false;
-	for_each_item(partition, wanted)
-		if (partition_is_exclusive(partition) && partition->balanced)
-			return false;
-	if (survey->hierarchy.version != 2 || !file_exists("%s_isolated", setting->path))
-		return false;
-	auto_free char *mask = value_read(setting->path, setting->type, &ignored);
-	auto_cpus cpus_t *left = mask ? value_to_cpus(setting->type, mask) : NULL;
-
-	if (!left)
-		return false;
-	/* With no other CPU to go to, they would stay. */
-	cpus_remove_all(left, demand->cpus);
-	cpus_remove_all(left, survey->isolcpus);
-	return cpus_overlap(left, survey->online);
-}
-
-static void read_settings(struct survey *survey, const struct spec *wanted, struct notes *notes)
-{
-	for_each_setting(setting) {
-		auto_demand struct demand demand = {0};
-
-		demand_of(wanted, setting, &demand);
-		if (demand.paths.count && kernel_sees_to(survey, wanted, &demand))
-			continue;
-		for_each_item(path, &demand.paths) {
-			if (setting_is_pattern(setting))
-				read_matching(survey, setting, notes);
-			else
-				read_setting(survey, setting, *path, notes);
-		}
-	}
 }
 
 /* The tree has details only at the top; an adopted program's cgroup may lie anywhere. */
@@ -120,20 +46,6 @@ static void find_scattered(struct survey *survey, const struct spec *wanted)
 			program_find_strays(partition, &survey->hierarchy, &strays);
 		if (strays.outside.count || strays.inside.count)
 			notes_add(&survey->scattered, "%s", partition->name);
-	}
-}
-
-static void read_claimed_values(struct survey *survey)
-{
-	for_each_item(claim, &survey->ledger.claims) {
-		struct error ignored;
-
-		if (survey_value(survey, claim->path))
-			continue;
-		auto_free char *value = value_read(claim->path, claim->type, &ignored);
-
-		if (value)
-			survey_put_value(survey, claim->path, value);
 	}
 }
 
@@ -260,13 +172,13 @@ void survey_take(const struct state *state, const struct spec *wanted, enum surv
 	cgroup_tree_read(&survey->hierarchy, &survey->tree);
 	read_deep_details(survey, wanted);
 	survey->support = find_support(survey, wanted);
-	read_settings(survey, wanted, notes);
+	survey_read_settings(survey, wanted, notes);
 	if (spec_scope(wanted) == ISOLATION_MACHINE || survey->ledger.bans.pid)
 		survey->irqbalance.pid = irqbalance_ask(&survey->irqbalance.original);
 	if (concerns_irqs(survey, wanted, depth))
 		irqs_read("", &survey->irqs);
 	survey_claim_irqs(survey);
-	read_claimed_values(survey);
+	survey_read_claims(survey);
 	if (depth == SURVEY_SETTINGS || !spec_is_active(wanted))
 		return;
 	find_scattered(survey, wanted);

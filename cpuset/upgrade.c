@@ -25,27 +25,19 @@ static void add_partition(struct spec *spec, const char *name, const char *cpus,
 	partition->shares_housekeeping = cpus_overlap(partition->cpus, spec->housekeeping);
 }
 
-static bool is_file_of(const struct setting *setting, const char *path)
-{
-	if (!setting->cpu_file)
-		return same_text(path, setting->path);
-	return starts_with(path, setting->path) && ends_with(path, setting->cpu_file);
-}
-
 static void infer_option(const struct record *set, struct machine_options *options)
 {
 	const char *path = set->fields[0];
+	const struct setting *setting = setting_of_file(path);
 
 	if (ends_with(path, "/cpuset.cpus") || ends_with(path, "/cpus"))
 		options->shrink_others = true;
-	for_each_setting(setting) {
-		if (!is_file_of(setting, path))
-			continue;
-		if (setting->use == USE_PERF_PARANOID)
-			options->perf_paranoid = strtoll(set->fields[3], NULL, 10);
-		if (setting_is_tune(setting))
-			notes_add(&options->tunes, "%s", setting->name);
-	}
+	if (!setting)
+		return;
+	if (setting->use == USE_PERF_PARANOID)
+		options->perf_paranoid = strtoll(set->fields[3], NULL, 10);
+	if (setting_is_tune(setting))
+		notes_add(&options->tunes, "%s", setting->name);
 }
 
 void spec_of_version_1(const struct records *records, struct spec *spec)
@@ -59,6 +51,9 @@ void spec_of_version_1(const struct records *records, struct spec *spec)
 	for_each_item(record, records)
 		if (record->kind == RECORD_SET)
 			infer_option(record, &options);
+	/* That version applied no tune unasked. */
+	if (options.scope == ISOLATION_MACHINE && !notes_have(&options.tunes, "watchdog"))
+		notes_add(&options.tunes, TUNES_NONE);
 	*spec = (struct spec){.housekeeping = cpus_from_list_or_empty(layout[3])};
 	add_partition(spec, WORKER_NAME, layout[1], layout[4], &options);
 	add_partition(spec, LOAD_NAME, layout[2], layout[5], &options);

@@ -22,10 +22,9 @@
 		       "lower perf_event_paranoid to N until teardown"),                           \
 		FLAG_OPTION("shrink-others", &(flags)->shrink_others,                              \
 			    "narrow cgroups that claim the CPUs, until teardown"),                 \
-		TEXT_OPTION(                                                                       \
-			"tune", "NAME,...", &(flags)->tunes,                                       \
-			"quieten the machine further: watchdog, stat-interval, governor, "         \
-			"idle-latency, numa-balancing, mce, or all of these; and rt-throttling")
+		TEXT_OPTION("tune", "NAME,...", &(flags)->tunes,                                   \
+			    "quieten the machine further: all, none, or names that quietcore(1) "  \
+			    "lists")
 
 #define SETUP_OPTIONS(flags) LAYOUT_OPTIONS(flags), MACHINE_OPTIONS(flags)
 

@@ -28,7 +28,7 @@ static json_t *tunes_in_force(const char *root, int cpu)
 	if (cpus && cpu >= 0)
 		cpus_add(cpus, cpu);
 	for_each_setting(setting) {
-		if (!cpus || !setting_is_tune(setting))
+		if (!cpus || !setting_is_tune(setting) || setting != setting_named(setting->name))
 			continue;
 		if (tune_examine(root, setting, cpus, &reading) == TUNE_IN_FORCE)
 			json_push(names, json_string(setting->name));

@@ -34,10 +34,14 @@ const struct setting settings[] = {
 	},
 	{
 		.name = "watchdog",
-		.use = USE_TUNE,
+		.use = USE_FREE_TUNE,
 		.path = "/proc/sys/kernel/watchdog_cpumask",
 		.type = VALUE_LIST,
 		.rule = RULE_AVOID_CPUS,
+	},
+	{
+		.name = TUNE_PRESSURE,
+		.use = USE_FREE_TUNE,
 	},
 	{
 		.name = "stat-interval",
@@ -45,6 +49,18 @@ const struct setting settings[] = {
 		.path = "/proc/sys/vm/stat_interval",
 		.rule = RULE_AT_LEAST,
 		.value = "120",
+	},
+	{
+		/*
+		 * The governor changes this too, and may not change it back. It cannot be written
+		 * under that governor, so it is set first, and restored last.
+		 */
+		.name = "governor",
+		.use = USE_TUNE,
+		.path = CPU_FOLDER,
+		.cpu_file = "cpufreq/energy_performance_preference",
+		.value = "performance",
+		.reading_interrupts = true,
 	},
 	{
 		.name = "governor",
@@ -73,37 +89,127 @@ const struct setting settings[] = {
 		.value = "0",
 	},
 	{
+		.name = "rcu-normal",
+		.use = USE_TUNE,
+		.path = "/sys/kernel/rcu_normal",
+		.value = "1",
+	},
+	{
+		.name = "khugepaged",
+		.use = USE_TUNE,
+		.path = "/sys/kernel/mm/transparent_hugepage/khugepaged/scan_sleep_millisecs",
+		.rule = RULE_AT_LEAST,
+		.value = "86400000",
+	},
+	{
+		.name = TUNE_DRAIN_TIMERS,
+		.use = USE_TUNE,
+	},
+	{
+		.name = TUNE_CYCLE_CPUS,
+		.use = USE_TUNE_BY_NAME,
+	},
+	{
+		.name = "compaction",
+		.use = USE_TUNE_BY_NAME,
+		.path = "/proc/sys/vm/compaction_proactiveness",
+		.value = "0",
+	},
+	{
+		.name = "ksm",
+		.use = USE_TUNE_BY_NAME,
+		.path = "/sys/kernel/mm/ksm/run",
+		.value = "0",
+	},
+	{
+		.name = "turbo",
+		.use = USE_TUNE_BY_NAME,
+		.path = "/sys/devices/system/cpu/intel_pstate/no_turbo",
+		.value = "1",
+	},
+	{
+		.name = "turbo",
+		.use = USE_TUNE_BY_NAME,
+		.path = "/sys/devices/system/cpu/cpufreq/boost",
+		.value = "0",
+	},
+	{
 		.name = "rt-throttling",
 		.use = USE_TUNE_BY_NAME,
 		.path = "/proc/sys/kernel/sched_rt_runtime_us",
 		.value = "-1",
+	},
+	{
+		.name = "fair-server",
+		.use = USE_TUNE_BY_NAME,
+		.path = "/sys/kernel/debug/sched/fair_server/cpu",
+		.cpu_file = "runtime",
+		.value = "0",
 	},
 	{0},
 };
 
 const struct setting *setting_named(const char *name)
 {
+	const struct setting *last = NULL;
+
 	for_each_setting(setting)
 		if (same_text(setting->name, name))
+			last = setting;
+	return last;
+}
+
+const struct setting *setting_of_file(const char *path)
+{
+	for_each_setting(setting) {
+		if (!setting->cpu_file && same_text(path, setting->path))
 			return setting;
+		if (setting->cpu_file && starts_with(path, setting->path) &&
+		    ends_with(path, setting->cpu_file))
+			return setting;
+	}
 	return NULL;
+}
+
+bool setting_file_interrupts(const char *path)
+{
+	const struct setting *setting = setting_of_file(path);
+
+	return setting && setting->reading_interrupts;
+}
+
+bool setting_should_exist(const struct setting *setting)
+{
+	if (setting->use == USE_FREE_TUNE || setting != setting_named(setting->name))
+		return false;
+	for (const struct setting *other = settings; other < setting; other++) {
+		bool stands_in = same_text(other->name, setting->name) && !other->cpu_file;
+
+		if (stands_in && file_exists("%s", other->path))
+			return false;
+	}
+	return true;
 }
 
 bool setting_is_pattern(const struct setting *setting)
 {
-	return strchr(setting->path, '*') != NULL;
+	return setting->path && strchr(setting->path, '*');
 }
 
 bool setting_is_tune(const struct setting *setting)
 {
-	return setting->use == USE_TUNE || setting->use == USE_TUNE_BY_NAME;
+	return setting->use != USE_MACHINE_SCOPE && setting->use != USE_PERF_PARANOID;
 }
 
 bool setting_is_among(const struct setting *setting, const struct notes *tunes)
 {
 	if (notes_have(tunes, setting->name))
 		return true;
-	return setting->use == USE_TUNE && notes_have(tunes, "all");
+	if (setting->use == USE_TUNE_BY_NAME)
+		return false;
+	if (notes_have(tunes, TUNES_ALL))
+		return true;
+	return setting->use == USE_FREE_TUNE && !notes_have(tunes, TUNES_NONE);
 }
 
 struct setting_path setting_path(const struct setting *setting, int cpu)
@@ -152,11 +258,13 @@ static enum tune_state examine_file(const char *root, const struct setting *sett
 	return TUNE_OFF;
 }
 
-enum tune_state tune_examine(const char *root, const struct setting *setting, const cpus_t *cpus,
-			     struct tune_reading *reading)
+static enum tune_state examine_row(const char *root, const struct setting *setting,
+				   const cpus_t *cpus, struct tune_reading *reading)
 {
 	enum tune_state state = TUNE_UNAVAILABLE;
 
+	if (!setting->path || setting->reading_interrupts)
+		return TUNE_UNAVAILABLE;
 	if (setting->rule == RULE_AVOID_CPUS && cpus_empty(cpus))
 		return TUNE_UNAVAILABLE;
 	if (!setting->cpu_file)
@@ -170,4 +278,18 @@ enum tune_state tune_examine(const char *root, const struct setting *setting, co
 			state = TUNE_IN_FORCE;
 	}
 	return state;
+}
+
+enum tune_state tune_examine(const char *root, const struct setting *tune, const cpus_t *cpus,
+			     struct tune_reading *reading)
+{
+	for_each_setting(setting) {
+		if (!same_text(setting->name, tune->name))
+			continue;
+		enum tune_state state = examine_row(root, setting, cpus, reading);
+
+		if (state != TUNE_UNAVAILABLE)
+			return state;
+	}
+	return TUNE_UNAVAILABLE;
 }

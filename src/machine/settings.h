@@ -5,11 +5,19 @@
 #include "machine/value.h"
 
 #define DEFAULT_IRQ_AFFINITY "/proc/irq/default_smp_affinity"
+/* The tunes that have no file, and act as CPUs come to a partition. */
+#define TUNE_PRESSURE "pressure"
+#define TUNE_DRAIN_TIMERS "drain-timers"
+#define TUNE_CYCLE_CPUS "cycle-cpus"
+/* In a list of tunes. */
+#define TUNES_ALL "all"
+#define TUNES_NONE "none"
 
 /* When a row applies. */
 enum setting_use {
 	USE_MACHINE_SCOPE,
 	USE_PERF_PARANOID, /* with perf-paranoid, which gives the value */
+	USE_FREE_TUNE,	   /* in machine scope, unless tune none: it costs other programs nothing */
 	USE_TUNE,	   /* with tune NAME, or tune all */
 	USE_TUNE_BY_NAME,  /* with tune NAME only */
 };
@@ -22,14 +30,16 @@ enum setting_rule {
 	RULE_AVOID_CPUS
 };
 
+/* A tune may have several rows, side by side. */
 struct setting {
 	const char *name;
-	enum setting_use use;
-	const char *path;     /* with a *, a pattern for as many files as there are */
+	const char *path;     /* with a *, a pattern for as many files as there are; or NULL */
 	const char *cpu_file; /* one for each CPU, below path followed by the CPU's number */
+	const char *value;
+	enum setting_use use;
 	enum value_type type;
 	enum setting_rule rule;
-	const char *value;
+	bool reading_interrupts; /* the file's CPU, so it is not looked at while in force */
 };
 
 /* It ends with a row that has no name. */
@@ -37,11 +47,16 @@ extern const struct setting settings[];
 #define for_each_setting(setting)                                                                  \
 	for (const struct setting *setting = settings; (setting)->name; (setting)++)
 
-/* NULL if there is none. */
+/* A tune's last row, which is its main one. NULL if there is none. */
 const struct setting *setting_named(const char *name);
+/* The row that a file belongs to, or NULL. */
+const struct setting *setting_of_file(const char *path);
+bool setting_file_interrupts(const char *path);
+/* Whether to say so if the row's file is missing: it was asked for, and nothing stands in. */
+bool setting_should_exist(const struct setting *setting);
 bool setting_is_pattern(const struct setting *setting);
 bool setting_is_tune(const struct setting *setting);
-/* Whether a list of tunes, which may say "all", asks for the setting. */
+/* Whether a list of tunes, which may say "all" or "none", asks for the setting. */
 bool setting_is_among(const struct setting *setting, const struct notes *tunes);
 
 struct setting_path {
@@ -71,5 +86,5 @@ struct tune_reading {
 };
 
 /* Whether a tune holds for all of cpus, on the machine below root. */
-enum tune_state tune_examine(const char *root, const struct setting *setting, const cpus_t *cpus,
+enum tune_state tune_examine(const char *root, const struct setting *tune, const cpus_t *cpus,
 			     struct tune_reading *reading);

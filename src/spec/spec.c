@@ -204,10 +204,11 @@ static int add_tune(struct machine_options *options, const char *word, struct er
 {
 	auto_notes struct notes known = {0};
 
-	notes_add(&known, "all");
+	notes_add(&known, TUNES_ALL);
 	for_each_setting(setting)
 		if (setting_is_tune(setting))
 			notes_add(&known, "%s", setting->name);
+	notes_add(&known, TUNES_NONE);
 	for_each_item(name, &known) {
 		if (strcasecmp(*name, word) == 0) {
 			notes_add(&options->tunes, "%s", *name);

@@ -10,6 +10,7 @@ redis=test_services.Services.test_the_stock_redis_unit
 thread=test_adopting.Adopting.test_one_thread_of_a_service_keeps_its_limits
 spinner=test_recovery.Recovery.test_a_fifo_spinner_that_never_yields_blocks_nothing
 basics='test_main_job test_recovery test_neighbours'
+booted=$(printf -- '--append %s ' nohz_full=3 rcu_nocbs=3 irqaffinity=0-2 isolcpus=managed_irq,3 tsc=nowatchdog)
 explaining='--shape pair --slow-disk'
 specs='test_specs test_restoring'
 programs='test_services test_adopting test_keeping.Keeping'
@@ -23,6 +24,7 @@ guests="
 6.1-v1           | quick | --kernel 6.1 --cgroup v1              | test_main_job test_recovery $live
 6.12-explain     | quick | $explaining                           | test_explaining.Causes
 debian-13        | quick | --debian 13 --systemd                 | $redis $thread
+quiet-6.12       | quick | --shape four                          | test_quiet test_tick.NotBooted
 sweep-6.12-v2    | both  |                                       | test_sweeps
 sweep-6.1-v1     | slow  | --kernel 6.1 --cgroup v1              | test_sweeps
 sweep-6.1-v2     | slow  | --kernel 6.1                          | test_sweeps
@@ -40,6 +42,10 @@ reboot           | slow  | --debian 13 --reboots                 | test_keeping.
 5.10-v2          | slow  | --kernel 5.10                         | test_main_job test_kernels.Fenced
 5.10-v1          | slow  | --kernel 5.10 --cgroup v1             | test_main_job
 6.12-rt          | slow  | --kernel 6.12-rt                      | test_main_job test_kernels $spinner
+quiet-newest     | slow  | --shape four --kernel newest          | test_quiet test_tick.NotBooted
+quiet-6.1-v1     | slow  | --shape four --kernel 6.1 --cgroup v1 | test_quiet
+tick-6.12        | slow  | --shape four $booted                  | test_tick.Booted
+tick-newest      | slow  | --shape four $booted --kernel newest  | test_tick.Booted
 6.1-hybrid       | slow  | --kernel 6.1 --cgroup hybrid --systemd | test_main_job test_adopting
 6.1-isolcpus     | slow  | --kernel 6.1 --append isolcpus=6-7 --append nohz_full=6-7 | $odd.Isolcpus
 6.12-isolcpus    | quick | --append isolcpus=6-7 --append nohz_full=6-7 --shape memoryless | $odd.Isolcpus $odd.Memoryless

@@ -19,6 +19,9 @@ SETTINGS = ["/proc/irq/default_smp_affinity", "/proc/irq/*/smp_affinity_list",
             "/proc/sys/vm/compact_unevictable_allowed", "/sys/kernel/mm/ksm/run",
             "/sys/kernel/mm/transparent_hugepage/enabled",
             "/sys/kernel/mm/transparent_hugepage/defrag",
+            "/sys/kernel/mm/transparent_hugepage/khugepaged/scan_sleep_millisecs",
+            "/sys/kernel/rcu_normal", "/sys/devices/system/cpu/online",
+            "/sys/devices/system/cpu/cpufreq/boost",
             "/sys/kernel/debug/sched/fair_server/cpu*/runtime"]
 UNIT_FOLDERS = "/run/systemd/system*/"
 

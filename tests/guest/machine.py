@@ -75,6 +75,10 @@ class MachineCase(Case):
         write(path, value)
         self.undo.append(lambda: write(path, old))
 
+    def mount(self, *words):
+        self.call("mount", *words)
+        self.undo.append(lambda: self.call("umount", words[-1], cwd="/"))
+
     def enable_cpuset(self):
         control = MOUNT / "cgroup.subtree_control"
         if V2 and "cpuset" not in control.read_text():

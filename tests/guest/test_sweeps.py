@@ -3,12 +3,14 @@ import os
 import re
 
 from guest import judge
-from guest.machine import MachineCase
+from guest.machine import MachineCase, write
 from support import PROGRAM
 
 # 1 is every step. `make test` takes a sample, and `make sweep` all.
 STRIDE = int(os.environ.get("SWEEP_STRIDE", "1"))
 SETUP = ["setup", "--perf-paranoid", "1", "--tune", "all", "--shrink-others"]
+BY_NAME = ["setup", "--worker-cpus", "6-7", "--load-cpus", "none", "--shrink-others", "--tune",
+           "cycle-cpus,compaction,ksm,turbo,rt-throttling,fair-server"]
 CHANGES = "write,mkdir,rmdir,unlinkat,rename,renameat,sched_setaffinity"
 # One partition stays, one grows, one moves, one goes and one comes; tunes and an IRQ change.
 FIRST = """[machine]
@@ -41,15 +43,21 @@ cpus = 2
 CHANGE = ["apply", "second"]
 
 
-class Sweeps(MachineCase):
+class SweepCase(MachineCase):
+    setup = SETUP
+
     def traced(self, command, calls, *more):
         if command == ["teardown"]:
-            self.quietcore(*SETUP)
+            self.assertEqual(self.traced(self.setup, "rmdir").returncode, 0)
         if command == CHANGE:
             self.write("second", SECOND)
             self.quietcore("apply", self.write("first", FIRST))
         # The filter spares most stops, but a signal that is injected at one of its stops is lost.
         fast = ["-f"] if "signal=" in " ".join(more) else ["-f", "--seccomp-bpf"]
+        # drain-timers would wait in each of some hundred setups.
+        if command == SETUP:
+            calls += ",clock_nanosleep"
+            more += ("-e", "inject=clock_nanosleep:retval=0")
         # On one CPU, as each stop of the tracee would otherwise wake another emulated CPU.
         return self.call("taskset", "-c", "0", "strace", *fast, "-o", "trace",
                          "-e", f"trace={calls}", *more, PROGRAM, *command, status=None)
@@ -61,7 +69,7 @@ class Sweeps(MachineCase):
         counts, points = {}, []
         for line in (self.folder / "trace").read_text().splitlines():
             line = line.split(maxsplit=1)[1]
-            if match := re.match(r"(\w+)\(", line):
+            if (match := re.match(r"(\w+)\(", line)) and match[1] in CHANGES.split(","):
                 counts[match[1]] = counts.get(match[1], 0) + 1
                 if " = -1 " not in line and not line.startswith(("write(1,", "write(2,")):
                     points.append((match[1], counts[match[1]]))
@@ -90,6 +98,8 @@ class Sweeps(MachineCase):
         print(f"     {command[0]}, {fault}: {len(points[STRIDE // 2::STRIDE])} of {len(points)}",
               "steps, 0 differences")
 
+
+class Sweeps(SweepCase):
     def test_setup_killed(self):
         self.sweep(SETUP, "signal=KILL")
 
@@ -107,3 +117,24 @@ class Sweeps(MachineCase):
 
     def test_a_change_of_spec_with_a_failing_call(self):
         self.sweep(CHANGE, "error=ENOSPC")
+
+
+class TunesByName(SweepCase):
+    setup = BY_NAME
+
+    def setUp(self):
+        super().setUp()
+        self.change("/sys/kernel/mm/ksm/run", 1)
+        self.mount("-t", "debugfs", "none", "/sys/kernel/debug")
+        # No guest has a cpufreq driver.
+        self.mount("-t", "tmpfs", "none", "/sys/devices/system/cpu/cpufreq")
+        write("/sys/devices/system/cpu/cpufreq/boost", 1)
+
+    def test_setup_killed(self):
+        self.sweep(BY_NAME, "signal=KILL")
+
+    def test_teardown_killed(self):
+        self.sweep(["teardown"], "signal=KILL")
+
+    def test_setup_with_a_failing_call(self):
+        self.sweep(BY_NAME, "error=ENOSPC")

@@ -141,7 +141,7 @@ class NotBooted(MachineCase):
             self.call("mount", "-t", "debugfs", "none", DEBUGFS)
         self.quietcore("setup", "--worker-cpus", "3", "--load-cpus", "1")
         pasted = self.paste_every_command()
-        self.assertLessEqual({"watchdog", "mce", "compaction", "rcu-normal"}, pasted)
+        self.assertLessEqual({"khugepaged", "mce", "compaction", "rcu-normal"}, pasted)
         self.assertEqual(len(pasted & {"rt-throttling", "fair-server"}), 1, pasted)
         self.assertEqual(pasted - set(self.json("doctor")["fine"]) - {"irqs"}, set())
         self.assertEqual(self.json("status")["load"]["cpus"], [1])

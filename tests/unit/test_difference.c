@@ -35,7 +35,8 @@ static cpus_t *random_cpus(uint64_t *seed, const cpus_t *among, int most)
 
 static char *random_spec(uint64_t *seed, const cpus_t *online)
 {
-	static const char *const tunes[] = {"all", "watchdog", "governor", "stat-interval"};
+	static const char *const tunes[] = {"all",	"none",		 "watchdog",
+					    "governor", "stat-interval", "cycle-cpus"};
 	auto_notes struct notes lines = {0};
 
 	notes_add(&lines, "[machine]\nshrink-others = yes\ntune = %s",
@@ -249,6 +250,32 @@ TEST(root_stands_in_only_where_the_kernel_lacks_isolated)
 	auto_free char *problems = problems_of(&fixture, "a");
 
 	assert_contains(problems, "reads 'root' instead of 'isolated'");
+}
+
+static size_t count_steps(struct fixture *fixture, enum step_kind kind)
+{
+	size_t count = 0;
+
+	difference_free(&fixture->difference);
+	difference_find(&fixture->spec, &fixture->survey, &fixture->difference);
+	for_each_item(step, &fixture->difference.steps)
+		count += step->kind == kind;
+	return count;
+}
+
+TEST(timers_are_drained_once_and_only_before_an_isolated_partition)
+{
+	CLEANUP(fixture_free) struct fixture fixture;
+
+	fixture_start(&fixture, EIGHT_CPUS,
+		      "[machine]\ntune = all\n[partition a]\n[partition b]\n");
+	assert_int_equal(count_steps(&fixture, STEP_DRAIN_TIMERS), 1);
+	assert_int_equal(count_steps(&fixture, STEP_CYCLE_CPUS), 0);
+	fixture.survey.support = SUPPORT_UNKNOWN;
+	assert_int_equal(count_steps(&fixture, STEP_DRAIN_TIMERS), 0);
+	fixture.survey.support = SUPPORT_ISOLATED;
+	model_converge(&fixture.survey, &fixture.spec);
+	assert_int_equal(count_steps(&fixture, STEP_DRAIN_TIMERS), 0);
 }
 
 TEST(a_partition_is_made_only_on_evidence_that_it_is_safe)
