@@ -10,7 +10,8 @@ def output(*command, **options):
 
 
 def show(what, value, at_most=None, at_least=None):
-    targets = [f"{sign} {bound}" for sign, bound in ((">=", at_least), ("<=", at_most)) if bound]
+    targets = [f"{sign} {bound}" for sign, bound in ((">=", at_least), ("<=", at_most))
+               if bound is not None]
     met = (at_most is None or value <= at_most) and (at_least is None or value >= at_least)
     verdict = f"target {', '.join(targets)}: {'met' if met else 'MISSED'}" if targets else ""
     print(f"{what:58}{value:10.3f}  {verdict}".rstrip(), flush=True)

@@ -2,6 +2,7 @@
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -132,7 +133,23 @@ def keep(_):
             missed.append("keep")
 
 
-every = [spin, wake, causes, explain, memory, reading, control, placement, setup, keep]
+def quiet(_):
+    guests = {"6.12": "--kernel 6.12", "newest": "--kernel newest",
+              "6.1-v1": "--kernel 6.1 --cgroup v1"}
+    settings = [f"{name}={os.environ[name]}" for name in ("TURNS", "TRACE", "SETTLE")
+                if name in os.environ]
+    for name, options in guests.items():
+        if not re.search(os.environ.get("GUESTS", ""), name):
+            continue
+        systemd = [] if "v1" in name else ["--systemd"]
+        if subprocess.run([ROOT / "tests/guest/boot.sh", BUILD / "guest/payload.tar", "--debian",
+                           "peers", "--shape", "four", "--timeout", "3600", *options.split(),
+                           *systemd,
+                           f"cd tests && {' '.join(settings)} python3 -m bench.quiet"]).returncode:
+            missed.append("quiet")
+
+
+every = [spin, wake, causes, explain, memory, reading, control, placement, setup, keep, quiet]
 with tempfile.TemporaryDirectory() as scratch:
     for benchmark in every:
         if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:

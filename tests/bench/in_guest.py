@@ -10,11 +10,13 @@ from guest.machine import V2
 
 OURS = "quietcore setup --worker-cpus 6-7 --load-cpus 4-5 && quietcore teardown"
 CSET = "cset shield --cpu 6-7 --kthread on && cset shield --reset"
-# The same cgroup and IRQ writes from shell built-ins: no journal, no pins, no checks.
+# The same cgroup, watchdog and IRQ writes from shell built-ins: no journal, no pins, no checks.
 BARE = """cd /sys/fs/cgroup; echo +cpuset >cgroup.subtree_control; mkdir w l
 echo +cpuset >w/cgroup.subtree_control; echo +cpuset >l/cgroup.subtree_control
 echo 6-7 >w/cpuset.cpus; echo 1 >w/cpuset.mems; echo isolated >w/cpuset.cpus.partition
 echo 4-5 >l/cpuset.cpus; echo 1 >l/cpuset.mems; echo root >l/cpuset.cpus.partition
+echo 0 >w/cgroup.pressure
+echo 0-3 >/proc/sys/kernel/watchdog_cpumask; echo 0-7 >/proc/sys/kernel/watchdog_cpumask
 echo 0f >/proc/irq/default_smp_affinity; echo ff >/proc/irq/default_smp_affinity
 for irq in /proc/irq/*/smp_affinity_list; do echo 0-3 >$irq; done 2>/dev/null
 for irq in /proc/irq/*/smp_affinity_list; do echo 0-7 >$irq; done 2>/dev/null
