@@ -71,8 +71,10 @@ d. A _SIZE_ may end in K, M or G.
 	Undo one partition, or everything, and verify it, after a crash too.
 	*--restart* restarts the services that were in it.
 
-*doctor* [*--cpus* _LIST_] [*--sysroot* _DIR_]
-	List what will still cause jitter, each with its fix.
+*doctor* [*--cpus* _LIST_] [*--config* _SPEC_] [*--sysroot* _DIR_]
+	List what will still cause jitter, each with its fix. Say whether the tick
+	has stopped, and give a line of boot arguments for this machine. _SPEC_ is
+	examined in place of the partitions that are up.
 
 *prog* [*--threads* _N_] [*--iterations* _N_]
 	Compute pi, as a noisy program.
@@ -130,8 +132,13 @@ d. A _SIZE_ may end in K, M or G.
 	Narrow other cgroups that claim the CPUs, until teardown.
 
 *--tune* _NAME_,...
-	watchdog, stat-interval, governor, idle-latency, numa-balancing, mce, or all
-	of these; and rt-throttling, which applies only when named.
+	Machine scope applies *watchdog* and *pressure* unless given *none*.
+
+	*all* adds *stat-interval*, *governor*, *idle-latency*, *numa-balancing*, *mce*,
+	*rcu-normal*, *khugepaged* and *drain-timers*, which may be named singly.
+
+	*cycle-cpus*, *turbo*, *compaction*, *ksm*, *rt-throttling* and *fair-server*
+	apply only when named. cycle-cpus takes the CPUs offline for a moment.
 
 *--in* _NAME_
 	For run, measure and experiment: the partition. The default is worker, or the
