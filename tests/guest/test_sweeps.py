@@ -126,9 +126,11 @@ class TunesByName(SweepCase):
         super().setUp()
         self.change("/sys/kernel/mm/ksm/run", 1)
         self.mount("-t", "debugfs", "none", "/sys/kernel/debug")
-        # No guest has a cpufreq driver.
-        self.mount("-t", "tmpfs", "none", "/sys/devices/system/cpu/cpufreq")
-        write("/sys/devices/system/cpu/cpufreq/boost", 1)
+        # No guest has a cpufreq driver. Unlike a plain file, a sysctl is not emptied by opening it.
+        boost = "/sys/devices/system/cpu/cpufreq/boost"
+        self.mount("-t", "tmpfs", "none", os.path.dirname(boost))
+        write(boost, "")
+        self.mount("--bind", "/proc/sys/vm/oom_dump_tasks", boost)
 
     def test_setup_killed(self):
         self.sweep(BY_NAME, "signal=KILL")
