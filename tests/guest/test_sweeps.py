@@ -89,7 +89,8 @@ class SweepCase(MachineCase):
             when = f"{fault} at {call} {number}: {done.stderr}"
             if "Everything was rolled back" in done.stderr:
                 self.assert_restored(before, when)
-            if command == CHANGE and done.returncode == 1:
+            # The number of writes varies, so the fault may land on the report of a success.
+            if command == CHANGE and done.returncode == 1 and "standard output" not in done.stderr:
                 self.assertIn("The previous spec is back in force", done.stderr, when)
                 self.quietcore("status", "--config", "first")
             self.quietcore("teardown")
