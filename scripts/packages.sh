@@ -11,7 +11,7 @@ declare -A needs=(
 	[guest]='qemu-system-x86 mmdebstrap debian-archive-keyring busybox-static cpio e2fsprogs kmod xz-utils'
 	[lint]='clang clang-format clang-tidy shellcheck flake8 mypy'
 	[fuzz]='clang libclang-rt-dev'
-	[bench]='rt-tests python3 time linux-perf redis-server'
+	[bench]='rt-tests hyperfine python3 time linux-perf redis-server'
 )
 
 only_name=false

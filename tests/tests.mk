@@ -89,11 +89,15 @@ $(BUILD)/bench/costs: $(BUILD)/obj/tests/bench/costs.o $(BUILD)/$(SONAME)
 	@mkdir -p $(@D)
 	$(LINK) $^ -Wl,-rpath,'$$ORIGIN/..' -o $@
 
-$(BUILD)/bench/sleepers: $(BUILD)/obj/tests/bench/sleepers.o
+$(BUILD)/bench/verdicts: $(BUILD)/obj/tests/bench/verdicts.o $(BUILD)/core.a
+	@mkdir -p $(@D)
+	$(LINK) $^ $(LIBS) -o $@
+
+$(BUILD)/bench/sleepers $(BUILD)/bench/drifting: $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@
 
 bench:
 	@scripts/packages.sh build manual deb bench guest
-	@$(MAKE) -s $(JOBS) all $(BUILD)/bench/costs $(BUILD)/bench/sleepers $(BUILD)/patient guest-payload
+	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/bench/,costs drifting sleepers verdicts) $(BUILD)/patient guest-payload
 	@BUILD=$(BUILD) PYTHONPATH=tests python3 -B tests/bench/here.py $(ONLY)

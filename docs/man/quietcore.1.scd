@@ -96,6 +96,16 @@ d. A _SIZE_ may end in K, M or G.
 *experiment placement* [*--cpus* _LIST_] [*--rounds* _N_] [*--samples* _N_] [*--duration* _T_] [*--worker* _CMD_] [*--samples-from* _FILE_] [*--load* _CMD_] [_IDENTITY_] [_READING_]
 	Find what a CPU of its own gains a worker, and what it costs the load.
 
+*experiment tune* [*--tune* _NAME_,...] [*--rounds* _N_] [*--statistic* _STAT_] [*--measure* wake|work] [*--duration* _T_] [*--worker* _CMD_] [*--samples-from* _FILE_] [*--load* _CMD_] [_IDENTITY_] [_READING_] [_LAYOUT_] [*--shrink-others*]
+	Find which tunes help. It sets up partitions of its own in machine scope,
+	tries each tune against none, puts the machine back, and prints the tune line
+	for a spec file.
+
+*compare* [*--runs* _N_] [*--budget* _T_] [*--warmup* _N_] [*--prepare* _CMD_] [*--cpus* _LIST_] [*--max-change* _N_%] [_IDENTITY_] _CMD\_A_ _CMD\_B_
+	Time two shell commands in shuffled pairs, in a partition if there is one,
+	and otherwise pinned. Without *--runs* it stops once their ratio is known to
+	about 1%, or after 8 s and 10 pairs. A command that fails stops it.
+
 *watch* _PID_ [*--duration* _T_] [*--interval* _T_]
 	Follow the CPU, migrations and switches of each thread of a process.
 
@@ -106,9 +116,9 @@ d. A _SIZE_ may end in K, M or G.
 	length\_ns and perhaps tid. It is read when the watch ends. Without root,
 	explain gives only what /proc has.
 
-*report* [_READING_] _FILE_...
-	Render and compare saved results, plain samples, CSV, TSV, and the files of
-	cyclictest and oslat.
+*report* [_READING_] [*--max-change* _N_%] _FILE_...
+	Render and compare saved results, plain samples, CSV, TSV, tables of counts,
+	and the files of cyclictest, oslat, rtla, HdrHistogram and hyperfine.
 
 # OPTIONS
 
@@ -141,16 +151,16 @@ d. A _SIZE_ may end in K, M or G.
 	apply only when named. cycle-cpus takes the CPUs offline for a moment.
 
 *--in* _NAME_
-	For run, measure and experiment: the partition. The default is worker, or the
+	For run, measure, experiment and compare: the partition. The default is worker, or the
 	only one.
 
 *--isolate* machine|own
-	For run, measure and experiment, with _LAYOUT_ and _SETUP_: set up for this
+	For run, measure, experiment and compare, with _LAYOUT_ and _SETUP_: set up for this
 	command only, and tear down however it ends.
 
 ## IDENTITY
 
-For the command of run and explain, and for *--load* and *--worker*.
+For the commands of run, explain and compare, and for *--load* and *--worker*.
 
 *--user* _USER_
 	Run it as _USER_, with at least the rtprio and memlock limits that
@@ -178,13 +188,18 @@ For the command of run and explain, and for *--load* and *--worker*.
 	Print one JSON document. Every command but run and keep takes it.
 
 *--output* _FILE_
-	For measure, experiment, explain and report: also write .json, .html, .svg,
-	.csv, .hgrm, .txt, .prom or .trace. It may be repeated. Root refuses a path
+	For measure, experiment, compare, explain and report: also write .json, .html,
+	.md, .svg, .csv, .hgrm, .txt, .prom or .trace. It may be repeated. Root refuses a path
 	that leads through another user's symbolic link.
 
 *--limit* _STAT_=_T_,...
 	For the same commands: exit 3 unless each series keeps each limit, as in
 	p99.9=20us,max=100us. The statistic *stall* is a series' longest stall.
+	A run that was interrupted, or has too few samples, keeps no limit.
+
+*--max-change* _N_%
+	For compare and report: exit 3 only if the second is surely slower by more
+	than that.
 
 # THE SPEC FILE
 
@@ -212,7 +227,7 @@ starts a comment.
 # EXIT STATUS
 
 0: done. 1: failed. 2: bad usage or input, with nothing changed. 3: it ran, but
-a limit was exceeded, the run is invalid, or the isolation no longer holds.
+a limit or *--max-change* was exceeded, the run is invalid, or the isolation no longer holds.
 
 *run* gives the command's status as a shell would; 125 for its own failure, 126
 if the command cannot be run, and 127 if it is not found. If SIGINT killed the

@@ -17,8 +17,8 @@ struct command {
 
 extern const struct command command_plan, command_setup, command_apply, command_adopt, command_keep,
 	command_repair, command_run, command_status, command_teardown, command_doctor, command_prog,
-	command_spin, command_wake, command_work, command_migrate, command_placement, command_watch,
-	command_explain, command_report;
+	command_spin, command_wake, command_work, command_migrate, command_placement, command_tune,
+	command_compare, command_watch, command_explain, command_report;
 
 /* A paragraph on stdout. */
 void say(const char *format, ...) PRINTF_LIKE(1);

@@ -3,6 +3,7 @@
 #include "cli/outcome.h"
 #include "render/formats.h"
 #include "render/output.h"
+#include "result/allowance.h"
 #include "result/verdict.h"
 
 #include <signal.h>
@@ -13,6 +14,9 @@ int outputs_check(struct outputs *outputs, bool for_status, struct error *error)
 	for_each_item(text, &outputs->limit_texts)
 		if (limits_parse(*text, &outputs->limits, error) < 0)
 			return fail_prepend(error, "--limit: ");
+	if (outputs->max_change_text &&
+	    allowance_parse(outputs->max_change_text, &outputs->max_change, error) < 0)
+		return fail_prepend(error, "--max-change: ");
 	for_each_item(path, &outputs->paths)
 		if (output_check(*path, for_status, error) < 0)
 			return -1;
@@ -64,6 +68,8 @@ int emit(const struct outputs *outputs, json_t *result, struct error *error)
 {
 	bool within_limits = limits_apply(&outputs->limits, result);
 
+	if (outputs->max_change_text)
+		within_limits &= allowance_apply(outputs->max_change, result);
 	result_conclude(result);
 	/* Files first: a closed pipe on stdout ends the program. */
 	int status = outputs_write_files(outputs, result, error);

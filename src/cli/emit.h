@@ -9,16 +9,21 @@ struct outputs {
 	bool json;
 	struct notes paths, limit_texts;
 	struct limits limits;
+	const char *max_change_text;
+	double max_change;
 };
 
 #define OUTPUT_OPTIONS(outputs)                                                                    \
 	JSON_OPTION(&(outputs)->json),                                                             \
 		LIST_OPTION("output", "FILE", &(outputs)->paths,                                   \
-			    "also write .json, .html, .svg, .csv, .hgrm, .txt, .prom or .trace; "  \
-			    "may be "                                                              \
-			    "repeated"),                                                           \
+			    "also write .json, .html, .md, .svg, .csv, .hgrm, .txt, .prom or "     \
+			    ".trace; may be repeated"),                                            \
 		LIST_OPTION("limit", "STAT=T,...", &(outputs)->limit_texts,                        \
 			    "exit 3 if exceeded, as in p99.9=20us,max=100us")
+
+#define MAX_CHANGE_OPTION(outputs)                                                                 \
+	TEXT_OPTION("max-change", "N%", &(outputs)->max_change_text,                               \
+		    "exit 3 if the second is surely slower by more than this")
 
 /* Before any work is done. */
 int outputs_check(struct outputs *outputs, bool for_status, struct error *error);

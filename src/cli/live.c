@@ -63,7 +63,8 @@ static void draw_progress(struct live *live, const struct progress_report *repor
 
 	for (size_t i = 0;
 	     report->samplers && i < MIN(report->samplers->count, terminal_size().ws_row); i++)
-		result_add_sampler(so_far, &report->samplers->items[i]);
+		result_add_sampler(so_far, &report->samplers->items[i],
+				   report->samplers->items[i].shown);
 	table_of_latency(so_far, &table);
 	live_draw(live, heading, &table);
 }

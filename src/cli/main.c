@@ -9,11 +9,17 @@
 #include <fcntl.h>
 #include <signal.h>
 
-static const struct command *const commands[] = {
-	&command_plan,	    &command_setup, &command_apply,   &command_adopt,	 &command_keep,
-	&command_repair,    &command_run,   &command_status,  &command_teardown, &command_doctor,
-	&command_prog,	    &command_spin,  &command_wake,    &command_work,	 &command_migrate,
-	&command_placement, &command_watch, &command_explain, &command_report,	 NULL};
+static const struct command *const commands[] = {&command_plan,	    &command_setup,
+						 &command_apply,    &command_adopt,
+						 &command_keep,	    &command_repair,
+						 &command_run,	    &command_status,
+						 &command_teardown, &command_doctor,
+						 &command_prog,	    &command_spin,
+						 &command_wake,	    &command_work,
+						 &command_migrate,  &command_placement,
+						 &command_tune,	    &command_compare,
+						 &command_watch,    &command_explain,
+						 &command_report,   NULL};
 
 /* The rest of a command's name after its first word, if that is word; else NULL. */
 static const char *after_word(const struct command *command, const char *word)

@@ -2,9 +2,9 @@
 #include "cli/emit.h"
 #include "cli/identity_options.h"
 #include "cli/live.h"
-#include "cli/outcome.h"
+#include "cli/seats.h"
 #include "measure/findings.h"
-#include "session/entry.h"
+#include "result/missed.h"
 
 #include <fcntl.h>
 
@@ -17,10 +17,8 @@ struct job {
 	struct outputs outputs;
 	const char *load_command, *clock;
 	int64_t fifo, dma_latency_us;
-	cpus_t *cpus, *load_cpus, *load_mems;
-	bool inside; /* the worker partition */
+	struct seats seats;
 	struct samplers_request request;
-	struct binding load_binding;
 	struct identity identity; /* of the load */
 	struct load_summary load;
 	struct measurement measurement;
@@ -30,118 +28,13 @@ static void job_free(struct job *job)
 {
 	session_free(&job->session);
 	outputs_free(&job->outputs);
-	hwloc_bitmap_free(job->cpus);
-	hwloc_bitmap_free(job->load_cpus);
-	hwloc_bitmap_free(job->load_mems);
+	seats_free(&job->seats);
 	measurement_free(&job->measurement);
-}
-
-static int choose_plain_load(struct job *job, const char *list, struct layout *layout,
-			     struct error *error)
-{
-	const struct topology *topology = &job->session.topology;
-
-	if (list)
-		job->load_cpus = topology_parse_cpus(topology, "--load-cpus", list, error);
-	else if (layout->load)
-		job->load_cpus = TAKE(layout->load);
-	else
-		job->load_cpus = cpus_without(topology->allowed, job->cpus);
-	return job->load_cpus ? 0 : -1;
-}
-
-/* With plain affinity any CPUs will do, and the load may share them. */
-static int choose_plain_cpus(struct job *job, struct error *error)
-{
-	struct session *session = &job->session;
-	const cpus_t *allowed = session->topology.allowed;
-	const char *load_list = NULL;
-	auto_layout struct layout layout = {0};
-
-	if (!flags_refuse_load(&session->flags))
-		load_list = TAKE(session->flags.load_cpus);
-	if (!job->cpus && cpus_count(allowed) == 1 && !session->flags.worker_cpus)
-		job->cpus = cpus_copy(allowed);
-	if (!job->cpus) {
-		if (session_layout(session, &layout, error) < 0)
-			return -1;
-		job->cpus = TAKE(layout.worker);
-	}
-	if (choose_plain_load(job, load_list, &layout, error) < 0)
-		return -1;
-	if (!cpus_within(job->cpus, allowed) || !cpus_within(job->load_cpus, allowed))
-		return fail_input(error, "this process's cpuset allows only CPUs %s.",
-				  CPUS_TEXT(allowed));
-	if (job->load_command && cpus_empty(job->load_cpus))
-		return fail_input(error, "too few CPUs: none is left for the load. Measure fewer, "
-					 "or let it share them with --load-cpus.");
-	if (job->load_command && cpus_overlap(job->cpus, job->load_cpus))
-		notes_add(&session->notes, "the load shares the measured CPUs.");
-	return 0;
-}
-
-static int enter_partition(struct job *job, const struct layout *layout, struct error *error)
-{
-	struct session *session = &job->session;
-	auto_cpus cpus_t *named = TAKE(job->cpus);
-
-	if (session_bind(session, session->worker, &job->request.binding, error) < 0)
-		return fail_append(error, " To measure outside it, give --cpus among %s.",
-				   CPUS_TEXT(layout->housekeeping));
-	job->cpus = choose_free_cpus(session, named);
-	return 0;
-}
-
-static int check_outside(const struct job *job, const struct layout *layout, struct error *error)
-{
-	const struct session *session = &job->session;
-	bool may_be_outside = !session->isolate && !session->in;
-
-	if (may_be_outside && cpus_within(job->cpus, layout->housekeeping))
-		return 0;
-	error_set(error, true, 0, "--cpus must lie within %s's CPUs, %s", session->worker->name,
-		  CPUS_TEXT(layout->worker));
-	if (may_be_outside)
-		error_append(error, ", or within housekeeping's, %s",
-			     CPUS_TEXT(layout->housekeeping));
-	return fail_append(error, ".");
-}
-
-static int choose_partition_cpus(struct job *job, struct error *error)
-{
-	struct session *session = &job->session;
-	auto_layout struct layout layout = {0};
-
-	if (session_layout(session, &layout, error) < 0)
-		return -1;
-	job->load_cpus = TAKE(layout.load);
-	job->inside = !job->cpus || cpus_within(job->cpus, layout.worker);
-	if (job->inside && enter_partition(job, &layout, error) < 0)
-		return -1;
-	if (!job->inside && check_outside(job, &layout, error) < 0)
-		return -1;
-	if (!job->load_command)
-		return 0;
-	return session_bind(session, session->load, &job->load_binding, error);
-}
-
-static int choose_cpus(struct job *job, struct error *error)
-{
-	if (job->session.cpus) {
-		job->cpus = topology_parse_cpus(&job->session.topology, "--cpus", job->session.cpus,
-						error);
-		if (!job->cpus)
-			return -1;
-	}
-	if (session_is_partitioned(&job->session))
-		return choose_partition_cpus(job, error);
-	return choose_plain_cpus(job, error);
 }
 
 static int prepare(struct job *job, struct error *error)
 {
 	struct session *session = &job->session;
-	struct spec_flags *flags = &session->flags;
 	struct loop_settings *settings = &job->request.settings;
 
 	if (settings->interval_ns > settings->duration_ns)
@@ -152,25 +45,18 @@ static int prepare(struct job *job, struct error *error)
 		return fail_input(error, IDENTITY_OPTION_NAMES " need --load.");
 	if (identity_resolve(&job->identity, error) < 0)
 		return -1;
-	if (session->isolate && !flags_place_worker(flags))
-		flags->worker_cpus = job->session.cpus;
 	session->uses_load = job->load_command != NULL;
 	if (outputs_check(&job->outputs, false, error) < 0)
 		return -1;
-	if (session_open(session, error) < 0)
+	if (seats_choose(&job->seats, session, error) < 0)
 		return -1;
-	if (choose_cpus(job, error) < 0)
-		return -1;
-	job->load_mems = topology_mems_of(&session->topology, job->load_cpus);
-	job->load_binding.cpus = job->load_binding.group ? NULL : job->load_cpus;
-	job->load_binding.mems = job->load_mems;
-	job->request.binding.cpus = job->cpus;
+	job->request.binding = job->seats.binding;
 	job->request.topology = &session->topology;
 	job->request.fifo = (int)job->fifo;
 	settings->clock = clock_choose(job->request.mode == &mode_spin &&
 				       !same_text(job->clock, "monotonic"));
 	if (job->fifo && !job->request.mode->sleeps)
-		rt_limit_explain(rt_limit_read("", job->cpus), &session->notes);
+		rt_limit_explain(rt_limit_read("", job->seats.cpus), &session->notes);
 	if (settings->explain)
 		notes_add(&session->notes,
 			  "--explain lengthens each stall by the cost of tracing "
@@ -206,9 +92,9 @@ static int perform(void *context, struct error *error)
 
 	if ((holds_dma && dma < 0) || session_set_up(&job->session, error) < 0)
 		return -1;
-	session_step_aside(&job->session, job->cpus);
+	session_step_aside(&job->session, job->seats.cpus);
 	if (job->load_command &&
-	    load_start(&load, load_argv, &job->load_binding, &job->identity, error) < 0)
+	    load_start(&load, load_argv, &job->seats.load_binding, &job->identity, error) < 0)
 		return -1;
 	int status = measure_run(&job->request, &progress, &job->measurement, &job->session.notes,
 				 error);
@@ -230,7 +116,7 @@ static json_t *make_result(void *context)
 	const struct loop_settings *settings = &job->request.settings;
 	json_t *result = result_new(job->request.mode->name);
 
-	result_put_setting(result, "cpus", json_cpus(job->cpus));
+	result_put_setting(result, "cpus", json_cpus(job->seats.cpus));
 	result_put_setting(result, "duration_ns", json_count(settings->duration_ns));
 	result_put_setting(result, "clock", json_text(settings->clock.name));
 	result_put_setting(result, "threshold_ns",
@@ -242,16 +128,15 @@ static json_t *make_result(void *context)
 	result_put_setting(result, "explain", json_boolean(settings->explain));
 	result_put_setting(result, "load", json_text(job->load_command));
 	result_put_setting(result, "load_cpus",
-			   json_cpus(job->load_command ? job->load_cpus : NULL));
+			   json_cpus(job->load_command ? job->seats.load_cpus : NULL));
 	result_add_measurement(result, &job->measurement);
 	for_each_member(series, job->load_command ? result_series(result) : NULL) {
 		json_put(series, "worker_cpus", json_pack("[O]", json_object_get(series, "cpu")));
-		json_put(series, "load_cpus", json_cpus(job->load_cpus));
+		json_put(series, "load_cpus", json_cpus(job->seats.load_cpus));
 		series_add_load(series, &job->load);
 	}
-	result_describe_session(result, &job->session,
-				job->inside ? session_isolation(&job->session) : ISOLATION_AFFINITY,
-				job->cpus, job->load_command ? job->load_cpus : NULL);
+	result_add_corrected(result);
+	result_describe_seats(result, &job->seats, &job->session);
 	return result;
 }
 

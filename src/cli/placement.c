@@ -1,10 +1,10 @@
 #include "base/alloc.h"
 #include "cli/emit.h"
-#include "cli/identity_options.h"
 #include "cli/live.h"
 #include "cli/outcome.h"
-#include "cli/read_options.h"
+#include "cli/programs.h"
 #include "experiment/findings.h"
+#include "result/verdict.h"
 #include "session/entry.h"
 #include "session/isolate.h"
 #include "worker/pi.h"
@@ -21,13 +21,12 @@
 struct job {
 	struct session session;
 	struct outputs outputs;
-	struct read_words reading;
-	const char *worker_command, *load_command;
+	struct user_programs user;
+	struct programs programs;
+	int64_t samples, duration_ns; /* of the built-in worker, over all rounds of a scenario */
 	cpus_t *all, *worker, *others, *isolated_worker, *isolated_load;
 	struct placement_plan plan;
-	struct identity identity; /* of the user's own commands */
 	struct live live;
-	char threads[24], iterations[24];
 };
 
 static void job_free(struct job *job)
@@ -102,19 +101,6 @@ static int choose_cpus(struct job *job, struct error *error)
 	return 0;
 }
 
-static int read_worker_samples(void *context, int fd, const char *name, struct series *series,
-			       struct notes *notes, struct error *error)
-{
-	const struct job *job = context;
-	struct read_options options = read_options_of(&job->reading);
-	auto_free struct input *input = input_open(fd, error);
-
-	options.may_be_chatter = !job->plan.samples_path;
-	int found = input ? read_samples(input, &options, series, notes, error) : -1;
-
-	return found < 0 ? fail_prepend(error, "%s: ", name) : found;
-}
-
 static int set_partition(void *context, bool up, struct error *error)
 {
 	struct job *job = context;
@@ -128,12 +114,7 @@ static int prepare(struct job *job, struct error *error)
 	struct session *session = &job->session;
 	struct placement_plan *plan = &job->plan;
 
-	if (!job->worker_command &&
-	    (plan->samples_path || job->reading.unit || job->reading.column))
-		return fail_input(error, "--samples-from, --unit and --column need --worker.");
-	if (!job->worker_command && !job->load_command && identity_is_asked_for(&job->identity))
-		return fail_input(error, IDENTITY_OPTION_NAMES " need --worker or --load.");
-	if (identity_resolve(&job->identity, error) < 0)
+	if (programs_resolve(&job->user, &job->programs, error) < 0)
 		return -1;
 	if (outputs_check(&job->outputs, false, error) < 0)
 		return -1;
@@ -143,8 +124,14 @@ static int prepare(struct job *job, struct error *error)
 		return -1;
 	if (choose_cpus(job, error) < 0)
 		return -1;
-	plan->topology = &session->topology;
-	plan->read_samples = read_worker_samples;
+	job->programs.topology = &session->topology;
+	job->programs.mode = &mode_work;
+	job->programs.settings = (struct loop_settings){
+		.duration_ns = job->duration_ns / plan->rounds,
+		.most_samples = (job->samples + plan->rounds - 1) / plan->rounds,
+		.work_steps = DEFAULT_WORK_STEPS,
+	};
+	plan->programs = &job->programs;
 	plan->context = job;
 	plan->with_isolated = session_is_partitioned(session);
 	plan->scenarios = must_alloc(SCENARIO_KINDS, sizeof(*plan->scenarios));
@@ -168,9 +155,10 @@ static int prepare(struct job *job, struct error *error)
 static int size_load(struct job *job, struct error *error)
 {
 	const struct placement_plan *plan = &job->plan;
-	int64_t turn_ns = MIN(plan->duration_ns, plan->samples * USUAL_UNIT_NS) / plan->rounds;
+	int64_t turn_ns = MIN(job->duration_ns, job->samples * USUAL_UNIT_NS) / plan->rounds;
 	/* The length of a user's worker is not known, so its load keeps to the shortest runs. */
-	int64_t run_ns = job->worker_command ? 0 : MIN(turn_ns / FEWEST_RUNS_A_TURN, LOAD_RUN_NS);
+	int64_t run_ns =
+		job->user.worker_command ? 0 : MIN(turn_ns / FEWEST_RUNS_A_TURN, LOAD_RUN_NS);
 	int64_t fastest = INT64_MAX;
 	double pi;
 
@@ -183,9 +171,9 @@ static int size_load(struct job *job, struct error *error)
 
 		fastest = MIN(fastest, took);
 	}
-	snprintf(job->threads, sizeof(job->threads), "%d",
+	snprintf(job->user.threads, sizeof(job->user.threads), "%d",
 		 LOAD_THREADS_PER_CPU * cpus_count(job->all));
-	snprintf(job->iterations, sizeof(job->iterations), "%" PRId64,
+	snprintf(job->user.iterations, sizeof(job->user.iterations), "%" PRId64,
 		 MAX(run_ns, SHORTEST_LOAD_RUN_NS) * CALIBRATION_STEPS / MAX(fastest, 1) *
 			 cpus_count(job->others));
 	return 0;
@@ -194,25 +182,16 @@ static int size_load(struct job *job, struct error *error)
 static int perform(void *context, struct error *error)
 {
 	struct job *job = context;
-	char *worker[] = {"/bin/sh", "-c", (char *)job->worker_command, NULL};
-	char *load[] = {"/bin/sh", "-c", (char *)job->load_command, NULL};
-	auto_free char *self = realpath("/proc/self/exe", NULL);
-	char *prog[] = {self ?: "/proc/self/exe", "prog",	   "--threads", job->threads,
-			"--iterations",		  job->iterations, NULL};
-	struct placement_plan plan = job->plan;
 	struct progress progress = live_progress(&job->live);
 	auto_cpus cpus_t *workers = cpus_union(job->worker, job->isolated_worker ?: job->worker);
 
 	job->live.session = &job->session;
-	plan.worker = job->worker_command ? worker : NULL;
-	plan.worker_identity = &job->identity;
-	plan.load = job->load_command ? load : prog;
-	plan.load_identity = job->load_command ? &job->identity : NULL;
-	if ((!job->load_command && size_load(job, error) < 0) ||
-	    (!plan.set_partition && session_set_up(&job->session, error) < 0))
+	if (!job->user.load_command && size_load(job, error) < 0)
+		return -1;
+	if (!job->plan.set_partition && session_set_up(&job->session, error) < 0)
 		return -1;
 	session_step_aside(&job->session, workers);
-	int status = placement_run(&plan, &progress, &job->session.notes, error);
+	int status = placement_run(&job->plan, &progress, &job->session.notes, error);
 
 	live_clear(&job->live);
 	return status;
@@ -223,7 +202,7 @@ static json_t *make_result(void *context)
 	struct job *job = context;
 	struct scenario *scenarios = job->plan.scenarios, *isolated = &scenarios[SCENARIO_ISOLATED];
 	json_t *result = result_new("placement");
-	bool built_in = !job->worker_command;
+	bool built_in = !job->user.worker_command;
 
 	isolated->isolation = session_isolation(&job->session);
 	for (const struct scenario *scenario = scenarios; scenario <= isolated; scenario++) {
@@ -237,16 +216,14 @@ static json_t *make_result(void *context)
 	}
 	result_put_setting(result, "cpus", json_cpus(job->all));
 	result_put_setting(result, "rounds", json_count(job->plan.rounds));
-	result_put_setting(result, "samples",
-			   json_count(built_in ? job->plan.samples : UNAVAILABLE));
+	result_put_setting(result, "samples", json_count(built_in ? job->samples : UNAVAILABLE));
 	result_put_setting(result, "duration_ns",
-			   json_count(built_in ? job->plan.duration_ns : UNAVAILABLE));
-	result_put_setting(result, "worker", json_text(job->worker_command));
-	result_put_setting(result, "load",
-			   job->load_command
-				   ? json_text(job->load_command)
-				   : json_printf("quietcore prog --threads %s --iterations %s",
-						 job->threads, job->iterations));
+			   json_count(built_in ? job->duration_ns : UNAVAILABLE));
+	result_put_programs(result, &job->user);
+	json_t *change = placement_change(result);
+
+	if (change)
+		json_put(result, "changes", json_pack("[o]", change));
 	result_describe_session(result, &job->session,
 				isolated->rounds ? isolated->isolation : ISOLATION_AFFINITY,
 				isolated->rounds ? job->isolated_worker : job->worker,
@@ -257,26 +234,18 @@ static json_t *make_result(void *context)
 static int placement(const struct command *command, char **argv, struct error *error)
 {
 	CLEANUP(job_free)
-	struct job job = {SESSION_DEFAULTS,
-			  .plan = {.rounds = 4, .samples = 10000, .duration_ns = 9 * NS_PER_S}};
+	struct job job = {SESSION_DEFAULTS, .plan.rounds = 4, .samples = 10000,
+			  .duration_ns = 9 * NS_PER_S};
 	const struct option options[] = {
 		TEXT_OPTION("cpus", "LIST", &job.session.cpus,
 			    "the CPUs to use (default: up to four); the worker gets the last"),
 		INTEGER_OPTION("rounds", "N", &job.plan.rounds, 1, 1000,
 			       "turns of each scenario (default 4)"),
-		INTEGER_OPTION("samples", "N", &job.plan.samples, 1, INT32_MAX,
+		INTEGER_OPTION("samples", "N", &job.samples, 1, INT32_MAX,
 			       "units of work in each scenario (default 10000)"),
-		DURATION_OPTION("duration", &job.plan.duration_ns, 10 * NS_PER_MS,
+		DURATION_OPTION("duration", &job.duration_ns, 10 * NS_PER_MS,
 				"the most time for each scenario (default 9s)"),
-		TEXT_OPTION("worker", "CMD", &job.worker_command,
-			    "your own worker, run once a round; it prints its samples, or else its "
-			    "wall time is the sample"),
-		TEXT_OPTION("samples-from", "FILE", &job.plan.samples_path,
-			    "the file that your worker writes its samples to"),
-		READ_OPTIONS(&job.reading),
-		TEXT_OPTION("load", "CMD", &job.load_command,
-			    "your own load, started again whenever it finishes"),
-		IDENTITY_OPTIONS(&job.identity, "your worker and load"),
+		PROGRAM_OPTIONS(&job.user),
 		OUTPUT_OPTIONS(&job.outputs),
 		SESSION_OPTIONS(&job.session),
 		{0},

@@ -1,5 +1,6 @@
 #include "cli/emit.h"
 #include "cli/read_options.h"
+#include "result/allowance.h"
 #include "result/compare.h"
 
 #include <fcntl.h>
@@ -9,7 +10,8 @@ static int report(const struct command *command, char **argv, struct error *erro
 	auto_outputs struct outputs outputs = {0};
 	auto_json *results = json_array();
 	struct read_words words = {0};
-	const struct option options[] = {READ_OPTIONS(&words), OUTPUT_OPTIONS(&outputs), {0}};
+	const struct option options[] = {
+		READ_OPTIONS(&words), MAX_CHANGE_OPTION(&outputs), OUTPUT_OPTIONS(&outputs), {0}};
 	int count = options_parse(command, options, argv, error);
 	struct read_options reading = read_options_of(&words);
 
@@ -33,11 +35,15 @@ static int report(const struct command *command, char **argv, struct error *erro
 	auto_json *result = count == 1 ? json_incref(json_array_get(results, 0))
 				       : results_combine(results, argv);
 
+	if (outputs.max_change_text && !allowance_applies_to(result))
+		return fail_input(error, "--max-change needs two files with series to compare, or "
+					 "one result of compare.");
 	return emit(&outputs, result, error);
 }
 
 const struct command command_report = {
 	"report", "FILE...",
 	"Render and compare saved results. It also reads plain samples, CSV, TSV, and the files of "
-	"cyclictest and oslat. Each file is compared with the first.",
+	"cyclictest, oslat, rtla, HdrHistogram and hyperfine. Each file is compared with the "
+	"first.",
 	"quietcore report before.json after.json --output change.html", report};

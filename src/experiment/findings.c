@@ -1,6 +1,7 @@
 #include "experiment/findings.h"
 
 #include "base/alloc.h"
+#include "result/change.h"
 
 #include <math.h>
 
@@ -48,16 +49,17 @@ void result_add_trials(json_t *result, const char *name, const struct trials *tr
 	json_put(series, "memory", placement_json(&first->placement));
 }
 
-static json_t *ratio_json(const struct ratio *ratio, size_t pairs)
+json_t *paired_ratio_json(struct ratio ratio, size_t pairs)
 {
-	return json_pack("{sosososo}", "estimate", json_figure(ratio->estimate), "low",
-			 json_figure(ratio->low), "high", json_figure(ratio->high), "pairs",
-			 json_count((int64_t)pairs));
+	json_t *object = ratio_to_json(ratio);
+
+	json_put(object, "pairs", json_count((int64_t)pairs));
+	return object;
 }
 
 void result_add_ratio(json_t *result, const struct comparison *comparison)
 {
-	json_t *ratio = ratio_json(&comparison->ratio, comparison->sides[SIDE_BASE].count);
+	json_t *ratio = paired_ratio_json(comparison->ratio, comparison->sides[SIDE_BASE].count);
 
 	json_put(ratio, "converged", json_boolean(comparison->converged));
 	json_put(result, "ratio", ratio);
@@ -83,10 +85,10 @@ void result_add_sweep(json_t *result, const struct sweep *sweep)
 		json_push(points, json_pack("{sss[ii]sisososososo}", "pair", point->kind, "cpus",
 					    point->cpus[0], point->cpus[1], "node", point->node,
 					    "bytes", json_count(point->bytes), "ratio",
-					    ratio_json(&point->ratio, point->pairs), "warm_pass_ns",
-					    json_nanoseconds(point->warm_pass), "first_pass_ns",
-					    json_nanoseconds(point->first_pass), "move_ns",
-					    json_nanoseconds(point->move)));
+					    paired_ratio_json(point->ratio, point->pairs),
+					    "warm_pass_ns", json_nanoseconds(point->warm_pass),
+					    "first_pass_ns", json_nanoseconds(point->first_pass),
+					    "move_ns", json_nanoseconds(point->move)));
 	json_put(result, "sweep", points);
 }
 

@@ -1,8 +1,8 @@
 #include "experiment/migrate.h"
 
 #include "base/alloc.h"
-#include "base/random.h"
 #include "base/units.h"
+#include "experiment/alternation.h"
 
 #include <math.h>
 
@@ -21,65 +21,62 @@ static struct trial_plan plan_for_pair(const struct comparison_plan *plan, enum 
 	return trial;
 }
 
-static int run_pair(const struct comparison_plan *plan, const struct progress *progress,
-		    const struct progress_report *report, uint64_t *seed,
-		    struct comparison *comparison, struct error *error)
+struct pairing {
+	const struct comparison_plan *plan;
+	const struct progress *progress;
+	struct comparison *comparison;
+};
+
+static int run_trial(void *context, struct turn turn, double *figure, struct error *error)
 {
-	uint64_t first = random_below(seed, SIDES);
-	struct trial trials[SIDES];
+	const struct pairing *pairing = context;
+	const struct comparison_plan *plan = pairing->plan;
+	struct trials *sides = pairing->comparison->sides;
+	const struct trials *opposite = &sides[turn.side == SIDE_BASE ? SIDE_OTHER : SIDE_BASE];
+	struct trial_plan trial_plan = plan_for_pair(plan, (enum side)turn.side, turn.round);
+	struct progress_report report = {
+		.label = plan->label,
+		.fraction = plan->progress_from +
+			    turn.fraction * (plan->progress_to - plan->progress_from),
+	};
+	struct trial trial;
+	int status = trial_run(&trial_plan, pairing->progress, &report, &trial, error);
 
-	for (uint64_t turn = 0; turn < SIDES; turn++) {
-		enum side side = (enum side)((first + turn) % SIDES);
-		struct trial_plan trial = plan_for_pair(plan, side, comparison->sides[side].count);
-		int status = trial_run(&trial, progress, report, &trials[side], error);
-
-		if (status <= 0)
-			return status;
-	}
-	if (trials[SIDE_BASE].checksum != trials[SIDE_OTHER].checksum)
+	if (status <= 0)
+		return status;
+	if (opposite->count > turn.round && opposite->items[turn.round].checksum != trial.checksum)
 		return fail(error, "two trials of the same work gave different checksums. Suspect "
 				   "this machine's memory.");
-	for (enum side side = 0; side < SIDES; side++)
-		*LIST_ADD(&comparison->sides[side]) = trials[side];
+	*LIST_ADD(&sides[turn.side]) = trial;
+	*figure = plan->first_pass_only ? trial.curve[0] : trial.elapsed;
 	return 1;
-}
-
-static double timed_ns(const struct comparison_plan *plan, const struct trial *trial)
-{
-	return fmax(plan->first_pass_only ? trial->curve[0] : trial->elapsed, 1);
 }
 
 int comparison_run(const struct comparison_plan *plan, const struct progress *progress,
 		   struct comparison *comparison, struct error *error)
 {
-	int64_t began = monotonic_ns();
-	uint64_t seed = (uint64_t)began;
-	double ratios[MOST_PAIRS];
-	struct ratio *ratio = &comparison->ratio;
+	struct pairing pairing = {plan, progress, comparison};
+	struct alternation alternation = {
+		.sides = SIDES,
+		.trial = run_trial,
+		.context = &pairing,
+		.seed = (uint64_t)monotonic_ns(),
+		.most_rounds = MOST_PAIRS,
+		.budget_ns = plan->budget_ns,
+		.rounds_past_budget = plan->budget_yields ? plan->fewest_pairs : 1,
+		.tight_width = WIDEST_INTERVAL,
+		.rounds_before_tight = plan->fewest_pairs,
+	};
+	auto_rounds struct rounds rounds = {0};
 
-	*comparison = (struct comparison){.ratio = {NAN, NAN, NAN}};
-	for (size_t pairs = 0; pairs < MOST_PAIRS && !comparison->converged;) {
-		double spent = (double)(monotonic_ns() - began) / (double)plan->budget_ns;
-		struct progress_report report = {
-			plan->label,
-			plan->progress_from +
-				fmin(spent, 1) * (plan->progress_to - plan->progress_from),
-			NULL};
-
-		if (spent >= 1 && pairs >= (plan->budget_yields ? plan->fewest_pairs : 1))
-			break;
-		int status = run_pair(plan, progress, &report, &seed, comparison, error);
-
-		comparison->interrupted = status == 0;
-		if (status <= 0)
-			return status;
-		ratios[pairs] = timed_ns(plan, &comparison->sides[SIDE_OTHER].items[pairs]) /
-				timed_ns(plan, &comparison->sides[SIDE_BASE].items[pairs]);
-		*ratio = ratio_estimate(ratios, ++pairs);
-		comparison->converged =
-			pairs >= plan->fewest_pairs &&
-			ratio->high - ratio->low < WIDEST_INTERVAL * ratio->estimate;
-	}
+	*comparison = (struct comparison){0};
+	if (alternation_run(&alternation, &rounds, error) < 0)
+		return -1;
+	for (enum side side = 0; side < SIDES; side++)
+		comparison->sides[side].count = rounds.count;
+	comparison->ratio = rounds_ratio(&rounds, SIDE_OTHER);
+	comparison->converged = rounds.converged;
+	comparison->interrupted = rounds.interrupted;
 	return 0;
 }
 

@@ -1,10 +1,6 @@
 #include "experiment/placement.h"
 
 #include "base/alloc.h"
-#include "experiment/user_worker.h"
-
-/* Time for the load to start its threads before the worker's clock starts. */
-#define LOAD_HEAD_START_NS (30 * NS_PER_MS)
 
 void scenarios_on_cpus(struct scenario *scenarios, const cpus_t *all, const cpus_t *worker,
 		       const cpus_t *others)
@@ -55,114 +51,110 @@ cpus_t *placement_choose_cpus(const struct topology *topology, const cpus_t *cpu
 	return chosen;
 }
 
-void placement_schedule(int64_t rounds, bool with_isolated, bool isolated_together,
-			struct schedule *schedule)
-{
-	int64_t kinds = with_isolated && !isolated_together ? SCENARIO_KINDS : SCENARIO_ISOLATED;
-
-	*schedule = (struct schedule){0};
-	for (int64_t round = 0; round < rounds; round++) {
-		/* Each round starts with another scenario, so that none always follows the same. */
-		for (int64_t i = 0; i < kinds; i++)
-			*LIST_ADD(schedule) =
-				(struct turn){(enum scenario_kind)((round + i) % kinds), round};
-		/* In the middle, a steady drift of the machine cancels. */
-		if (with_isolated && isolated_together && round == (rounds - 1) / 2)
-			for (int64_t own = 0; own < rounds; own++)
-				*LIST_ADD(schedule) = (struct turn){SCENARIO_ISOLATED, own};
-	}
-}
-
-/* Progress within one turn, which also ends it when the load dies. */
-struct turn_progress {
-	const struct progress *outer;
-	const struct load *load;
-	const char *label;
-	double from, share;
+/* Rounds in which some of the scenarios alternate. */
+struct phase {
+	enum scenario_kind first_kind;
+	size_t kinds;
+	size_t first_round, rounds;
+	trial_function *trial;
+	void *context;
 };
 
-static bool update_turn(void *context, const struct progress_report *report)
+static int take_turn_of_phase(void *context, struct turn turn, double *figure, struct error *error)
 {
-	const struct turn_progress *turn = context;
-	struct error ignored;
+	const struct phase *phase = context;
 
-	return load_check(turn->load, &ignored) == 0 &&
-	       progress_continues(turn->outer, turn->label,
-				  turn->from + turn->share * MIN(report->fraction, 1));
+	turn.side += phase->first_kind;
+	return phase->trial(phase->context, turn, figure, error);
 }
 
-static int run_built_in_worker(const struct placement_plan *plan, struct scenario *scenario,
-			       const struct progress *progress, struct notes *notes,
-			       struct error *error)
+static int run_phase(struct phase phase, struct error *error)
 {
-	auto_measurement struct measurement measurement = {0};
-	struct samplers_request request = {
-		&mode_work, plan->topology, scenario->worker_binding,
-		.roaming = cpus_count(scenario->worker_binding.cpus) > 1,
-		.settings = {.duration_ns = plan->duration_ns / plan->rounds,
-			     .most_samples = (plan->samples + plan->rounds - 1) / plan->rounds,
-			     .work_steps = DEFAULT_WORK_STEPS}};
+	auto_rounds struct rounds rounds = {0};
+	/* There are too few rounds for a shuffle to even out. */
+	struct alternation alternation = {
+		.sides = phase.kinds,
+		.trial = take_turn_of_phase,
+		.context = &phase,
+		.rotates = true,
+		.first_round = phase.first_round,
+		.most_rounds = phase.rounds,
+	};
 
-	if (measure_run(&request, progress, &measurement, notes, error) < 0)
+	if (alternation_run(&alternation, &rounds, error) < 0)
 		return -1;
-	const struct probe *probe = measurement.samplers.items[0].probe;
-
-	series_append(&scenario->series, &probe->series);
-	scenario->counts = sched_sum(scenario->counts, probe->counts);
-	scenario->rounds++;
-	return !measurement.stopped_early;
+	return !rounds.interrupted;
 }
 
-static int run_turn(const struct placement_plan *plan, struct scenario *scenario,
-		    struct turn_progress turn, struct notes *notes, struct error *error)
+static size_t kinds_in(const struct placement_plan *plan)
 {
-	struct progress progress = {update_turn, &turn};
-	struct error load_error;
-	struct load load;
+	return plan->with_isolated ? SCENARIO_KINDS : SCENARIO_ISOLATED;
+}
 
-	if (load_start(&load, plan->load, &scenario->load_binding, plan->load_identity, error) < 0)
-		return -1;
-	turn.load = &load;
-	pause_ns(LOAD_HEAD_START_NS);
-	int status = (plan->worker ? user_worker_run
-				   : run_built_in_worker)(plan, scenario, &progress, notes, error);
+int placement_alternate(const struct placement_plan *plan, trial_function *trial, void *context,
+			struct error *error)
+{
+	size_t rounds = (size_t)plan->rounds;
+	size_t early = (rounds + 1) / 2;
+	/* In the middle, a steady drift of the machine cancels. */
+	const struct phase phases[] = {
+		{SCENARIO_FREE, SCENARIO_ISOLATED, 0, early, trial, context},
+		{SCENARIO_ISOLATED, 1, 0, rounds, trial, context},
+		{SCENARIO_FREE, SCENARIO_ISOLATED, early, rounds - early, trial, context},
+	};
+	struct phase whole = {SCENARIO_FREE, kinds_in(plan), 0, rounds, trial, context};
+	int status = 1;
 
-	if (load_stop(&load, &scenario->load, &load_error) < 0 && status >= 0) {
-		*error = load_error;
-		return -1;
-	}
+	if (!plan->set_partition)
+		return run_phase(whole, error);
+	for (size_t i = 0; i < COUNT_OF(phases) && status > 0; i++)
+		status = run_phase(phases[i], error);
+	return status;
+}
+
+struct placement_run {
+	const struct placement_plan *plan;
+	const struct progress *progress;
+	struct notes *notes;
+	size_t turns_taken;
+	bool is_up;
+};
+
+static int set_partition_for(struct placement_run *run, size_t kind, struct error *error)
+{
+	const struct placement_plan *plan = run->plan;
+	bool is_wanted = kind == SCENARIO_ISOLATED;
+
+	if (!plan->set_partition || run->is_up == is_wanted)
+		return 0;
+	run->is_up = is_wanted;
+	return plan->set_partition(plan->context, is_wanted, error);
+}
+
+static int take_turn(void *context, struct turn turn, double *figure, struct error *error)
+{
+	struct placement_run *run = context;
+	const struct placement_plan *plan = run->plan;
+	struct scenario *scenario = &plan->scenarios[turn.side];
+	auto_free char *label = must_format("%s, round %zu of %" PRId64, scenario->name,
+					    turn.round + 1, plan->rounds);
+	double share = 1 / ((double)kinds_in(plan) * (double)plan->rounds);
+	struct stretch stretch = {run->progress, label, (double)run->turns_taken * share, share};
+	int status = set_partition_for(run, turn.side, error);
+
+	if (status == 0)
+		status = scenario_take_turn(scenario, plan->programs, stretch, run->notes, error);
+	if (status < 0)
+		return fail_prepend(error, "in scenario %s, ", scenario->name);
+	run->turns_taken++;
+	*figure = (double)series_totals(&scenario->latest).max;
 	return status;
 }
 
 int placement_run(const struct placement_plan *plan, const struct progress *progress,
 		  struct notes *notes, struct error *error)
 {
-	struct schedule schedule;
-	bool up = false;
-	int status = 1;
+	struct placement_run run = {.plan = plan, .progress = progress, .notes = notes};
 
-	placement_schedule(plan->rounds, plan->with_isolated, plan->set_partition != NULL,
-			   &schedule);
-	for (size_t i = 0; i < schedule.count && status > 0; i++) {
-		struct scenario *scenario = &plan->scenarios[schedule.items[i].scenario];
-		bool isolated = schedule.items[i].scenario == SCENARIO_ISOLATED;
-		auto_free char *label =
-			must_format("%s, round %" PRId64 " of %" PRId64, scenario->name,
-				    schedule.items[i].round + 1, plan->rounds);
-		double share = 1 / (double)schedule.count;
-
-		if (plan->set_partition && up != isolated) {
-			up = isolated;
-			status = plan->set_partition(plan->context, up, error) < 0 ? -1 : 1;
-		}
-		if (status > 0)
-			status = run_turn(plan, scenario,
-					  (struct turn_progress){progress, NULL, label,
-								 (double)i * share, share},
-					  notes, error);
-		if (status < 0)
-			error_prepend(error, "in scenario %s, ", scenario->name);
-	}
-	free(schedule.items);
-	return status;
+	return placement_alternate(plan, take_turn, &run, error);
 }

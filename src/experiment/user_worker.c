@@ -43,10 +43,10 @@ static bool is_rewritten(const struct stat *before, const struct stat *after)
 	       before->st_ctim.tv_nsec != after->st_ctim.tv_nsec;
 }
 
-static int read_sample_file(const struct placement_plan *plan, const struct stat *before,
+static int read_sample_file(const struct programs *programs, const struct stat *before,
 			    struct series *series, struct notes *notes, struct error *error)
 {
-	const char *path = plan->samples_path;
+	const char *path = programs->samples_path;
 	auto_close int fd = file_open_trusted(path, error);
 	struct stat after;
 
@@ -57,17 +57,18 @@ static int read_sample_file(const struct placement_plan *plan, const struct stat
 	if (!is_rewritten(before, &after))
 		return fail(error, "the worker did not write %s: it is left from an earlier run.",
 			    path);
-	int found = plan->read_samples(plan->context, fd, path, series, notes, error);
+	int found =
+		programs->read_samples(programs->reader_context, fd, path, series, notes, error);
 
 	return found ?: fail(error, "the worker wrote no samples to %s.", path);
 }
 
-static int read_output(const struct placement_plan *plan, int fd, int64_t wall_ns,
+static int read_output(const struct programs *programs, int fd, int64_t wall_ns,
 		       struct series *series, struct notes *notes, struct error *error)
 {
 	lseek(fd, 0, SEEK_SET);
-	int found =
-		plan->read_samples(plan->context, fd, "the worker's output", series, notes, error);
+	int found = programs->read_samples(programs->reader_context, fd, "the worker's output",
+					   series, notes, error);
 
 	if (found < 0)
 		return fail_append(
@@ -79,23 +80,27 @@ static int read_output(const struct placement_plan *plan, int fd, int64_t wall_n
 	return 0;
 }
 
-int user_worker_run(const struct placement_plan *plan, struct scenario *scenario,
+int user_worker_run(const struct programs *programs, struct scenario *scenario,
 		    const struct progress *progress, struct notes *notes, struct error *error)
 {
 	auto_close int output = memfd_create("samples", MFD_CLOEXEC);
-	auto_free struct series *series = must_alloc(1, sizeof(*series));
-	auto_cpus cpus_t *mems = topology_mems_of(plan->topology, scenario->worker_binding.cpus);
+	struct series *series = memset(&scenario->latest, 0, sizeof(scenario->latest));
+	auto_cpus cpus_t *mems =
+		topology_mems_of(programs->topology, scenario->worker_binding.cpus);
 	auto_command_run struct command_run run = {0};
-	struct launch_request request = {
-		plan->worker,	     scenario->worker_binding, .identity = plan->worker_identity,
-		.output_fd = output, .detached = true,	       .dies_with_us = true};
+	struct launch_request request = {programs->worker,
+					 scenario->worker_binding,
+					 .identity = programs->worker_identity,
+					 .output_fd = output,
+					 .detached = true,
+					 .dies_with_us = true};
 	struct stat before = {0};
 
 	request.binding.mems = mems;
 	if (output < 0)
 		return fail_errno(error, "cannot hold the worker's output");
-	if (plan->samples_path)
-		stat(plan->samples_path, &before);
+	if (programs->samples_path)
+		stat(programs->samples_path, &before);
 	if (command_start(&run, &request, error) < 0)
 		return -1;
 	if (!follow(&run, progress))
@@ -105,17 +110,15 @@ int user_worker_run(const struct placement_plan *plan, struct scenario *scenario
 
 		return fail(error, "the worker %s.", how);
 	}
-	if ((plan->samples_path
-		     ? read_sample_file(plan, &before, series, notes, error)
-		     : read_output(plan, output, run.wall_ns, series, notes, error)) < 0) {
+	if ((programs->samples_path
+		     ? read_sample_file(programs, &before, series, notes, error)
+		     : read_output(programs, output, run.wall_ns, series, notes, error)) < 0) {
 		error->bad_input = false; /* the command line was fine, and things have run */
 		return -1;
 	}
 	launch_explain_limits(&run.launch, notes);
 	command_add_notes(&run, notes);
 	series->duration_ns = run.wall_ns;
-	series_append(&scenario->series, series);
-	scenario->counts = sched_sum(scenario->counts, run.total);
-	scenario->rounds++;
+	scenario_keep_turn(scenario, run.total);
 	return 1;
 }

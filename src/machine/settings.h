@@ -44,8 +44,7 @@ struct setting {
 
 /* It ends with a row that has no name. */
 extern const struct setting settings[];
-#define for_each_setting(setting)                                                                  \
-	for (const struct setting *setting = settings; (setting)->name; (setting)++)
+#define for_each_setting(row) for (const struct setting *(row) = settings; (row)->name; (row)++)
 
 /* A tune's last row, which is its main one. NULL if there is none. */
 const struct setting *setting_named(const char *name);

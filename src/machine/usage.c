@@ -16,6 +16,14 @@ static void read_times(pid_t tid, struct usage *usage)
 	usage->run_delay_ns = strtoll(rest, NULL, 10);
 }
 
+int64_t usage_run_delay_ns(pid_t tid)
+{
+	struct usage usage;
+
+	read_times(tid, &usage);
+	return usage.run_delay_ns;
+}
+
 bool usage_read(pid_t tid, struct usage *usage, struct task *task)
 {
 	struct usage now = {.counts = sched_read(tid)};

@@ -17,5 +17,7 @@ struct usage {
 
 /* False if the thread is gone, and then usage stays as it was. */
 bool usage_read(pid_t tid, struct usage *usage, struct task *task);
+/* How long it has waited for a CPU; or UNAVAILABLE. */
+int64_t usage_run_delay_ns(pid_t tid);
 struct usage usage_since(const struct usage *now, const struct usage *before);
 struct usage usage_sum(const struct usage *left, const struct usage *right);

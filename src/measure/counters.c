@@ -115,20 +115,25 @@ void counter_add_up(struct counter *counter, const struct counter_reading *readi
 	counter->value = (int64_t)((double)sum.raw / share);
 }
 
-void counter_finish(struct counter *counter)
+void counter_update(struct counter *counter)
 {
 	struct counter_reading readings[MOST_CORE_KINDS];
 	size_t count = 0;
 
 	if (!counter->fd_count)
 		return;
-	for (size_t i = 0; i < counter->fd_count; i++) {
+	for (size_t i = 0; i < counter->fd_count; i++)
 		if (read(counter->fds[i], &readings[count], sizeof(*readings)) == sizeof(*readings))
 			count++;
-		close(counter->fds[i]);
-	}
-	counter->fd_count = 0;
 	counter_add_up(counter, readings, count);
+}
+
+void counter_finish(struct counter *counter)
+{
+	counter_update(counter);
+	for (size_t i = 0; i < counter->fd_count; i++)
+		close(counter->fds[i]);
+	counter->fd_count = 0;
 }
 
 const char *counter_name(enum counter_kind kind)

@@ -40,6 +40,8 @@ struct counter_reading {
  * on. */
 struct counter counter_open(enum counter_kind kind, pid_t pid);
 void counter_start(const struct counter *counter);
+/* Brings its value up to date. */
+void counter_update(struct counter *counter);
 /* Reads and closes it. */
 void counter_finish(struct counter *counter);
 /* Adds up the kinds of core, and scales the sum to any time in which none of them counted. */

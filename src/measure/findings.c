@@ -10,10 +10,11 @@ json_t *placement_json(const struct placement *placement)
 			 "locked", !placement->lock_cause);
 }
 
-json_t *result_add_sampler(json_t *result, const struct sampler *member)
+json_t *result_add_sampler(json_t *result, const struct sampler *member,
+			   const struct series *samples)
 {
 	auto_free char *name = must_format("cpu%d", member->cpu);
-	json_t *series = result_add_series(result, name, &member->probe->series);
+	json_t *series = result_add_series(result, name, samples);
 
 	json_put(series, "cpu", json_count(member->cpu));
 	return series;
@@ -34,7 +35,8 @@ void result_add_measurement(json_t *result, const struct measurement *measuremen
 	for (size_t i = 0; i < measurement->samplers.count; i++) {
 		const struct cpu_findings *findings = &measurement->findings[i];
 		const struct probe *probe = measurement->samplers.items[i].probe;
-		json_t *series = result_add_sampler(result, &measurement->samplers.items[i]);
+		json_t *series =
+			result_add_sampler(result, &measurement->samplers.items[i], &probe->series);
 		double duration_ns = (double)probe->series.duration_ns;
 
 		sched_put_json(series, &probe->counts);

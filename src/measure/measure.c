@@ -68,6 +68,7 @@ static int supervise(const struct samplers_request *request, const struct progre
 				     measurement->findings[i].causes);
 		if (done)
 			return done;
+		samplers_take_feeds(samplers);
 		if (measurement->stopped_early || !progress->update(progress->context, &report)) {
 			measurement->stopped_early = true;
 			samplers_stop(samplers);

@@ -3,7 +3,7 @@
 
 #include "machine/sched.h"
 #include "measure/clock.h"
-#include "result/series.h"
+#include "measure/feed.h"
 #include "trace/causes.h"
 #include "worker/memory.h"
 
@@ -27,7 +27,7 @@ struct loop_settings {
 struct probe {
 	struct loop_settings settings;
 	struct series series;
-	int64_t stalls, lost_ns, missed_periods;
+	int64_t recorded, stalls, lost_ns, missed_periods;
 	int64_t page_faults;
 	struct sched_counts counts;
 	struct placement placement;
@@ -35,6 +35,7 @@ struct probe {
 	/* One writer and one reader, so no lock. Every stall before settled_ns has been queued. */
 	_Atomic int64_t queued, settled_ns;
 	int64_t dropped, dropped_ns;
+	struct feed feed;
 	_Alignas(64) _Atomic int64_t dequeued;
 	_Alignas(64) struct queued_stall queue[]; /* with --explain */
 };
@@ -65,6 +66,7 @@ static inline void probe_record(struct probe *probe, struct queued_stall sample)
 	bool stalled = sample.length_ns > probe->settings.threshold_ns;
 	int64_t lost_ns = stalled ? sample.length_ns - probe->settings.usual_ns : 0;
 
+	feed_add(&probe->feed, probe->recorded++, sample.length_ns);
 	probe->stalls += stalled;
 	probe->lost_ns += lost_ns;
 	if (!probe->settings.explain || !(stalled || among_worst))

@@ -150,6 +150,7 @@ int samplers_launch(struct samplers *samplers, const struct samplers_request *re
 		/* Unique, because tracepoints give thread ids that a container does not know. */
 		snprintf(member->name, sizeof(member->name), "qc%d/%d", getpid() % 10000000,
 			 cpu % 10000);
+		member->shown = must_alloc(1, sizeof(*member->shown));
 		member->probe = memory_map(samplers->probe_size, true);
 		if (!member->probe || !samplers->signals)
 			return fail_errno(error, "cannot map memory for the samples");
@@ -196,6 +197,12 @@ int64_t samplers_start(const struct samplers *samplers)
 	return start_ns;
 }
 
+void samplers_take_feeds(const struct samplers *samplers)
+{
+	for_each_item(member, samplers)
+		feed_take(&member->probe->feed, &member->taken, member->shown);
+}
+
 void samplers_stop(const struct samplers *samplers)
 {
 	auto_pids struct pids tids = {0};
@@ -213,9 +220,11 @@ void samplers_free(struct samplers *samplers)
 		kill(samplers->pid, SIGKILL);
 		child_wait(samplers->pid);
 	}
-	for_each_item(member, samplers)
+	for_each_item(member, samplers) {
 		if (member->probe)
 			munmap(member->probe, samplers->probe_size);
+		free(member->shown);
+	}
 	if (samplers->signals)
 		munmap(samplers->signals, sizeof(*samplers->signals));
 	free(samplers->items);

@@ -21,6 +21,8 @@ struct sampler {
 	int cpu; /* -1 if roaming */
 	char name[16];
 	struct probe *probe;
+	struct series *shown; /* from its feed; the probe's own is not read until the end */
+	int64_t taken;
 };
 
 struct samplers {
@@ -39,5 +41,6 @@ int samplers_are_ready(const struct samplers *samplers, struct error *error);
 int samplers_are_done(const struct samplers *samplers, struct error *error);
 /* Gives the moment at which all begin. */
 int64_t samplers_start(const struct samplers *samplers);
+void samplers_take_feeds(const struct samplers *samplers);
 void samplers_stop(const struct samplers *samplers);
 void samplers_free(struct samplers *samplers);

@@ -60,6 +60,7 @@ ALWAYS_INLINE void spin(struct probe *probe, bool is_counter)
 		probe->series.quick_count = quick;
 		probe->series.quick_min_ns = MAX(to_ns(probe, shortest), 1);
 		probe->series.quick_max_ns = probe->settings.threshold_ns;
+		feed_quick_passes(&probe->feed, &probe->series);
 		int64_t resumed = clock_ticks(is_counter);
 
 		if (resumed - now <= RECORDING_ALLOWANCE * threshold)

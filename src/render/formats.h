@@ -6,6 +6,7 @@
 void write_json(const json_t *document, FILE *out);
 void write_text(const json_t *result, FILE *out);
 void write_html(const json_t *result, FILE *out);
+void write_markdown(const json_t *result, FILE *out);
 void write_svg(const json_t *result, FILE *out);
 void write_csv(const json_t *result, FILE *out);
 void write_trace(const json_t *result, FILE *out);

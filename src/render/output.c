@@ -23,6 +23,7 @@ static const struct format {
 	{".svg", write_svg, false, false},	  {".csv", write_csv, false, false},
 	{".hgrm", write_hgrm, false, true},	  {".txt", write_text, false, false},
 	{".prom", write_prometheus, true, false}, {".trace", write_trace, false, false},
+	{".md", write_markdown, false, false},
 };
 
 static const struct format *format_of(const char *path, bool for_status, struct error *error)

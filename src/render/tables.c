@@ -1,6 +1,7 @@
 #include "render/tables.h"
 
 #include "base/alloc.h"
+#include "result/missed.h"
 #include "result/percentile.h"
 #include "result/result.h"
 
@@ -33,10 +34,19 @@ void table_time_cell(struct table *table, const json_t *object, const char *key)
 	table_cell(table, "%s", DURATION_TEXT(json_get_number(object, key)));
 }
 
+static void latency_cells(struct table *table, const json_t *series)
+{
+	table_count_cell(table, series, "samples");
+	for (size_t i = 0; i < COUNT_OF(summary_statistics); i++)
+		table_cell(table, "%s", READING_TEXT(series, summary_statistics[i]));
+}
+
 void table_of_latency(const json_t *result, struct table *table)
 {
 	const char *title = result_is(result, "migrate") ? "Time of a trial" : "Latency";
 
+	if (result_is(result, "compare"))
+		title = "Wall time of a run";
 	if (series_is_thread(json_array_get(result_series(result), 0)))
 		title = "Latency from wake-up to running";
 	table_start(table, title, "<series|samples|min|p50|p99|p99.9|max");
@@ -44,9 +54,13 @@ void table_of_latency(const json_t *result, struct table *table)
 		if (series_is_thread(series) && !(json_get_number(series, "samples") > 0))
 			continue;
 		table_series_row(table, series);
-		table_count_cell(table, series, "samples");
-		for (size_t i = 0; i < COUNT_OF(summary_statistics); i++)
-			table_cell(table, "%s", READING_TEXT(series, summary_statistics[i]));
+		latency_cells(table, series);
+		auto_json *corrected = series_with_missed(result, series);
+
+		if (corrected == series)
+			continue;
+		table_row(table, "+ missed");
+		latency_cells(table, corrected);
 	}
 }
 
@@ -231,21 +245,15 @@ void table_of_limits(const json_t *result, struct table *table)
 	}
 }
 
-void table_of_changes(const json_t *result, struct table *table)
+static void names_cell(struct table *table, json_t *array)
 {
-	table_start(table, "Change from the first file", "<series|min|p50|p99|p99.9|max");
-	for_each_member(change, json_object_get(result, "changes")) {
-		table_row(table, json_get_text(change, "after"));
-		for (size_t i = 0; i < COUNT_OF(summary_statistics); i++) {
-			double ratio = json_get_number(json_object_get(change, "ratio"),
-						       summary_statistics[i]);
+	auto_notes struct notes names = {0};
 
-			if (isnan(ratio))
-				table_cell(table, "unknown");
-			else
-				table_cell(table, "%+.*f%%", ratio < 10 ? 1 : 0, (ratio - 1) * 100);
-		}
-	}
+	for_each_member(name, array)
+		*LIST_ADD(&names) = must_copy(json_string_value(name) ?: "");
+	auto_free char *list = notes_join(&names, ", ");
+
+	table_cell(table, "%s", list);
 }
 
 /* A setting or a fact of the machine; its key tells its unit. */
@@ -255,6 +263,8 @@ static void value_cell(struct table *table, const char *key, json_t *value)
 
 	if (json_is_string(value)) {
 		table_cell(table, "%s", json_string_value(value));
+	} else if (json_is_string(json_array_get(value, 0))) {
+		names_cell(table, value);
 	} else if (json_is_array(value)) {
 		auto_cpus cpus_t *cpus = json_to_cpus(value);
 

@@ -9,10 +9,13 @@ typedef void table_builder(const json_t *result, struct table *table);
 
 /* tables.c: for every kind of result. */
 table_builder table_of_latency, table_of_scheduling, table_of_stalls, table_of_worst_stalls,
-	table_of_causes, table_of_activity, table_of_limits, table_of_changes, table_of_differences,
+	table_of_causes, table_of_activity, table_of_limits, table_of_differences,
 	table_of_settings, table_of_machine;
 /* tables_experiment.c */
 table_builder table_of_load, table_of_trials, table_of_cost, table_of_recovery, table_of_sweep;
+/* tables_change.c */
+table_builder table_of_changes, table_of_intervals, table_of_commands, table_of_command_ratios,
+	table_of_tunes;
 /* tables_explain.c */
 table_builder table_of_program, table_of_advice, table_of_time, table_of_thread_counts,
 	table_of_quotas, table_of_program_causes, table_of_spikes;

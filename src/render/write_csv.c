@@ -72,6 +72,51 @@ static const struct column sweep_columns[] = {
 	{0},
 };
 
+static const struct column command_columns[] = {
+	{"name", "name", NULL},
+	{"side", "side", NULL},
+	{"samples", "samples", NULL},
+	{"min_ns", "latency_ns", "min"},
+	{"p50_ns", "latency_ns", "p50"},
+	{"max_ns", "latency_ns", "max"},
+	{"mean_ns", "latency_ns", "mean"},
+	{"cpu_p50_ns", "cpu_ns", "p50"},
+	{"cpu_mean_ns", "cpu_ns", "mean"},
+	{"migrations", "migrations", NULL},
+	{"disturbed_runs", "disturbed_runs", NULL},
+	{0},
+};
+
+static const struct column tune_columns[] = {
+	{"name", "name", NULL},
+	{"verdict", "verdict", NULL},
+	{"ratio", "ratio", "estimate"},
+	{"ratio_low", "ratio", "low"},
+	{"ratio_high", "ratio", "high"},
+	{"reason", "reason", NULL},
+	{0},
+};
+
+struct sheet {
+	const struct column *columns;
+	json_t *rows;
+};
+
+static struct sheet sheet_of(const json_t *result)
+{
+	json_t *series = result_series(result);
+
+	if (json_object_get(result, "sweep"))
+		return (struct sheet){sweep_columns, json_object_get(result, "sweep")};
+	if (result_is(result, "tune"))
+		return (struct sheet){tune_columns, json_object_get(result, "tunes")};
+	if (result_is(result, "compare"))
+		return (struct sheet){command_columns, series};
+	if (series_is_thread(json_array_get(series, 0)))
+		return (struct sheet){thread_columns, series};
+	return (struct sheet){series_columns, series};
+}
+
 static void put_text(const char *text, FILE *out)
 {
 	auto_free char *printable = must(text_printable(text));
@@ -103,16 +148,13 @@ static void put_value(json_t *value, FILE *out)
 
 void write_csv(const json_t *result, FILE *out)
 {
-	json_t *sweep = json_object_get(result, "sweep");
-	const struct column *columns = sweep ? sweep_columns : series_columns;
+	struct sheet sheet = sheet_of(result);
 
-	if (series_is_thread(json_array_get(result_series(result), 0)))
-		columns = thread_columns;
-	for (const struct column *column = columns; column->header; column++)
+	for (const struct column *column = sheet.columns; column->header; column++)
 		fprintf(out, "%s,", column->header);
 	fputs("isolation,valid\n", out);
-	for_each_member(row, sweep ?: result_series(result)) {
-		for (const struct column *column = columns; column->header; column++) {
+	for_each_member(row, sheet.rows) {
+		for (const struct column *column = sheet.columns; column->header; column++) {
 			json_t *value = json_object_get(row, column->key);
 
 			put_value(column->inner_key ? json_object_get(value, column->inner_key)
@@ -120,8 +162,7 @@ void write_csv(const json_t *result, FILE *out)
 				  out);
 			fputc(',', out);
 		}
-		put_value(json_object_get(row, "isolation") ?: json_object_get(result, "isolation"),
-			  out);
-		fputs(result_is_valid(result) ? ",true\n" : ",false\n", out);
+		put_value(series_isolation(result, row), out);
+		fputs(result_is_valid(series_origin(result, row)) ? ",true\n" : ",false\n", out);
 	}
 }

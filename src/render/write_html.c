@@ -3,6 +3,7 @@
 #include "render/formats.h"
 #include "render/plot.h"
 #include "render/tables.h"
+#include "result/verdict.h"
 
 /* These keep the page under 1 MB. The JSON has the rest. */
 #define MOST_ROWS 256
@@ -220,21 +221,14 @@ static void put_circumstances(FILE *out, const json_t *result)
 	put_table(out, result, table_of_machine);
 }
 
-static bool is_bad(const json_t *result)
-{
-	for_each_member(check, json_object_get(result, "limits"))
-		if (!same_text(json_get_text(check, "state"), "held"))
-			return true;
-	return !result_is_valid(result);
-}
-
 void write_html(const json_t *result, FILE *out)
 {
 	static table_builder *const details[] = {
-		table_of_limits, table_of_changes,	 table_of_differences,
-		table_of_time,	 table_of_thread_counts, table_of_scheduling,
-		table_of_load,	 table_of_trials,	 table_of_stalls,
-		table_of_causes, table_of_worst_stalls,	 table_of_activity};
+		table_of_limits,      table_of_changes, table_of_intervals,
+		table_of_differences, table_of_time,	table_of_thread_counts,
+		table_of_scheduling,  table_of_load,	table_of_trials,
+		table_of_stalls,      table_of_causes,	table_of_worst_stalls,
+		table_of_activity};
 	json_t *sources = json_object_get(result, "sources");
 
 	fputs("<!DOCTYPE html>\n<html lang=en><head><meta charset=utf-8><meta name=viewport "
@@ -247,8 +241,11 @@ void write_html(const json_t *result, FILE *out)
 		fputs(" &middot; isolation: ", out);
 	markup_text(out, json_get_text(result, "isolation"), 40);
 	fputs("</h1>\n", out);
-	put_element(out, "p", is_bad(result) ? " class=\"verdict bad\"" : " class=verdict",
+	put_element(out, "p", result_is_bad(result) ? " class=\"verdict bad\"" : " class=verdict",
 		    json_get_text(result, "verdict"));
+	put_table(out, result, table_of_command_ratios);
+	put_table(out, result, table_of_commands);
+	put_table(out, result, table_of_tunes);
 	put_migration(out, result);
 	put_explanation(out, result);
 	put_chart(out, result, chart_timeline, "Latency over time",

@@ -38,6 +38,7 @@ static const struct metric series_metrics[] = {
 	{"thread_seconds", NULL, "state=\"unknown\"", "time_ns", "unknown", SECONDS},
 	{"lost_events", "Trace events that were lost.", NULL, "lost_events", NULL, 1},
 	{"missed_periods", "Periods that were slept through.", NULL, "missed_periods", NULL, 1},
+	{"disturbed_runs", "Runs that were kept off their CPU.", NULL, "disturbed_runs", NULL, 1},
 	{"load_run_seconds", "The load's time for one run.", NULL, "load", "run_ns", SECONDS},
 	{0},
 };
@@ -48,6 +49,14 @@ static const struct metric result_metrics[] = {
 	 "estimate", 1},
 	{"migration_ratio", NULL, "bound=\"low\"", "ratio", "low", 1},
 	{"migration_ratio", NULL, "bound=\"high\"", "ratio", "high", 1},
+	{0},
+};
+
+static const struct metric compare_metrics[] = {
+	{"result_valid", "1 unless the run is invalid.", NULL, "valid", NULL, 1},
+	{"compare_ratio", "B's wall time over A's.", "bound=\"estimate\"", "ratio", "estimate", 1},
+	{"compare_ratio", NULL, "bound=\"low\"", "ratio", "low", 1},
+	{"compare_ratio", NULL, "bound=\"high\"", "ratio", "high", 1},
 	{0},
 };
 
@@ -121,10 +130,8 @@ static void put_sample(const struct metric *metric, const json_t *document, cons
 		put_label(result_is(document, "status") ? "partition" : "series", label, ",", out);
 	}
 	put_label("kind", json_get_text(document, "kind"), ",", out);
-	put_label("isolation",
-		  *json_get_text(series, "isolation") ? json_get_text(series, "isolation")
-						      : json_get_text(document, "isolation"),
-		  "}", out);
+	put_label("isolation", json_string_value(series_isolation(document, series)) ?: "", "}",
+		  out);
 	fprintf(out, " %.12g\n", value);
 }
 
@@ -135,6 +142,8 @@ void write_prometheus(const json_t *result, FILE *out)
 	const struct metric *metric = is_status ? status_metrics : result_metrics;
 	const char *help = NULL;
 
+	if (result_is(result, "compare"))
+		metric = compare_metrics;
 	for (; metric->name; metric++) {
 		help = metric->help ?: help;
 		put_sample(metric, result, NULL, &help, out);

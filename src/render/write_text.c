@@ -4,6 +4,7 @@
 #include "render/tables.h"
 #include "render/terminal.h"
 #include "result/percentile.h"
+#include "result/verdict.h"
 
 #include <math.h>
 
@@ -81,9 +82,10 @@ static void print_histogram(const json_t *series, FILE *out)
 static void print_measurement(const json_t *result, FILE *out)
 {
 	static table_builder *const details[] = {
-		table_of_scheduling, table_of_load,    table_of_stalls,	     table_of_causes,
-		table_of_activity,   table_of_trials,  table_of_cost,	     table_of_recovery,
-		table_of_sweep,	     table_of_changes, table_of_differences, table_of_limits};
+		table_of_scheduling, table_of_load,    table_of_stalls,	   table_of_causes,
+		table_of_activity,   table_of_trials,  table_of_cost,	   table_of_recovery,
+		table_of_sweep,	     table_of_changes, table_of_intervals, table_of_differences,
+		table_of_limits};
 	bool experiment = result_is(result, "migrate") || result_is(result, "placement");
 	bool in_depth = !experiment && !result_is(result, "report");
 
@@ -96,6 +98,16 @@ static void print_measurement(const json_t *result, FILE *out)
 		print_table(result, table_of_worst_stalls, out);
 	for (size_t i = 0; i < COUNT_OF(details); i++)
 		print_table(result, details[i], out);
+}
+
+static void print_contest(const json_t *result, FILE *out)
+{
+	static table_builder *const tables[] = {table_of_latency, table_of_commands,
+						table_of_command_ratios, table_of_tunes,
+						table_of_limits};
+
+	for (size_t i = 0; i < COUNT_OF(tables); i++)
+		print_table(result, tables[i], out);
 }
 
 /* The same result with only the first threads of each file, which are the most hindered. */
@@ -122,9 +134,10 @@ static json_t *with_few_threads(const json_t *result)
 static void print_threads(const json_t *result, FILE *out)
 {
 	static table_builder *const tables[] = {
-		table_of_time,	       table_of_latency, table_of_thread_counts,  table_of_quotas,
-		table_of_worst_stalls, table_of_spikes,	 table_of_program_causes, table_of_changes,
-		table_of_differences,  table_of_limits};
+		table_of_time,		 table_of_latency,	table_of_thread_counts,
+		table_of_quotas,	 table_of_worst_stalls, table_of_spikes,
+		table_of_program_causes, table_of_changes,	table_of_intervals,
+		table_of_differences,	 table_of_limits};
 	auto_json *shorter = with_few_threads(result);
 	size_t left_out =
 		json_array_size(result_series(result)) - json_array_size(result_series(shorter));
@@ -155,18 +168,26 @@ static void print_advice(const json_t *result, FILE *out)
 	}
 }
 
+static void cut_ending(char *verdict, const char *pasted)
+{
+	auto_free char *ending = must_format(": %s", pasted);
+
+	if (ends_with(verdict, ending))
+		memcpy(verdict + strlen(verdict) - strlen(ending), ".", sizeof("."));
+}
+
 static void print_verdict(const json_t *result, FILE *out)
 {
 	auto_free char *verdict = must_copy(json_get_text(result, "verdict"));
+	auto_free char *tune_line = must(text_printable(json_get_text(result, "tune_line")));
 
-	/* Wrapped, a command could not be pasted. The advice below has it whole. */
-	for_each_member(advice, json_object_get(result, "advice")) {
-		auto_free char *ending = must_format(": %s", json_get_text(advice, "command"));
-
-		if (ends_with(verdict, ending))
-			memcpy(verdict + strlen(verdict) - strlen(ending), ".", sizeof("."));
-	}
-	terminal_emphasise(out, result_is_valid(result) ? EMPHASIS_STRONG : EMPHASIS_BAD, verdict);
+	/* Wrapped, a command or a line of a spec could not be pasted. It follows whole. */
+	for_each_member(advice, json_object_get(result, "advice"))
+		cut_ending(verdict, json_get_text(advice, "command"));
+	cut_ending(verdict, tune_line);
+	terminal_emphasise(out, result_is_bad(result) ? EMPHASIS_BAD : EMPHASIS_STRONG, verdict);
+	if (*tune_line)
+		fprintf(out, "%s\n", tune_line);
 }
 
 static void print_heading(const json_t *result, FILE *out)
@@ -186,6 +207,8 @@ void write_text(const json_t *result, FILE *out)
 	print_heading(result, out);
 	if (series_is_thread(json_array_get(result_series(result), 0)))
 		print_threads(result, out);
+	else if (result_is(result, "compare") || result_is(result, "tune"))
+		print_contest(result, out);
 	else
 		print_measurement(result, out);
 	for_each_member(note, json_object_get(result, "notes"))

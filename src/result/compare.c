@@ -1,14 +1,19 @@
 #include "result/compare.h"
 
 #include "base/alloc.h"
+#include "result/change.h"
+#include "result/counterparts.h"
+#include "result/dependence.h"
+#include "result/differences.h"
 #include "result/label.h"
+#include "result/missed.h"
 #include "result/percentile.h"
 
 #include <math.h>
 
 /* A percentile rests on the samples beyond it. */
 #define FEWEST_BEYOND 10
-#define MOST_THREADS_WARNED_OF 2
+#define MOST_PAIRS_WARNED_OF 4
 
 /* The shortest name that tells a file from the others. */
 static char *source_name(char *const *paths, size_t count, size_t index)
@@ -43,111 +48,111 @@ static void warn_of_few_samples(const json_t *series, struct notes *notes)
 	}
 }
 
-static json_t *compare_series(const json_t *before, const json_t *after, struct notes *notes)
+static void warn_of_no_order(const json_t *series, struct notes *notes)
 {
-	auto_free char *before_label = series_label(before), *after_label = series_label(after);
+	if (series_has_order(series) || series_histogram_total(series) == 0)
+		return;
+	notes_add(notes,
+		  "%s does not keep the order of its samples, so its intervals assume that every "
+		  "%d count as one. Longer slow spells would make them too narrow.",
+		  json_get_text(series, "source"), ASSUMED_DEPENDENCE);
+}
+
+static json_t *no_interval(const char *reason)
+{
+	json_t *interval = percentile_change_json((struct percentile_change){{NAN, NAN, NAN}, NAN});
+
+	json_put(interval, "reason", json_string(reason));
+	return interval;
+}
+
+static json_t *interval_json(const json_t *before, const json_t *after, const char *statistic,
+			     size_t comparisons)
+{
+	double percent = percentile_of_name(statistic);
+
+	if (isnan(percent))
+		return no_interval("one extreme sample has no interval");
+	if (series_histogram_total(before) == 0 || series_histogram_total(after) == 0)
+		return no_interval("a file has no histogram");
+	struct percentile_change change = percentile_change_of(before, after, percent, comparisons);
+	json_t *interval = percentile_change_json(change);
+
+	if (isnan(change.ratio.low) || isnan(change.ratio.high))
+		json_put(interval, "reason",
+			 json_string("too few independent samples lie beyond it"));
+	return interval;
+}
+
+static json_t *figures_json(const json_t *series)
+{
+	json_t *figures = json_object();
+
+	for (size_t i = 0; i < COUNT_OF(summary_statistics); i++) {
+		struct reading reading = series_reading(series, summary_statistics[i]);
+
+		json_put(figures, summary_statistics[i], json_nanoseconds(reading_value(reading)));
+	}
+	return figures;
+}
+
+json_t *series_change(const json_t *before, const json_t *after, size_t comparisons)
+{
+	auto_free char *before_label = series_label(before);
+	auto_free char *after_label = series_label(after);
+	json_t *change = json_object();
 	json_t *ratios = json_object();
+	json_t *intervals = json_object();
 
 	for (size_t i = 0; i < COUNT_OF(summary_statistics); i++) {
 		const char *name = summary_statistics[i];
-		struct reading old = series_reading(before, name),
-			       new = series_reading(after, name);
-		bool known = old.kind == READING_KNOWN && new.kind == READING_KNOWN;
+		double ratio =
+			readings_ratio(series_reading(before, name), series_reading(after, name));
 
-		json_put(ratios, name, json_figure(known ? new.high / old.high : NAN));
+		json_put(ratios, name, json_figure(ratio));
+		json_put(intervals, name, interval_json(before, after, name, comparisons));
 	}
-	warn_of_few_samples(before, notes);
-	warn_of_few_samples(after, notes);
-	return json_pack("{sososo}", "before", json_text(before_label), "after",
-			 json_text(after_label), "ratio", ratios);
+	json_put(change, "before", json_text(before_label));
+	json_put(change, "after", json_text(after_label));
+	json_put(change, "ratio", ratios);
+	json_put(change, "intervals", intervals);
+	json_put(change, "before_ns", figures_json(before));
+	json_put(change, "after_ns", figures_json(after));
+	return change;
 }
 
-/* The very thread; else the namesake that has the same rank among its namesakes; else NULL. */
-static const json_t *same_thread(const json_t *before, const json_t *after, size_t place)
+struct ratio change_ratio(const json_t *change, const char *statistic)
 {
-	const json_t *thread = json_array_get(result_series(after), place);
-	const char *name = json_get_text(thread, "name");
-	const json_t *namesake = NULL;
-	ssize_t rank = 0;
-
-	for (size_t i = 0; i < place; i++)
-		rank += same_text(json_get_text(json_array_get(result_series(after), i), "name"),
-				  name);
-	for_each_member(other, result_series(before)) {
-		if (!same_text(json_get_text(other, "name"), name))
-			continue;
-		if (json_get_number(other, "tid") == json_get_number(thread, "tid"))
-			return other;
-		if (rank-- == 0)
-			namesake = other;
-	}
-	return namesake;
+	return ratio_from_json(json_object_get(json_object_get(change, "intervals"), statistic));
 }
 
-static void compare_threads(const json_t *before, const json_t *after, json_t *changes,
+double change_figure(const json_t *change, const char *side, const char *statistic)
+{
+	return json_get_number(json_object_get(change, side), statistic);
+}
+
+static json_t *changes_json(const json_t *combined, const struct series_pairs *pairs,
 			    struct notes *notes)
 {
-	for_each_member(thread, result_series(after)) {
-		auto_notes struct notes warnings = {0};
+	size_t comparisons = pairs->count * STATISTICS_WITH_INTERVALS;
+	json_t *changes = json_array();
 
-		if (!(json_get_number(thread, "samples") > 0))
-			continue;
-		const json_t *earlier = same_thread(before, after, thread_index);
+	for_each_item(pair, pairs) {
+		auto_json *before = series_with_missed(combined, pair->before);
+		auto_json *after = series_with_missed(combined, pair->after);
 
-		if (!(json_get_number(earlier, "samples") > 0))
-			continue;
-		json_push(changes, compare_series(earlier, thread, &warnings));
-		if (thread_index < MOST_THREADS_WARNED_OF)
-			notes_extend(notes, &warnings);
+		json_push(changes, series_change(before, after, comparisons));
+		if (json_array_size(changes) <= MOST_PAIRS_WARNED_OF) {
+			warn_of_few_samples(before, notes);
+			warn_of_few_samples(after, notes);
+		}
+		warn_of_no_order(before, notes);
+		warn_of_no_order(after, notes);
 	}
+	return changes;
 }
 
-/* The series of the same name; else the one in the same place; else the first. */
-static const json_t *counterpart(const json_t *result, const json_t *series, size_t place)
-{
-	for_each_member(other, result_series(result))
-		if (same_text(json_get_text(other, "name"), json_get_text(series, "name")))
-			return other;
-	return json_array_get(result_series(result), place)
-		       ?: json_array_get(result_series(result), 0);
-}
-
-static void add_difference(json_t *differences, const char *file, const char *what, json_t *before,
-			   json_t *after)
-{
-	before = before ?: json_null();
-	after = after ?: json_null();
-	if (!json_equal(before, after))
-		json_push(differences,
-			  json_pack("{sososOsO}", "file", json_text(file), "what", json_text(what),
-				    "before", before, "after", after));
-}
-
-static void find_differences(json_t *differences, const char *file, json_t *before, json_t *after)
-{
-	static const char *const fields[] = {"kind", "isolation", "version"};
-	static const char *const groups[] = {"machine", "settings"};
-
-	for (size_t i = 0; i < COUNT_OF(fields); i++)
-		add_difference(differences, file, fields[i], json_object_get(before, fields[i]),
-			       json_object_get(after, fields[i]));
-	for (size_t i = 0; i < COUNT_OF(groups); i++) {
-		json_t *old = json_object_get(before, groups[i]),
-		       *new = json_object_get(after, groups[i]);
-		auto_json *keys = json_object();
-		const char *key;
-		json_t *ignored;
-
-		json_object_update(keys, old);
-		json_object_update(keys, new);
-		json_object_del(keys, "cores"); /* cpu_count and cpu_model say it shorter */
-		json_object_foreach(keys, key, ignored)
-			add_difference(differences, file, key, json_object_get(old, key),
-				       json_object_get(new, key));
-	}
-}
-
-static void add_source(json_t *combined, json_t *result, const char *file, struct notes *notes)
+static void add_source(json_t *combined, json_t *result, const char *file)
 {
 	json_t *source = json_copy(result);
 
@@ -159,7 +164,9 @@ static void add_source(json_t *combined, json_t *result, const char *file, struc
 		json_array_append(result_series(combined), series);
 	}
 	for_each_member(note, json_object_get(result, "notes"))
-		notes_add(notes, "%s: %s", file, json_string_value(note) ?: "");
+		if (json_is_string(note))
+			json_push(json_object_get(combined, "notes"),
+				  json_printf("%s: %s", file, json_string_value(note)));
 	if (!result_is_valid(result)) {
 		auto_free char *reason =
 			must_format("%s: %s", file, json_get_text(result, "invalid_reason"));
@@ -170,34 +177,28 @@ static void add_source(json_t *combined, json_t *result, const char *file, struc
 
 json_t *results_combine(json_t *results, char *const *paths)
 {
-	json_t *combined = result_new("report"), *first = json_array_get(results, 0);
-	json_t *changes = json_array(), *differences = json_array();
+	json_t *combined = result_new("report");
+	json_t *first = json_array_get(results, 0);
+	json_t *differences = json_array();
+	struct series_pairs pairs = {0};
 	auto_notes struct notes notes = {0};
 
 	json_put(combined, "sources", json_array());
 	for_each_member(result, results) {
 		auto_free char *file = source_name(paths, json_array_size(results), result_index);
 
-		add_source(combined, result, file, &notes);
+		add_source(combined, result, file);
 		if (result == first)
 			continue;
 		find_differences(differences, file, first, result);
+		find_counterparts(first, result, &pairs);
 		if (!result_is(result, json_get_text(first, "kind")))
 			notes_add(&notes, "the files are of different kinds, so their figures may "
 					  "not measure the same thing.");
-		if (result_is(first, "explain") && result_is(result, "explain")) {
-			compare_threads(first, result, changes, &notes);
-			continue;
-		}
-		for_each_member(series, result_series(result)) {
-			const json_t *before = counterpart(first, series, series_index);
-
-			if (before)
-				json_push(changes, compare_series(before, series, &notes));
-		}
 	}
-	json_put(combined, "changes", changes);
+	json_put(combined, "changes", changes_json(combined, &pairs, &notes));
 	json_put(combined, "differences", differences);
 	result_add_notes(combined, &notes);
+	free(pairs.items);
 	return combined;
 }

@@ -20,8 +20,14 @@ char *thread_label(const json_t *thread)
 char *series_label(const json_t *series)
 {
 	const char *source = json_get_text(series, "source");
+	const char *side = json_get_text(series, "side");
 	auto_free char *name = thread_label(series);
 
+	if (*side) {
+		auto_free char *command = TAKE(name);
+
+		name = must_format("%s: %s", side, command);
+	}
 	if (!*source || same_text(source, name))
 		return TAKE(name);
 	return must_format("%s: %s", source, name);

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "result/label.h"
+#include "result/missed.h"
 #include "result/percentile.h"
 
 #include <math.h>
@@ -34,14 +35,6 @@ int limits_parse(const char *text, struct limits *limits, struct error *error)
 	return 0;
 }
 
-/* A thread that was traced, and never slept, has no wake-up latency to be held to a limit. */
-static bool is_exempt(const json_t *series, const char *statistic)
-{
-	return series_is_thread(series) && !same_text(statistic, LONGEST_STALL) &&
-	       json_get_number(series, "samples") == 0 &&
-	       json_get_number(series, "lost_events") == 0;
-}
-
 static struct reading longest_stall(const json_t *series)
 {
 	const json_t *stall = json_array_get(json_object_get(series, "stalls"), 0);
@@ -55,38 +48,86 @@ static struct reading longest_stall(const json_t *series)
 	return (struct reading){READING_UNAVAILABLE, NAN, NAN};
 }
 
-static const char *state_of(const json_t *series, struct reading reading, int64_t limit_ns)
+/* Without a sample beyond it, a percentile is only the maximum under another name. */
+static bool has_too_few_samples(const json_t *series, const char *statistic)
 {
-	bool has_gaps = series_is_thread(series) && json_get_number(series, "lost_events") > 0;
+	double percent = percentile_of_name(statistic);
+	double samples = series_histogram_total(series);
 
-	if (reading.low > (double)limit_ns)
-		return "exceeded";
-	return reading.high <= (double)limit_ns && !has_gaps ? "held" : "unknown";
+	return percent < 100 && samples > 0 && percentile_rank(samples, percent) >= samples;
 }
 
-/* Whether it held. */
-static bool check(const struct limit *limit, const json_t *series, json_t *checks)
+/* What the samples leave open: all of the bucket that a percentile is shown as the middle of. */
+static struct reading range_of(const json_t *series, const char *statistic, struct reading reading)
+{
+	double percent = percentile_of_name(statistic);
+	double samples = series_histogram_total(series);
+
+	if (isnan(percent) || samples == 0)
+		return reading;
+	struct bucket bucket = series_bucket_at(series, percentile_rank(samples, percent));
+
+	return (struct reading){bucket.kind, bucket.low, bucket.high};
+}
+
+/* Why a limit that was not exceeded cannot be said to hold; or NULL. */
+static const char *doubt_about(const struct limit *limit, const json_t *origin,
+			       const json_t *series, struct reading range)
+{
+	if (range.kind == READING_UNAVAILABLE)
+		return "that figure is unavailable";
+	if (range.high > (double)limit->ns)
+		return "the figure is known only as a range, which the limit lies in";
+	if (json_is_true(json_object_get(origin, "interrupted")))
+		return "the run was cut short";
+	if (series_is_thread(series) && json_get_number(series, "lost_events") > 0)
+		return "events were lost";
+	if (has_too_few_samples(series, limit->statistic))
+		return "there are too few samples for that percentile";
+	return NULL;
+}
+
+static json_t *check_json(const struct limit *limit, const json_t *origin, const json_t *series)
 {
 	bool is_of_stalls = same_text(limit->statistic, LONGEST_STALL);
 	struct reading reading =
 		is_of_stalls ? longest_stall(series) : series_reading(series, limit->statistic);
-	const char *state = state_of(series, reading, limit->ns);
+	struct reading range = range_of(series, limit->statistic, reading);
+	const char *doubt = doubt_about(limit, origin, series, range);
+	const char *state = doubt ? "unknown" : "held";
 	auto_free char *label = series_label(series);
-	json_t *entry = json_object();
+	json_t *check = json_object();
 
-	json_put(entry, "series", json_text(label));
-	json_put(entry, "statistic", json_string(limit->statistic));
-	json_put(entry, "limit_ns", json_count(limit->ns));
-	json_put(entry, "value_ns", json_nanoseconds(reading_value(reading)));
-	json_put(entry, "state", json_string(state));
-	json_push(checks, entry);
-	return same_text(state, "held");
+	if (range.low > (double)limit->ns) {
+		state = "exceeded";
+		doubt = NULL;
+	}
+	json_put(check, "series", json_text(label));
+	json_put(check, "statistic", json_string(limit->statistic));
+	json_put(check, "limit_ns", json_count(limit->ns));
+	json_put(check, "value_ns", json_nanoseconds(reading_value(reading)));
+	json_put(check, "state", json_string(state));
+	json_put(check, "reason", json_text(doubt));
+	return check;
+}
+
+/* A traced thread that woke too seldom for the statistic, and never late, does not decide. */
+static bool is_exempt(const struct limit *limit, const json_t *series)
+{
+	if (!series_is_thread(series) || same_text(limit->statistic, LONGEST_STALL))
+		return false;
+	if (json_get_number(series, "lost_events") != 0)
+		return false;
+	if (json_get_number(series, "samples") == 0)
+		return true;
+	return has_too_few_samples(series, limit->statistic) &&
+	       series_reading(series, "max").high <= (double)limit->ns;
 }
 
 static bool exempts_all(const struct limit *limit, const json_t *result)
 {
 	for_each_member(series, result_series(result))
-		if (!is_exempt(series, limit->statistic))
+		if (!is_exempt(limit, series))
 			return false;
 	return true;
 }
@@ -99,13 +140,17 @@ bool limits_apply(const struct limits *limits, json_t *result)
 	if (!limits->count)
 		return true;
 	for_each_member(series, result_series(result)) {
-		for (const struct limit *limit = limits->items;
-		     limit < limits->items + limits->count; limit++) {
+		auto_json *corrected = series_with_missed(result, series);
+
+		for_each_item(limit, limits) {
 			/* A limit that applies to nothing must not pass in silence. */
-			if (is_exempt(series, limit->statistic) &&
+			if (is_exempt(limit, series) &&
 			    (series_index || !exempts_all(limit, result)))
 				continue;
-			all_held &= check(limit, series, checks);
+			json_t *check = check_json(limit, series_origin(result, series), corrected);
+
+			all_held &= same_text(json_get_text(check, "state"), "held");
+			json_push(checks, check);
 		}
 	}
 	json_object_set(result, "limits", checks);

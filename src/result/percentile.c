@@ -41,26 +41,61 @@ static struct reading known(double value)
 	return isnan(value) ? unavailable : (struct reading){READING_KNOWN, value, value};
 }
 
-struct reading series_percentile(const json_t *series, double percent)
+double percentile_rank(double samples, double percent)
 {
-	const json_t *latency = json_object_get(series, "latency_ns");
-	double min = json_get_number(latency, "min"), max = json_get_number(latency, "max");
-	double total = series_histogram_total(series), seen = 0;
-	/* The nearest rank. The factor keeps 99.9% of 1,000 from rounding up to 1,000. */
-	double rank = fmax(ceil(total * percent / 100 * (1 - 1e-14)), 1);
+	/* The factor keeps 99.9% of 1,000 from rounding up to 1,000. */
+	return fmax(ceil(samples * percent / 100 * (1 - 1e-14)), 1);
+}
+
+/* Of kind READING_UNAVAILABLE if there are fewer samples. */
+static struct bucket bucket_with_rank(const json_t *series, double rank)
+{
 	struct bucket bucket;
+	double seen = 0;
 
 	for (size_t i = 0; series_bucket(series, i, &bucket); i++) {
 		seen += bucket.count;
-		if (seen < rank)
-			continue;
-		if (bucket.kind != READING_KNOWN)
-			return (struct reading){bucket.kind, bucket.low, bucket.high};
-		if (rank == total && max >= bucket.low && max <= bucket.high)
-			return known(max);
-		return known(fmin(fmax(floor((bucket.low + bucket.high) / 2), min), max));
+		if (seen >= rank)
+			return bucket;
 	}
-	return unavailable;
+	return (struct bucket){READING_UNAVAILABLE, NAN, NAN, 0};
+}
+
+struct bucket series_bucket_at(const json_t *series, double rank)
+{
+	const json_t *latency = json_object_get(series, "latency_ns");
+	double min = json_get_number(latency, "min");
+	double max = json_get_number(latency, "max");
+	struct bucket bucket = bucket_with_rank(series, rank);
+
+	if (bucket.kind != READING_KNOWN)
+		return bucket;
+	if (min > bucket.low && min <= bucket.high)
+		bucket.low = min;
+	if (max < bucket.low || max > bucket.high || isnan(max))
+		return bucket;
+	bucket.high = max;
+	if (rank == series_histogram_total(series))
+		bucket.low = max;
+	return bucket;
+}
+
+struct reading series_percentile(const json_t *series, double percent)
+{
+	const json_t *latency = json_object_get(series, "latency_ns");
+	double min = json_get_number(latency, "min");
+	double max = json_get_number(latency, "max");
+	double total = series_histogram_total(series);
+	double rank = percentile_rank(total, percent);
+	struct bucket bucket = bucket_with_rank(series, rank);
+
+	if (bucket.kind != READING_KNOWN)
+		return (struct reading){bucket.kind, bucket.low, bucket.high};
+	if (rank == total && max >= bucket.low && max <= bucket.high)
+		return known(max);
+	double middle = floor((bucket.low + bucket.high) / 2);
+
+	return known(fmin(fmax(middle, min), max));
 }
 
 double percentile_of_name(const char *name)
@@ -90,6 +125,13 @@ struct reading series_reading(const json_t *series, const char *name)
 double reading_value(struct reading reading)
 {
 	return reading.kind == READING_AT_LEAST ? reading.low : reading.high;
+}
+
+double readings_ratio(struct reading before, struct reading after)
+{
+	if (before.kind != READING_KNOWN || after.kind != READING_KNOWN || before.high <= 0)
+		return NAN;
+	return after.high / before.high;
 }
 
 struct short_text format_reading(struct reading reading)

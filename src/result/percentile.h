@@ -35,6 +35,10 @@ struct bucket {
 /* In rising order, with "below" first and "above" last; the count of either may be 0. */
 bool series_bucket(const json_t *series, size_t index, struct bucket *bucket);
 double series_histogram_total(const json_t *series);
+/* The nearest rank, from 1. */
+double percentile_rank(double samples, double percent);
+/* The bucket of the sample with this rank, narrowed by what is known of the extremes. */
+struct bucket series_bucket_at(const json_t *series, double rank);
 struct reading series_percentile(const json_t *series, double percent);
 /* By name: "min", "mean", "max", or a percentile such as "p99.99". */
 struct reading series_reading(const json_t *series, const char *name);
@@ -43,5 +47,7 @@ double percentile_of_name(const char *name);
 
 /* The value, or the end of a bound that is known. */
 double reading_value(struct reading reading);
+/* after over before; NaN unless both are known. */
+double readings_ratio(struct reading before, struct reading after);
 struct short_text format_reading(struct reading reading);
 #define READING_TEXT(series, name) (format_reading(series_reading(series, name)).text)

@@ -36,6 +36,23 @@ void result_add_notes(json_t *result, const struct notes *notes)
 	json_array_extend(json_object_get(result, "notes"), more);
 }
 
+const json_t *series_origin(const json_t *result, const json_t *series)
+{
+	for_each_member(source, json_object_get(result, "sources"))
+		if (same_text(json_get_text(source, "file"), json_get_text(series, "source")))
+			return source;
+	return result;
+}
+
+json_t *series_isolation(const json_t *result, const json_t *series)
+{
+	json_t *own = json_object_get(series, "isolation");
+
+	if (json_is_string(own))
+		return own;
+	return json_object_get(series_origin(result, series), "isolation");
+}
+
 json_t *result_add_empty_series(json_t *result, const char *name)
 {
 	json_t *series = json_pack("{sosnsisnsnsns[]}", "name", json_text(name), "cpu", "samples",
@@ -82,20 +99,26 @@ void series_set_distribution(json_t *series, json_t *histogram, double min, doub
 	json_object_set(series, "histogram", json_object_get(range, "histogram"));
 }
 
+json_t *histogram_to_json(const struct histogram *histogram)
+{
+	json_t *buckets = json_array();
+
+	for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
+		if (histogram->counts[i])
+			json_push(buckets,
+				  histogram_bucket(histogram_lowest(i), histogram_highest(i),
+						   histogram->counts[i]));
+	return json_pack("{s:o}", "buckets", buckets);
+}
+
 static json_t *histogram_json(const struct series *series)
 {
-	json_t *histogram = json_object(), *buckets = json_array();
+	json_t *histogram = histogram_to_json(&series->histogram);
 
 	if (series->quick_count)
 		json_put(histogram, "below",
 			 histogram_bucket(series->quick_min_ns, series->quick_max_ns,
 					  series->quick_count));
-	for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
-		if (series->histogram.counts[i])
-			json_push(buckets,
-				  histogram_bucket(histogram_lowest(i), histogram_highest(i),
-						   series->histogram.counts[i]));
-	json_put(histogram, "buckets", buckets);
 	return histogram;
 }
 

@@ -15,6 +15,10 @@ json_t *result_new(const char *kind);
 void result_set_isolation(json_t *result, enum isolation isolation);
 void result_invalidate(json_t *result, const char *reason);
 void result_add_notes(json_t *result, const struct notes *notes);
+/* The result that a series was measured in: one of a report's sources, or else result itself. */
+const json_t *series_origin(const json_t *result, const json_t *series);
+/* The isolation that a series was measured in. It is lent, and may be NULL. */
+json_t *series_isolation(const json_t *result, const json_t *series);
 /* Adds a series with no samples yet, and lends it. NULL when memory is out. */
 json_t *result_add_empty_series(json_t *result, const char *name);
 json_t *result_add_series(json_t *result, const char *name, const struct series *series);
@@ -23,6 +27,7 @@ void series_set_distribution(json_t *series, json_t *histogram, double min, doub
 			     double max);
 /* timed says whether its positions are nanoseconds. */
 json_t *timeline_json(const struct timeline *timeline, bool timed);
+json_t *histogram_to_json(const struct histogram *histogram);
 json_t *histogram_bucket(int64_t lowest, int64_t highest, int64_t count);
 /* Rounded; null for NaN. */
 json_t *json_nanoseconds(double ns);

@@ -4,7 +4,16 @@
 
 #include <math.h>
 
-#define TAIL 0.025
+#define PROMISED_ERROR 0.05
+/* What we aim for where the pairs allow it. The margin pays for stopping early, and for skew. */
+#define AIMED_ERROR 0.01
+#define AIMED_ERROR_OF_SEVERAL 0.025
+/* The exact distribution takes cubic time. Beyond this, the normal one is as good. */
+#define MOST_EXACT_RANKS 200
+#define SPELLS_TO_TRUST 5
+#define BISECTIONS 80
+/* An interval must be this much narrower than a difference to show it 4 times in 5. */
+#define POWER_MARGIN 1.35
 
 static int ascending(const void *left, const void *right)
 {
@@ -19,7 +28,60 @@ double median(double *values, size_t count)
 	return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-int64_t signed_rank_cut(size_t count)
+double normal_quantile(double tail)
+{
+	double low = 0;
+	double high = 40;
+
+	for (int step = 0; step < BISECTIONS; step++) {
+		double middle = (low + high) / 2;
+
+		if (erfc(middle / M_SQRT2) / 2 > tail)
+			low = middle;
+		else
+			high = middle;
+	}
+	return high;
+}
+
+static double covariance_at(const double *values, size_t count, double mean, size_t lag)
+{
+	double sum = 0;
+
+	for (size_t i = lag; i < count; i++)
+		sum += (values[i] - mean) * (values[i - lag] - mean);
+	return sum;
+}
+
+/* Geyer's rule: add up the lags two at a time, until noise makes a pair negative. */
+double correlation_length(const double *values, size_t count)
+{
+	double mean = 0;
+	double sum = 0;
+
+	for (size_t i = 0; i < count; i++)
+		mean += values[i];
+	mean /= (double)MAX(count, 1);
+	double variance = covariance_at(values, count, mean, 0);
+
+	if (variance <= 0)
+		return 1;
+	for (size_t lag = 0; lag + 1 < count; lag += 2) {
+		double pair = covariance_at(values, count, mean, lag) +
+			      covariance_at(values, count, mean, lag + 1);
+
+		if (pair <= 0)
+			break;
+		sum += pair;
+	}
+	double length = fmax(2 * sum / variance - 1, 1);
+	/* Values that span only a few spells make them look shorter than they are. */
+	double trust = 1 - SPELLS_TO_TRUST * (length - 1) / (double)count;
+
+	return length / fmax(trust, 1 / (double)count);
+}
+
+static int64_t exact_cut(size_t count, double tail)
 {
 	/* The distribution is symmetric, so the cut lies in its lower half. */
 	size_t middle = count * (count + 1) / 4;
@@ -36,25 +98,115 @@ int64_t signed_rank_cut(size_t count)
 		for (size_t sum = 0; sum < rank && sum <= highest; sum++)
 			chance[sum] /= 2;
 	}
-	double tail = chance[0];
+	double reached = chance[0];
 
-	while (tail <= TAIL)
-		tail += chance[++cut + 1];
+	while (reached <= tail) {
+		cut++;
+		reached += chance[cut + 1];
+	}
 	return cut;
 }
 
-struct ratio ratio_estimate(const double *ratios, size_t count)
+int64_t signed_rank_cut(size_t count, double tail)
 {
-	auto_free double *means = must_alloc(count * (count + 1) / 2, sizeof(*means));
-	int64_t cut = signed_rank_cut(count);
+	if (count <= MOST_EXACT_RANKS)
+		return exact_cut(count, tail);
+	double ranks = (double)count;
+	double mean = ranks * (ranks + 1) / 4;
+	double deviation = sqrt(mean * (2 * ranks + 1) / 6);
+
+	return (int64_t)floor(mean - normal_quantile(tail) * deviation - 0.5);
+}
+
+size_t fewest_pairs_for(size_t comparisons)
+{
+	/* The widest interval misses only when every pair falls on one side. */
+	return (size_t)ceil(log2(2 * (double)comparisons / PROMISED_ERROR));
+}
+
+/* Each value is paired with itself too. */
+static size_t count_means_up_to(const double *sorted, size_t count, double limit)
+{
 	size_t total = 0;
+	size_t end = count;
+
+	for (size_t i = 0; i < end; i++) {
+		while (end > i && (sorted[i] + sorted[end - 1]) / 2 > limit)
+			end--;
+		total += end - i;
+	}
+	return total;
+}
+
+/* The mean of two values that has this place, from 0, among all such means. None is stored. */
+static double mean_at(const double *sorted, size_t count, size_t place)
+{
+	double low = sorted[0];
+	double high = sorted[count - 1];
+
+	if (count_means_up_to(sorted, count, low) > place)
+		return low;
+	for (int step = 0; step < BISECTIONS; step++) {
+		double middle = (low + high) / 2;
+
+		if (count_means_up_to(sorted, count, middle) > place)
+			high = middle;
+		else
+			low = middle;
+	}
+	return high;
+}
+
+struct ratio ratio_estimate(const double *ratios, size_t count, size_t comparisons)
+{
+	struct ratio ratio = {NAN, NAN, NAN};
+	size_t means = count * (count + 1) / 2;
+
+	if (!count)
+		return ratio;
+	auto_free double *logs = must_alloc(count, sizeof(*logs));
 
 	for (size_t i = 0; i < count; i++)
-		for (size_t j = i; j < count; j++)
-			means[total++] = log(ratios[i] * ratios[j]) / 2;
-	double estimate = exp(median(means, total));
+		logs[i] = log(ratios[i]);
+	qsort(logs, count, sizeof(*logs), ascending);
+	double lower_middle = mean_at(logs, count, (means - 1) / 2);
+	double upper_middle = mean_at(logs, count, means / 2);
 
-	if (cut < 0)
-		return (struct ratio){estimate, NAN, NAN};
-	return (struct ratio){estimate, exp(means[cut]), exp(means[total - 1 - (size_t)cut])};
+	ratio.estimate = exp((lower_middle + upper_middle) / 2);
+	if (count < fewest_pairs_for(comparisons))
+		return ratio;
+	double error = fmin(AIMED_ERROR, AIMED_ERROR_OF_SEVERAL / (double)comparisons);
+	int64_t cut = signed_rank_cut(count, error / 2);
+	size_t left_out = (size_t)MAX(cut, 0);
+
+	ratio.low = exp(mean_at(logs, count, left_out));
+	ratio.high = exp(mean_at(logs, count, means - 1 - left_out));
+	return ratio;
+}
+
+struct ratio ratio_inverse(struct ratio ratio)
+{
+	return (struct ratio){1 / ratio.estimate, 1 / ratio.high, 1 / ratio.low};
+}
+
+enum direction ratio_direction(struct ratio ratio)
+{
+	if (ratio.low > 1)
+		return DIRECTION_ROSE;
+	if (ratio.high < 1)
+		return DIRECTION_FELL;
+	return DIRECTION_UNSURE;
+}
+
+double ratio_data_factor(struct ratio ratio)
+{
+	double half_width = log(ratio.high / ratio.low) / 2;
+	double difference = fmax(fabs(log(ratio.estimate)), log(NOTABLE_RATIO));
+
+	if (!isfinite(half_width))
+		return NAN;
+	if (ratio.high < NOTABLE_RATIO && ratio.low > 1 / NOTABLE_RATIO)
+		return 1;
+	/* An interval narrows with the root of the amount of data. */
+	return fmax(pow(POWER_MARGIN * half_width / difference, 2), 2);
 }

@@ -5,6 +5,7 @@
 #include "cpuset/guardian.h"
 #include "cpuset/teardown.h"
 #include "machine/describe.h"
+#include "machine/settings.h"
 #include "session/housing.h"
 #include "session/placing.h"
 #include "session/privilege.h"
@@ -173,6 +174,35 @@ int isolate_set_up(struct session *session, struct error *error)
 	}
 	isolate_unlock(session);
 	return status;
+}
+
+static void set_our_tune(struct spec *spec, const char *tune)
+{
+	for_each_item(partition, spec) {
+		if (!is_ours(partition))
+			continue;
+		notes_free(&partition->machine.tunes);
+		notes_add(&partition->machine.tunes, TUNES_NONE);
+		if (tune)
+			notes_add(&partition->machine.tunes, "%s", tune);
+	}
+}
+
+int isolate_retune(struct session *session, const char *tune, struct error *error)
+{
+	auto_state struct state state = STATE_CLOSED;
+	auto_convergence struct convergence convergence = {0};
+	auto_spec struct spec spec = {0};
+
+	if (state_open(&state, JOURNAL_WRITE, &session->notes, error) < 0)
+		return -1;
+	state_surviving_spec(&state, &spec);
+	const struct partition *worker = spec_find(&spec, session->worker->name);
+
+	if (!worker || !is_ours(worker))
+		return fail(error, "partition %s was torn down.", session->worker->name);
+	set_our_tune(&spec, tune);
+	return converge(&state, &spec, &convergence, error);
 }
 
 int isolate_tear_down(struct session *session, struct error *error)

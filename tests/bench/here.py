@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from bench import explaining
+from bench import comparing, explaining
 from bench.figures import missed, output, show
 from support import BUILD, PROGRAM, ROOT
 
@@ -117,6 +117,19 @@ def placement(_):
     show("exclusive p99 over free p99", p99["exclusive"] / p99["free"], 0.2)
 
 
+def compare(folder):
+    comparing.run(folder)
+
+
+def verdicts(_):
+    columns = ["100 samples", "1,000 samples", "10,000 samples", "stopped pairs", "8 tunes"]
+    for line in output(BUILD / "bench/verdicts").splitlines():
+        shape, *rates, found = line.split("\t")
+        for column, rate in zip(columns, rates):
+            show(f"{shape}, {column}: false changes, %", float(rate), 5)
+        show(f"{shape}: a doubled p99 is found, %", float(found))
+
+
 def setup(_):
     for options in (["--kernel", "6.12"], ["--kernel", "6.1", "--cgroup", "v1"]):
         if subprocess.run([ROOT / "tests/guest/boot.sh", BUILD / "guest/payload.tar", *options,
@@ -149,7 +162,8 @@ def quiet(_):
             missed.append("quiet")
 
 
-every = [spin, wake, causes, explain, memory, reading, control, placement, setup, keep, quiet]
+every = [spin, wake, causes, explain, memory, reading, control, placement, compare, verdicts,
+         setup, keep, quiet]
 with tempfile.TemporaryDirectory() as scratch:
     for benchmark in every:
         if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:

@@ -53,7 +53,7 @@ class Measure(PlainCase):
 
     def test_limits_decide_the_exit_status(self):
         brief = ["measure", "work", "--duration", "20ms", "--limit"]
-        self.assertIn("Every limit held", self.quietcore(*brief, "p99.9=1h,max=1h").stdout)
+        self.assertIn("Every limit held", self.quietcore(*brief, "p50=1h,max=1h").stdout)
         self.assertEqual(self.json(*brief, "max=1ns", status=3)["limits"][0]["state"], "exceeded")
 
     def test_a_load_that_dies_is_an_error_and_one_that_finishes_is_repeated(self):

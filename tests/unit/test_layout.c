@@ -193,19 +193,33 @@ TEST(pairs_of_each_kind)
 	assert_cpus(four, "25,27,29,31");
 }
 
+static int note_turn(void *context, struct turn turn, double *figure, struct error *error)
+{
+	char *order = context;
+
+	(void)error;
+	order[strlen(order)] = (char)('0' + turn.side);
+	*figure = 1;
+	return 1;
+}
+
+static int set_no_partition(void *context, bool up, struct error *error)
+{
+	(void)context, (void)up, (void)error;
+	return 0;
+}
+
 TEST(scenarios_alternate_with_one_change_of_partition)
 {
 	static const char *const expected[] = {"0123123023013012", "0121203333201012"};
 
 	for (int together = 0; together < 2; together++) {
-		struct schedule schedule;
-		char order[17] = "";
+		struct placement_plan plan = {.with_isolated = true, .rounds = 4};
+		struct error error;
+		char order[64] = "";
 
-		placement_schedule(4, true, together, &schedule);
-		assert_int_equal(schedule.count, 16);
-		for (size_t i = 0; i < schedule.count; i++)
-			order[i] = (char)('0' + schedule.items[i].scenario);
-		free(schedule.items);
+		plan.set_partition = together ? set_no_partition : NULL;
+		assert_int_equal(placement_alternate(&plan, note_turn, order, &error), 1);
 		assert_string_equal(order, expected[together]);
 	}
 }

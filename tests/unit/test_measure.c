@@ -2,17 +2,12 @@
 #include "kernel_names.h"
 #include "measure/counters.h"
 #include "measure/measure.h"
+#include "noise.h"
 #include "result/percentile.h"
 #include "result/result.h"
-#include "result/statistics.h"
 #include "unit.h"
 
 #include <math.h>
-
-static double uniform(uint64_t *seed)
-{
-	return ((double)random_below(seed, 1 << 30) + 0.5) / (1 << 30);
-}
 
 TEST(buckets_tile_every_value_within_one_percent)
 {
@@ -86,46 +81,22 @@ TEST(counted_passes_give_only_a_bound)
 	assert_int_equal(json_object_size(json_object_get(entry, "bounds")), 2);
 }
 
-/* Counted in whole numbers: the largest sum that at most 1 in 40 of the 2^n signings stay within.
- */
-TEST(signed_rank_cuts_are_exact)
+TEST(the_live_view_needs_nothing_but_the_feed)
 {
-	static const int table[][2] = {{5, -1},	    {6, 0},	 {10, 8},   {20, 52},
-				       {30, 137},   {50, 434},	 {61, 672}, {100, 1955},
-				       {200, 8444}, {500, 56290}};
+	auto_free struct probe *probe = must(aligned_alloc(64, sizeof(*probe)));
+	auto_free struct series *shown = must_alloc(1, sizeof(*shown));
+	int64_t taken = 0;
 
-	for (size_t i = 0; i < COUNT_OF(table); i++)
-		assert_int_equal(signed_rank_cut((size_t)table[i][0]), table[i][1]);
-}
-
-TEST(a_ratio_with_a_known_answer)
-{
-	const double ratios[] = {1, 2, 4, 8, 16, 32};
-	struct ratio ratio = ratio_estimate(ratios, 6);
-
-	assert_near(ratio.estimate, sqrt(32), 1e-9);
-	assert_near(ratio.low, 1, 1e-9);
-	assert_near(ratio.high, 32, 1e-9);
-	assert_true(isnan(ratio_estimate(ratios, 5).low));
-}
-
-TEST(the_interval_covers_the_truth_despite_wild_trials)
-{
-	uint64_t seed = 7;
-	int covered = 0;
-
-	for (int run = 0; run < 1000; run++) {
-		double ratios[20];
-
-		for (size_t i = 0; i < COUNT_OF(ratios); i++) /* Cauchy noise, clipped */
-			ratios[i] =
-				1.47 *
-				exp(fmax(fmin(0.03 * tan(M_PI * (uniform(&seed) - 0.5)), 3), -3));
-		struct ratio ratio = ratio_estimate(ratios, COUNT_OF(ratios));
-
-		covered += ratio.low <= 1.47 && ratio.high >= 1.47;
+	memset(probe, 0, sizeof(*probe));
+	for (int64_t number = 1; number <= 3000; number++) {
+		probe_record(probe, (struct queued_stall){number, number, 0});
+		memset(&probe->series, 0, sizeof(probe->series));
+		if (number == 500 || number == 1000 || number == 3000)
+			feed_take(&probe->feed, &taken, shown);
 	}
-	assert_in_range(covered, 935, 970);
+	assert_int_equal(series_totals(shown).count, 1000 + FEED_LENGTH);
+	assert_int_equal(series_totals(shown).max, 3000);
+	assert_int_equal(offsetof(struct probe, feed) % 64, 0);
 }
 
 TEST(a_multiplexed_counter_is_scaled)
@@ -206,7 +177,6 @@ TEST(the_chase_visits_every_line_once)
 RUN_TESTS(CASE(buckets_tile_every_value_within_one_percent),
 	  CASE(percentiles_match_a_sort_from_a_nanosecond_to_an_hour),
 	  CASE(no_spike_is_lost_however_long_the_run), CASE(counted_passes_give_only_a_bound),
-	  CASE(signed_rank_cuts_are_exact), CASE(a_ratio_with_a_known_answer),
-	  CASE(the_interval_covers_the_truth_despite_wild_trials),
-	  CASE(a_multiplexed_counter_is_scaled), CASE(a_hybrid_cpu_is_counted_on_each_kind_of_core),
+	  CASE(the_live_view_needs_nothing_but_the_feed), CASE(a_multiplexed_counter_is_scaled),
+	  CASE(a_hybrid_cpu_is_counted_on_each_kind_of_core),
 	  CASE(the_fair_server_takes_over_from_throttling), CASE(the_chase_visits_every_line_once))

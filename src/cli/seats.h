@@ -1,0 +1,18 @@
+/* The CPUs for a measured program and its load: in the partitions, or with plain affinity. */
+#pragma once
+
+#include "session/describe.h"
+
+struct seats {
+	cpus_t *cpus, *mems;
+	cpus_t *load_cpus, *load_mems;
+	bool inside; /* the worker partition */
+	struct binding binding, load_binding;
+};
+
+/* Opens the session, whose uses_load says whether there is a load, and chooses. */
+int seats_choose(struct seats *seats, struct session *session, struct error *error);
+/* Records in a result where it was measured. */
+void result_describe_seats(json_t *result, const struct seats *seats,
+			   const struct session *session);
+void seats_free(struct seats *seats);

@@ -1,0 +1,46 @@
+/* The one runner of trials: round after round, each side once, so that drift hits all alike. */
+#pragma once
+
+#include "base/error.h"
+#include "result/statistics.h"
+
+struct turn {
+	size_t side;
+	size_t round;
+	double fraction; /* of the work that is done */
+};
+
+/* Runs one trial and sets its figure. 1 when it has run, 0 if it was stopped, -1 on failure. */
+typedef int trial_function(void *context, struct turn turn, double *figure, struct error *error);
+
+struct alternation {
+	size_t sides; /* each is compared with side 0 */
+	trial_function *trial;
+	void *context;
+	uint64_t seed;	    /* of each round's order */
+	bool rotates;	    /* instead, each round starts one side further on */
+	size_t first_round; /* its number, where this carries on from earlier rounds */
+	size_t most_rounds;
+	int64_t budget_ns;	   /* no round starts later; 0 for no limit */
+	size_t rounds_past_budget; /* this many run all the same */
+	/* It ends once side 1's interval spans less than this share of its ratio; 0 for never. */
+	double tight_width;
+	size_t rounds_before_tight;
+};
+
+struct rounds {
+	size_t sides;
+	size_t count; /* of whole rounds */
+	struct {
+		double *items; /* by round, then side */
+		size_t count;
+	} figures;
+	bool converged, interrupted;
+};
+
+int alternation_run(const struct alternation *alternation, struct rounds *rounds,
+		    struct error *error);
+/* Of a side over side 0. Its interval allows for all the sides. */
+struct ratio rounds_ratio(const struct rounds *rounds, size_t side);
+void rounds_free(struct rounds *rounds);
+#define auto_rounds CLEANUP(rounds_free)

@@ -1,0 +1,112 @@
+#include "render/tables.h"
+#include "result/change.h"
+#include "result/compare.h"
+#include "result/percentile.h"
+
+#include <math.h>
+
+static struct short_text format_change(double ratio)
+{
+	struct short_text text = {"unknown"};
+
+	if (!isnan(ratio))
+		snprintf(text.text, sizeof(text.text), "%+.*f%%", ratio < 10 ? 1 : 0,
+			 (ratio - 1) * 100);
+	return text;
+}
+
+/* Two cells: the change, and its interval. */
+static void ratio_cells(struct table *table, struct ratio ratio)
+{
+	table_cell(table, "%s", format_change(ratio.estimate).text);
+	if (isnan(ratio.low) && isnan(ratio.high))
+		table_cell(table, "none");
+	else if (isnan(ratio.high))
+		table_cell(table, "at least %s", format_change(ratio.low).text);
+	else if (isnan(ratio.low))
+		table_cell(table, "at most %s", format_change(ratio.high).text);
+	else
+		table_cell(table, "%s to %s", format_change(ratio.low).text,
+			   format_change(ratio.high).text);
+}
+
+void table_of_changes(const json_t *result, struct table *table)
+{
+	const char *title = "Change from the first file, as seen";
+
+	if (result_is(result, "placement"))
+		return;
+	table_start(table, title, "<series|min|p50|p99|p99.9|max");
+	for_each_member(change, json_object_get(result, "changes")) {
+		const json_t *ratios = json_object_get(change, "ratio");
+
+		table_row(table, json_get_text(change, "after"));
+		for (size_t i = 0; i < COUNT_OF(summary_statistics); i++)
+			table_cell(
+				table, "%s",
+				format_change(json_get_number(ratios, summary_statistics[i])).text);
+	}
+}
+
+void table_of_intervals(const json_t *result, struct table *table)
+{
+	table_start(table, "Which changes are sure",
+		    "<series|<figure|change|95% interval|<verdict");
+	for_each_member(change, json_object_get(result, "changes")) {
+		if (!json_object_get(change, "intervals"))
+			continue;
+		for (const struct statistic *each = percentile_statistics; each->name; each++) {
+			struct ratio ratio = change_ratio(change, each->name);
+
+			table_row(table, json_get_text(change, "after"));
+			table_cell(table, "%s", each->name);
+			ratio_cells(table, ratio);
+			table_cell(table, "%s", direction_name(ratio_direction(ratio)));
+		}
+	}
+}
+
+void table_of_commands(const json_t *result, struct table *table)
+{
+	table_start(table, "The median run",
+		    "<command|wall time|CPU time|runs|disturbed|migrations");
+	for_each_member(series, result_series(result)) {
+		if (!json_object_get(series, "disturbed_runs"))
+			continue;
+		table_series_row(table, series);
+		table_cell(table, "%s", READING_TEXT(series, "p50"));
+		table_time_cell(table, json_object_get(series, "cpu_ns"), "p50");
+		table_count_cell(table, series, "samples");
+		table_count_cell(table, series, "disturbed_runs");
+		table_count_cell(table, series, "migrations");
+	}
+}
+
+void table_of_command_ratios(const json_t *result, struct table *table)
+{
+	if (!result_is(result, "compare"))
+		return;
+	table_start(table, "From A to B", "<figure|change|95% interval");
+	table_row(table, "wall time");
+	ratio_cells(table, ratio_from_json(json_object_get(result, "ratio")));
+	table_row(table, "CPU time");
+	ratio_cells(table, ratio_from_json(json_object_get(result, "cpu_ratio")));
+}
+
+void table_of_tunes(const json_t *result, struct table *table)
+{
+	table_start(table, "Each tune against none", "<tune|<verdict|change|95% interval|<why");
+	for_each_member(tune, json_object_get(result, "tunes")) {
+		const json_t *ratio = json_object_get(tune, "ratio");
+
+		table_row(table, json_get_text(tune, "name"));
+		table_cell(table, "%s", json_get_text(tune, "verdict"));
+		if (json_is_object(ratio)) {
+			ratio_cells(table, ratio_from_json(ratio));
+		} else {
+			table_cell(table, "-");
+			table_cell(table, "-");
+		}
+		table_cell(table, "%s", json_get_text(tune, "reason"));
+	}
+}

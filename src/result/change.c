@@ -1,0 +1,128 @@
+#include "result/change.h"
+
+#include "result/dependence.h"
+#include "result/percentile.h"
+
+#include <math.h>
+
+/* Below the 5% that is promised, as the dependence is itself an estimate. */
+#define ERROR 0.04
+/* Independent samples beyond a percentile that give it a useful interval. */
+#define USEFUL_BEYOND 20
+
+/* Where a percentile was seen, and where the one behind the samples may lie. */
+struct whereabouts {
+	double seen_low, seen_high;
+	double lowest, highest; /* 0 and infinity where the samples set no bound */
+	double independent_beyond;
+};
+
+/* An interval from order statistics. The arcsine makes a share's error the same everywhere. */
+static struct whereabouts locate(const json_t *series, double percent, double dependence,
+				 double deviations)
+{
+	double samples = series_histogram_total(series);
+	double independent = samples / dependence;
+	double beyond = 1 - percent / 100;
+	double angle = asin(sqrt(beyond));
+	double margin = deviations / (2 * sqrt(independent));
+	double fewest_beyond = pow(sin(fmax(angle - margin, 0)), 2);
+	double fewest_within = pow(cos(fmin(angle + margin, M_PI_2)), 2);
+	struct bucket seen = series_bucket_at(series, percentile_rank(samples, percent));
+	struct whereabouts found = {
+		.seen_low = fmax(seen.low, 1),
+		.seen_high = fmax(seen.high, 1),
+		.highest = INFINITY,
+		.independent_beyond = independent * beyond,
+	};
+
+	if (fewest_within * independent >= 1) {
+		double rank = floor(fewest_within * samples);
+
+		found.lowest = fmax(series_bucket_at(series, rank).low, 1);
+	}
+	if (fewest_beyond * independent >= 1) {
+		double rank = samples + 1 - floor(fewest_beyond * samples);
+
+		found.highest = fmax(series_bucket_at(series, rank).high, 1);
+	}
+	return found;
+}
+
+/* The two errors are independent, so they add up as a root of squares. */
+static double least_ratio(const struct whereabouts *over, const struct whereabouts *under)
+{
+	double error =
+		hypot(log(over->seen_low / over->lowest), log(under->highest / under->seen_high));
+
+	if (!isfinite(error))
+		return NAN;
+	return over->seen_low / under->seen_high / exp(error);
+}
+
+struct percentile_change percentile_change_of(const json_t *before, const json_t *after,
+					      double percent, size_t comparisons)
+{
+	struct percentile_change change = {{NAN, NAN, NAN}, NAN};
+
+	if (series_histogram_total(before) == 0 || series_histogram_total(after) == 0)
+		return change;
+	/* One series may by luck have missed the long spells that the other shows. */
+	double dependence =
+		fmax(series_dependence(before, percent), series_dependence(after, percent));
+	double deviations = normal_quantile(ERROR / 2 / (double)comparisons);
+	struct whereabouts old = locate(before, percent, dependence, deviations);
+	struct whereabouts new = locate(after, percent, dependence, deviations);
+	double scarcest = fmin(old.independent_beyond, new.independent_beyond);
+
+	change.ratio.estimate = readings_ratio(series_percentile(before, percent),
+					       series_percentile(after, percent));
+	change.ratio.low = least_ratio(&new, &old);
+	change.ratio.high = 1 / least_ratio(&old, &new);
+	if (isnan(change.ratio.low) || isnan(change.ratio.high))
+		change.data_factor = fmax(USEFUL_BEYOND / scarcest, 2);
+	else if (!isnan(change.ratio.estimate))
+		change.data_factor = ratio_data_factor(change.ratio);
+	return change;
+}
+
+const char *direction_name(enum direction direction)
+{
+	static const char *const names[] = {
+		[DIRECTION_UNSURE] = "cannot tell",
+		[DIRECTION_ROSE] = "rose",
+		[DIRECTION_FELL] = "fell",
+	};
+
+	return names[direction];
+}
+
+json_t *ratio_to_json(struct ratio ratio)
+{
+	json_t *object = json_object();
+
+	json_put(object, "estimate", json_figure(ratio.estimate));
+	json_put(object, "low", json_figure(ratio.low));
+	json_put(object, "high", json_figure(ratio.high));
+	return object;
+}
+
+struct ratio ratio_from_json(const json_t *object)
+{
+	return (struct ratio){
+		.estimate = json_get_number(object, "estimate"),
+		.low = json_get_number(object, "low"),
+		.high = json_get_number(object, "high"),
+	};
+}
+
+json_t *percentile_change_json(struct percentile_change change)
+{
+	enum direction direction = ratio_direction(change.ratio);
+	bool wants_data = direction == DIRECTION_UNSURE && change.data_factor > 1;
+	json_t *object = ratio_to_json(change.ratio);
+
+	json_put(object, "change", json_string(direction_name(direction)));
+	json_put(object, "more_data", json_figure(wants_data ? ceil(change.data_factor) : NAN));
+	return object;
+}

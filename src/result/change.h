@@ -1,0 +1,26 @@
+/* Whether a percentile really differs between two series. */
+#pragma once
+
+#include "base/json.h"
+#include "result/statistics.h"
+
+/* p50, p99 and p99.9: the statistics that have an interval. */
+#define STATISTICS_WITH_INTERVALS 3
+
+struct percentile_change {
+	struct ratio ratio; /* after over before */
+	double data_factor; /* as ratio_data_factor, with or without an interval; NaN if none helps
+			     */
+};
+
+/* comparisons is how many such changes the verdict may pick from. */
+struct percentile_change percentile_change_of(const json_t *before, const json_t *after,
+					      double percent, size_t comparisons);
+
+/* "rose", "fell" or "cannot tell". */
+const char *direction_name(enum direction direction);
+/* An object with estimate, low and high. */
+json_t *ratio_to_json(struct ratio ratio);
+struct ratio ratio_from_json(const json_t *object);
+/* The same with change, and where that is unsure more_data. */
+json_t *percentile_change_json(struct percentile_change change);

@@ -1,0 +1,152 @@
+"""What report, --limit and --max-change may claim."""
+import csv
+import json
+import random
+import signal
+import time
+
+from cli.plain import PlainCase
+from support import DATA, PROGRAM, Case
+
+
+def saved(name):
+    return json.loads((DATA / "results" / name).read_text())
+
+
+class VerdictCase(Case):
+    def samples(self, name, values):
+        return self.write(name, "ns\n" + "".join(f"{value:.0f}\n" for value in values))
+
+    def noise(self, name, count, factor=1.0, spread=0.5):
+        source = random.Random(name)
+        return self.samples(name, [factor * source.lognormvariate(10, spread)
+                                   for _ in range(count)])
+
+
+class Changes(VerdictCase):
+    def test_noise_cannot_be_told_apart_and_asks_for_more(self):
+        result = self.json("report", self.noise("a", 1000), self.noise("b", 1000))
+        self.assertRegex(result["verdict"], r"^Cannot tell .* About \d+ times as many samples")
+        intervals = result["changes"][0]["intervals"]
+        self.assertEqual({each["change"] for each in intervals.values()}, {"cannot tell"})
+        self.assertTrue(intervals["p50"]["low"] < 1 < intervals["p50"]["high"])
+        self.assertEqual([intervals[name]["low"] for name in ("min", "p99.9", "max")], [None] * 3)
+        self.assertIn("too few", intervals["p99.9"]["reason"])
+
+    def test_a_real_change_has_its_interval(self):
+        files = self.noise("a", 10000), self.noise("b", 10000, 2)
+        for order, word in ((files, "rose"), (files[::-1], "fell")):
+            self.assertRegex(self.json("report", *order)["verdict"],
+                             rf"{word} by a factor of [12]\.\d\d \(95% interval 1\.\d\d to 2\.")
+
+    def test_the_headline_is_the_worst_news(self):
+        calm = [10000] * 10000
+        stalled = [500e6 if place % 500 == 0 else 5000 for place in range(10000)]
+        files = self.samples("a", calm), self.samples("b", stalled)
+        self.assertRegex(self.json("report", *files)["verdict"], r"^[^:]*p99\.9.*500 ms.* fell")
+        self.assertRegex(self.json("report", files[1])["verdict"], r"500 ms.*99%")
+        spin = saved("spin.json")
+        spin["series"][0]["lost_share"] = 0.94
+        path = self.write("spin", json.dumps(spin))
+        for files in ([path], [DATA / "results/spin.json", path]):
+            self.assertRegex(self.json("report", *files)["verdict"], r"^\S* ?cpu\d lost 94%")
+
+    def test_max_change_fails_only_a_sure_regression(self):
+        before = self.noise("before", 200000, spread=0.05)
+        for count, factor, state, status in [(200000, 1.2, "exceeded", 3), (200000, 1, "held", 0),
+                                             (200000, 0.5, "held", 0), (3, 1.2, "unknown", 0)]:
+            after = self.noise("after", count, factor, spread=0.05)
+            result = self.json("report", before, after, "--max-change", "5%", status=status)
+            self.assertEqual(result["max_change"], {"limit": 0.05, "state": state})
+        self.refused(["report", before, "--max-change", "5%"], "two files")
+        for text in ("5", "-5%", "nan%", "0x5%", "5%%"):
+            self.refused(["report", before, before, "--max-change", text], "not a percentage")
+
+    def test_a_file_without_order_says_what_is_assumed(self):
+        notes = self.json("report", DATA / "cyclictest.json", DATA / "cyclictest.hist")["notes"]
+        self.assertIn("cyclictest.json does not keep the order", " ".join(notes))
+
+    def test_only_tunes_in_force_differ(self):
+        for name, asked, in_force in [("a", "none", []), ("b", "governor", []),
+                                      ("c", "mce", ["mce"])]:
+            result = saved("work.json")
+            result["settings"]["tune"], result["machine"]["tunes"] = asked, in_force
+            self.write(name, json.dumps(result))
+        self.assertEqual(self.json("report", "a", "b")["differences"], [])
+        self.assertRegex(self.quietcore("report", "a", "c").stdout, r"\ntunes +none +mce\n")
+
+    def test_each_file_keeps_its_isolation(self):
+        for name in ("own", "machine"):
+            self.write(name, json.dumps(dict(saved("work.json"), isolation=name)))
+        self.quietcore("report", "own", "machine", "--output", "o.csv", "--output", "o.prom")
+        rows = csv.DictReader((self.folder / "o.csv").read_text().splitlines())
+        self.assertEqual([row["isolation"] for row in rows], ["own", "machine"])
+        self.assertRegex((self.folder / "o.prom").read_text(),
+                         r'series="machine: cpu\d",kind="report",isolation="machine"')
+
+    def test_series_are_matched_by_name_among_thousands(self):
+        series = [{"name": f"s{place}", "samples": 1, "latency_ns": {"max": 1 + place}}
+                  for place in range(8000)]
+        for name, order in (("a", series), ("b", series[::-1])):
+            self.write(name, json.dumps({"schema": 1, "kind": "samples", "series": order}))
+        result = self.json("report", "a", "b")
+        self.assertEqual([change["ratio"]["max"] for change in result["changes"]], [1] * 8000)
+        self.assertLess(len(result["notes"]), 20)
+
+    def test_markdown_keeps_users_text_as_text(self):
+        result = saved("work.json")
+        result["series"][0]["name"] = "a|b <img> [x](y) *z* @me\n`"
+        self.quietcore("report", self.write("r", json.dumps(result)), "--output", "o.md")
+        rows = [line for line in (self.folder / "o.md").read_text().splitlines() if line[:1] == "|"]
+        self.assertEqual({row.replace("\\|", "").count("|") for row in rows[:3]}, {8})
+        self.assertIn(r"| a\|b \<img\> \[x\](y) \*z\* \@&#8288;me\\n\` |", rows[2])
+
+
+class Limits(VerdictCase):
+    def check(self, path, limit):
+        done = self.quietcore("report", path, "--limit", limit, "--json", status=None)
+        check = json.loads(done.stdout)["limits"][0]
+        self.assertEqual(done.returncode, 0 if check["state"] == "held" else 3)
+        return check["state"], check["reason"]
+
+    def test_a_percentile_needs_a_sample_beyond_it(self):
+        path = self.samples("ten", range(1, 11))
+        self.assertEqual(self.check(path, "p90=1s"), ("held", None))
+        self.assertEqual(self.check(path, "p100=1s"), ("held", None))
+        self.assertEqual(self.check(path, "p99.99=5ns"), ("exceeded", None))
+        self.assertRegex(" ".join(self.check(path, "p99.99=1s")), "^unknown .*too few")
+
+    def test_a_limit_inside_the_deciding_bucket(self):
+        path = self.samples("three", [1000, 1003000, 9000000])  # its bucket: 999,424 to 1,003,519
+        self.assertEqual([self.check(path, f"p50={ns}ns")[0]
+                          for ns in (999423, 999424, 1002000, 1003519)],
+                         ["exceeded", "unknown", "unknown", "held"])
+
+    def test_a_run_that_was_cut_short_holds_nothing(self):
+        path = self.write("short", json.dumps(dict(saved("work.json"), interrupted=True)))
+        self.assertEqual(self.check(path, "max=1h"), ("unknown", "the run was cut short"))
+        self.assertEqual(self.check(path, "max=1ns"), ("exceeded", None))
+        both = self.json("report", DATA / "results/work.json", path, "--limit", "max=1h", status=3)
+        self.assertEqual([check["state"] for check in both["limits"]], ["held", "unknown"])
+
+
+class Measured(PlainCase):
+    def test_a_frozen_meter_fails_its_limit(self):
+        wake = self.start(PROGRAM, "measure", "wake", "--interval", "100us", "--duration", "1h",
+                          "--limit", "p99=200ms", "--json")
+        sampler = self.sampler_of(wake)
+        self.call("kill", f"-{signal.SIGSTOP.value}", sampler)
+        time.sleep(1)
+        self.call("kill", f"-{signal.SIGCONT.value}", sampler)
+        result = self.interrupt(wake, status=3)
+        series, check = result["series"][0], result["limits"][0]
+        self.assertEqual(check["state"], "exceeded")
+        self.assertEqual(check["value_ns"], series["corrected_latency_ns"]["p99"])
+        self.assertLess(series["latency_ns"]["p99"], check["value_ns"] / 2)
+        self.assertIn("missed periods", result["verdict"])
+
+    def test_placement_with_few_samples_cannot_tell(self):
+        for samples in (1, 4):
+            result = self.json("experiment", "placement", "--samples", samples, "--rounds", "1")
+            self.assertRegex(result["verdict"], "^Cannot tell .* times as many samples")
+            self.assertIsNone(result["changes"][0]["intervals"]["p99"]["low"])

@@ -1,0 +1,202 @@
+/* Seeded samples in the shapes that latencies have, for the tests and the benchmark of verdicts. */
+#pragma once
+
+#include "base/alloc.h"
+#include "base/random.h"
+#include "experiment/alternation.h"
+#include "result/compare.h"
+#include "result/percentile.h"
+
+#include <math.h>
+
+#define USUAL_NS 50000
+
+struct shape {
+	const char *name;
+	double spread;	    /* of the logarithm */
+	double memory;	    /* the correlation of neighbours */
+	double slow_share;  /* of a second hump, 5 times slower */
+	double slow_length; /* of a spell in it, on average; 0 if it comes at random */
+	double grain_ns;    /* that the samples are rounded to */
+};
+
+static const struct shape shapes[] = {
+	{"skewed", 0.5, 0, 0, 0, 1},
+	{"very skewed", 1, 0, 0, 0, 1},
+	{"rounded", 0.3, 0, 0, 0, 10000},
+	{"two equal humps", 0.1, 0, 0.5, 0, 1},
+	{"a hump at p99", 0.1, 0, 0.01, 0, 1},
+	{"autocorrelated 0.9", 0.5, 0.9, 0, 0, 1},
+	{"autocorrelated 0.95", 0.5, 0.95, 0, 0, 1},
+	{"autocorrelated 0.99", 0.5, 0.99, 0, 0, 1},
+	{"slow spells of 20", 0.1, 0, 0.05, 20, 1},
+};
+
+struct noise {
+	const struct shape *shape;
+	uint64_t *seed;
+	double level;
+	bool is_slow;
+};
+
+static inline double uniform(uint64_t *seed)
+{
+	return ((double)(random_next(seed) >> 11) + 0.5) * 0x1p-53;
+}
+
+static inline double normal(uint64_t *seed)
+{
+	double radius = sqrt(-2 * log(uniform(seed)));
+
+	return radius * cos(2 * M_PI * uniform(seed));
+}
+
+static inline struct noise noise_start(const struct shape *shape, uint64_t *seed)
+{
+	double level = normal(seed);
+
+	return (struct noise){shape, seed, level, uniform(seed) < shape->slow_share};
+}
+
+static inline double noise_next(struct noise *noise)
+{
+	const struct shape *shape = noise->shape;
+	double fresh = sqrt(1 - shape->memory * shape->memory);
+	double redrawn = 1;
+
+	if (shape->slow_length > 0)
+		redrawn = 1 / (shape->slow_length * (1 - shape->slow_share));
+	noise->level = shape->memory * noise->level + fresh * normal(noise->seed);
+	if (uniform(noise->seed) < redrawn)
+		noise->is_slow = uniform(noise->seed) < shape->slow_share;
+	double ns = USUAL_NS * exp(shape->spread * noise->level) * (noise->is_slow ? 5 : 1);
+
+	return round(ns / shape->grain_ns) * shape->grain_ns;
+}
+
+/* Samples above from_ns are multiplied by factor. */
+struct slowdown {
+	double from_ns, factor;
+};
+
+static inline json_t *noise_result(const struct shape *shape, uint64_t *seed, int64_t count,
+				   struct slowdown slowdown)
+{
+	auto_free struct series *series = must_alloc(1, sizeof(*series));
+	struct noise noise = noise_start(shape, seed);
+	json_t *result = result_new("samples");
+
+	for (int64_t number = 0; number < count; number++) {
+		double ns = noise_next(&noise);
+
+		series_record(series, number,
+			      llround(ns > slowdown.from_ns ? ns * slowdown.factor : ns));
+	}
+	result_add_series(result, "noise", series);
+	return result;
+}
+
+/* What report makes of two files of this shape. */
+static inline json_t *noise_report(const struct shape *shape, uint64_t *seed, int64_t count,
+				   struct slowdown slowdown)
+{
+	auto_json *results = json_array();
+
+	json_push(results, noise_result(shape, seed, count, (struct slowdown){0, 1}));
+	json_push(results, noise_result(shape, seed, count, slowdown));
+	return results_combine(results, (char *[]){"before", "after"});
+}
+
+static inline enum direction report_direction(const json_t *report, const char *statistic)
+{
+	const json_t *change = json_array_get(json_object_get(report, "changes"), 0);
+
+	return ratio_direction(change_ratio(change, statistic));
+}
+
+/* In how many of the tries any statistic was said to have changed, where none had. */
+static inline int count_false_changes(const struct shape *shape, int64_t samples, int tries)
+{
+	uint64_t seed = (uint64_t)samples;
+	int count = 0;
+
+	for (int try = 0; try < tries; try++) {
+		auto_json *report = noise_report(shape, &seed, samples, (struct slowdown){0, 1});
+		bool claims = false;
+
+		for (size_t i = 0; i < COUNT_OF(summary_statistics); i++)
+			claims |=
+				report_direction(report, summary_statistics[i]) != DIRECTION_UNSURE;
+		count += claims;
+	}
+	return count;
+}
+
+/* In how many a doubling of p99 was found, in 10,000 samples whose median stayed. */
+static inline int count_doublings_found(const struct shape *shape, int tries)
+{
+	struct slowdown doubling = {USUAL_NS * exp(shape->spread), 2};
+	uint64_t seed = 1;
+	int count = 0;
+
+	for (int try = 0; try < tries; try++) {
+		auto_json *report = noise_report(shape, &seed, 10000, doubling);
+
+		count += report_direction(report, "p99") == DIRECTION_ROSE;
+	}
+	return count;
+}
+
+struct noisy_trials {
+	struct noise noise;
+	double factor; /* of side 1 */
+};
+
+static inline int noisy_trial(void *context, struct turn turn, double *figure, struct error *error)
+{
+	struct noisy_trials *trials = context;
+
+	(void)error;
+	*figure = noise_next(&trials->noise) * (turn.side == 1 ? trials->factor : 1);
+	return 1;
+}
+
+/* In how many tries of this plan any side's interval missed the truth. */
+static inline int count_misses(const struct shape *shape, struct alternation plan, double factor,
+			       int tries)
+{
+	uint64_t seed = plan.sides;
+	int count = 0;
+
+	for (int try = 0; try < tries; try++) {
+		struct noisy_trials trials = {noise_start(shape, &seed), factor};
+		auto_rounds struct rounds rounds = {0};
+		struct error error;
+		bool misses = false;
+
+		plan.trial = noisy_trial;
+		plan.context = &trials;
+		plan.seed = random_next(&seed);
+		alternation_run(&plan, &rounds, &error);
+		for (size_t side = 1; side < plan.sides; side++) {
+			struct ratio ratio = rounds_ratio(&rounds, side);
+			double truth = side == 1 ? factor : 1;
+
+			misses |= ratio.low > truth * (1 + 1e-9) || ratio.high < truth * (1 - 1e-9);
+		}
+		count += misses;
+	}
+	return count;
+}
+
+/* As compare stops, but at a width that these shapes reach, so that the rule is what ends it. */
+static inline struct alternation stopping_plan(const struct shape *shape)
+{
+	return (struct alternation){.sides = 2,
+				    .most_rounds = 200,
+				    .tight_width = shape->spread * sqrt(1 - shape->memory),
+				    .rounds_before_tight = 12};
+}
+
+/* As experiment tune runs by default, with eight tunes. */
+static const struct alternation tuning_plan = {.sides = 9, .most_rounds = 12};
