@@ -60,6 +60,15 @@ static double least_ratio(const struct whereabouts *over, const struct whereabou
 	return over->seen_low / under->seen_high / exp(error);
 }
 
+/* One series may by luck have missed the long spells that the other shows, so the larger leads. */
+static double shared_dependence(const json_t *before, const json_t *after, double percent)
+{
+	double first = series_dependence(before, percent);
+	double second = series_dependence(after, percent);
+
+	return (3 * fmax(first, second) + fmin(first, second)) / 4;
+}
+
 struct percentile_change percentile_change_of(const json_t *before, const json_t *after,
 					      double percent, size_t comparisons)
 {
@@ -67,9 +76,7 @@ struct percentile_change percentile_change_of(const json_t *before, const json_t
 
 	if (series_histogram_total(before) == 0 || series_histogram_total(after) == 0)
 		return change;
-	/* One series may by luck have missed the long spells that the other shows. */
-	double dependence =
-		fmax(series_dependence(before, percent), series_dependence(after, percent));
+	double dependence = shared_dependence(before, after, percent);
 	double deviations = normal_quantile(ERROR / 2 / (double)comparisons);
 	struct whereabouts old = locate(before, percent, dependence, deviations);
 	struct whereabouts new = locate(after, percent, dependence, deviations);
