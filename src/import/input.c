@@ -3,86 +3,128 @@
 #include "base/alloc.h"
 #include "base/units.h"
 
+#include <iconv.h>
 #include <sys/stat.h>
 
-/* Characters beyond the first plane matter to no reader, and become '?'. */
-static char *put_unit(char *out, unsigned unit)
+static const struct mark {
+	const char *bytes;
+	size_t size;
+	const char *encoding;
+} marks[] = {
+	{"\xef\xbb\xbf", 3, NULL},	 {"\xff\xfe\0\0", 4, "UTF-32LE"},
+	{"\0\0\xfe\xff", 4, "UTF-32BE"}, {"\xff\xfe", 2, "UTF-16LE"},
+	{"\xfe\xff", 2, "UTF-16BE"},
+};
+
+static void drop_bytes(struct input *input, size_t count)
 {
-	if (unit >= 0xd800 && unit <= 0xdfff)
-		unit = '?';
-	if (unit >= 0x800) {
-		*out++ = (char)(0xe0 | unit >> 12);
-		*out++ = (char)(0x80 | (unit >> 6 & 0x3f));
-	} else if (unit >= 0x80) {
-		*out++ = (char)(0xc0 | unit >> 6);
-	}
-	*out++ = (char)(unit < 0x80 ? unit : 0x80 | (unit & 0x3f));
-	return out;
+	input->byte_count -= count;
+	memmove(input->bytes, input->bytes + count, input->byte_count);
 }
 
-static char *decode_utf16(struct input *input, const unsigned char *bytes, size_t size)
+static void take_mark(struct input *input)
 {
-	bool little = input->encoding == ENCODING_UTF16_LITTLE;
-	char *out = input->end;
-
-	for (size_t i = 0; i < size; i++) {
-		input->carried[input->carried_count++] = bytes[i];
-		if (input->carried_count < 2)
+	for (const struct mark *mark = marks; mark < marks + COUNT_OF(marks); mark++) {
+		if (input->byte_count < mark->size)
 			continue;
-		out = put_unit(out,
-			       (unsigned)input->carried[little] << 8 | input->carried[!little]);
-		input->carried_count = 0;
+		if (memcmp(input->bytes, mark->bytes, mark->size) != 0)
+			continue;
+		input->encoding = mark->encoding;
+		drop_bytes(input, mark->size);
+		return;
 	}
-	return out;
 }
 
-static int append(struct input *input, const unsigned char *bytes, size_t size, struct error *error)
+static int read_bytes(struct input *input, struct error *error)
 {
-	char *end = input->encoding == ENCODING_UTF8 ? mempcpy(input->end, bytes, size)
-						     : decode_utf16(input, bytes, size);
-	size_t added = (size_t)(end - input->end);
+	while (!input->ended && input->byte_count < sizeof(input->bytes)) {
+		char *free_part = input->bytes + input->byte_count;
+		size_t room = sizeof(input->bytes) - input->byte_count;
+		ssize_t got = TEMP_FAILURE_RETRY(read(input->fd, free_part, room));
 
-	if (memchr(input->end, '\0', added))
-		return fail_input(
-			error,
-			"it is not text: it holds a NUL byte. Save it as CSV or plain text.");
-	if (!input->after_return && !memchr(input->end, '\r', added))
-		input->end = end;
-	for (const char *byte = input->end; byte < end; byte++) {
+		if (got < 0)
+			return fail_input_errno(error, "it cannot be read");
+		input->byte_count += (size_t)got;
+		input->ended = got == 0;
+	}
+	return 0;
+}
+
+/* Moves *end past the text. Half a character stays in bytes, for the next read to complete. */
+static int decode(struct input *input, char **end, struct error *error)
+{
+	size_t room = (size_t)(input->buffer + sizeof(input->buffer) - 1 - *end);
+	size_t left = input->byte_count;
+	char *bytes = input->bytes;
+
+	if (!input->encoding) {
+		*end = mempcpy(*end, bytes, left);
+		input->byte_count = 0;
+		return 0;
+	}
+	iconv_t converter = iconv_open("UTF-8", input->encoding);
+
+	if ((intptr_t)converter == -1)
+		return fail_errno(error, "this system cannot convert %s", input->encoding);
+	size_t status = iconv(converter, &bytes, &left, end, &room);
+	bool can_be_completed = errno == EINVAL && !input->ended;
+
+	iconv_close(converter);
+	if (status == SIZE_MAX && !can_be_completed)
+		return fail_input(error,
+				  "it starts as %s, but is damaged or cut short. Save it again as "
+				  "UTF-8.",
+				  input->encoding);
+	drop_bytes(input, input->byte_count - left);
+	return 0;
+}
+
+/* Gives the new end. */
+static char *unify_line_ends(struct input *input, char *text, char *end)
+{
+	char *out = text;
+
+	if (!input->after_return && !memchr(text, '\r', (size_t)(end - text)))
+		return end;
+	for (const char *byte = text; byte < end; byte++) {
 		bool ends_pair = input->after_return && *byte == '\n';
 
 		input->after_return = *byte == '\r';
 		if (!ends_pair)
-			*input->end++ = (char)(input->after_return ? '\n' : *byte);
+			*out++ = (char)(input->after_return ? '\n' : *byte);
 	}
+	return out;
+}
+
+static int append_text(struct input *input, struct error *error)
+{
+	char *fresh = stamps_put_back(&input->stamps, input->end);
+	char *end = fresh;
+
+	if (decode(input, &end, error) < 0)
+		return -1;
+	if (memchr(fresh, '\0', (size_t)(end - fresh)))
+		return fail_input(
+			error,
+			"it is not text: it holds a NUL byte. Save it as CSV or plain text.");
+	end = unify_line_ends(input, fresh, end);
+	input->end = stamps_remove(&input->stamps, input->end, end, input->ended);
 	*input->end = '\0';
 	return 0;
 }
 
-static ssize_t read_fully(int fd, unsigned char *bytes, size_t size, struct error *error)
-{
-	size_t done = 0;
-
-	for (ssize_t got = 1; got > 0 && done < size; done += (size_t)got)
-		if ((got = TEMP_FAILURE_RETRY(read(fd, bytes + done, size - done))) < 0)
-			return fail_input_errno(error, "it cannot be read");
-	return (ssize_t)done;
-}
-
 int input_fill(struct input *input, struct error *error)
 {
-	unsigned char bytes[INPUT_WINDOW];
-
 	while (!input->ended && input->end - input->start <= INPUT_WINDOW) {
 		size_t kept = (size_t)(input->end - input->start);
-		ssize_t got = read_fully(input->fd, bytes, sizeof(bytes), error);
 
 		memmove(input->buffer, input->start, kept);
 		input->start = input->buffer;
 		input->end = input->buffer + kept;
-		if (got < 0 || append(input, bytes, (size_t)got, error) < 0)
+		if (read_bytes(input, error) < 0)
 			return -1;
-		input->ended = (size_t)got < sizeof(bytes);
+		if (append_text(input, error) < 0)
+			return -1;
 	}
 	return 0;
 }
@@ -90,22 +132,25 @@ int input_fill(struct input *input, struct error *error)
 struct input *input_open(int fd, struct error *error)
 {
 	auto_free struct input *input = must_alloc(1, sizeof(*input));
-	unsigned char first[4] = {0};
-	ssize_t got = read_fully(fd, first, sizeof(first), error);
-	size_t mark = 0;
 
 	input->fd = fd;
 	input->start = input->end = input->buffer;
-	if (memcmp(first, "\xef\xbb\xbf", 3) == 0) {
-		mark = 3;
-	} else if (memcmp(first, "\xff\xfe", 2) == 0 || memcmp(first, "\xfe\xff", 2) == 0) {
-		input->encoding = first[0] == 0xff ? ENCODING_UTF16_LITTLE : ENCODING_UTF16_BIG;
-		mark = 2;
-	}
-	if (got < 0 || append(input, first + mark, (size_t)got - mark, error) < 0 ||
-	    input_fill(input, error) < 0)
+	if (read_bytes(input, error) < 0)
+		return NULL;
+	take_mark(input);
+	if (append_text(input, error) < 0)
+		return NULL;
+	if (input_fill(input, error) < 0)
 		return NULL;
 	return TAKE(input);
+}
+
+int input_drop_stamps(struct input *input, struct error *error)
+{
+	stamps_find(&input->stamps, input->start);
+	input->end = stamps_remove(&input->stamps, input->start, input->end, input->ended);
+	*input->end = '\0';
+	return input_fill(input, error);
 }
 
 int input_line(struct input *input, char **line, struct error *error)
