@@ -3,39 +3,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-static int check_nesting(const char *text, struct error *error)
-{
-	bool in_string = false;
-
-	for (int depth = 0; *text; text++) {
-		if (*text == '"')
-			in_string = !in_string;
-		else if (in_string)
-			text += *text == '\\' && text[1];
-		else
-			depth += (*text == '[' || *text == '{') - (*text == ']' || *text == '}');
-		if (depth > DEEPEST_JSON)
-			return fail_input(error,
-					  "its JSON nests deeper than the limit of %d levels.",
-					  DEEPEST_JSON);
-	}
-	return 0;
-}
-
-json_t *parse_json(const char *text, struct error *error)
-{
-	json_error_t fault;
-
-	if (check_nesting(text, error) < 0)
-		return NULL;
-	json_t *document = json_loads(text, JSON_REJECT_DUPLICATES, &fault);
-
-	if (!document)
-		error_set(error, true, 0, "it is not valid JSON: line %d: %s.", fault.line,
-			  fault.text);
-	return document;
-}
-
 static json_t *read_json(struct input *input, struct error *error)
 {
 	auto_free char *text = input_rest(input, LARGEST_JSON, "JSON", error);
@@ -87,6 +54,8 @@ json_t *read_result(int fd, const char *name, const struct read_options *options
 	auto_free struct input *input = input_open(fd, error);
 	json_t *result = NULL;
 
+	if (input && input_drop_stamps(input, error) < 0)
+		free(TAKE(input));
 	if (input && looks_like_json(input->start))
 		result = read_json(input, error);
 	else if (input && is_cyclictest_histogram(input->start))

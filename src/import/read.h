@@ -2,10 +2,8 @@
 #pragma once
 
 #include "import/input.h"
+#include "import/parse_json.h"
 #include "result/result.h"
-
-#define LARGEST_JSON (64U << 20)
-#define DEEPEST_JSON 32
 
 struct read_options {
 	int64_t unit_ns;     /* of plain samples, or 0 */
@@ -28,8 +26,6 @@ json_t *read_rt_tests_json(char *text, struct error *error);
 bool is_cyclictest_histogram(const char *head);
 json_t *read_cyclictest_histogram(struct input *input, const struct read_options *options,
 				  struct error *error);
-/* Within the limit on nesting. */
-json_t *parse_json(const char *text, struct error *error);
 
 /* One thread of cyclictest, from either of its formats. */
 struct cyclictest_thread {
