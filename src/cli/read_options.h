@@ -5,7 +5,7 @@
 #include "import/read.h"
 
 struct read_words {
-	const char *unit, *column, *decimal;
+	const char *unit, *column, *decimal, *rows;
 };
 
 #define READ_OPTIONS(words)                                                                        \
@@ -14,14 +14,19 @@ struct read_words {
 		TEXT_OPTION("column", "NAME|N|all", &(words)->column,                              \
 			    "the column that holds the samples"),                                  \
 		CHOICE_OPTION("decimal", "point|comma", &(words)->decimal,                         \
-			      "the decimal mark, where the file leaves it open")
+			      "the decimal mark, where the file leaves it open"),                  \
+		CHOICE_OPTION("rows", "samples|counts", &(words)->rows,                            \
+			      "what a table's rows are, where it leaves that open")
 
 static inline struct read_options read_options_of(const struct read_words *words)
 {
-	return (struct read_options){
-		words->unit ? time_unit_ns(words->unit, strlen(words->unit)) : 0, words->column,
-		(char)(!words->decimal			    ? 0
-		       : same_text(words->decimal, "comma") ? ','
-							    : '.'),
-		false};
+	struct read_options options = {.column = words->column};
+
+	if (words->unit)
+		options.unit_ns = time_unit_ns(words->unit, strlen(words->unit));
+	if (words->decimal)
+		options.decimal_mark = same_text(words->decimal, "comma") ? ',' : '.';
+	if (words->rows)
+		options.rows = same_text(words->rows, "counts") ? ROWS_COUNTS : ROWS_SAMPLES;
+	return options;
 }

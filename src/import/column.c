@@ -8,6 +8,8 @@
 #include <math.h>
 #include <strings.h>
 
+#define IF_COUNTS " If each row is a time and how often it occurred, give --rows counts."
+
 /* How a column's values go from row to row. */
 struct trend {
 	size_t count;
@@ -50,7 +52,7 @@ static bool has_header(const struct grid *grid, char delimiter)
 	return delimiter == ' ' ? cells == grid->width : cells > 1;
 }
 
-static bool names_an_index(const char *heading)
+bool names_an_index(const char *heading)
 {
 	auto_free char *lower = must_copy(heading);
 
@@ -61,7 +63,7 @@ static bool names_an_index(const char *heading)
 			     lower, "|");
 }
 
-static bool names_a_latency(const char *heading)
+bool names_a_latency(const char *heading)
 {
 	return heading_unit_ns(heading) || strcasestr(heading, "laten") ||
 	       strcasestr(heading, "jitter");
@@ -82,8 +84,8 @@ static int64_t guess_column(const struct grid *grid, const struct cells *header,
 			continue;
 		struct trend trend = trend_of(grid, i);
 
-		notes_add(choices, "%zu%s%.30s%s", i + 1, *heading ? " (" : "", heading,
-			  *heading ? ")" : "");
+		notes_add(choices, "%zu%s%.30s%s", grid->columns_before + i + 1,
+			  *heading ? " (" : "", heading, *heading ? ")" : "");
 		only_numeric = (int64_t)i;
 		if (names_an_index(heading) || (trend.counts_rows && !names_a_latency(heading)))
 			continue;
@@ -102,8 +104,10 @@ static int64_t guess_column(const struct grid *grid, const struct cells *header,
 	return data == 1 ? only_data : latencies == 1 ? only_latency : -1;
 }
 
-static int64_t named_column(const struct grid *grid, const struct cells *header, const char *wanted)
+int64_t column_named(const struct grid *grid, const struct cells *header, const char *wanted)
 {
+	int64_t first = (int64_t)grid->columns_before + 1;
+	int64_t last = first + (int64_t)MAX(grid->width, header->count) - 1;
 	struct error ignored;
 	int64_t number;
 
@@ -113,10 +117,9 @@ static int64_t named_column(const struct grid *grid, const struct cells *header,
 	if (grid->width == 1 && grid->header &&
 	    strcasecmp(grid->header->cells.items[0], wanted) == 0)
 		return 0;
-	return parse_integer(wanted, 1, (int64_t)MAX(grid->width, header->count), &number,
-			     &ignored) < 0
-		       ? -1
-		       : number - 1;
+	if (parse_integer(wanted, first, last, &number, &ignored) < 0)
+		return -1;
+	return number - first;
 }
 
 int column_choose(const struct grid *grid, const char *wanted, struct dialect *dialect,
@@ -137,7 +140,7 @@ int column_choose(const struct grid *grid, const char *wanted, struct dialect *d
 				  "else give --column N.",
 				  grid->items->number, grid->width, header->count);
 	if (wanted)
-		column = named_column(grid, header, wanted);
+		column = column_named(grid, header, wanted);
 	if (column < 0 && wanted)
 		return fail_input(error,
 				  "--column: there is no column '%.60s'. Those with numbers: %s.",
@@ -145,8 +148,8 @@ int column_choose(const struct grid *grid, const char *wanted, struct dialect *d
 	if (column < 0)
 		return fail_input(error,
 				  "cannot tell which column holds the samples. Give --column with "
-				  "one of: %s; or --column all.",
-				  list);
+				  "one of: %s; or --column all.%s",
+				  list, dialect->may_be_counts ? IF_COUNTS : "");
 	dialect->column = (size_t)column;
 	dialect->columns = MAX(grid->width, header->count);
 	if (header->count)
@@ -155,7 +158,7 @@ int column_choose(const struct grid *grid, const char *wanted, struct dialect *d
 	if (!wanted && choices.count > 1)
 		notes_add(notes,
 			  "the samples were taken from column %zu%s%s; --column picks another.",
-			  dialect->column + 1, header->count ? ", " : "",
+			  grid->columns_before + dialect->column + 1, header->count ? ", " : "",
 			  header->count ? dialect->heading : "");
 	return 0;
 }

@@ -3,8 +3,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "import/column.h"
-#include "import/number.h"
+#include "import/count_table.h"
+#include "import/header.h"
 
 #include <strings.h>
 
@@ -237,7 +237,7 @@ static char find_decimal_mark(const struct grid *grid)
 static int is_one_column(const struct grid *grid, const struct read_options *options,
 			 struct error *error)
 {
-	if (options->column || !could_be_one_column(grid))
+	if (options->column || options->rows == ROWS_COUNTS || !could_be_one_column(grid))
 		return 0;
 	if (options->decimal_mark)
 		return 1;
@@ -266,6 +266,7 @@ static int find_grid(struct rows *rows, const struct read_options *options, stru
 		split_rows(rows, dialect->delimiter);
 		size_t first = find_data(rows, grid->numeric);
 
+		first = first_row_below_header(rows, first, grid->numeric, options->column);
 		describe(rows, first, grid);
 		int one = grid->count ? is_one_column(grid, options, error) : 0;
 
@@ -305,6 +306,23 @@ static bool is_prose(const struct grid *grid, const struct read_options *options
 		data_rows += row->numbers > 0;
 	}
 	return data_rows < FEWEST_ROWS_TO_TELL || (options->may_be_chatter && !options->unit_ns);
+}
+
+static int choose_columns(const struct grid *grid, const struct read_options *options,
+			  struct dialect *dialect, struct notes *notes, struct error *error)
+{
+	if (count_table_find(grid, options, dialect, error) < 0)
+		return -1;
+	if (dialect->is_counts)
+		return 0;
+	if (!dialect->is_list && column_choose(grid, options->column, dialect, notes, error) < 0)
+		return -1;
+	if (options->rows == ROWS_UNTOLD && is_count_heading(dialect->heading))
+		return fail_input(error,
+				  "the column '%.40s' holds counts, not times. Give --column with "
+				  "another; or, if each row is one sample, --rows samples.",
+				  dialect->heading);
+	return 0;
 }
 
 int dialect_find(const struct input *input, const struct read_options *options,
@@ -348,5 +366,52 @@ int dialect_find(const struct input *input, const struct read_options *options,
 			   (!options->column && (loose || is_list(&grid)));
 	if (grid.header)
 		snprintf(dialect->heading, sizeof(dialect->heading), "%s", grid.header->text);
-	return dialect->is_list ? 0 : column_choose(&grid, options->column, dialect, notes, error);
+	if (dialect->delimiter == ' ' || dialect->delimiter == NO_DELIMITER)
+		grid.columns_before = input->stamps.words;
+	return choose_columns(&grid, options, dialect, notes, error);
+}
+
+int dialect_number(struct dialect *dialect, const char *text, struct number *number,
+		   struct error *error)
+{
+	struct number other;
+
+	if (dialect->decimal_mark && number_parse(text, dialect->decimal_mark, number))
+		return 0;
+	bool point = number_parse(text, '.', number), comma = number_parse(text, ',', &other);
+
+	if (!point && !comma)
+		return fail_input(error,
+				  "'%.40s' is not a number. Remove it, or put # before its line.",
+				  text);
+	if (dialect->decimal_mark)
+		return fail_input(error,
+				  "'%.40s' does not have a decimal %s, as the rest of the file or "
+				  "--decimal says.",
+				  text, dialect->decimal_mark == '.' ? "point" : "comma");
+	if (point != comma) {
+		dialect->decimal_mark = point ? '.' : ',';
+		*number = point ? *number : other;
+	} else if (number->value != other.value &&
+		   (strchr(text, ',') || dialect->delimiter == ';')) {
+		return fail_input(error,
+				  "'%.40s' could have a decimal mark or a thousands mark. Give "
+				  "--decimal comma or --decimal point.",
+				  text);
+	} else if (number->value != other.value) {
+		dialect->decimal_mark = '.';
+	}
+	return 0;
+}
+
+int64_t dialect_unit_ns(const struct dialect *dialect, const struct read_options *options,
+			struct notes *notes)
+{
+	int64_t named_ns = heading_unit_ns(dialect->heading);
+
+	/* --unit may be meant for another of several files, so a file that knows better wins. */
+	if (named_ns && options->unit_ns && named_ns != options->unit_ns)
+		notes_add(notes, "the heading '%s' names the unit, so --unit was not used.",
+			  dialect->heading);
+	return named_ns ?: options->unit_ns;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "import/cells.h"
+#include "import/number.h"
 #include "import/read.h"
 
 struct dialect {
@@ -12,9 +13,22 @@ struct dialect {
 	char decimal_mark; /* 0 while nothing has shown it */
 	size_t column, columns;
 	char heading[128]; /* of the samples, or "" */
+	bool is_counts;	   /* column holds times, and counts how often each occurred */
+	bool may_be_counts;
+	struct count_column {
+		size_t index;
+		char heading[64];
+	} counts[MOST_CELLS];
+	size_t count_columns;
 };
 
 int dialect_find(const struct input *input, const struct read_options *options,
 		 struct dialect *dialect, struct notes *notes, struct error *error);
+/* Parses a cell. The first that only one decimal mark can read settles the dialect's. */
+int dialect_number(struct dialect *dialect, const char *text, struct number *number,
+		   struct error *error);
+/* The heading's unit, or else that of --unit, or 0. */
+int64_t dialect_unit_ns(const struct dialect *dialect, const struct read_options *options,
+			struct notes *notes);
 /* A comment, or Excel's "sep=;". */
 bool line_is_comment(const char *line);

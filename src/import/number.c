@@ -3,6 +3,7 @@
 #include "base/units.h"
 
 #include <math.h>
+#include <strings.h>
 
 #define MANTISSA_FULL UINT64_C(1000000000000000000)
 #define LARGEST_EXPONENT 9999
@@ -120,6 +121,50 @@ static bool is_upper(char byte)
 	return byte >= 'A' && byte <= 'Z';
 }
 
+static bool starts_with_any(const char *text, const char *const *starts)
+{
+	for (; *starts; starts++)
+		if (strncasecmp(text, *starts, strlen(*starts)) == 0)
+			return true;
+	return false;
+}
+
+/* The "s" of "ops/s", "per_s" or "worker's", or the unit of a quantity such as "10 s". */
+static bool is_qualified(const char *heading, const char *word, int64_t unit_ns)
+{
+	size_t before = (size_t)(word - heading);
+
+	if (before == 0)
+		return false;
+	if (is_digit(word[-1]) || (unit_ns == NS_PER_S && strchr("/'", word[-1])))
+		return true;
+	if (before >= 4 && starts_with(word - 4, "per"))
+		return true;
+	return before >= 2 && word[-1] == ' ' && is_digit(word[-2]);
+}
+
+/* The "us" of "us-east-1", the "s" of "s3", or the "ms" of "ms-teams". */
+static bool is_part_of_name(const char *heading, const char *word, const char *end)
+{
+	static const char *const regions[] = {"east",  "west", "central", "north",
+					      "south", "gov",  NULL};
+	static const char *const measures[] = {"per",	"lat",	  "time",  "elapsed", "dur",
+					       "delay", "jitter", "rtt",   "min",     "max",
+					       "mean",	"avg",	  "total", "op",      NULL};
+	const char *next = end + strspn(end, "-_ .");
+	bool starts_name = word == heading || word[-1] == ' ';
+
+	if (strncasecmp(word, "us", (size_t)(end - word)) == 0 && starts_with_any(next, regions))
+		return true;
+	if (is_digit(*end))
+		return starts_name || end - word == 1;
+	if (!starts_name || *end != '-' || end - word > 2)
+		return false;
+	bool is_percentile = *next == 'p' && is_digit(next[1]);
+
+	return *next && !is_percentile && !starts_with_any(next, measures);
+}
+
 int64_t heading_unit_ns(const char *heading)
 {
 	int64_t found = 0;
@@ -131,15 +176,10 @@ int64_t heading_unit_ns(const char *heading)
 		while (is_lower(*end))
 			end++;
 		int64_t unit = time_unit_ns(word, (size_t)(end - word));
-		/* Not the "s" of "ops/s", "per_s" or "worker's", and not a quantity such as "10 s".
-		 */
-		bool qualified = word > heading &&
-				 ((unit == NS_PER_S && strchr("/'", word[-1])) ||
-				  (word - heading >= 4 && strncmp(word - 4, "per", 3) == 0) ||
-				  is_digit(word[-1]) ||
-				  (word - heading >= 2 && word[-1] == ' ' && is_digit(word[-2])));
 
-		if (!unit || unit > NS_PER_S || qualified)
+		if (!unit || unit > NS_PER_S)
+			continue;
+		if (is_qualified(heading, word, unit) || is_part_of_name(heading, word, end))
 			continue;
 		if (found && found != unit)
 			return 0;

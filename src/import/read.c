@@ -1,40 +1,20 @@
 #include "import/read.h"
 
 #include "base/alloc.h"
-#include "base/text.h"
+#include "import/parse_json.h"
+#include "import/readers.h"
 
-static json_t *read_json(struct input *input, struct error *error)
-{
-	auto_free char *text = input_rest(input, LARGEST_JSON, "JSON", error);
-
-	if (!text)
-		return NULL;
-	if (is_rt_tests_json(text))
-		return read_rt_tests_json(text, error);
-	auto_json *document = parse_json(text, error);
-
-	return !document || check_saved_result(document, error) < 0 ? NULL : TAKE(document);
-}
-
-static json_t *read_plain(struct input *input, const char *name, const struct read_options *options,
-			  struct error *error)
-{
-	auto_free struct series *series = must_alloc(1, sizeof(*series));
-	auto_notes struct notes notes = {0};
-	int found = read_samples(input, options, series, &notes, error);
-
-	if (found == 0)
-		error_set(
-			error, true, 0,
-			"it holds no samples, and is no result of quietcore, cyclictest or oslat.");
-	if (found <= 0)
-		return NULL;
-	json_t *result = result_new("samples");
-
-	result_add_series(result, basename(name), series);
-	result_add_notes(result, &notes);
-	return result;
-}
+/* Where a file shows several, the first here is read. */
+static const struct text_format {
+	const char *kind, *tool;
+	bool (*shows)(const struct words *words);
+	int (*read)(struct source *source, json_t *result, struct error *error);
+} text_formats[] = {
+	{"cyclictest", "cyclictest", shows_cyclictest, read_cyclictest},
+	{"rtla", "rtla", shows_rtla, read_rtla},
+	{"oslat", "oslat", shows_oslat, read_oslat},
+	{"hgrm", "HdrHistogram", shows_hgrm, read_hgrm},
+};
 
 /* Not a title such as "[run 3]", nor a list such as Python prints. */
 static bool looks_like_json(const char *head)
@@ -48,20 +28,107 @@ static bool looks_like_json(const char *head)
 	return *head && strchr("[{\"", *head);
 }
 
+static json_t *read_json(struct input *input, struct error *error)
+{
+	auto_free char *text = input_rest(input, LARGEST_JSON, "JSON", error);
+
+	if (!text)
+		return NULL;
+	if (is_rt_tests_json(text))
+		return read_rt_tests_json(text, error);
+	auto_json *document = parse_json(text, error);
+
+	if (!document)
+		return NULL;
+	if (is_hyperfine_json(document))
+		return read_hyperfine_json(document, error);
+	if (check_saved_result(document, error) < 0)
+		return NULL;
+	return TAKE(document);
+}
+
+/* NULL if the head of the file shows no tool. */
+static const struct text_format *find_text_format(struct source *source)
+{
+	auto_free struct words *words = must_alloc(1, sizeof(*words));
+	auto_free char *head = must_copy(source->input->start);
+	const struct text_format *found = NULL;
+	bool shown[COUNT_OF(text_formats)] = {0};
+
+	for_each_line(line, head) {
+		words_split(line, words);
+		for (size_t i = 0; i < COUNT_OF(text_formats); i++)
+			shown[i] |= text_formats[i].shows(words);
+	}
+	for (size_t i = 0; i < COUNT_OF(text_formats); i++) {
+		if (shown[i] && found)
+			notes_add(&source->notes,
+				  "the file also holds output of %s, which was not read.",
+				  text_formats[i].tool);
+		else if (shown[i])
+			found = &text_formats[i];
+	}
+	return found;
+}
+
+static int read_table_or_list(struct source *source, json_t *result, struct error *error)
+{
+	auto_free struct series *series = must_alloc(1, sizeof(*series));
+	struct dialect dialect;
+
+	if (dialect_find(source->input, source->options, &dialect, &source->notes, error) < 0)
+		return -1;
+	if (dialect.is_counts)
+		return read_counts(source, &dialect, result, error);
+	int found = read_samples_as(&dialect, source->input, source->options, series,
+				    &source->notes, error);
+
+	if (found < 0)
+		return -1;
+	if (!found)
+		return fail_input(error, "it holds no samples, and is no result of quietcore, "
+					 "cyclictest, oslat, rtla, HdrHistogram or hyperfine.");
+	result_add_series(result, source->name, series);
+	return 0;
+}
+
+static json_t *read_text(struct source *source, struct error *error)
+{
+	const struct text_format *format = find_text_format(source);
+	auto_json *result = result_new(format ? format->kind : "samples");
+	int status;
+
+	if (format)
+		status = format->read(source, result, error);
+	else
+		status = read_table_or_list(source, result, error);
+	if (status < 0)
+		return NULL;
+	result_add_notes(result, &source->notes);
+	return TAKE(result);
+}
+
+static json_t *read_any(int fd, struct source *source, struct error *error)
+{
+	auto_free struct input *input = input_open(fd, error);
+
+	if (!input)
+		return NULL;
+	if (input_drop_stamps(input, error) < 0)
+		return NULL;
+	if (looks_like_json(input->start))
+		return read_json(input, error);
+	source->input = input;
+	return read_text(source, error);
+}
+
 json_t *read_result(int fd, const char *name, const struct read_options *options,
 		    struct error *error)
 {
-	auto_free struct input *input = input_open(fd, error);
-	json_t *result = NULL;
+	struct source source = {.name = basename(name), .options = options};
+	json_t *result = read_any(fd, &source, error);
 
-	if (input && input_drop_stamps(input, error) < 0)
-		free(TAKE(input));
-	if (input && looks_like_json(input->start))
-		result = read_json(input, error);
-	else if (input && is_cyclictest_histogram(input->start))
-		result = read_cyclictest_histogram(input, options, error);
-	else if (input)
-		result = read_plain(input, name, options, error);
+	notes_free(&source.notes);
 	if (!result)
 		error_prepend(error, "%s: ", name);
 	return result;

@@ -2,22 +2,13 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "import/number.h"
-#include "import/read.h"
-#include "result/percentile.h"
+#include "import/parse_json.h"
+#include "import/readers.h"
 
 #include <math.h>
 
 #define COMMAND_KEY "\"cmdline:\": \""
 #define LARGEST_AMOUNT 1e15
-
-struct raw_buckets {
-	struct raw_bucket {
-		double edge, count;
-	} * items;
-	size_t count;
-	double total;
-	bool has_decimals;
-};
 
 bool is_rt_tests_json(const char *text)
 {
@@ -48,107 +39,73 @@ static bool is_amount(double value)
 	return value >= 0 && value < LARGEST_AMOUNT;
 }
 
-static int by_edge(const void *left, const void *right)
+static int read_buckets(const json_t *thread, struct tally *tally, struct error *error)
 {
-	return COMPARE(((const struct raw_bucket *)left)->edge,
-		       ((const struct raw_bucket *)right)->edge);
-}
-
-static int read_buckets(const json_t *thread, struct raw_buckets *buckets, struct error *error)
-{
-	json_t *histogram = json_object_get(thread, "histogram"), *count;
+	json_t *histogram = json_object_get(thread, "histogram"), *value;
 	const char *key;
 
 	if (histogram && !json_is_object(histogram))
 		return fail_input(error, "its histogram is not an object.");
-	json_object_foreach(histogram, key, count) {
+	json_object_foreach(histogram, key, value) {
+		double count = json_number_or_nan(value);
+		bool is_count =
+			is_amount(count) && is_amount(tally->total) && floor(count) == count;
 		struct number edge;
 
-		if (!number_parse(key, '.', &edge) || !is_amount(edge.value) ||
-		    !is_amount(json_number_or_nan(count)) || !is_amount(buckets->total) ||
-		    floor(json_number_value(count)) != json_number_value(count))
+		if (!is_count || !number_parse(key, '.', &edge) || !is_amount(edge.value))
 			return fail_input(
 				error, "its histogram's bucket '%.40s' is not a time with a count.",
 				key);
-		if (json_number_value(count) > 0)
-			*LIST_ADD(buckets) =
-				(struct raw_bucket){edge.value, json_number_value(count)};
-		buckets->total += json_number_value(count);
-		buckets->has_decimals |= strchr(key, '.') != NULL;
+		tally_add(tally, edge.value, count);
 	}
-	LIST_SORT(buckets, by_edge);
+	tally_sort(tally);
 	return 0;
 }
 
-static json_t *bucket_of(double low_ns, double high_ns, double count)
-{
-	return histogram_bucket(llround(low_ns), llround(fmax(high_ns, low_ns)), llround(count));
-}
-
-void add_cyclictest_distribution(json_t *series, const struct cyclictest_thread *thread)
-{
-	json_t *histogram = json_pack("{so}", "buckets", thread->buckets);
-
-	if (thread->overflow > 0)
-		json_put(histogram, "above",
-			 bucket_of(thread->overflow_from_ns, thread->max_ns, thread->overflow));
-	series_set_distribution(series, histogram, thread->min_ns, thread->mean_ns, thread->max_ns);
-}
-
 static int add_cyclictest(json_t *series, const json_t *document, const json_t *thread,
-			  const struct raw_buckets *raw, struct error *error)
+			  const struct tally *tally, struct error *error)
 {
-	double unit = json_get_number(document, "resolution_in_ns") == 1 ? 1 : 1e3;
+	double unit_ns = json_get_number(document, "resolution_in_ns") == 1 ? 1 : 1e3;
 	double cycles = json_get_number(thread, "cycles");
+	struct tally_figures figures = {.min = json_get_number(thread, "min"),
+					.mean = json_get_number(thread, "avg"),
+					.max = json_get_number(thread, "max")};
 
-	if (!is_amount(cycles) || cycles < raw->total)
+	if (!is_amount(cycles) || cycles < tally->total)
 		return fail_input(error,
 				  "its cycles are missing, or fewer than its histogram holds.");
-	if (cycles == 0)
-		unit = NAN; /* min is then a placeholder */
-	struct cyclictest_thread read = {json_array(),
-					 raw->count ? cycles - raw->total : 0,
-					 0,
-					 json_get_number(thread, "min") * unit,
-					 json_get_number(thread, "avg") * unit,
-					 json_get_number(thread, "max") * unit};
-
-	for_each_item(bucket, raw) {
-		json_push(read.buckets,
-			  bucket_of(bucket->edge * unit, bucket->edge * unit, bucket->count));
-		read.overflow_from_ns = (bucket->edge + 1) * unit;
+	if (cycles == 0) /* min is then a placeholder */
+		figures = tally_own_figures(tally);
+	if (tally->count) {
+		figures.overflow = cycles - tally->total;
+		figures.overflow_from = tally->items[tally->count - 1].edge + 1;
 	}
-	add_cyclictest_distribution(series, &read);
+	series_put_tally(series, tally, &figures, unit_ns);
 	json_put(series, "samples", json_count(llround(cycles)));
 	return 0;
 }
 
-static int add_oslat(json_t *series, const json_t *thread, const struct raw_buckets *raw)
+static bool has_decimal_edges(const json_t *thread)
+{
+	json_t *histogram = json_object_get(thread, "histogram"), *count;
+	const char *key;
+
+	json_object_foreach(histogram, key, count)
+		if (strchr(key, '.'))
+			return true;
+	return false;
+}
+
+static void add_oslat(json_t *series, const json_t *thread, const struct tally *tally)
 {
 	/* With buckets that are no whole microseconds, oslat gives min and max in nanoseconds. */
-	double unit = raw->has_decimals ? 1 : 1e3, previous = 0;
-	double min = json_get_number(thread, "min") * unit,
-	       max = json_get_number(thread, "max") * unit;
-	json_t *histogram = json_pack("{s[]}", "buckets");
+	double unit_ns = has_decimal_edges(thread) ? 1 : 1e3;
+	double duration_s = json_get_number(thread, "duration");
 
-	for_each_item(bucket, raw) {
-		double edge = bucket->edge * 1e3;
-
-		if (bucket == raw->items + raw->count - 1 && max > edge)
-			json_put(histogram, "above", bucket_of(previous, max, bucket->count));
-		else if (bucket == raw->items)
-			json_put(histogram, "below", bucket_of(0, edge, bucket->count));
-		else
-			json_push(json_object_get(histogram, "buckets"),
-				  bucket_of(edge, edge, bucket->count));
-		previous = edge;
-	}
-	/* Its average is of bucket edges, not of samples, so it is left out. */
-	series_set_distribution(series, histogram, min, NAN, max);
-	if (is_amount(json_get_number(thread, "duration")))
-		json_put(series, "duration_ns",
-			 json_nanoseconds(json_get_number(thread, "duration") * 1e9));
-	return 0;
+	series_put_oslat(series, tally, json_get_number(thread, "min") * unit_ns,
+			 json_get_number(thread, "max") * unit_ns);
+	if (is_amount(duration_s))
+		json_put(series, "duration_ns", json_nanoseconds(duration_s * 1e9));
 }
 
 static int add_thread(json_t *result, const json_t *document, const char *index,
@@ -157,7 +114,7 @@ static int add_thread(json_t *result, const json_t *document, const char *index,
 	double cpu = json_get_number(thread, "cpu");
 	auto_free char *name = must_format("thread%s", index);
 	json_t *series = result_add_empty_series(result, name);
-	struct raw_buckets raw = {0};
+	struct tally tally = {0};
 
 	if (!is_amount(json_get_number(thread, "min")) ||
 	    !is_amount(json_get_number(thread, "max")))
@@ -166,17 +123,17 @@ static int add_thread(json_t *result, const json_t *document, const char *index,
 		return fail_input(error, "its avg is negative.");
 	if (is_amount(cpu))
 		json_put(series, "cpu", json_count(llround(cpu)));
-	int status = read_buckets(thread, &raw, error);
+	int status = read_buckets(thread, &tally, error);
 
-	if (status == 0)
-		status = result_is(result, "oslat")
-				 ? add_oslat(series, thread, &raw)
-				 : add_cyclictest(series, document, thread, &raw, error);
-	if (status == 0 && !raw.count)
+	if (status == 0 && result_is(result, "oslat"))
+		add_oslat(series, thread, &tally);
+	else if (status == 0)
+		status = add_cyclictest(series, document, thread, &tally, error);
+	if (status == 0 && !tally.count)
 		json_put(result, "notes",
 			 json_pack("[s]", "the file has no histogram, so percentiles are "
 					  "unavailable; cyclictest writes one with -h."));
-	free(raw.items);
+	free(tally.items);
 	return status;
 }
 

@@ -1,10 +1,11 @@
 /* Plain samples and tables, streamed. A value is read, or counted in a note, or is an error. */
 #include "base/text.h"
 #include "base/units.h"
-#include "import/dialect.h"
 #include "import/number.h"
+#include "import/readers.h"
+#include "import/totals.h"
 
-#include <strings.h>
+#include <ctype.h>
 
 #define LONGEST_NUMBER 400
 #define LARGEST_SAMPLE_NS 1e18
@@ -16,48 +17,32 @@ struct reader {
 	int64_t samples;
 	uint64_t sum_ns;
 	int64_t empty_cells, first_empty_line;
+	int64_t leading_words;
+	bool seeks_totals;
+	struct totals totals;
 	struct notes *notes;
 };
 
-static int parse_sample(struct reader *reader, const char *text, struct number *number,
-			struct error *error)
+/* Such as "warm-up" or "NaN", from before a program had anything to time. */
+static bool is_leading_word(const struct reader *reader, const char *text)
 {
-	struct dialect *dialect = &reader->dialect;
-	struct number other;
-
-	if (dialect->decimal_mark && number_parse(text, dialect->decimal_mark, number))
-		return 0;
-	bool point = number_parse(text, '.', number), comma = number_parse(text, ',', &other);
-
-	if (!point && !comma)
-		return fail_input(error,
-				  "'%.40s' is not a number. Remove it, or put # before its line.",
-				  text);
-	if (dialect->decimal_mark)
-		return fail_input(error,
-				  "'%.40s' does not have a decimal %s, as the rest of the file or "
-				  "--decimal says.",
-				  text, dialect->decimal_mark == '.' ? "point" : "comma");
-	if (point != comma) {
-		dialect->decimal_mark = point ? '.' : ',';
-		*number = point ? *number : other;
-	} else if (number->value != other.value &&
-		   (strchr(text, ',') || dialect->delimiter == ';')) {
-		return fail_input(error,
-				  "'%.40s' could have a decimal mark or a thousands mark. Give "
-				  "--decimal comma or --decimal point.",
-				  text);
-	} else if (number->value != other.value) {
-		dialect->decimal_mark = '.';
-	}
-	return 0;
+	if (reader->samples || !*reader->dialect.heading || strcasestr(text, "inf"))
+		return false;
+	for (; *text; text++)
+		if (!isalpha((unsigned char)*text) && !strchr(" -_/", *text))
+			return false;
+	return true;
 }
 
 static int add_sample(struct reader *reader, const char *text, struct error *error)
 {
 	struct number number;
 
-	if (parse_sample(reader, text, &number, error) < 0)
+	if (is_leading_word(reader, text)) {
+		reader->leading_words++;
+		return 0;
+	}
+	if (dialect_number(&reader->dialect, text, &number, error) < 0)
 		return -1;
 	double ns = number.value * (double)(number.unit_ns ?: reader->unit_ns);
 
@@ -71,31 +56,15 @@ static int add_sample(struct reader *reader, const char *text, struct error *err
 		return fail_input(error, "'%.40s' is %s for a latency. Check --unit and --column.",
 				  text, ns < 0 ? "negative, which is impossible" : "too large");
 	series_record(reader->series, reader->samples++, (int64_t)(ns + 0.5));
+	if (reader->seeks_totals)
+		totals_record(&reader->totals, (int64_t)(ns + 0.5));
 	return 0;
-}
-
-static bool is_summary_row(const struct cells *cells, size_t column)
-{
-	static const char *const words[] = {"total",  "totals",	 "grand total", "subtotal",
-					    "sum",    "average", "avg",		"mean",
-					    "median", "count",	 "min",		"max"};
-
-	for (size_t i = 0; i < cells->count; i++) {
-		size_t length = strcspn(cells->items[i], ":");
-
-		if (i == column || cells->items[i][0] <= '9')
-			continue;
-		for (size_t word = 0; word < COUNT_OF(words); word++)
-			if (strlen(words[word]) == length &&
-			    strncasecmp(cells->items[i], words[word], length) == 0)
-				return true;
-	}
-	return false;
 }
 
 static int read_row(struct reader *reader, char *line, int64_t number, struct error *error)
 {
 	const struct dialect *dialect = &reader->dialect;
+	const struct total_label *label = NULL;
 	struct cells cells;
 
 	if ((*line < '0' || *line > '9') && line_is_comment(line))
@@ -117,16 +86,11 @@ static int read_row(struct reader *reader, char *line, int64_t number, struct er
 			reader->first_empty_line = number;
 		return 0;
 	}
-	if (cells.count == 1 || !is_summary_row(&cells, dialect->column))
-		return add_sample(reader, cell, error);
-	if (reader->notes->count > 20)
-		return fail_input(
-			error,
-			"too many rows are labelled like totals. Remove them, or the labels.");
-	notes_add(reader->notes,
-		  "line %" PRId64 " is labelled as a summary, so its %.40s was left out.", number,
-		  cell);
-	return 0;
+	if (reader->seeks_totals)
+		label = total_label_of(&cells, dialect->column);
+	if (label)
+		return totals_add(&reader->totals, label, cell, number, error);
+	return add_sample(reader, cell, error);
 }
 
 static int read_table(struct reader *reader, struct input *input, struct error *error)
@@ -137,13 +101,18 @@ static int read_table(struct reader *reader, struct input *input, struct error *
 	while ((status = input_line(input, &line, error)) > 0)
 		if (read_row(reader, line, input->line, error) < 0)
 			return fail_prepend(error, "line %" PRId64 ": ", input->line);
+	if (status < 0)
+		return -1;
+	if (totals_check(&reader->totals, reader->series, reader->unit_ns, reader->notes, error) <
+	    0)
+		return -1;
 	if (reader->empty_cells)
 		notes_add(reader->notes,
 			  "%" PRId64
 			  " row%s no value in the samples' column, the first on line %" PRId64 ".",
 			  reader->empty_cells, reader->empty_cells == 1 ? " has" : "s have",
 			  reader->first_empty_line);
-	return status;
+	return 0;
 }
 
 /* What has separated the numbers of a list so far. */
@@ -214,28 +183,43 @@ static int read_list(struct reader *reader, struct input *input, bool mark_is_gi
 	}
 }
 
+int read_samples_as(const struct dialect *dialect, struct input *input,
+		    const struct read_options *options, struct series *series, struct notes *notes,
+		    struct error *error)
+{
+	struct reader reader = {.dialect = *dialect, .series = series, .notes = notes};
+	char *skipped;
+	int status;
+
+	if (!dialect->has_numbers)
+		return 0;
+	reader.unit_ns = dialect_unit_ns(dialect, options, notes);
+	reader.seeks_totals =
+		!dialect->is_list && dialect->columns > 1 && options->rows != ROWS_SAMPLES;
+	while (input->line < dialect->lines_above)
+		if (input_line(input, &skipped, error) <= 0)
+			return -1;
+	if (dialect->is_list)
+		status = read_list(&reader, input, options->decimal_mark, error);
+	else
+		status = read_table(&reader, input, error);
+	if (status < 0)
+		return -1;
+	if (reader.leading_words)
+		notes_add(notes, "left out %" PRId64 " word%s above the first sample.",
+			  reader.leading_words, PLURAL(reader.leading_words));
+	return reader.samples > 0;
+}
+
 int read_samples(struct input *input, const struct read_options *options, struct series *series,
 		 struct notes *notes, struct error *error)
 {
-	struct reader reader = {.series = series, .notes = notes};
-	char *skipped;
+	struct dialect dialect;
 
-	if (dialect_find(input, options, &reader.dialect, notes, error) < 0)
+	if (dialect_find(input, options, &dialect, notes, error) < 0)
 		return -1;
-	if (!reader.dialect.has_numbers)
-		return 0;
-	int64_t named_unit = heading_unit_ns(reader.dialect.heading);
-
-	/* --unit may be meant for another of several files, so a file that knows better wins. */
-	reader.unit_ns = named_unit ?: options->unit_ns;
-	if (named_unit && options->unit_ns && named_unit != options->unit_ns)
-		notes_add(notes, "the heading '%s' names the unit, so --unit was not used.",
-			  reader.dialect.heading);
-	while (input->line < reader.dialect.lines_above)
-		if (input_line(input, &skipped, error) <= 0)
-			return -1;
-	if ((reader.dialect.is_list ? read_list(&reader, input, options->decimal_mark, error)
-				    : read_table(&reader, input, error)) < 0)
-		return -1;
-	return reader.samples > 0;
+	if (dialect.is_counts)
+		return fail_input(error, "it is a table of counts, and here each sample is needed "
+					 "in its order. If each row is one, give --rows samples.");
+	return read_samples_as(&dialect, input, options, series, notes, error);
 }

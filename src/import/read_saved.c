@@ -1,10 +1,8 @@
 /* A result that quietcore saved. It is kept whole, with any fields that this version does not know.
  */
 #include "base/version.h"
-#include "import/read.h"
+#include "import/readers.h"
 #include "result/percentile.h"
-
-#define MOST_SERIES 16384
 
 static bool is_amount(const json_t *value)
 {
@@ -77,8 +75,9 @@ int check_saved_result(json_t *document, struct error *error)
 				  " reads up to schema %d. Upgrade quietcore.",
 				  schema, JSON_SCHEMA);
 	if (schema != JSON_SCHEMA || !json_is_array(all) || !*json_get_text(document, "kind"))
-		return fail_input(error, "it is JSON, but no result of quietcore (which has "
-					 "schema, kind and series), cyclictest or oslat.");
+		return fail_input(error,
+				  "it is JSON, but no result of quietcore (which has "
+				  "schema, kind and series), cyclictest, oslat or hyperfine.");
 	if (json_array_size(all) > MOST_SERIES)
 		return fail_input(error, "it has more than the limit of %d series.", MOST_SERIES);
 	if (json_object_get(document, "valid") &&

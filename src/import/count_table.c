@@ -1,0 +1,290 @@
+#include "import/count_table.h"
+
+#include "base/alloc.h"
+#include "import/count_shape.h"
+#include "import/number.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#define COUNT_WORDS "count counts cnt frequency freq occurrences hits"
+#define HOW_TO_SETTLE                                                                              \
+	"If each row is a time and how often it occurred, give --rows counts; if each is one "     \
+	"sample, --rows samples."
+
+/* The columns of a grid that hold numbers. */
+struct table {
+	struct table_column {
+		size_t index;
+		const char *heading;
+		struct count_shape shape;
+		bool is_named_count;
+	} items[MOST_CELLS];
+	size_t count;
+	size_t named_counts;
+	const struct table_column *times; /* or NULL */
+};
+
+static bool is_one_of(const char *words, const char *word, size_t length)
+{
+	for (; *words; words += strspn(words, " ")) {
+		size_t each = strcspn(words, " ");
+
+		if (each == length && strncasecmp(words, word, length) == 0)
+			return true;
+		words += each;
+	}
+	return false;
+}
+
+static bool has_one_of(const char *words, const char *heading)
+{
+	while (*heading) {
+		size_t length = 0;
+
+		while (isalpha((unsigned char)heading[length]))
+			length++;
+		if (is_one_of(words, heading, length))
+			return true;
+		heading += MAX(length, 1);
+	}
+	return false;
+}
+
+bool is_count_heading(const char *heading)
+{
+	return is_one_of(COUNT_WORDS, heading, strlen(heading));
+}
+
+static bool names_a_count(const char *heading)
+{
+	if (names_a_latency(heading) ||
+	    has_one_of("hz khz mhz ghz cycle cycles tick ticks", heading))
+		return false;
+	return has_one_of(COUNT_WORDS, heading);
+}
+
+static bool names_buckets(const char *heading)
+{
+	return has_one_of("bucket buckets bin bins", heading) && !names_a_count(heading);
+}
+
+/* Beside a column of buckets these are counts, but alone they may be anything. */
+static bool may_name_a_count(const char *heading)
+{
+	if (names_a_latency(heading))
+		return false;
+	if (has_one_of("cpu core thread", heading))
+		return strpbrk(heading, "0123456789") != NULL;
+	return has_one_of("samples n num number requests events", heading);
+}
+
+/* Between blanks, "# Latency (us) Count" is two headings. It cuts text up. */
+static void split_header(char *text, char delimiter, struct cells *header)
+{
+	text += strspn(text, "# ");
+	for (char *blank = text; delimiter == ' ' && (blank = strchr(blank, ' ')); blank++)
+		if (blank[1] == '(' || blank[1] == '[')
+			*blank = '_';
+	cells_split(text, delimiter, header);
+}
+
+static void describe(const struct grid *grid, const struct cells *header, struct table *table)
+{
+	for (size_t i = 0; i < MOST_CELLS; i++) {
+		if (!grid->numeric[i])
+			continue;
+		struct table_column *column = &table->items[table->count];
+
+		*column = (struct table_column){.index = i, .heading = cells_get(header, i)};
+		column->shape = count_shape_of(grid, i);
+		/* pandas puts an unnamed index first. */
+		if (i == 0 && header->count > 2 && !*column->heading && column->shape.counts_rows)
+			continue;
+		column->is_named_count = names_a_count(column->heading) && column->shape.is_whole;
+		table->named_counts += column->is_named_count;
+		table->count++;
+	}
+}
+
+static const struct table_column *find_times(const struct table *table)
+{
+	const struct table_column *rising = NULL;
+	const struct table_column *first = NULL;
+
+	for (size_t i = 0; i < table->count; i++) {
+		const struct table_column *column = &table->items[i];
+
+		if (column->is_named_count)
+			continue;
+		if (names_buckets(column->heading) || names_a_latency(column->heading))
+			return column;
+		if (!rising && i < 2 && column->shape.rises)
+			rising = column;
+		if (!first)
+			first = column;
+	}
+	return rising ? rising : first;
+}
+
+static bool holds_counts(const struct table *table, const struct table_column *column)
+{
+	return column != table->times && (column->is_named_count || !table->named_counts);
+}
+
+/* Whether the times rise, and all that could be counts is whole and has no unit. */
+static bool could_be_counts(const struct table *table)
+{
+	if (table->count < 2 || !table->times || !table->times->shape.rises)
+		return false;
+	if (table->times != table->items && table->count > 2)
+		return false;
+	for (const struct table_column *column = table->items; column < table->items + table->count;
+	     column++) {
+		bool is_count = column->shape.is_whole && !names_a_latency(column->heading);
+
+		if (holds_counts(table, column) && !is_count)
+			return false;
+	}
+	return true;
+}
+
+static const struct table_column *first_counts(const struct table *table)
+{
+	for (size_t i = 0; i < table->count; i++)
+		if (holds_counts(table, &table->items[i]))
+			return &table->items[i];
+	return NULL;
+}
+
+static bool is_headed_as_counts(const struct table *table)
+{
+	const struct table_column *counts = first_counts(table);
+	const char *heading = table->times->heading;
+
+	if (names_buckets(heading) || (counts->is_named_count && !names_an_index(heading)))
+		return true;
+	return names_a_latency(heading) && may_name_a_count(counts->heading);
+}
+
+static bool has_shape_of_counts(const struct table *table)
+{
+	for (size_t i = 0; i < table->count; i++)
+		if (holds_counts(table, &table->items[i]) && table->items[i].shape.is_humped)
+			return true;
+	return false;
+}
+
+/* As sort and uniq leave it when they sort by text or by count. */
+static bool is_unsorted_tally(const struct table *table)
+{
+	if (table->count != 2 || table->named_counts != 1)
+		return false;
+	const struct count_shape *times = &table->times->shape;
+	const struct count_shape *counts = &first_counts(table)->shape;
+
+	return times->is_whole && times->is_distinct && !counts->rises && !counts->is_constant;
+}
+
+/* 1 for counts, 0 for samples. */
+static int judge(const struct table *table, struct error *error)
+{
+	if (table->count && table->items[0].shape.has_own_total)
+		return fail_input(error, "its numbers look like counts followed by their total, "
+					 "without their times, as from rtla --no-index. If each "
+					 "is one sample, give --rows samples.");
+	if (!could_be_counts(table)) {
+		if (is_unsorted_tally(table))
+			return fail_input(error, "it has a column of counts. " HOW_TO_SETTLE);
+		return 0;
+	}
+	const struct count_shape *counts = &first_counts(table)->shape;
+
+	if (counts->counts_rows)
+		return 0;
+	if (is_headed_as_counts(table) && counts->rises && counts->rows >= FEWEST_ROWS_TO_TELL)
+		return fail_input(error, "its counts only rise, so they may be running totals, "
+					 "which cannot be read. " HOW_TO_SETTLE);
+	if (is_headed_as_counts(table))
+		return 1;
+	if (has_shape_of_counts(table))
+		return fail_input(error, "it has the shape of a table of counts. " HOW_TO_SETTLE);
+	return 0;
+}
+
+static int choose_times(struct table *table, size_t index, struct error *error)
+{
+	table->times = NULL;
+	for (size_t i = 0; i < table->count; i++)
+		if (table->items[i].index == index)
+			table->times = &table->items[i];
+	if (!table->times)
+		return fail_input(error, "--column names no column of times.");
+	return 0;
+}
+
+static void fill_dialect(const struct table *table, struct dialect *dialect)
+{
+	dialect->is_counts = true;
+	dialect->column = table->times->index;
+	if (*table->times->heading)
+		snprintf(dialect->heading, sizeof(dialect->heading), "%s", table->times->heading);
+	for (size_t i = 0; i < table->count; i++) {
+		struct count_column *counts = &dialect->counts[dialect->count_columns];
+
+		if (!holds_counts(table, &table->items[i]))
+			continue;
+		counts->index = table->items[i].index;
+		snprintf(counts->heading, sizeof(counts->heading), "%s", table->items[i].heading);
+		dialect->count_columns++;
+	}
+}
+
+static int take_as_counts(const struct grid *grid, const struct cells *header, const char *wanted,
+			  struct table *table, struct error *error)
+{
+	if (wanted && choose_times(table, (size_t)column_named(grid, header, wanted), error) < 0)
+		return -1;
+	if (!table->times || !first_counts(table))
+		return fail_input(error,
+				  "--rows counts needs a column of times and a column of counts.");
+	return 1;
+}
+
+static bool heads_a_latency(const struct table *table)
+{
+	for (size_t i = 0; i < table->count; i++)
+		if (names_a_latency(table->items[i].heading))
+			return true;
+	return false;
+}
+
+int count_table_find(const struct grid *grid, const struct read_options *options,
+		     struct dialect *dialect, struct error *error)
+{
+	auto_free char *text = must_copy(grid->header ? grid->header->text : "");
+	auto_free struct table *table = must_alloc(1, sizeof(*table));
+	struct cells header;
+	int is_counts;
+
+	if (options->rows == ROWS_SAMPLES)
+		return 0;
+	split_header(text, dialect->delimiter, &header);
+	if (header.count < grid->width || (dialect->delimiter == ' ' && header.count > grid->width))
+		header.count = 0;
+	describe(grid, &header, table);
+	table->times = find_times(table);
+	if (rows_are_ranges(grid) && !heads_a_latency(table))
+		return fail_input(error, "its rows are ranges with counts, which cannot be read. "
+					 "Give each row one time in place of its range; or, if "
+					 "each is one sample, --rows samples.");
+	if (options->rows == ROWS_COUNTS)
+		is_counts = take_as_counts(grid, &header, options->column, table, error);
+	else
+		is_counts = judge(table, error);
+	if (is_counts > 0)
+		fill_dialect(table, dialect);
+	dialect->columns = MAX(grid->width, header.count);
+	dialect->may_be_counts = could_be_counts(table);
+	return is_counts < 0 ? -1 : 0;
+}

@@ -1,0 +1,142 @@
+/* A table with a column of times, and columns that count how often each occurred. */
+#include "base/alloc.h"
+#include "import/number.h"
+#include "import/readers.h"
+
+#include <math.h>
+#include <strings.h>
+
+#define LARGEST_TIME_NS 1e18
+#define LARGEST_COUNT 1e15
+
+struct reader {
+	struct dialect dialect;
+	int64_t unit_ns;
+	struct tally_table table; /* its edges are nanoseconds */
+	struct numbers counts;
+};
+
+static void reader_free(struct reader *reader)
+{
+	tally_table_free(&reader->table);
+	free(reader->counts.items);
+}
+
+static int take_counts(struct reader *reader, const struct cells *cells, struct error *error)
+{
+	for (size_t i = 0; i < reader->counts.count; i++) {
+		const char *cell = cells_get(cells, reader->dialect.counts[i].index);
+		struct number count = {0};
+
+		/* A pivot table leaves a cell empty where nothing was counted. */
+		if (*cell && dialect_number(&reader->dialect, cell, &count, error) < 0)
+			return -1;
+		bool is_whole = count.value >= 0 && count.value == floor(count.value);
+
+		if (!is_whole || count.unit_ns || count.value > LARGEST_COUNT)
+			return fail_input(error, "'%.40s' is not a count.", cell);
+		reader->counts.items[i] = count.value;
+	}
+	return 0;
+}
+
+static int check_total(const struct reader *reader, struct error *error)
+{
+	for (size_t i = 0; i < reader->counts.count; i++) {
+		double sum = tally_table_column(&reader->table, i)->total;
+
+		if (reader->counts.items[i] != sum)
+			return fail_input(error,
+					  "the rows add up to %.0f, but their total is %.0f.", sum,
+					  reader->counts.items[i]);
+	}
+	return 0;
+}
+
+static int read_row(struct reader *reader, char *line, struct error *error)
+{
+	struct cells cells;
+	struct number time;
+
+	if (line_is_comment(line))
+		return 0;
+	cells_split(line, reader->dialect.delimiter, &cells);
+	const char *cell = cells_get(&cells, reader->dialect.column);
+
+	if (!cells.count)
+		return 0;
+	if (cells.count > reader->dialect.columns)
+		return fail_input(error, "it has %zu cells, where the rows above have %zu.",
+				  cells.count, reader->dialect.columns);
+	if (take_counts(reader, &cells, error) < 0)
+		return -1;
+	if (strcasestr(cells.items[0], "total") || strcasecmp(cells.items[0], "sum") == 0)
+		return check_total(reader, error);
+	if (dialect_number(&reader->dialect, cell, &time, error) < 0)
+		return -1;
+	int64_t unit_ns = time.unit_ns ?: reader->unit_ns;
+	double ns = time.value * (double)unit_ns;
+
+	if (!unit_ns)
+		return fail_input(
+			error,
+			"nothing says which unit '%.40s' is in. Give --unit ns, us, ms or s.",
+			cell);
+	if (ns < 0 || ns > LARGEST_TIME_NS)
+		return fail_input(error, "'%.40s' is negative, or too large for a latency.", cell);
+	return tally_table_add_row(&reader->table, ns, &reader->counts, error);
+}
+
+void result_add_tally_table(json_t *result, struct source *source, const struct tally_table *table,
+			    const char *const *headings, int64_t unit_ns)
+{
+	json_put(result, "kind", json_string("counts"));
+	for (size_t i = 0; i < table->count; i++) {
+		auto_free char *numbered = must_format("column%zu", i + 1);
+		struct tally_figures figures = tally_own_figures(&table->items[i]);
+		const char *name = headings && *headings[i] ? headings[i] : numbered;
+
+		if (table->count == 1)
+			name = source->name;
+		series_put_tally(result_add_empty_series(result, name), &table->items[i], &figures,
+				 (double)unit_ns);
+	}
+	notes_add(&source->notes,
+		  "read as a table of counts: each sample has its row's time, and any beyond the "
+		  "last row are unknown.");
+}
+
+static int read_rows(struct reader *reader, struct input *input, struct error *error)
+{
+	char *line;
+	int status;
+
+	while ((status = input_line(input, &line, error)) > 0) {
+		if (input->line <= reader->dialect.lines_above)
+			continue;
+		if (read_row(reader, line, error) < 0)
+			return fail_prepend(error, "line %" PRId64 ": ", input->line);
+	}
+	return status;
+}
+
+int read_counts(struct source *source, const struct dialect *dialect, json_t *result,
+		struct error *error)
+{
+	CLEANUP(reader_free) struct reader reader = {.dialect = *dialect};
+	const char *headings[MOST_CELLS];
+
+	reader.unit_ns = dialect_unit_ns(dialect, source->options, &source->notes);
+	for (size_t i = 0; i < dialect->count_columns; i++) {
+		headings[i] = dialect->counts[i].heading;
+		*LIST_ADD(&reader.counts) = 0;
+	}
+	if (read_rows(&reader, source->input, error) < 0)
+		return -1;
+	if (!reader.table.filled)
+		return fail_input(error, "it holds no samples: every count in it is 0.");
+	for_each_item(tally, &reader.table)
+		tally_sort(tally);
+	result_add_tally_table(result, source, &reader.table, headings, 1);
+	return 0;
+}

@@ -1,0 +1,323 @@
+/* What rtla timerlat hist and rtla osnoise hist print. */
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "import/readers.h"
+#include "result/percentile.h"
+
+#include <math.h>
+#include <strings.h>
+
+/* With fewer rows, a common factor of their times may well be chance. */
+#define ROWS_TO_TELL_WIDTH 4
+
+enum footer {
+	FOOTER_OVER,
+	FOOTER_COUNT,
+	FOOTER_MIN,
+	FOOTER_MEAN,
+	FOOTER_MAX,
+	FOOTERS
+};
+
+static const char *const footer_labels[FOOTERS] = {"over", "count", "min", "avg", "max"};
+
+struct reader {
+	int64_t unit_ns; /* 0 under --no-header */
+	double duration_ns;
+	struct {
+		char **items;
+		size_t count;
+	} names;
+	struct tally_table table;
+	int64_t common_factor; /* of the rows' times */
+	struct numbers footers[FOOTERS];
+	bool is_done; /* what follows sums up all CPUs, or is not rtla's */
+};
+
+static void reader_free(struct reader *reader)
+{
+	for_each_item(name, &reader->names)
+		free(*name);
+	free(reader->names.items);
+	tally_table_free(&reader->table);
+	for (size_t i = 0; i < FOOTERS; i++)
+		free(reader->footers[i].items);
+}
+
+/* Of a heading such as "Thr-002"; UNAVAILABLE if it is none. */
+static int64_t cpu_of(const char *heading)
+{
+	static const char *const starts[] = {"IRQ-", "Thr-", "Usr-", "CPU-"};
+
+	for (size_t i = 0; i < COUNT_OF(starts); i++) {
+		size_t length = strlen(starts[i]);
+
+		if (strncasecmp(heading, starts[i], length) != 0)
+			continue;
+		if (text_is_number(heading + length) && strlen(heading + length) >= 3)
+			return strtoll(heading + length, NULL, 10);
+	}
+	return UNAVAILABLE;
+}
+
+static bool is_title(const struct words *words)
+{
+	return word_is(words, 0, "RTLA") && word_is(words, 2, "histogram");
+}
+
+static bool is_header(const struct words *words)
+{
+	return word_is(words, 0, "Index") && words->count > 1 && cpu_of(words->items[1]) >= 0;
+}
+
+bool shows_rtla(const struct words *words)
+{
+	if (is_title(words) || is_header(words))
+		return true;
+	return word_is(words, 0, "over") && strchr(words->line, ':') &&
+	       !isnan(word_count(words, 1));
+}
+
+/* "Duration: 0 00:00:01" starts with the days. */
+static double duration_ns_of(const struct words *words)
+{
+	double hours = word_count(words, 1) * 24 + word_count(words, 2);
+	double minutes = hours * 60 + word_count(words, 3);
+
+	return (minutes * 60 + word_count(words, 4)) * NS_PER_S;
+}
+
+static int take_row(struct reader *reader, const struct words *words, struct error *error)
+{
+	double edge = word_count(words, 0);
+
+	for (int64_t rest = (int64_t)edge; rest;) {
+		int64_t remainder = reader->common_factor % rest;
+
+		reader->common_factor = rest;
+		rest = remainder;
+	}
+	return tally_table_add_words(&reader->table, edge, words, 1, words->count, error);
+}
+
+static int take_above_rows(struct reader *reader, const struct words *words, struct error *error)
+{
+	if (words_label(words, "Time unit is"))
+		reader->unit_ns = word_is(words, 3, "nanoseconds") ? 1 : NS_PER_US;
+	else if (words->is_comment && word_is(words, 0, "Duration"))
+		reader->duration_ns = duration_ns_of(words);
+	else if (cpu_of(words->items[0]) >= 0)
+		return fail_input(error, "the histogram has counts, but not their times. Run rtla "
+					 "without --no-index.");
+	if (!is_header(words))
+		return 0;
+	for (size_t i = 1; i < words->count; i++)
+		*LIST_ADD(&reader->names) = must_copy(words->items[i]);
+	return 0;
+}
+
+static int take_line(void *context, const struct words *words, struct error *error)
+{
+	struct reader *reader = context;
+	bool has_footer = reader->footers[FOOTER_OVER].count > 0;
+
+	if (has_footer && (is_title(words) || word_is(words, 0, "over")))
+		return fail_input(error,
+				  "a second histogram starts. Put each run in a file of its own.");
+	reader->is_done |= word_is(words, 0, "ALL") && has_footer;
+	if (reader->is_done)
+		return 0;
+	for (size_t i = 0; i < FOOTERS; i++) {
+		if (!word_is(words, 0, footer_labels[i]) || (i != FOOTER_OVER && !has_footer))
+			continue;
+		words_take(words, 1, words->count, i == FOOTER_MEAN ? word_amount : word_count,
+			   &reader->footers[i]);
+		reader->is_done = i == FOOTER_MAX;
+		return 0;
+	}
+	if (has_footer)
+		return 0;
+	if (words->count > 1 && words_are_counts(words))
+		return take_row(reader, words, error);
+	if (!reader->table.rows)
+		return take_above_rows(reader, words, error);
+	if (words->is_comment)
+		return 0;
+	return fail_input(error, "'%.40s' is not a row of whole numbers.", words->line);
+}
+
+static int check_shape(const struct reader *reader, struct error *error)
+{
+	size_t columns = reader->footers[FOOTER_OVER].count;
+	bool has_summary = reader->footers[FOOTER_COUNT].count > 0;
+
+	for (size_t i = 0; i < (has_summary ? FOOTERS : 1); i++)
+		if (!columns || reader->footers[i].count != columns)
+			return fail_input(error,
+					  "the histogram lacks a whole '%s:' line, so it may be "
+					  "cut short.",
+					  footer_labels[i]);
+	/* osnoise prints zeros then, even if there was noise beyond its last bucket. */
+	if (!reader->table.filled && !(has_summary && reader->footers[FOOTER_COUNT].items[0] > 0))
+		return fail_input(error, "it holds no samples: none fell in rtla's buckets.");
+	if (reader->table.rows && reader->table.count != columns)
+		return fail_input(error, "the histogram has %zu columns, but its footer has %zu.",
+				  reader->table.count, columns);
+	if (reader->names.count && reader->names.count != columns)
+		return fail_input(error, "the histogram has %zu columns, but %zu headings.",
+				  columns, reader->names.count);
+	if (columns > MOST_SERIES)
+		return fail_input(error, "it has more than the limit of %d series.", MOST_SERIES);
+	return 0;
+}
+
+static double footer_of(const struct reader *reader, enum footer footer, size_t column)
+{
+	const struct numbers *numbers = &reader->footers[footer];
+
+	return column < numbers->count ? numbers->items[column] : NAN;
+}
+
+/* The file does not give --bucket-size, but each row's time is a multiple of it. */
+static double widest_bucket(const struct reader *reader)
+{
+	double widest = (double)MAX(reader->common_factor, 1);
+
+	if (reader->table.rows >= ROWS_TO_TELL_WIDTH)
+		return widest;
+	for (size_t i = 0; i < reader->table.count; i++) {
+		struct tally_figures edges = tally_own_figures(&reader->table.items[i]);
+		bool min_is_edge = edges.min == footer_of(reader, FOOTER_MIN, i);
+		bool max_is_edge = edges.max == footer_of(reader, FOOTER_MAX, i) ||
+				   footer_of(reader, FOOTER_OVER, i) > 0;
+
+		if (reader->table.items[i].count && !(min_is_edge && max_is_edge))
+			return widest;
+	}
+	return 1;
+}
+
+static int find_figures(const struct reader *reader, size_t column, struct tally_figures *figures,
+			struct error *error)
+{
+	const struct tally *tally = tally_table_column(&reader->table, column);
+	double over = footer_of(reader, FOOTER_OVER, column);
+	double count = footer_of(reader, FOOTER_COUNT, column);
+	double max = footer_of(reader, FOOTER_MAX, column);
+
+	*figures = tally_own_figures(tally);
+	if (isnan(over))
+		return fail_input(error, "its 'over:' is not a count.");
+	if (!isnan(count) && count != tally->total + over)
+		return fail_input(error, "its rows add up to %.0f, but its count is %.0f.",
+				  tally->total + over, count);
+	if (over > 0 && isnan(max))
+		return fail_input(error,
+				  "%.0f samples are beyond the last bucket, and nothing says how "
+				  "far. Run rtla without --no-summary.",
+				  over);
+	if (!(count > 0))
+		return 0;
+	figures->min = footer_of(reader, FOOTER_MIN, column);
+	figures->mean = footer_of(reader, FOOTER_MEAN, column);
+	figures->max = max;
+	/* An average outside the range is no average of these samples. */
+	if (figures->mean < figures->min || figures->mean > max)
+		figures->mean = NAN;
+	figures->overflow = over;
+	figures->overflow_from = reader->table.rows ? reader->table.last_edge + 1 : 0;
+	figures->overflow_from = fmax(figures->overflow_from, figures->min);
+	return 0;
+}
+
+/* A percentile that falls in a wide bucket is known only to lie in it. */
+static void widen_buckets(json_t *series, double extra_ns, bool has_summary)
+{
+	json_t *histogram = json_incref(json_object_get(series, "histogram"));
+	json_t *buckets = json_object_get(histogram, "buckets");
+	const json_t *latency = json_object_get(series, "latency_ns");
+	double min_ns = has_summary ? json_get_number(latency, "min") : NAN;
+	double max_ns = has_summary ? json_get_number(latency, "max") : NAN;
+
+	for_each_member(bucket, buckets) {
+		double edge_ns = json_number_value(json_array_get(bucket, 0));
+		double low_ns = fmax(edge_ns, min_ns);
+		double high_ns = fmax(fmin(edge_ns + extra_ns, max_ns), low_ns);
+
+		json_array_set_new(bucket, 0, json_nanoseconds(low_ns));
+		json_array_set_new(bucket, 1, json_nanoseconds(high_ns));
+	}
+	/* Without the summary, the longest sample is known only to lie in the last bucket. */
+	if (!has_summary && json_array_size(buckets)) {
+		size_t last = json_array_size(buckets) - 1;
+
+		json_object_set(histogram, "above", json_array_get(buckets, last));
+		json_array_remove(buckets, last);
+	}
+	series_set_distribution(series, histogram, min_ns, json_get_number(latency, "mean"),
+				max_ns);
+}
+
+static void put_bounds(json_t *series)
+{
+	for (const struct statistic *statistic = percentile_statistics; statistic->name;
+	     statistic++) {
+		double ns = json_get_number(json_object_get(series, "latency_ns"), statistic->name);
+		struct bucket bucket;
+
+		for (size_t i = 0; series_bucket(series, i, &bucket); i++)
+			if (bucket.low < bucket.high && bucket.low <= ns && ns <= bucket.high)
+				series_put_bound(series, statistic->name, bucket.low, bucket.high);
+	}
+}
+
+static int add_column(const struct reader *reader, size_t column, double width, json_t *result,
+		      struct error *error)
+{
+	auto_free char *numbered = must_format("column%zu", column + 1);
+	const char *name = reader->names.count ? reader->names.items[column] : numbered;
+	double unit_ns = (double)reader->unit_ns;
+	struct tally_figures figures;
+
+	if (find_figures(reader, column, &figures, error) < 0)
+		return fail_prepend(error, "%.40s: ", name);
+	json_t *series = result_add_empty_series(result, name);
+
+	json_put(series, "cpu", json_count(cpu_of(name)));
+	if (reader->duration_ns > 0)
+		json_put(series, "duration_ns", json_nanoseconds(reader->duration_ns));
+	series_put_tally(series, tally_table_column(&reader->table, column), &figures, unit_ns);
+	if (width > 1) {
+		widen_buckets(series, (width - 1) * unit_ns, reader->footers[FOOTER_MAX].count > 0);
+		put_bounds(series);
+	}
+	return 0;
+}
+
+int read_rtla(struct source *source, json_t *result, struct error *error)
+{
+	CLEANUP(reader_free) struct reader reader = {0};
+
+	if (words_read(source->input, take_line, &reader, error) < 0)
+		return -1;
+	if (check_shape(&reader, error) < 0)
+		return -1;
+	if (!reader.unit_ns && source->options->unit_ns == 1)
+		reader.unit_ns = 1;
+	if (!reader.unit_ns) {
+		reader.unit_ns = NS_PER_US;
+		notes_add(&source->notes, "read as microseconds; for a histogram from rtla --nano, "
+					  "give --unit ns.");
+	}
+	double width = widest_bucket(&reader);
+
+	if (width > 1)
+		notes_add(&source->notes,
+			  "its buckets are up to %s wide, and a percentile is the middle of one.",
+			  DURATION_TEXT(width * (double)reader.unit_ns));
+	for (size_t i = 0; i < reader.footers[FOOTER_OVER].count; i++)
+		if (add_column(&reader, i, width, result, error) < 0)
+			return -1;
+	return 0;
+}

@@ -1,0 +1,43 @@
+/* The readers behind read_result, one to a file. */
+#pragma once
+
+#include "import/dialect.h"
+#include "import/tally.h"
+
+/* A file that is being read. */
+struct source {
+	struct input *input;
+	const char *name; /* for a series that has no other */
+	const struct read_options *options;
+	struct notes notes;
+};
+
+/* Whether the line is one that only this tool writes. */
+bool shows_cyclictest(const struct words *words);
+bool shows_rtla(const struct words *words);
+bool shows_oslat(const struct words *words);
+bool shows_hgrm(const struct words *words);
+
+/* Each reads to the end of the input, and adds its series to result. */
+int read_cyclictest(struct source *source, json_t *result, struct error *error);
+int read_rtla(struct source *source, json_t *result, struct error *error);
+int read_oslat(struct source *source, json_t *result, struct error *error);
+int read_hgrm(struct source *source, json_t *result, struct error *error);
+int read_counts(struct source *source, const struct dialect *dialect, json_t *result,
+		struct error *error);
+/* read_samples, once the dialect is known. */
+int read_samples_as(const struct dialect *dialect, struct input *input,
+		    const struct read_options *options, struct series *series, struct notes *notes,
+		    struct error *error);
+
+int check_saved_result(json_t *document, struct error *error);
+bool is_rt_tests_json(const char *text);
+json_t *read_rt_tests_json(char *text, struct error *error);
+bool is_hyperfine_json(const json_t *document);
+json_t *read_hyperfine_json(const json_t *document, struct error *error);
+
+/* For both of oslat's formats. The edges are upper ones, in microseconds. */
+void series_put_oslat(json_t *series, const struct tally *tally, double min_ns, double max_ns);
+/* For tables that hold nothing but counts. headings has a name or NULL for each column. */
+void result_add_tally_table(json_t *result, struct source *source, const struct tally_table *table,
+			    const char *const *headings, int64_t unit_ns);

@@ -1,0 +1,153 @@
+#include "import/words.h"
+
+#include "base/alloc.h"
+#include "import/number.h"
+
+#include <math.h>
+#include <strings.h>
+
+/* Small enough to stay exact in a double, and to fit int64_t when summed or made nanoseconds. */
+#define LARGEST_AMOUNT 1e15
+
+static const bool separates[256] = {
+	[' '] = true, ['\t'] = true, [','] = true, [';'] = true, ['|'] = true,
+	['"'] = true, [':'] = true,  ['='] = true, ['#'] = true, ['('] = true,
+	[')'] = true, ['['] = true,  [']'] = true,
+};
+
+static bool is_digit(char byte)
+{
+	return byte >= '0' && byte <= '9';
+}
+
+/* If something else stands between its numbers, a comma between digits is part of one. */
+static bool has_other_separator(const char *line)
+{
+	if (strpbrk(line, ";\t|="))
+		return true;
+	for (const char *blank = strchr(line, ' '); blank; blank = strchr(blank, ' ')) {
+		bool follows_digit = blank > line && is_digit(blank[-1]);
+
+		blank += strspn(blank, " ");
+		if (follows_digit && is_digit(*blank))
+			return true;
+	}
+	return false;
+}
+
+/* Of a terminal's control sequence, with which live output moves the cursor. */
+static size_t escape_length(const char *text)
+{
+	if (text[0] != '\x1b' || text[1] != '[')
+		return 0;
+	size_t length = 2 + strspn(text + 2, "0123456789;?");
+
+	return length + (text[length] != '\0');
+}
+
+void words_split(const char *line, struct words *words)
+{
+	size_t length = strnlen(line, INPUT_WINDOW);
+	bool keeps_commas = strchr(line, ',') && has_other_separator(line);
+	bool is_quoted = false;
+	bool within_word = false;
+
+	words->line = line;
+	words->is_comment = line[strspn(line, " \t\",;")] == '#';
+	words->count = 0;
+	for (size_t i = 0; i < length; i++) {
+		size_t escape = escape_length(line + i);
+		bool ends_word = escape || separates[(unsigned char)line[i]];
+
+		is_quoted ^= line[i] == '"';
+		if (line[i] == ',' && within_word && (keeps_commas || is_quoted))
+			ends_word = !is_digit(line[i - 1]) || !is_digit(line[i + 1]);
+		words->cut[i] = (char)(ends_word ? '\0' : line[i]);
+		if (!ends_word && !within_word)
+			words->items[words->count++] = words->cut + i;
+		within_word = !ends_word;
+		if (escape)
+			i += escape - 1;
+	}
+	words->cut[length] = '\0';
+}
+
+int words_read(struct input *input,
+	       int (*take)(void *reader, const struct words *words, struct error *error),
+	       void *reader, struct error *error)
+{
+	auto_free struct words *words = must_alloc(1, sizeof(*words));
+	char *line;
+	int status;
+
+	while ((status = input_line(input, &line, error)) > 0) {
+		words_split(line, words);
+		if (words->count && take(reader, words, error) < 0)
+			return fail_prepend(error, "line %" PRId64 ": ", input->line);
+	}
+	return status;
+}
+
+bool word_is(const struct words *words, size_t index, const char *word)
+{
+	return index < words->count && strcasecmp(words->items[index], word) == 0;
+}
+
+size_t words_label(const struct words *words, const char *label)
+{
+	size_t index = 0;
+
+	for (; *label; index++) {
+		size_t length = strcspn(label, " ");
+
+		if (index == words->count || strncasecmp(words->items[index], label, length) != 0)
+			return 0;
+		if (words->items[index][length])
+			return 0;
+		label += length + strspn(label + length, " ");
+	}
+	return index;
+}
+
+static double parse_amount(const char *text, char decimal_mark)
+{
+	struct number number;
+
+	if (!number_parse(text, decimal_mark, &number) || number.unit_ns)
+		return NAN;
+	return number.value >= 0 && number.value < LARGEST_AMOUNT ? number.value : NAN;
+}
+
+double word_amount(const struct words *words, size_t index)
+{
+	if (index >= words->count)
+		return NAN;
+	/* These tools print three decimals, so "1,500" is more likely a fraction than thousands. */
+	return fmin(parse_amount(words->items[index], '.'), parse_amount(words->items[index], ','));
+}
+
+double word_count(const struct words *words, size_t index)
+{
+	if (index >= words->count)
+		return NAN;
+	double count = parse_amount(words->items[index], '.');
+
+	if (strpbrk(words->items[index], ".,"))
+		count = fmax(count, parse_amount(words->items[index], ','));
+	return count == floor(count) ? count : NAN;
+}
+
+bool words_are_counts(const struct words *words)
+{
+	for (size_t i = 0; i < words->count; i++)
+		if (isnan(word_count(words, i)))
+			return false;
+	return words->count > 0 && !words->is_comment;
+}
+
+void words_take(const struct words *words, size_t first, size_t end,
+		double (*parse)(const struct words *words, size_t index), struct numbers *numbers)
+{
+	for (size_t i = first; i < end; i++)
+		*LIST_ADD(numbers) = parse(words, i);
+}
