@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #define COUNT_WORDS "count counts cnt frequency freq occurrences hits"
+#define SHARE_WORDS "share percent percentage pct fraction ratio cumulative cum cdf pdf"
 #define HOW_TO_SETTLE                                                                              \
 	"If each row is a time and how often it occurred, give --rows counts; if each is one "     \
 	"sample, --rows samples."
@@ -101,7 +102,7 @@ static void describe(const struct grid *grid, const struct cells *header, struct
 		/* pandas puts an unnamed index first. */
 		if (i == 0 && header->count > 2 && !*column->heading && column->shape.counts_rows)
 			continue;
-		column->is_named_count = names_a_count(column->heading) && column->shape.is_whole;
+		column->is_named_count = names_a_count(column->heading);
 		table->named_counts += column->is_named_count;
 		table->count++;
 	}
@@ -132,20 +133,27 @@ static bool holds_counts(const struct table *table, const struct table_column *c
 	return column != table->times && (column->is_named_count || !table->named_counts);
 }
 
-/* Whether the times rise, and all that could be counts is whole and has no unit. */
+static bool fits_table_of_counts(const struct table *table, const struct table_column *column)
+{
+	if (column->is_named_count)
+		return true;
+	if (holds_counts(table, column))
+		return column->shape.is_whole && !names_a_latency(column->heading);
+	/* The times, the buckets' other edges, running totals, or the counts again as shares. */
+	if (column == table->times || column->shape.rises)
+		return column->shape.rises;
+	return strchr(column->heading, '%') || has_one_of(SHARE_WORDS, column->heading);
+}
+
 static bool could_be_counts(const struct table *table)
 {
-	if (table->count < 2 || !table->times || !table->times->shape.rises)
+	if (table->count < 2 || !table->times)
 		return false;
 	if (table->times != table->items && table->count > 2)
 		return false;
-	for (const struct table_column *column = table->items; column < table->items + table->count;
-	     column++) {
-		bool is_count = column->shape.is_whole && !names_a_latency(column->heading);
-
-		if (holds_counts(table, column) && !is_count)
+	for (size_t i = 0; i < table->count; i++)
+		if (!fits_table_of_counts(table, &table->items[i]))
 			return false;
-	}
 	return true;
 }
 
@@ -164,7 +172,11 @@ static bool is_headed_as_counts(const struct table *table)
 
 	if (names_buckets(heading) || (counts->is_named_count && !names_an_index(heading)))
 		return true;
-	return names_a_latency(heading) && may_name_a_count(counts->heading);
+	/* Not "time_s", which is a clock beside a column of samples for each CPU. */
+	bool is_latency =
+		strcasestr(heading, "laten") || is_one_of("ns us", heading, strlen(heading));
+
+	return is_latency && may_name_a_count(counts->heading);
 }
 
 static bool has_shape_of_counts(const struct table *table)
@@ -178,7 +190,7 @@ static bool has_shape_of_counts(const struct table *table)
 /* As sort and uniq leave it when they sort by text or by count. */
 static bool is_unsorted_tally(const struct table *table)
 {
-	if (table->count != 2 || table->named_counts != 1)
+	if (table->count != 2 || table->named_counts != 1 || !table->times)
 		return false;
 	const struct count_shape *times = &table->times->shape;
 	const struct count_shape *counts = &first_counts(table)->shape;

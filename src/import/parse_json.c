@@ -72,17 +72,23 @@ static int check_limits(const char *text, struct error *error)
 	return 0;
 }
 
-json_t *parse_json(const char *text, struct error *error)
+json_t *parse_json(const char *text, bool is_embedded, struct error *error)
 {
+	size_t flags = JSON_REJECT_DUPLICATES | (is_embedded ? JSON_DISABLE_EOF_CHECK : 0);
 	json_error_t fault;
 
 	if (check_limits(text, error) < 0)
 		return NULL;
 	errno = 0;
-	json_t *document = json_loads(text, JSON_REJECT_DUPLICATES, &fault);
+	auto_json *document = json_loads(text, flags, &fault);
 
+	if (document && strstr(text + fault.position, "\n{")) {
+		error_set(error, true, 0,
+			  "it holds more than one JSON document. Put each in a file of its own.");
+		return NULL;
+	}
 	if (document)
-		return document;
+		return TAKE(document);
 	/* Jansson blames the text, or nothing at all, when malloc fails. */
 	if (errno == ENOMEM)
 		error_set(error, false, 0, "there is not enough memory to read its JSON.");

@@ -17,15 +17,33 @@ static const struct text_format {
 };
 
 /* Not a title such as "[run 3]", nor a list such as Python prints. */
-static bool looks_like_json(const char *head)
+static bool starts_as_json(const char *head)
 {
 	head += strspn(head, " \t\n");
-	if (strstr(head, "\"schema\":") || is_rt_tests_json(head))
-		return true;
 	if (*head != '[')
 		return *head == '{';
 	head += 1 + strspn(head + 1, " \t\n");
 	return *head && strchr("[{\"", *head);
+}
+
+static bool holds_json(const char *head)
+{
+	if (strstr(head, "\"schema\":") || is_rt_tests_json(head))
+		return true;
+	return strstr(head, "\"results\":") && strstr(head, "\"command\":");
+}
+
+/* In a log or a pasted text, other lines come first. They become blank, to keep the numbering. */
+static bool blank_lines_above(char *text)
+{
+	const char *start = strstr(text, "\n{");
+
+	if (!start || starts_as_json(text))
+		return false;
+	for (; text < start; text++)
+		if (*text != '\n')
+			*text = ' ';
+	return true;
 }
 
 static json_t *read_json(struct input *input, struct error *error)
@@ -34,9 +52,11 @@ static json_t *read_json(struct input *input, struct error *error)
 
 	if (!text)
 		return NULL;
+	bool is_embedded = blank_lines_above(text) || input->stamps.form;
+
 	if (is_rt_tests_json(text))
-		return read_rt_tests_json(text, error);
-	auto_json *document = parse_json(text, error);
+		return read_rt_tests_json(text, is_embedded, error);
+	auto_json *document = parse_json(text, is_embedded, error);
 
 	if (!document)
 		return NULL;
@@ -116,7 +136,7 @@ static json_t *read_any(int fd, struct source *source, struct error *error)
 		return NULL;
 	if (input_drop_stamps(input, error) < 0)
 		return NULL;
-	if (looks_like_json(input->start))
+	if (starts_as_json(input->start) || holds_json(input->start))
 		return read_json(input, error);
 	source->input = input;
 	return read_text(source, error);

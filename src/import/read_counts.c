@@ -22,20 +22,34 @@ static void reader_free(struct reader *reader)
 	free(reader->counts.items);
 }
 
+/* A count is whole, so "9,000" has a thousands mark unless the file has shown otherwise. */
+static double parse_count(const char *cell, char decimal_mark)
+{
+	double count = NAN;
+
+	/* A pivot table leaves a cell empty where nothing was counted. */
+	if (!*cell)
+		return 0;
+	for (const char *mark = ".,"; *mark; mark++) {
+		struct number number;
+
+		if (decimal_mark && decimal_mark != *mark)
+			continue;
+		if (number_parse(cell, *mark, &number) && !number.unit_ns)
+			count = fmax(count, number.value);
+	}
+	return count;
+}
+
 static int take_counts(struct reader *reader, const struct cells *cells, struct error *error)
 {
 	for (size_t i = 0; i < reader->counts.count; i++) {
 		const char *cell = cells_get(cells, reader->dialect.counts[i].index);
-		struct number count = {0};
+		double count = parse_count(cell, reader->dialect.decimal_mark);
 
-		/* A pivot table leaves a cell empty where nothing was counted. */
-		if (*cell && dialect_number(&reader->dialect, cell, &count, error) < 0)
-			return -1;
-		bool is_whole = count.value >= 0 && count.value == floor(count.value);
-
-		if (!is_whole || count.unit_ns || count.value > LARGEST_COUNT)
+		if (count != floor(count) || count < 0 || count > LARGEST_COUNT)
 			return fail_input(error, "'%.40s' is not a count.", cell);
-		reader->counts.items[i] = count.value;
+		reader->counts.items[i] = count;
 	}
 	return 0;
 }

@@ -59,14 +59,22 @@ static bool is_total_line(const struct words *words)
 	       word_is(words, 3, "count");
 }
 
+static bool names_columns(const struct words *words)
+{
+	return strcasestr(words->line, "TotalCount") && strcasestr(words->line, "Percentile");
+}
+
 bool shows_hgrm(const struct words *words)
 {
-	return is_header(words) || is_total_line(words);
+	return is_header(words) || names_columns(words) || is_total_line(words);
 }
 
 static bool is_row(const struct words *words)
 {
-	if (words->is_comment || words->count < 3 || words->count > 4)
+	if (words->is_comment || words->count < 3)
+		return false;
+	/* A fifth number would be the rest of a count such as "5 000". */
+	if (!isnan(word_amount(words, 4)))
 		return false;
 	return !isnan(word_amount(words, 0) + word_count(words, 2)) && word_amount(words, 1) <= 1;
 }
@@ -149,6 +157,9 @@ static int take_line(void *context, const struct words *words, struct error *err
 		reader->next_unit_ns = heading_unit_ns(words->line) ?: reader->next_unit_ns;
 		return start_table(reader, error);
 	}
+	if (names_columns(words))
+		return fail_input(error, "its columns must start with Value, Percentile and "
+					 "TotalCount, as HdrHistogram writes them.");
 	if (table && words->is_comment) {
 		take_footer(table, words);
 		return 0;

@@ -137,10 +137,10 @@ static int add_thread(json_t *result, const json_t *document, const char *index,
 	return status;
 }
 
-json_t *read_rt_tests_json(char *text, struct error *error)
+json_t *read_rt_tests_json(char *text, bool is_embedded, struct error *error)
 {
 	auto_free char *command = lift_command(text);
-	auto_json *document = parse_json(text, error);
+	auto_json *document = parse_json(text, is_embedded, error);
 	json_t *threads = json_object_get(document, "thread");
 	const json_t *first = json_object_iter_value(json_object_iter(threads));
 	const json_t *system = json_object_get(document, "sysinfo");

@@ -32,7 +32,7 @@ int read_samples_as(const struct dialect *dialect, struct input *input,
 
 int check_saved_result(json_t *document, struct error *error);
 bool is_rt_tests_json(const char *text);
-json_t *read_rt_tests_json(char *text, struct error *error);
+json_t *read_rt_tests_json(char *text, bool is_embedded, struct error *error);
 bool is_hyperfine_json(const json_t *document);
 json_t *read_hyperfine_json(const json_t *document, struct error *error);
 

@@ -1,7 +1,7 @@
 #include "import/words.h"
 
 #include "base/alloc.h"
-#include "import/number.h"
+#include "import/dialect.h"
 
 #include <math.h>
 #include <strings.h>
@@ -53,7 +53,7 @@ void words_split(const char *line, struct words *words)
 	bool within_word = false;
 
 	words->line = line;
-	words->is_comment = line[strspn(line, " \t\",;")] == '#';
+	words->is_comment = line_is_comment(line);
 	words->count = 0;
 	for (size_t i = 0; i < length; i++) {
 		size_t escape = escape_length(line + i);

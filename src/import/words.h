@@ -8,7 +8,7 @@
 
 struct words {
 	const char *line;
-	bool is_comment; /* it starts with '#' */
+	bool is_comment;
 	size_t count;
 	const char *items[INPUT_WINDOW / 2 + 1];
 	char cut[INPUT_WINDOW + 1];
