@@ -1,6 +1,7 @@
 /* Every reader behind `report`, and every renderer on whatever they accept. */
+#include "import/readers.h"
 #include "base/file.h"
-#include "import/read.h"
+#include "base/units.h"
 #include "render/formats.h"
 #include "result/compare.h"
 #include "result/verdict.h"
@@ -23,17 +24,24 @@ static void render(json_t *result)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const char *const columns[] = {NULL, NULL, NULL, "2", "all"};
-	struct read_options options = {1000, columns[size % COUNT_OF(columns)], "\0\0,"[size % 3],
-				       size % 7 == 0};
+	static const enum rows_kind rows[] = {ROWS_UNTOLD, ROWS_UNTOLD, ROWS_COUNTS, ROWS_SAMPLES};
+	struct read_options options = {.unit_ns = size % 11 ? NS_PER_US : NS_PER_S,
+				       .column = columns[size % COUNT_OF(columns)],
+				       .decimal_mark = "\0\0,"[size % 3],
+				       .rows = rows[size % COUNT_OF(rows)]};
 	auto_close int fd = memfd_create("input", MFD_CLOEXEC);
 	struct error error;
 
+	options.may_be_chatter = size % 7 == 0;
 	if (file_write_all(fd, data, size) < 0 || lseek(fd, 0, SEEK_SET) < 0)
 		abort();
 	auto_json *result = read_result(fd, "input", &options, &error);
 
 	if (!result)
 		return 0;
+	/* What a reader gives must open again once it is saved. */
+	if (check_saved_result(result, &error) < 0)
+		abort();
 	render(result);
 	auto_json *both = json_pack("[oo]", json_deep_copy(result), json_deep_copy(result));
 	auto_json *combined = results_combine(both, (char *[]){"before", "after"});

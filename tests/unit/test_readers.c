@@ -81,7 +81,7 @@ TEST(what_is_ambiguous_or_wrong_names_the_way_out)
 		{"1,5 2,5 3,5\n", "--decimal"},
 		{"n;latency_us\n1;1.234\n2;2.345\n3;1.111\n", "--decimal"},
 		{"a_us,b_us\n5,2\n3,4\n4,1\n", "--column with one of: 1 (a_us), 2 (b_us)"},
-		{"latency_us,count\n1,50\n2,20\n3,70\n", "--column"},
+		{"latency_us,bytes\n1,50\n2,20\n3,70\n", "--column"},
 		{"i,latency_ms\n0,1,5\n1,0,25\n2,3,5\n", "header has 2"},
 		{"1.5\n2.5\noops\n3.5\n", "line 3: 'oops' is not a number"},
 		{"NaN\n2.5\n3.5\n", "line 1: 'NaN'"},
@@ -116,9 +116,12 @@ TEST(options_settle_it)
 		   columns[] = "a,b\n9,1.5\n8,0.25\n9,1234.5\n7,2\n";
 	const char grid[] = "1.5 0.25\n1234.5 2\n";
 
-	expect_four(commas, strlen(commas), (struct read_options){NS_PER_MS, NULL, ',', false});
-	expect_four(columns, strlen(columns), (struct read_options){NS_PER_MS, "b", 0, false});
-	expect_four(grid, strlen(grid), (struct read_options){NS_PER_MS, "all", 0, false});
+	expect_four(commas, strlen(commas),
+		    (struct read_options){.unit_ns = NS_PER_MS, .decimal_mark = ','});
+	expect_four(columns, strlen(columns),
+		    (struct read_options){.unit_ns = NS_PER_MS, .column = "b"});
+	expect_four(grid, strlen(grid),
+		    (struct read_options){.unit_ns = NS_PER_MS, .column = "all"});
 }
 
 TEST(no_value_is_lost_at_a_buffers_edge)
@@ -175,6 +178,21 @@ TEST(headings_name_units_and_rates_do_not)
 	assert_int_equal(heading_unit_ns("status of the 10 s run, min"), 0);
 }
 
-RUN_TESTS(CASE(files_as_people_save_them), CASE(what_is_ambiguous_or_wrong_names_the_way_out),
-	  CASE(options_settle_it), CASE(no_value_is_lost_at_a_buffers_edge),
-	  CASE(numbers_agree_with_strtod), CASE(headings_name_units_and_rates_do_not))
+TEST(names_in_headings_are_no_units)
+{
+	static const char *const names[] = {"us-east-1", "aws_us_west_2", "usEast",
+					    "s3",	 "ns1",		  "ms-teams"};
+	static const char *const in_us[] = {"latency-us", "us-per-op", "us_max", "latency-us-eu",
+					    "us-east-1 (us)"};
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		assert_int_equal(heading_unit_ns(names[i]), 0);
+	for (size_t i = 0; i < COUNT_OF(in_us); i++)
+		assert_int_equal(heading_unit_ns(in_us[i]), NS_PER_US);
+	assert_int_equal(heading_unit_ns("us-east-1 latency_ms"), NS_PER_MS);
+}
+
+RUN_TESTS(CASE(names_in_headings_are_no_units), CASE(files_as_people_save_them),
+	  CASE(what_is_ambiguous_or_wrong_names_the_way_out), CASE(options_settle_it),
+	  CASE(no_value_is_lost_at_a_buffers_edge), CASE(numbers_agree_with_strtod),
+	  CASE(headings_name_units_and_rates_do_not))

@@ -1,0 +1,310 @@
+/* Random results, written as each tool writes them, must come back. */
+#include "base/units.h"
+#include "import/read.h"
+#include "import/words.h"
+#include "result/percentile.h"
+#include "unit.h"
+
+#include <math.h>
+#include <sys/mman.h>
+
+#define COLUMNS 3
+#define BUCKETS 40
+
+/* Bucket n holds the samples of n microseconds. */
+struct run {
+	size_t columns;
+	uint64_t counts[COLUMNS][BUCKETS];
+};
+
+static struct error error;
+
+static json_t *read_bytes(const char *bytes, size_t size)
+{
+	auto_close int fd = memfd_create("file", MFD_CLOEXEC);
+
+	assert_int_equal(file_write_all(fd, bytes, size), 0);
+	lseek(fd, 0, SEEK_SET);
+	return read_result(fd, "file", &(struct read_options){.unit_ns = NS_PER_US}, &error);
+}
+
+static uint64_t total_of(const uint64_t *counts)
+{
+	uint64_t total = 0;
+
+	for (size_t us = 0; us < BUCKETS; us++)
+		total += counts[us];
+	return total;
+}
+
+static size_t percentile_of(const uint64_t *counts, uint64_t percent)
+{
+	uint64_t rank = MAX((total_of(counts) * percent + 99) / 100, 1);
+	size_t us = 0;
+
+	for (uint64_t seen = counts[0]; seen < rank; seen += counts[us])
+		us++;
+	return us;
+}
+
+static struct run random_run(uint64_t *seed)
+{
+	struct run run = {.columns = 1 + random_below(seed, COLUMNS)};
+
+	for (size_t i = 0; i < run.columns; i++) {
+		for (size_t us = 1; us < BUCKETS; us++)
+			if (random_below(seed, 3) == 0)
+				run.counts[i][us] = random_below(seed, 30);
+		run.counts[i][1 + random_below(seed, BUCKETS - 1)] += 2;
+	}
+	return run;
+}
+
+static void write_rows(const struct run *run, const char *edge, const char *count, FILE *out)
+{
+	for (size_t us = 1; us < BUCKETS; us++) {
+		fprintf(out, edge, us);
+		for (size_t i = 0; i < run->columns; i++)
+			fprintf(out, count, run->counts[i][us]);
+		fputc('\n', out);
+	}
+}
+
+static void write_percentiles(const struct run *run, const char *label, uint64_t percent, FILE *out)
+{
+	fputs(label, out);
+	for (size_t i = 0; i < run->columns; i++)
+		fprintf(out, " %zu", percentile_of(run->counts[i], percent));
+	fputc('\n', out);
+}
+
+static void write_each(const struct run *run, const char *label, const char *format, FILE *out)
+{
+	fputs(label, out);
+	for (size_t i = 0; i < run->columns; i++)
+		fprintf(out, format, i);
+	fputc('\n', out);
+}
+
+static void write_cyclictest(const struct run *run, FILE *out)
+{
+	fputs("# Histogram\n", out);
+	write_rows(run, "%06zu ", "%06" PRIu64 "\t", out);
+	write_percentiles(run, "# Min Latencies:", 0, out);
+	write_percentiles(run, "# Avg Latencies:", 50, out);
+	write_percentiles(run, "# Max Latencies:", 100, out);
+	write_each(run, "# Histogram Overflows:", " 00000", out);
+}
+
+static void write_cycles(const struct run *run, FILE *out)
+{
+	uint64_t cycles[COLUMNS] = {0};
+
+	for (size_t us = 1; us < BUCKETS; us++)
+		for (size_t i = 0; i < run->columns; i++)
+			for (uint64_t n = 0; n < run->counts[i][us]; n++)
+				fprintf(out, "%8zu:%8" PRIu64 ":%8zu\n", i, cycles[i]++, us);
+}
+
+static void write_rtla(const struct run *run, FILE *out)
+{
+	write_each(run, "Index", "   CPU-%03zu", out);
+	write_rows(run, "%-6zu", "%9" PRIu64 " ", out);
+	write_each(run, "over: ", " 0", out);
+}
+
+static void write_oslat(const struct run *run, FILE *out)
+{
+	write_each(run, "        Core:\t", " %zu", out);
+	write_rows(run, "    %03zu (us):\t", " %" PRIu64, out);
+	write_percentiles(run, "     Minimum:\t", 0, out);
+	write_percentiles(run, "     Maximum:\t", 100, out);
+}
+
+static void write_counts(const struct run *run, FILE *out)
+{
+	write_each(run, "bucket", ";cpu%zu", out);
+	write_rows(run, "%zu", ";%" PRIu64, out);
+}
+
+static void write_percentile_tables(const struct run *run, FILE *out)
+{
+	for (size_t i = 0; i < run->columns; i++) {
+		double total = (double)total_of(run->counts[i]);
+		uint64_t seen = 0;
+
+		fputs("Value Percentile TotalCount 1/(1-Percentile)\n\n", out);
+		for (size_t us = 1; us < BUCKETS; us++) {
+			seen += run->counts[i][us];
+			if (run->counts[i][us])
+				fprintf(out, "%zu.000 %.12f %" PRIu64 "\n", us,
+					(double)seen / total, seen);
+		}
+	}
+}
+
+static void expect_run(const json_t *result, const struct run *run)
+{
+	static const struct {
+		const char *name;
+		uint64_t percent;
+	} statistics[] = {{"min", 0}, {"p50", 50}, {"p90", 90}, {"max", 100}};
+
+	assert_int_equal(json_array_size(result_series(result)), run->columns);
+	for_each_member(series, result_series(result)) {
+		const uint64_t *counts = run->counts[series_index];
+
+		assert_true(json_get_number(series, "samples") == (double)total_of(counts));
+		for (size_t i = 0; i < COUNT_OF(statistics); i++) {
+			double expected =
+				1e3 * (double)percentile_of(counts, statistics[i].percent);
+
+			assert_near(series_reading(series, statistics[i].name).high, expected,
+				    0.004);
+		}
+	}
+}
+
+/* The stamps differ in length, as process ids do. It cuts text up. */
+static char *as_log(char *text, uint64_t *seed)
+{
+	char *log = NULL;
+	size_t size;
+	FILE *out = open_memstream(&log, &size);
+
+	for_each_line(line, text)
+		fprintf(out, "Jan  2 03:04:05 box tool[%" PRIu64 "]: %s\r\n",
+			random_below(seed, 20), line);
+	fclose(out);
+	return log;
+}
+
+TEST(a_random_run_comes_back_from_each_format)
+{
+	static void (*const writers[])(const struct run *, FILE *) = {
+		write_cyclictest, write_cycles, write_rtla,
+		write_oslat,	  write_counts, write_percentile_tables};
+	uint64_t seed = 14;
+
+	for (size_t round = 0; round < 40 * COUNT_OF(writers); round++) {
+		struct run run = random_run(&seed);
+		auto_free char *text = NULL;
+		size_t size;
+		FILE *out = open_memstream(&text, &size);
+
+		writers[round % COUNT_OF(writers)](&run, out);
+		fclose(out);
+		auto_free char *file = random_below(&seed, 2) ? as_log(text, &seed) : TAKE(text);
+		auto_json *result = read_bytes(file, strlen(file));
+
+		if (!result)
+			fail_msg("%s\nin:\n%s", error.message, file);
+		expect_run(result, &run);
+	}
+}
+
+TEST(no_stamp_survives_at_a_buffers_edge)
+{
+	uint64_t seed = 15;
+	auto_free char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+	uint64_t count = 40000;
+	uint64_t sum = 0;
+
+	for (uint64_t i = 0; i < count; i++) {
+		uint64_t us = random_below(&seed, 1000);
+
+		sum += us;
+		fprintf(out, "%" PRIu64 "\n", us);
+	}
+	fclose(out);
+	auto_free char *log = as_log(text, &seed);
+	auto_json *result = read_bytes(log, strlen(log));
+	const json_t *series = json_array_get(result_series(result), 0);
+
+	assert_true(json_get_number(series, "samples") == (double)count);
+	assert_true(series_reading(series, "mean").high ==
+		    round(1e3 * (double)sum / (double)count));
+}
+
+TEST(noisy_samples_beside_an_index_are_not_taken_for_counts)
+{
+	uint64_t seed = 16;
+
+	for (int round = 0; round < 200; round++) {
+		uint64_t count = 30 + random_below(&seed, 300);
+		uint64_t floor = random_below(&seed, 50);
+		auto_free char *text = NULL;
+		size_t size;
+		FILE *out = open_memstream(&text, &size);
+
+		for (uint64_t i = 0; i < count; i++) {
+			uint64_t spread = random_below(&seed, 50) ? 4 + floor : 2000;
+
+			fprintf(out, "%" PRIu64 "\t%" PRIu64 "\n", i,
+				floor + 1 + random_below(&seed, spread));
+		}
+		fclose(out);
+		auto_json *result = read_bytes(text, size);
+
+		if (!result_is(result, "samples"))
+			fail_msg("%s\nin:\n%s", error.message, text);
+	}
+}
+
+static size_t put_utf16(char *out, const char *ascii)
+{
+	for (size_t i = 0; ascii[i]; i++)
+		out[2 * i] = ascii[i];
+	return 2 * strlen(ascii);
+}
+
+TEST(a_character_may_span_two_reads)
+{
+	auto_free char *bytes = must_alloc(2, INPUT_WINDOW);
+	auto_free char *start = must_format("{%*s\"results\":[{\"times\":[1],\"command\":\"",
+					    INPUT_WINDOW / 2 - 38, "");
+	size_t size = (size_t)(stpcpy(bytes, "\xff\xfe") - bytes);
+
+	size += put_utf16(bytes + size, start);
+	assert_int_equal(size, INPUT_WINDOW - 2);
+	size = (size_t)(stpcpy(bytes + size, "\x3d\xd8\x80\xde") - bytes);
+	size += put_utf16(bytes + size, "\"}]}");
+	auto_json *result = read_bytes(bytes, size);
+
+	assert_string_equal(json_get_text(json_array_get(result_series(result), 0), "name"),
+			    "\xf0\x9f\x9a\x80");
+	assert_null(read_bytes(bytes, INPUT_WINDOW));
+	assert_contains(error.message, "UTF-16LE, but is damaged or cut short");
+}
+
+TEST(words_are_the_same_whatever_separates_them)
+{
+	static const char *const separators[] = {" ", "\t", ";", ",", ", ", " | ", "\",\"", ":  "};
+	auto_free struct words *words = must_alloc(1, sizeof(*words));
+	uint64_t seed = 17;
+
+	for (int round = 0; round < 2000; round++) {
+		const char *separator = separators[random_below(&seed, COUNT_OF(separators))];
+		const char *quote = *separator == '"' ? "\"" : "";
+		char mark = *separator == ',' || random_below(&seed, 2) ? '.' : ',';
+		uint64_t count = random_below(&seed, 1000000);
+		uint64_t thousandths = random_below(&seed, 5000000);
+		auto_free char *line = must_format(
+			"\x1b[3A%sMax%s%" PRIu64 "%s%" PRIu64 "%c%03" PRIu64 "%s", quote, separator,
+			count, separator, thousandths / 1000, mark, thousandths % 1000, quote);
+
+		if (*separator == ':' && mark == ',')
+			continue;
+		words_split(line, words);
+		assert_int_equal(words->count, 3);
+		assert_int_equal(words_label(words, "max"), 1);
+		assert_true(word_count(words, 1) == (double)count);
+		assert_true(word_amount(words, 2) == (double)thousandths / 1000);
+	}
+}
+
+RUN_TESTS(CASE(a_random_run_comes_back_from_each_format), CASE(no_stamp_survives_at_a_buffers_edge),
+	  CASE(noisy_samples_beside_an_index_are_not_taken_for_counts),
+	  CASE(a_character_may_span_two_reads), CASE(words_are_the_same_whatever_separates_them))
