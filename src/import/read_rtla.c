@@ -22,6 +22,12 @@ enum footer {
 
 static const char *const footer_labels[FOOTERS] = {"over", "count", "min", "avg", "max"};
 
+enum summary {
+	SUMMARY_NONE,
+	SUMMARY_OF_EDGES, /* the kernel gives osnoise each sample as its bucket's lower edge */
+	SUMMARY_EXACT
+};
+
 struct reader {
 	int64_t unit_ns; /* 0 under --no-header */
 	double duration_ns;
@@ -32,6 +38,7 @@ struct reader {
 	struct tally_table table;
 	int64_t common_factor; /* of the rows' times */
 	struct numbers footers[FOOTERS];
+	bool has_footer;
 	bool is_done; /* what follows sums up all CPUs, or is not rtla's */
 };
 
@@ -120,7 +127,7 @@ static int take_above_rows(struct reader *reader, const struct words *words, str
 static int take_line(void *context, const struct words *words, struct error *error)
 {
 	struct reader *reader = context;
-	bool has_footer = reader->footers[FOOTER_OVER].count > 0;
+	bool has_footer = reader->has_footer;
 
 	if (has_footer && (is_title(words) || word_is(words, 0, "over")))
 		return fail_input(error,
@@ -133,6 +140,7 @@ static int take_line(void *context, const struct words *words, struct error *err
 			continue;
 		words_take(words, 1, words->count, i == FOOTER_MEAN ? word_amount : word_count,
 			   &reader->footers[i]);
+		reader->has_footer = true;
 		reader->is_done = i == FOOTER_MAX;
 		return 0;
 	}
@@ -151,16 +159,17 @@ static int check_shape(const struct reader *reader, struct error *error)
 {
 	size_t columns = reader->footers[FOOTER_OVER].count;
 	bool has_summary = reader->footers[FOOTER_COUNT].count > 0;
+	bool counts_some = has_summary && reader->footers[FOOTER_COUNT].items[0] > 0;
 
+	/* osnoise prints zeros or blanks then, even if there was noise beyond its last bucket. */
+	if (reader->has_footer && !reader->table.filled && !counts_some)
+		return fail_input(error, "it holds no samples: none fell in rtla's buckets.");
 	for (size_t i = 0; i < (has_summary ? FOOTERS : 1); i++)
 		if (!columns || reader->footers[i].count != columns)
 			return fail_input(error,
 					  "the histogram lacks a whole '%s:' line, so it may be "
 					  "cut short.",
 					  footer_labels[i]);
-	/* osnoise prints zeros then, even if there was noise beyond its last bucket. */
-	if (!reader->table.filled && !(has_summary && reader->footers[FOOTER_COUNT].items[0] > 0))
-		return fail_input(error, "it holds no samples: none fell in rtla's buckets.");
 	if (reader->table.rows && reader->table.count != columns)
 		return fail_input(error, "the histogram has %zu columns, but its footer has %zu.",
 				  reader->table.count, columns);
@@ -231,45 +240,68 @@ static int find_figures(const struct reader *reader, size_t column, struct tally
 	return 0;
 }
 
+static void put_bounds(json_t *series)
+{
+	const json_t *latency = json_object_get(series, "latency_ns");
+
+	for (const struct statistic *statistic = percentile_statistics; statistic->name;
+	     statistic++) {
+		double ns = json_get_number(latency, statistic->name);
+		struct bucket bucket;
+
+		for (size_t i = 0; series_bucket(series, i, &bucket); i++) {
+			bool is_wide = bucket.kind == READING_KNOWN && bucket.low < bucket.high;
+
+			if (is_wide && bucket.low <= ns && ns <= bucket.high)
+				series_put_bound(series, statistic->name, bucket.low, bucket.high);
+		}
+	}
+}
+
 /* A percentile that falls in a wide bucket is known only to lie in it. */
-static void widen_buckets(json_t *series, double extra_ns, bool has_summary)
+static void widen_buckets(json_t *series, double extra_ns, enum summary summary)
 {
 	json_t *histogram = json_incref(json_object_get(series, "histogram"));
 	json_t *buckets = json_object_get(histogram, "buckets");
 	const json_t *latency = json_object_get(series, "latency_ns");
-	double min_ns = has_summary ? json_get_number(latency, "min") : NAN;
-	double max_ns = has_summary ? json_get_number(latency, "max") : NAN;
+	double min_ns = summary == SUMMARY_NONE ? NAN : json_get_number(latency, "min");
+	double max_ns = summary == SUMMARY_NONE ? NAN : json_get_number(latency, "max");
+	double mean_ns = summary == SUMMARY_EXACT ? json_get_number(latency, "mean") : NAN;
+	double longest_ns = summary == SUMMARY_OF_EDGES ? max_ns + extra_ns : max_ns;
 
 	for_each_member(bucket, buckets) {
 		double edge_ns = json_number_value(json_array_get(bucket, 0));
 		double low_ns = fmax(edge_ns, min_ns);
-		double high_ns = fmax(fmin(edge_ns + extra_ns, max_ns), low_ns);
+		double high_ns = fmin(edge_ns + extra_ns, longest_ns);
 
 		json_array_set_new(bucket, 0, json_nanoseconds(low_ns));
-		json_array_set_new(bucket, 1, json_nanoseconds(high_ns));
+		json_array_set_new(bucket, 1, json_nanoseconds(fmax(high_ns, low_ns)));
 	}
-	/* Without the summary, the longest sample is known only to lie in the last bucket. */
-	if (!has_summary && json_array_size(buckets)) {
+	/* The longest sample is then known only to lie in the last bucket. */
+	if (summary == SUMMARY_NONE && json_array_size(buckets)) {
 		size_t last = json_array_size(buckets) - 1;
 
 		json_object_set(histogram, "above", json_array_get(buckets, last));
 		json_array_remove(buckets, last);
 	}
-	series_set_distribution(series, histogram, min_ns, json_get_number(latency, "mean"),
-				max_ns);
+	series_set_distribution(series, histogram, min_ns, mean_ns, max_ns);
+	put_bounds(series);
+	if (summary == SUMMARY_OF_EDGES && !isnan(max_ns)) {
+		series_put_bound(series, "min", min_ns, min_ns + extra_ns);
+		series_put_bound(series, "max", max_ns, longest_ns);
+	}
 }
 
-static void put_bounds(json_t *series)
+static enum summary summary_of(const struct reader *reader, size_t column, double width)
 {
-	for (const struct statistic *statistic = percentile_statistics; statistic->name;
-	     statistic++) {
-		double ns = json_get_number(json_object_get(series, "latency_ns"), statistic->name);
-		struct bucket bucket;
+	double min = footer_of(reader, FOOTER_MIN, column);
+	double max = footer_of(reader, FOOTER_MAX, column);
 
-		for (size_t i = 0; series_bucket(series, i, &bucket); i++)
-			if (bucket.low < bucket.high && bucket.low <= ns && ns <= bucket.high)
-				series_put_bound(series, statistic->name, bucket.low, bucket.high);
-	}
+	if (!reader->footers[FOOTER_MAX].count)
+		return SUMMARY_NONE;
+	if (!reader->names.count || strncasecmp(reader->names.items[column], "CPU", 3) != 0)
+		return SUMMARY_EXACT;
+	return fmod(min, width) == 0 && fmod(max, width) == 0 ? SUMMARY_OF_EDGES : SUMMARY_EXACT;
 }
 
 static int add_column(const struct reader *reader, size_t column, double width, json_t *result,
@@ -288,10 +320,8 @@ static int add_column(const struct reader *reader, size_t column, double width, 
 	if (reader->duration_ns > 0)
 		json_put(series, "duration_ns", json_nanoseconds(reader->duration_ns));
 	series_put_tally(series, tally_table_column(&reader->table, column), &figures, unit_ns);
-	if (width > 1) {
-		widen_buckets(series, (width - 1) * unit_ns, reader->footers[FOOTER_MAX].count > 0);
-		put_bounds(series);
-	}
+	if (width > 1)
+		widen_buckets(series, (width - 1) * unit_ns, summary_of(reader, column, width));
 	return 0;
 }
 
@@ -314,7 +344,7 @@ int read_rtla(struct source *source, json_t *result, struct error *error)
 
 	if (width > 1)
 		notes_add(&source->notes,
-			  "its buckets are up to %s wide, and a percentile is the middle of one.",
+			  "its buckets are up to %s wide, so its figures may be off by that much.",
 			  DURATION_TEXT(width * (double)reader.unit_ns));
 	for (size_t i = 0; i < reader.footers[FOOTER_OVER].count; i++)
 		if (add_column(&reader, i, width, result, error) < 0)

@@ -138,6 +138,10 @@ class Formats(Case):
         series = self.read(text + "count: 100\nmin: 4\navg: 15\nmax: 57\n")["series"][0]
         self.assertEqual(series["bounds"]["p99"], {"at_least": 20000, "at_most": 29000})
         self.assertEqual(series["latency_ns"]["max"], 57000)
+        noise = text.replace("Thr", "CPU") + "count: 100\nmin: 0\navg: 10.30\nmax: 50\n"
+        series = self.read(noise)["series"][0]
+        self.assertEqual((series["bounds"]["max"], series["latency_ns"]["mean"]),
+                         ({"at_least": 50000, "at_most": 59000}, None))
         result = self.read(text, "--limit", "max=55us", status=3)
         self.assertIsNone(result["series"][0]["latency_ns"]["max"])
         self.assertEqual(result["limits"][0]["state"], "unknown")
