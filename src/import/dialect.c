@@ -264,9 +264,11 @@ static int find_grid(struct rows *rows, const struct read_options *options, stru
 	dialect->delimiter = choose_delimiter(rows);
 	for (;;) {
 		split_rows(rows, dialect->delimiter);
-		size_t first = find_data(rows, grid->numeric);
+		size_t numbered = find_data(rows, grid->numeric);
+		size_t first =
+			first_row_below_header(rows, numbered, grid->numeric, options->column);
 
-		first = first_row_below_header(rows, first, grid->numeric, options->column);
+		dialect->starts_without_number = first < numbered;
 		describe(rows, first, grid);
 		int one = grid->count ? is_one_column(grid, options, error) : 0;
 

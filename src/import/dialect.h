@@ -7,8 +7,9 @@
 
 struct dialect {
 	bool has_numbers;
-	bool is_list;	     /* every number is a sample; otherwise one column is */
-	int64_t lines_above; /* titles and the header */
+	bool is_list;		    /* every number is a sample; otherwise one column is */
+	int64_t lines_above;	    /* titles and the header */
+	bool starts_without_number; /* in the first row below the header */
 	char delimiter;
 	char decimal_mark; /* 0 while nothing has shown it */
 	size_t column, columns;

@@ -23,10 +23,10 @@ struct reader {
 	struct notes *notes;
 };
 
-/* Such as "warm-up" or "NaN", from before a program had anything to time. */
+/* Such as "warm-up", from before a program had anything to time. */
 static bool is_leading_word(const struct reader *reader, const char *text)
 {
-	if (reader->samples || !*reader->dialect.heading || strcasestr(text, "inf"))
+	if (reader->samples || !reader->dialect.starts_without_number || strcasestr(text, "inf"))
 		return false;
 	for (; *text; text++)
 		if (!isalpha((unsigned char)*text) && !strchr(" -_/", *text))

@@ -264,13 +264,15 @@ class Formats(Case):
                     "--unit", "ms")
 
     def test_a_first_row_without_a_number_does_not_hide_the_header(self):
-        for first in ("10:00,a,\n", "10:00,a,warm-up\n", "10:00,a,NaN\n", "9:59,a,\n10:00,c,-\n"):
+        for first in ("10:00,a,\n", "10:00,a,warm-up\n", "9:59,a,\n10:00,c,skipped\n"):
             result = self.expect("time,host,latency_us\n" + first
                                  + "10:01,a,12.5\n10:02,b,15.5\n10:03,b,11.5\n",
                                  [("file", 3, 11.5, 12.5, 15.5, 15.5)], "--unit", "ms")
             self.assertRegex(" ".join(result["notes"]), "no value|left out 1 word")
         self.expect("latency_us\nwarmup\n12\n30\n11\n", [("file", 3, 11, 12, 30, 30)])
-        self.refuses("host,latency_us\na,1x\na,12\nb,30\nb,11\n", "line 2: '1x'")
+        for damaged in ("1x", "NaN"):
+            self.refuses(f"host,latency_us\na,{damaged}\na,12\nb,30\nb,11\n",
+                         f"line 2: '{damaged}'")
 
     def test_json_is_refused_before_it_fills_the_memory(self):
         def within(mebibytes):
