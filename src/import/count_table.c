@@ -70,6 +70,11 @@ static bool names_buckets(const char *heading)
 	return has_one_of("bucket buckets bin bins", heading) && !names_a_count(heading);
 }
 
+static bool names_a_share(const char *heading)
+{
+	return strchr(heading, '%') || has_one_of(SHARE_WORDS, heading);
+}
+
 /* Beside a column of buckets these are counts, but alone they may be anything. */
 static bool may_name_a_count(const char *heading)
 {
@@ -142,7 +147,7 @@ static bool fits_table_of_counts(const struct table *table, const struct table_c
 	/* The times, the buckets' other edges, running totals, or the counts again as shares. */
 	if (column == table->times || column->shape.rises)
 		return column->shape.rises;
-	return strchr(column->heading, '%') || has_one_of(SHARE_WORDS, column->heading);
+	return names_a_share(column->heading);
 }
 
 static bool could_be_counts(const struct table *table)
@@ -198,6 +203,16 @@ static bool is_unsorted_tally(const struct table *table)
 	return times->is_whole && times->is_distinct && !counts->rises && !counts->is_constant;
 }
 
+/* As in "from_us,to_us,count", where neither edge is the samples' time. */
+static bool has_both_edges(const struct table *table)
+{
+	const struct table_column *next = table->times + 1;
+
+	if (next == table->items + table->count || holds_counts(table, next))
+		return false;
+	return !names_a_share(next->heading);
+}
+
 /* 1 for counts, 0 for samples. */
 static int judge(const struct table *table, struct error *error)
 {
@@ -217,6 +232,9 @@ static int judge(const struct table *table, struct error *error)
 	if (is_headed_as_counts(table) && counts->rises && counts->rows >= FEWEST_ROWS_TO_TELL)
 		return fail_input(error, "its counts only rise, so they may be running totals, "
 					 "which cannot be read. " HOW_TO_SETTLE);
+	if (is_headed_as_counts(table) && has_both_edges(table))
+		return fail_input(error, "its rows are ranges with counts. Give --rows counts, and "
+					 "--column with the edge that is to stand for each range.");
 	if (is_headed_as_counts(table))
 		return 1;
 	if (has_shape_of_counts(table))

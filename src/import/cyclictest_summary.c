@@ -19,9 +19,9 @@ static double field(const struct words *words, const char *name)
 
 bool is_summary_line(const struct words *words)
 {
-	if (words->is_comment || !word_is(words, 0, "T") || !word_is(words, 3, "P"))
+	if (words->is_comment || !word_is(words, 0, "T") || isnan(word_count(words, 1)))
 		return false;
-	return !isnan(word_count(words, 1));
+	return word_is(words, 3, "P") || !isnan(field(words, "Act"));
 }
 
 /* Nothing but the padding shows -N. One blank may be all that a copy has left of it. */

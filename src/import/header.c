@@ -43,6 +43,8 @@ static bool resembles_data(const struct row *row, const struct data *data)
 
 static bool could_be_value(const struct row *row, const struct data *data, const char *wanted)
 {
+	if (row->cells.unclosed)
+		return false;
 	for (size_t i = 0; i < row->cells.count; i++) {
 		const char *cell = row->cells.items[i];
 

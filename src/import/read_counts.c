@@ -108,7 +108,7 @@ void result_add_tally_table(json_t *result, struct source *source, const struct 
 	for (size_t i = 0; i < table->count; i++) {
 		auto_free char *numbered = must_format("column%zu", i + 1);
 		struct tally_figures figures = tally_own_figures(&table->items[i]);
-		const char *name = headings && *headings[i] ? headings[i] : numbered;
+		const char *name = headings && headings[i] ? headings[i] : numbered;
 
 		if (table->count == 1)
 			name = source->name;
@@ -138,11 +138,12 @@ int read_counts(struct source *source, const struct dialect *dialect, json_t *re
 		struct error *error)
 {
 	CLEANUP(reader_free) struct reader reader = {.dialect = *dialect};
-	const char *headings[MOST_CELLS];
+	const char *headings[MOST_CELLS] = {0};
 
 	reader.unit_ns = dialect_unit_ns(dialect, source->options, &source->notes);
 	for (size_t i = 0; i < dialect->count_columns; i++) {
-		headings[i] = dialect->counts[i].heading;
+		if (*dialect->counts[i].heading)
+			headings[i] = dialect->counts[i].heading;
 		*LIST_ADD(&reader.counts) = 0;
 	}
 	if (read_rows(&reader, source->input, error) < 0)

@@ -234,9 +234,12 @@ class Formats(Case):
                     "--unit", "us", "--rows", "samples")
         for text, phrase in (("0-9,50\n10-19,70\n20-29,3\n", "ranges"),
                              ("[2, 4) 50 |@@|\n[4, 8) 70 |@@@|\n[8, 16) 3 | |\n", "ranges"),
+                             ("from_us,to_us,count\n0,9,50\n9,20,70\n20,30,3\n", "ranges"),
                              ("Count\n50\n70\n3\n", "holds counts"),
                              ("le_us,count\n1,50\n2,70\n5,73\n", "running totals")):
             self.refuses(text, phrase, "--unit", "us")
+        self.expect("from_us,to_us,count\n0,9,50\n9,20,70\n20,30,3\n",
+                    [("file", 123, 9, 20, 30, 30)], "--rows", "counts", "--column", "to_us")
 
     def test_samples_beside_an_index_or_a_count_stay_samples(self):
         expected = [("file", 4, 1, 2, 900, 900)]
