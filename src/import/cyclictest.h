@@ -44,8 +44,6 @@ struct cyclictest_cycles {
 };
 
 bool is_histogram_title(const struct words *words);
-/* A bucket and its counts, padded with zeros. */
-bool is_padded_row(const struct words *words);
 /* FOOTERS if the line is none. */
 enum cyclictest_footer histogram_footer_of(const struct words *words);
 /* Takes any line: one that is not the histogram's is passed over, unless it is among the rows. */

@@ -1,6 +1,7 @@
 #include "import/read.h"
 
 #include "base/alloc.h"
+#include "import/column.h"
 #include "import/parse_json.h"
 #include "import/readers.h"
 
@@ -74,9 +75,14 @@ static const struct text_format *find_text_format(struct source *source)
 	auto_free char *head = must_copy(source->input->start);
 	const struct text_format *found = NULL;
 	bool shown[COUNT_OF(text_formats)] = {0};
+	bool has_padded_rows = false;
+	bool has_index = false;
 
 	for_each_line(line, head) {
 		words_split(line, words);
+		has_padded_rows |= is_padded_row(words);
+		has_index |=
+			!has_padded_rows && words->count > 1 && names_an_index(words->items[0]);
 		for (size_t i = 0; i < COUNT_OF(text_formats); i++)
 			shown[i] |= text_formats[i].shows(words);
 	}
@@ -88,6 +94,9 @@ static const struct text_format *find_text_format(struct source *source)
 		else if (shown[i])
 			found = &text_formats[i];
 	}
+	/* cyclictest's rows, without the comments around them. */
+	if (!found && has_padded_rows && !has_index && source->options->rows != ROWS_SAMPLES)
+		return &text_formats[0];
 	return found;
 }
 

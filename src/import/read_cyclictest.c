@@ -39,14 +39,16 @@ static bool is_verbose_heading(const struct words *words)
 
 bool shows_cyclictest(const struct words *words)
 {
-	if (is_histogram_title(words) || is_padded_row(words) || is_summary_line(words))
+	if (is_histogram_title(words) || is_summary_line(words))
 		return true;
 	if (histogram_footer_of(words) == FOOTER_MIN || is_verbose_heading(words))
 		return true;
 	if (!is_cycle_line(words) || !words_are_counts(words))
 		return false;
-	/* Not a duration such as 1:23:45. */
-	return strstr(words->line, ": ") || word_is(words, 1, "0");
+	/* Not a time such as 1:23:45, alone or before a sample. */
+	if (strchr(words->line, ':')[1] == ' ')
+		return !strchr(words->line, ',');
+	return words->count == 3 && words_label(words, "0 0");
 }
 
 static bool holds_cycle(const struct reader *reader, const struct words *words)

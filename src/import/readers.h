@@ -17,6 +17,8 @@ bool shows_cyclictest(const struct words *words);
 bool shows_rtla(const struct words *words);
 bool shows_oslat(const struct words *words);
 bool shows_hgrm(const struct words *words);
+/* A bucket and its counts, padded with zeros as cyclictest does. */
+bool is_padded_row(const struct words *words);
 
 /* Each reads to the end of the input, and adds its series to result. */
 int read_cyclictest(struct source *source, json_t *result, struct error *error);

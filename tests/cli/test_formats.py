@@ -244,6 +244,8 @@ class Formats(Case):
     def test_samples_beside_an_index_or_a_count_stay_samples(self):
         expected = [("file", 4, 1, 2, 900, 900)]
         for text in ("0,2\n1,900\n2,1\n3,3\n", "count,latency_us\n1,1\n2,2\n3,3\n4,900\n",
+                     "seq,latency_us\n000001,000002\n000002,000900\n000003,000001\n000004,000003\n",
+                     "12:00: 2\n12:01: 900\n12:02: 1\n12:03: 3\n",
                      "time_s,latency_us,count\n1,2,7\n2,900,5\n3,1,9\n4,3,5\n"):
             self.expect(text, expected, "--unit", "us")
         self.expect("time_s,cpu0,cpu1\n1,2,5\n2,900,6\n3,1,5\n4,3,5\n", expected,
