@@ -45,6 +45,16 @@ static size_t escape_length(const char *text)
 	return length + (text[length] != '\0');
 }
 
+/* Of a no-break space, as web pages pad with, unless it marks the thousands of a number. */
+static size_t wide_blank_length(const char *line, size_t at)
+{
+	if (line[at] != '\xc2' || line[at + 1] != '\xa0')
+		return 0;
+	bool follows_digit = at > 0 && is_digit(line[at - 1]);
+
+	return follows_digit && strspn(line + at + 2, "0123456789") == 3 ? 0 : 2;
+}
+
 void words_split(const char *line, struct words *words)
 {
 	size_t length = strnlen(line, INPUT_WINDOW);
@@ -56,8 +66,8 @@ void words_split(const char *line, struct words *words)
 	words->is_comment = line_is_comment(line);
 	words->count = 0;
 	for (size_t i = 0; i < length; i++) {
-		size_t escape = escape_length(line + i);
-		bool ends_word = escape || separates[(unsigned char)line[i]];
+		size_t gap = escape_length(line + i) + wide_blank_length(line, i);
+		bool ends_word = gap || separates[(unsigned char)line[i]];
 
 		is_quoted ^= line[i] == '"';
 		if (line[i] == ',' && within_word && (keeps_commas || is_quoted))
@@ -66,8 +76,8 @@ void words_split(const char *line, struct words *words)
 		if (!ends_word && !within_word)
 			words->items[words->count++] = words->cut + i;
 		within_word = !ends_word;
-		if (escape)
-			i += escape - 1;
+		if (gap)
+			i += gap - 1;
 	}
 	words->cut[length] = '\0';
 }

@@ -91,6 +91,10 @@ class Formats(Case):
                         for title, *figures in FILES[name][1]]
                 self.expect("\n".join(["Night run", *lines]), rows)
 
+    def test_text_that_was_copied_from_a_web_page(self):
+        for name in ("rtla-osnoise.txt", "wrk2.txt", "cyclictest-summary.txt"):
+            self.expect(sample(name).replace(" ", "\xa0"), FILES[name][1])
+
     def test_each_format_from_a_log(self):
         for name in [*FILES, "cyclictest.json", "samples.csv", "results/wake.json"]:
             clean = self.read(sample(name))["series"]
