@@ -179,7 +179,7 @@ For the commands of run, explain and compare, and for *--load* and *--worker*.
 *--unit* ns|us|ms|s
 	The unit of samples whose heading names none.
 
-*--column* _NAME_|_N_|all, *--decimal* point|comma
+*--column* _NAME_|_N_|all, *--decimal* point|comma, *--rows* samples|counts
 	Settle a file that could be read in two ways.
 
 ## Output

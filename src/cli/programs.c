@@ -36,10 +36,12 @@ static char *const *built_in_load(struct user_programs *user)
 
 int programs_resolve(struct user_programs *user, struct programs *programs, struct error *error)
 {
-	bool reads_samples = user->samples_path || user->reading.unit || user->reading.column;
+	bool reads_samples = user->samples_path || user->reading.unit || user->reading.column ||
+			     user->reading.rows;
 
 	if (!user->worker_command && reads_samples)
-		return fail_input(error, "--samples-from, --unit and --column need --worker.");
+		return fail_input(error,
+				  "--samples-from, --unit, --column and --rows need --worker.");
 	if (!user->worker_command && !user->load_command && identity_is_asked_for(&user->identity))
 		return fail_input(error, IDENTITY_OPTION_NAMES " need --worker or --load.");
 	if (identity_resolve(&user->identity, error) < 0)

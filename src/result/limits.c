@@ -62,7 +62,10 @@ static struct reading range_of(const json_t *series, const char *statistic, stru
 {
 	double percent = percentile_of_name(statistic);
 	double samples = series_histogram_total(series);
+	struct reading bound = series_bound(series, statistic);
 
+	if (bound.kind != READING_UNAVAILABLE)
+		return bound;
 	if (isnan(percent) || samples == 0)
 		return reading;
 	struct bucket bucket = series_bucket_at(series, percentile_rank(samples, percent));

@@ -109,11 +109,25 @@ double percentile_of_name(const char *name)
 	return !*end && percent > 0 && percent <= 100 ? percent : NAN;
 }
 
+struct reading series_bound(const json_t *series, const char *name)
+{
+	const json_t *bound = json_object_get(json_object_get(series, "bounds"), name);
+	double low = json_get_number(bound, "at_least");
+	double high = json_get_number(bound, "at_most");
+
+	if (!(low <= high))
+		return unavailable;
+	return (struct reading){READING_AT_LEAST, low, high};
+}
+
 struct reading series_reading(const json_t *series, const char *name)
 {
 	double percent = percentile_of_name(name);
 	double stored = json_get_number(json_object_get(series, "latency_ns"), name);
+	struct reading bound = series_bound(series, name);
 
+	if (isnan(percent) && bound.kind != READING_UNAVAILABLE)
+		return bound;
 	if (series_histogram_total(series) == 0)
 		return known(stored);
 	/* A spin with no gap above its threshold knows its longest pass only as a bound. */

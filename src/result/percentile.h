@@ -40,6 +40,8 @@ double percentile_rank(double samples, double percent);
 /* The bucket of the sample with this rank, narrowed by what is known of the extremes. */
 struct bucket series_bucket_at(const json_t *series, double rank);
 struct reading series_percentile(const json_t *series, double percent);
+/* The range that a reader recorded for a figure which its file does not hold exactly. */
+struct reading series_bound(const json_t *series, const char *name);
 /* By name: "min", "mean", "max", or a percentile such as "p99.99". */
 struct reading series_reading(const json_t *series, const char *name);
 /* NaN if name is not a percentile's. */

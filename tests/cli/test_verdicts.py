@@ -122,6 +122,16 @@ class Limits(VerdictCase):
                           for ns in (999423, 999424, 1002000, 1003519)],
                          ["exceeded", "unknown", "unknown", "held"])
 
+    def test_a_limit_inside_another_tools_bounds(self):
+        result = saved("cyclictest.json")
+        del result["series"][1:]
+        result["series"][0]["bounds"].update(max={"at_least": 250000, "at_most": 260000},
+                                             p50={"at_least": 4000, "at_most": 6000})
+        path = self.write("wide", json.dumps(result))
+        self.assertEqual([self.check(path, limit)[0] for limit in
+                          ("max=249us", "max=255us", "max=260us", "p50=5us", "p50=6us")],
+                         ["exceeded", "unknown", "held", "unknown", "held"])
+
     def test_a_run_that_was_cut_short_holds_nothing(self):
         path = self.write("short", json.dumps(dict(saved("work.json"), interrupted=True)))
         self.assertEqual(self.check(path, "max=1h"), ("unknown", "the run was cut short"))
