@@ -139,6 +139,48 @@ static int receive(const struct stopwatch *stopwatch, struct reply *reply, struc
 	return 0;
 }
 
+/* Gives the end that the commands write to. */
+static int open_output(struct stopwatch *stopwatch, const struct identity *identity,
+		       struct error *error)
+{
+	bool changes_user = identity->user.pw_name && geteuid() == 0;
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return fail_errno(error, "cannot hold the commands' output");
+	stopwatch->output_fd = ends[0];
+	fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES);
+	fcntl(ends[0], F_SETFL, O_NONBLOCK);
+	/* So that the user's commands can open /dev/stdout. */
+	if (!changes_user || fchown(ends[1], identity->user.pw_uid, (gid_t)-1) == 0)
+		return ends[1];
+	cleanup_close(&ends[1]);
+	return fail_errno(error, "cannot hand the commands' output to their user");
+}
+
+static int start_server(struct stopwatch *stopwatch, const char *const *commands,
+			struct launch_request request, struct error *error)
+{
+	auto_close int output_fd = open_output(stopwatch, request.identity, error);
+	int ends[2];
+
+	if (output_fd < 0)
+		return -1;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(error, "cannot start a process");
+	stopwatch->channel = ends[0];
+	request.output_fd = output_fd;
+	pid_t pid = fork();
+
+	if (pid == 0)
+		serve(commands, &request, ends[1]);
+	cleanup_close(&ends[1]);
+	if (pid < 0)
+		return fail_errno(error, "cannot start a process");
+	stopwatch->pid = pid;
+	return 0;
+}
+
 int stopwatch_start(struct stopwatch *stopwatch, const char *const *commands,
 		    const struct binding *binding, const struct identity *identity,
 		    struct error *error)
@@ -146,42 +188,15 @@ int stopwatch_start(struct stopwatch *stopwatch, const char *const *commands,
 	struct launch_request request = {
 		.binding = *binding, .identity = identity, .detached = true};
 	struct reply reply;
-	int channel[2];
-	int output[2];
 
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0)
-		return fail_errno(error, "cannot start a process");
-	auto_close int our_end = channel[0];
-	auto_close int its_end = channel[1];
-
-	if (pipe2(output, O_CLOEXEC) < 0)
-		return fail_errno(error, "cannot hold the commands' output");
-	auto_close int reading_end = output[0];
-	auto_close int writing_end = output[1];
-
-	fcntl(reading_end, F_SETPIPE_SZ, PIPE_BYTES);
-	fcntl(reading_end, F_SETFL, O_NONBLOCK);
-	/* So that the user's commands can open /dev/stdout. */
-	if (identity->user.pw_name && geteuid() == 0 &&
-	    fchown(writing_end, identity->user.pw_uid, -1U))
-		return fail_errno(error, "cannot hold the commands' output");
-	request.output_fd = writing_end;
-	pid_t pid = fork();
-
-	if (pid < 0)
-		return fail_errno(error, "cannot start a process");
-	if (pid == 0)
-		serve(commands, &request, its_end);
-	*stopwatch = (struct stopwatch){.pid = pid, .channel = our_end, .output_fd = reading_end};
-	our_end = -1;
-	reading_end = -1;
-	close(its_end);
-	its_end = -1;
+	*stopwatch = (struct stopwatch){.channel = -1, .output_fd = -1};
+	if (start_server(stopwatch, commands, request, error) < 0)
+		return -1;
 	if (receive(stopwatch, &reply, error) < 0)
 		return -1;
 	stopwatch->launch = reply.launch;
 	/* It counts from exec on, so in the commands and never in their parent. */
-	stopwatch->migrations = counter_open(COUNTER_MIGRATIONS, pid);
+	stopwatch->migrations = counter_open(COUNTER_MIGRATIONS, stopwatch->pid);
 	return 0;
 }
 
@@ -251,11 +266,9 @@ int stopwatch_time(struct stopwatch *stopwatch, size_t command, const struct pro
 
 void stopwatch_stop(struct stopwatch *stopwatch)
 {
-	if (!stopwatch->pid)
-		return;
-	close(stopwatch->channel);
-	child_wait(stopwatch->pid);
-	close(stopwatch->output_fd);
+	cleanup_close(&stopwatch->channel);
+	if (stopwatch->pid)
+		child_wait(stopwatch->pid);
+	cleanup_close(&stopwatch->output_fd);
 	counter_finish(&stopwatch->migrations);
-	stopwatch->pid = 0;
 }

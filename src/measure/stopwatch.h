@@ -13,7 +13,7 @@
 #define KEPT_OUTPUT_BYTES 8192
 
 struct stopwatch {
-	pid_t pid; /* 0 while nothing runs */
+	pid_t pid; /* 0 if it did not start */
 	int channel;
 	int output_fd;
 	struct launch launch; /* what the commands have to do without */
@@ -32,7 +32,7 @@ struct timed_run {
 	struct sched_counts counts;
 };
 
-/* commands ends with NULL. */
+/* commands ends with NULL. Call stopwatch_stop once afterwards, even if this fails. */
 int stopwatch_start(struct stopwatch *stopwatch, const char *const *commands,
 		    const struct binding *binding, const struct identity *identity,
 		    struct error *error);
