@@ -110,7 +110,8 @@ char *step_describe(const struct step *step, const struct hierarchy *hierarchy)
 	case STEP_DRAIN_TIMERS:
 		return must_copy("wait for the idle CPUs' timers to move to others");
 	case STEP_STOP_PRESSURE:
-		return describe_group_write(hierarchy, step->group, "cgroup.pressure", "0");
+		return must_format("switch off cgroup.pressure in /%s, if the kernel has it",
+				   step->group);
 	case STEP_SET:
 		break;
 	}

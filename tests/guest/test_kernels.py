@@ -127,6 +127,8 @@ class FairServer(MachineCase):
     def test_with_it_off_a_spinner_hangs_neither_run_nor_teardown(self):
         note = self.quietcore("run", "--cpus", "6", "--fifo", "1", "true").stderr
         self.assertIn("--tune fair-server", " ".join(note.split()))
+        # Under the real-time limit, Linux 6.12 may refuse this once partitions have come and gone.
+        self.change("/proc/sys/kernel/sched_rt_runtime_us", -1)
         for cpu in WORKER:
             self.change(FAIR_SERVER / f"cpu{cpu}/runtime", 0)
         before = judge.state()
