@@ -71,9 +71,12 @@ def tuna():
 @contextmanager
 def cset():
     output("cset", "shield", "--cpu", CPU, "--kthread", "on")
-    yield ["cset", "--quiet", "shield", "--exec", "--"]
+    yield ["cset", "shield", "--exec", "--"]
     output("cset", "shield", "--reset")
     (MOUNT / "cpuset.sched_load_balance").write_text("1")
+
+
+PEERS = {"taskset": taskset, "systemd": systemd, "tuna": tuna} if SYSTEMD else {"cset": cset}
 
 
 @contextmanager
@@ -102,9 +105,12 @@ def count(way):
     with way() as launcher, loop(launcher) as pid, tracer as sources:
         time.sleep(SETTLE_S)
         sources()
-        before = disturbances.totals(pid, CPU)
-        time.sleep(COUNT_S)
-        return disturbances.totals(pid, CPU) - before, sources()
+        try:
+            before = disturbances.totals(pid, CPU)
+            time.sleep(COUNT_S)
+            return disturbances.totals(pid, CPU) - before, sources()
+        except disturbances.Unpinned as where:
+            return where
 
 
 def spread(values):
@@ -125,13 +131,16 @@ def report(name, turns):
 def take_turns(ways, results):
     for _ in range(TURNS):
         for name in random.sample(list(ways), len(ways)):
-            results[name].append(count(ways[name]))
+            while isinstance(turn := count(ways[name]), disturbances.Unpinned):
+                print(f"{name}: the loop had {turn}, so that turn is repeated")
+                if name not in PEERS:
+                    missed.append(f"{name} keeps the loop on its CPU")
+            results[name].append(turn)
 
 
 def run():
-    peers = {"taskset": taskset, "systemd": systemd, "tuna": tuna} if SYSTEMD else {"cset": cset}
     results = defaultdict(list)
-    ways = {**peers, "setup": ours}
+    ways = {**PEERS, "setup": ours}
     if V2:
         ways["tune all"] = partial(ours, "--tune", "all")
     take_turns(ways, results)

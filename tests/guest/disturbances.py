@@ -19,6 +19,10 @@ SOURCES = {
 }
 
 
+class Unpinned(Exception):
+    pass
+
+
 def interrupts(cpu):
     heading, *lines = Path("/proc/interrupts").read_text().splitlines()
     names = heading.split()
@@ -30,7 +34,8 @@ def interrupts(cpu):
 def totals(pid, cpu):
     """Since boot, and since the loop started. Subtract one from a later one."""
     status = Path(f"/proc/{pid}/status").read_text()
-    assert re.search(r"Cpus_allowed_list:\s+(\S+)", status)[1] == str(cpu), "it is not pinned"
+    if (allowed := re.search(r"Cpus_allowed_list:\s+(\S+)", status)[1]) != str(cpu):
+        raise Unpinned(f"CPUs {allowed} in {Path(f'/proc/{pid}/cgroup').read_text().split()}")
     rows = interrupts(cpu)
     return Counter(preemptions=int(re.search(r"nonvoluntary_ctxt_switches:\s+(\d+)", status)[1]),
                    devices=sum(count for name, count in rows.items() if name.isdigit()),

@@ -74,6 +74,7 @@ class Booted(MachineCase):
         self.assertIn(f"\n  {LINE}\n", self.quietcore("doctor").stdout)
 
     def test_a_loop_sees_at_most_a_tick_a_second_and_nothing_of_doctor(self):
+        self.quietcore("setup", "--tune", "khugepaged")  # it sends an IPI every 10 s
         self.loop()
         time.sleep(2)
         began, ticks = time.monotonic(), interrupts("LOC")
