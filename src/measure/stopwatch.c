@@ -6,7 +6,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -19,6 +19,13 @@
 #define READ_BYTES 65536
 /* In the timing process, where 0 to 2 are the commands'. */
 #define CHANNEL_FD 3
+#define SHELL "/bin/sh"
+#define SHELL_STACK_BYTES 65536
+
+struct order {
+	size_t command;
+	bool reads_migrations; /* from /proc, for want of a counter */
+};
 
 struct reply {
 	int status;
@@ -47,11 +54,12 @@ static bool await_end(pid_t pid, int signals_fd)
 	return true;
 }
 
-static void take_counts(pid_t pid, struct timed_run *run)
+static void take_counts(pid_t pid, bool reads_migrations, struct timed_run *run)
 {
 	struct rusage usage = {0};
 
-	run->counts = sched_read(pid);
+	if (reads_migrations)
+		run->counts = sched_read(pid);
 	run->run_delay_ns = usage_run_delay_ns(pid);
 	wait4(pid, &run->status, 0, &usage);
 	run->user_ns = timeval_ns(usage.ru_utime);
@@ -63,42 +71,69 @@ static void take_counts(pid_t pid, struct timed_run *run)
 		continue;
 }
 
-static int time_command(const char *command, const posix_spawnattr_t *attributes, int signals_fd,
+struct shell {
+	char *argv[4];
+	int exec_cause;
+};
+
+static int become_shell(void *context)
+{
+	struct shell *shell = context;
+	sigset_t none;
+
+	/* In a group of its own, a command's `kill 0` spares the others. */
+	setpgid(0, 0);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	execv(SHELL, shell->argv);
+	shell->exec_cause = errno;
+	return EXIT_FAILURE;
+}
+
+/* posix_spawn would map a stack and reset every signal each time, all within the timed run. */
+static pid_t start_shell(const char *command, struct error *error)
+{
+	_Alignas(max_align_t) char stack[SHELL_STACK_BYTES];
+	struct shell shell = {.argv = {SHELL, "-c", (char *)command}};
+	pid_t pid = clone(become_shell, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD,
+			  &shell);
+
+	if (pid > 0 && !shell.exec_cause)
+		return pid;
+	if (pid > 0)
+		errno = shell.exec_cause;
+	return fail_errno(error, "cannot start " SHELL);
+}
+
+static int time_command(const char *command, bool reads_migrations, int signals_fd,
 			struct timed_run *run, struct error *error)
 {
-	char *argv[] = {"/bin/sh", "-c", (char *)command, NULL};
 	int64_t began_ns = monotonic_ns();
-	pid_t pid;
+	pid_t pid = start_shell(command, error);
 
-	errno = posix_spawn(&pid, argv[0], NULL, attributes, argv, environ);
-	if (errno)
-		return fail_errno(error, "cannot start %s", argv[0]);
+	if (pid < 0)
+		return -1;
 	if (!await_end(pid, signals_fd))
 		return fail(error, "the run was stopped.");
 	run->wall_ns = monotonic_ns() - began_ns;
-	take_counts(pid, run);
+	take_counts(pid, reads_migrations, run);
 	return 0;
 }
 
 static void serve_requests(const char *const *commands)
 {
-	posix_spawnattr_t attributes;
 	sigset_t signals;
-	size_t command;
+	struct order order;
 
 	sigemptyset(&signals);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &signals);
-	/* In a group of its own, a command's `kill 0` spares the others. */
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
 	sigaddset(&signals, SIGCHLD);
 	int signals_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 
-	while (recv(CHANNEL_FD, &command, sizeof(command), 0) == sizeof(command)) {
+	while (recv(CHANNEL_FD, &order, sizeof(order), 0) == sizeof(order)) {
 		struct reply reply = {0};
 
-		reply.status = time_command(commands[command], &attributes, signals_fd, &reply.run,
-					    &reply.error);
+		reply.status = time_command(commands[order.command], order.reads_migrations,
+					    signals_fd, &reply.run, &reply.error);
 		send(CHANNEL_FD, &reply, sizeof(reply), MSG_NOSIGNAL);
 	}
 }
@@ -226,15 +261,13 @@ static void read_output(struct stopwatch *stopwatch)
 }
 
 /* /proc knows only the command's first thread. The counter, where it is allowed, knows all. */
-static void add_others_migrations(struct stopwatch *stopwatch, struct timed_run *run)
+static int64_t count_migrations(struct stopwatch *stopwatch)
 {
-	counter_update(&stopwatch->migrations);
-	if (stopwatch->migrations.value < 0)
-		return;
-	int64_t counted = stopwatch->migrations.value - stopwatch->migrations_so_far;
+	int64_t before = stopwatch->migrations_so_far;
 
+	counter_update(&stopwatch->migrations);
 	stopwatch->migrations_so_far = stopwatch->migrations.value;
-	run->counts.migrations = MAX(run->counts.migrations, counted);
+	return count_since(stopwatch->migrations_so_far, before);
 }
 
 int stopwatch_time(struct stopwatch *stopwatch, size_t command, const struct progress *progress,
@@ -242,13 +275,14 @@ int stopwatch_time(struct stopwatch *stopwatch, size_t command, const struct pro
 {
 	struct pollfd events[] = {{stopwatch->channel, POLLIN, 0},
 				  {stopwatch->output_fd, POLLIN, 0}};
+	struct order order = {command, .reads_migrations = !stopwatch->migrations.fd_count};
 	struct reply reply;
 
 	stopwatch->output_size = 0;
 	stopwatch->output_is_cut = false;
 	if (!progress->update(progress->context, report))
 		return 0;
-	send(stopwatch->channel, &command, sizeof(command), MSG_NOSIGNAL);
+	send(stopwatch->channel, &order, sizeof(order), MSG_NOSIGNAL);
 	for (;;) {
 		poll(events, COUNT_OF(events), PROGRESS_EVERY_MS);
 		read_output(stopwatch);
@@ -260,7 +294,8 @@ int stopwatch_time(struct stopwatch *stopwatch, size_t command, const struct pro
 	if (receive(stopwatch, &reply, error) < 0)
 		return -1;
 	*run = reply.run;
-	add_others_migrations(stopwatch, run);
+	if (!order.reads_migrations)
+		run->counts.migrations = count_migrations(stopwatch);
 	return 1;
 }
 

@@ -13,7 +13,7 @@ CPU = max(os.sched_getaffinity(0))
 TRIES = int(os.environ.get("TURNS", 20))
 COMMAND_NS = 20e6
 DRIFT_PERCENT = 15
-FEW_RUNS, MANY_RUNS, COST_TURNS = 100, 600, 15
+FEW_RUNS, MANY_RUNS, COST_TURNS = 50, 350, 41
 
 
 def command(steps, drift=DRIFT_PERCENT):
@@ -25,7 +25,9 @@ def compare(*words):
 
 
 def hyperfine(*words):
-    output("taskset", "-c", CPU, "hyperfine", "--style", "none", *words, stderr=subprocess.DEVNULL)
+    # With the shell's path given, it pays for no search of PATH.
+    output("taskset", "-c", CPU, "hyperfine", "--style", "none", "--shell", "/bin/sh", *words,
+           stderr=subprocess.DEVNULL)
 
 
 def hyperfine_ratio(folder, first, second):
