@@ -110,9 +110,6 @@ void result_add_commands(json_t *result, const struct commands_plan *plan,
 
 	add_side(result, "A", plan->commands[0], &timing->sides[0], notes);
 	add_side(result, "B", plan->commands[1], &timing->sides[1], notes);
-	for_each_member(series, result_series(result))
-		if (timing->stopwatch.migrations.value >= 0)
-			json_put(series, "counts_source", json_string("perf"));
 	json_put(ratio, "converged", json_boolean(rounds->converged));
 	json_put(result, "ratio", ratio);
 	json_put(result, "cpu_ratio", paired_ratio_json(cpu_ratio(timing), rounds->count));

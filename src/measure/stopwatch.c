@@ -22,11 +22,6 @@
 #define SHELL "/bin/sh"
 #define SHELL_STACK_BYTES 65536
 
-struct order {
-	size_t command;
-	bool reads_migrations; /* from /proc, for want of a counter */
-};
-
 struct reply {
 	int status;
 	struct launch launch;
@@ -54,12 +49,11 @@ static bool await_end(pid_t pid, int signals_fd)
 	return true;
 }
 
-static void take_counts(pid_t pid, bool reads_migrations, struct timed_run *run)
+static void take_counts(pid_t pid, struct timed_run *run)
 {
 	struct rusage usage = {0};
 
-	if (reads_migrations)
-		run->counts = sched_read(pid);
+	run->counts = sched_read(pid);
 	run->run_delay_ns = usage_run_delay_ns(pid);
 	wait4(pid, &run->status, 0, &usage);
 	run->user_ns = timeval_ns(usage.ru_utime);
@@ -105,8 +99,8 @@ static pid_t start_shell(const char *command, struct error *error)
 	return fail_errno(error, "cannot start " SHELL);
 }
 
-static int time_command(const char *command, bool reads_migrations, int signals_fd,
-			struct timed_run *run, struct error *error)
+static int time_command(const char *command, int signals_fd, struct timed_run *run,
+			struct error *error)
 {
 	int64_t began_ns = monotonic_ns();
 	pid_t pid = start_shell(command, error);
@@ -116,24 +110,24 @@ static int time_command(const char *command, bool reads_migrations, int signals_
 	if (!await_end(pid, signals_fd))
 		return fail(error, "the run was stopped.");
 	run->wall_ns = monotonic_ns() - began_ns;
-	take_counts(pid, reads_migrations, run);
+	take_counts(pid, run);
 	return 0;
 }
 
 static void serve_requests(const char *const *commands)
 {
 	sigset_t signals;
-	struct order order;
+	size_t command;
 
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);
 	int signals_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 
-	while (recv(CHANNEL_FD, &order, sizeof(order), 0) == sizeof(order)) {
+	while (recv(CHANNEL_FD, &command, sizeof(command), 0) == sizeof(command)) {
 		struct reply reply = {0};
 
-		reply.status = time_command(commands[order.command], order.reads_migrations,
-					    signals_fd, &reply.run, &reply.error);
+		reply.status =
+			time_command(commands[command], signals_fd, &reply.run, &reply.error);
 		send(CHANNEL_FD, &reply, sizeof(reply), MSG_NOSIGNAL);
 	}
 }
@@ -260,14 +254,16 @@ static void read_output(struct stopwatch *stopwatch)
 	}
 }
 
-/* /proc knows only the command's first thread. The counter, where it is allowed, knows all. */
-static int64_t count_migrations(struct stopwatch *stopwatch)
+/* /proc knows only the command's first thread. The counter knows all, but can miss moves. */
+static void add_others_migrations(struct stopwatch *stopwatch, struct timed_run *run)
 {
-	int64_t before = stopwatch->migrations_so_far;
-
 	counter_update(&stopwatch->migrations);
+	if (stopwatch->migrations.value < 0)
+		return;
+	int64_t counted = stopwatch->migrations.value - stopwatch->migrations_so_far;
+
 	stopwatch->migrations_so_far = stopwatch->migrations.value;
-	return count_since(stopwatch->migrations_so_far, before);
+	run->counts.migrations = MAX(run->counts.migrations, counted);
 }
 
 int stopwatch_time(struct stopwatch *stopwatch, size_t command, const struct progress *progress,
@@ -275,14 +271,13 @@ int stopwatch_time(struct stopwatch *stopwatch, size_t command, const struct pro
 {
 	struct pollfd events[] = {{stopwatch->channel, POLLIN, 0},
 				  {stopwatch->output_fd, POLLIN, 0}};
-	struct order order = {command, .reads_migrations = !stopwatch->migrations.fd_count};
 	struct reply reply;
 
 	stopwatch->output_size = 0;
 	stopwatch->output_is_cut = false;
 	if (!progress->update(progress->context, report))
 		return 0;
-	send(stopwatch->channel, &order, sizeof(order), MSG_NOSIGNAL);
+	send(stopwatch->channel, &command, sizeof(command), MSG_NOSIGNAL);
 	for (;;) {
 		poll(events, COUNT_OF(events), PROGRESS_EVERY_MS);
 		read_output(stopwatch);
@@ -294,8 +289,7 @@ int stopwatch_time(struct stopwatch *stopwatch, size_t command, const struct pro
 	if (receive(stopwatch, &reply, error) < 0)
 		return -1;
 	*run = reply.run;
-	if (!order.reads_migrations)
-		run->counts.migrations = count_migrations(stopwatch);
+	add_others_migrations(stopwatch, run);
 	return 1;
 }
 

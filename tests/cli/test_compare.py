@@ -52,7 +52,8 @@ class Compare(PlainCase):
 
     def test_a_rival_for_the_cpu_disturbs_the_runs(self):
         self.start("taskset", "-c", LAST, "sh", "-c", "while :; do :; done")
-        series = self.json("compare", "--cpus", LAST, "--runs", 3, SPIN, SPIN)["series"]
+        count = "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done"
+        series = self.json("compare", "--cpus", LAST, "--runs", 3, count, count)["series"]
         self.assertEqual([s["disturbed_runs"] for s in series], [3, 3])
 
     def test_the_budget_ends_it(self):
