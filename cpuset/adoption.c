@@ -165,14 +165,14 @@ static void return_processes(const struct change *change, const char *group)
 		    same_text(record->fields[MOVED_FROM], domain))
 			continue;
 		pid_t process = record_task(record).tid;
+		const char *origin = record->fields[MOVED_FROM];
 
-		if (group_return(change->hierarchy, record->fields[MOVED_FROM], process, &error) ==
-		    0)
+		if (group_return(change->hierarchy, origin, process, &error) == 0)
 			change->outcome->released++;
 		else if (error.code == ENOENT)
 			notes_add(&change->outcome->warnings,
 				  "process %d cannot go back to cgroup /%s, which is gone.",
-				  process, record->fields[MOVED_FROM]);
+				  process, origin);
 		else if (error.code != ESRCH)
 			notes_add(&change->outcome->failures, "%s", error.message);
 	}

@@ -101,9 +101,11 @@ int apply_value(const struct change *change, const struct step *step, struct err
 	/* A file that is as it should be may still lack its record, or have left its folder. */
 	if (is_settled && step->type != VALUE_FILE)
 		return 0;
-	/* Going back to an original that is on record needs no new record. */
-	if (!claim || step->type == VALUE_FILE || !same_text(claim->original, step->original) ||
-	    !value_equal(step->type, step->value, step->original, NULL))
+	bool restores_recorded_original =
+		claim && step->type != VALUE_FILE && same_text(claim->original, step->original) &&
+		value_equal(step->type, step->value, step->original, NULL);
+
+	if (!restores_recorded_original)
 		journal_add(change->journal, RECORD_SET, step->file, value_type_name(step->type),
 			    step->original, step->value);
 	if (change_commit(change, error) < 0)
@@ -113,5 +115,7 @@ int apply_value(const struct change *change, const struct step *step, struct err
 			count_change(change, step, current);
 		return 0;
 	}
-	return step->irq == NO_IRQ ? -1 : accept_refusal(change, step, error);
+	if (step->irq == NO_IRQ)
+		return -1;
+	return accept_refusal(change, step, error);
 }

@@ -43,7 +43,11 @@ int bans_apply(const struct change *change, const struct step *step, struct erro
 	journal_add(change->journal, RECORD_BAN, step->file, step->original, BANS_UNKNOWN);
 	if (change_commit(change, error) < 0)
 		return -1;
-	if (tell(pid, cpus_command, error) < 0 || tell(pid, irqs_command, error) < 0)
+	int status = tell(pid, cpus_command, error);
+
+	if (status == 0)
+		status = tell(pid, irqs_command, error);
+	if (status < 0)
 		return error->code == ECONNREFUSED ? 0 : -1;
 	journal_add(change->journal, RECORD_BAN, step->file, step->original, step->value);
 	change->outcome->settings++;

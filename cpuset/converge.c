@@ -256,8 +256,9 @@ int converge_down(struct state *state, const struct spec *spec, struct outcome *
 	attempt_undo(state, spec, &assessment, outcome);
 	assess(state, spec, SURVEY_NEEDED, &assessment);
 	/* Trouble in another partition must not keep this one from going. */
-	if (!removes_a_group(&assessment.difference.steps) &&
-	    finish(state, spec, &assessment, error) < 0)
+	bool groups_are_gone = !removes_a_group(&assessment.difference.steps);
+
+	if (groups_are_gone && finish(state, spec, &assessment, error) < 0)
 		return -1;
 	return undo_verdict(outcome, error);
 }

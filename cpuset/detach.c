@@ -32,9 +32,15 @@ static _Noreturn void become(char *const *argv, int input, enum detached_stderr 
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
 	if (machine_runs_systemd())
 		leave_unit();
-	if (setsid() < 0 || fork() != 0)
+	if (setsid() < 0)
 		_exit(0);
-	if (null < 0 || dup2(input, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
+	if (fork() != 0)
+		_exit(0);
+	if (null < 0)
+		_exit(1);
+	if (dup2(input, STDIN_FILENO) < 0)
+		_exit(1);
+	if (dup2(null, STDOUT_FILENO) < 0)
 		_exit(1);
 	if (errors == WITHOUT_STDERR)
 		dup2(null, STDERR_FILENO);
@@ -49,7 +55,9 @@ bool detach_self(const char *name, const char *argument, int input, enum detache
 
 	if (child == 0)
 		become((char *[]){(char *)name, (char *)argument, NULL}, input, errors);
-	return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, NULL, 0)) > 0;
+	if (child < 0)
+		return false;
+	return TEMP_FAILURE_RETRY(waitpid(child, NULL, 0)) > 0;
 }
 
 void settle_detached(const char *name)

@@ -98,8 +98,9 @@ static void sum_up_intruders(struct planner *planner, const struct partition *pa
 	for_each_item(intruder, &planner->difference->intruders) {
 		if (intruder->mobility != MOVABLE || !cpus_overlap(intruder->cpus, partition->cpus))
 			continue;
-		if (!count++)
+		if (!first)
 			first = intruder;
+		count++;
 	}
 	if (!first)
 		return;

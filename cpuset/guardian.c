@@ -45,7 +45,9 @@ int guardian_serve(const char *owner, struct outcome *outcome, struct error *err
 	if (parse_integer(owner, 1, INT32_MAX, &pid, error) < 0)
 		return -1;
 	settle_detached(GUARDIAN_NAME);
-	if (write(STDIN_FILENO, "", 1) != 1 || read(STDIN_FILENO, &dismissed, 1) == 1)
+	if (write(STDIN_FILENO, "", 1) != 1)
+		return 0;
+	if (read(STDIN_FILENO, &dismissed, 1) == 1)
 		return 0;
 	for (int attempt = 0; attempt < TEARDOWN_ATTEMPTS && status < 0; attempt++) {
 		struct teardown_request request = {.owner = (pid_t)pid};

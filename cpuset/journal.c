@@ -16,7 +16,9 @@
 
 static char *read_boot_id(void)
 {
-	return file_read("/proc/sys/kernel/random/boot_id") ?: must_copy("unknown");
+	char *boot_id = file_read("/proc/sys/kernel/random/boot_id");
+
+	return boot_id ? boot_id : must_copy("unknown");
 }
 
 static bool is_private(const struct stat *file)
@@ -178,8 +180,10 @@ static ssize_t write_records(const struct journal *journal, const char *name, si
 	auto_close int fd = openat(journal->folder_fd, name,
 				   O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
 
+	if (fd < 0)
+		return -1;
 	/* Cutting first drops a torn line. No fsync: a journal matters only until the next boot. */
-	if (fd < 0 || ftruncate(fd, (off_t)kept_bytes) < 0)
+	if (ftruncate(fd, (off_t)kept_bytes) < 0)
 		return -1;
 	if (file_write_all(fd, must(text), size) < 0)
 		return -1;

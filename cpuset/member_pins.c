@@ -196,8 +196,9 @@ static void readmit(const struct change *change, pid_t pid, const char *site)
 	for_each_item(tid, &tids) {
 		auto_free char *group = cgroup_of_task(*tid);
 
-		if (was_evicted(change->hierarchy, group, site) &&
-		    group_attach(site, *tid, &gone) == 0)
+		if (!was_evicted(change->hierarchy, group, site))
+			continue;
+		if (group_attach(site, *tid, &gone) == 0)
 			change->outcome->threads++;
 	}
 }
@@ -208,10 +209,13 @@ int member_pins_apply(const struct change *change, struct error *error)
 		return 0;
 	for_each_item(record, &change->journal->records) {
 		const char *site = launch_site(record);
-		auto_free char *group = site ? cgroup_of_task(record_task(record).tid) : NULL;
+		if (!site)
+			continue;
+		pid_t pid = record_task(record).tid;
+		auto_free char *group = cgroup_of_task(pid);
 
-		if (site && was_evicted(change->hierarchy, group, site))
-			readmit(change, record_task(record).tid, site);
+		if (was_evicted(change->hierarchy, group, site))
+			readmit(change, pid, site);
 	}
 	for (int number = 0; number < MOST_PASSES; number++) {
 		struct pass pass = {.change = change};

@@ -13,7 +13,9 @@ static bool is_refusal_final(pid_t tid)
 {
 	struct task task;
 
-	return !task_read(tid, &task) || task.kernel || !task.movable || task.state == 'Z';
+	if (!task_read(tid, &task))
+		return true;
+	return task.kernel || !task.movable || task.state == 'Z';
 }
 
 /* The number of tasks that moved, or that exited and so may have left a child behind. */

@@ -229,7 +229,9 @@ static void plan_move(struct pass *pass, const struct thread *thread)
 		cpus_add_all(expected, refuge);
 	if (cpus_equal(expected, thread->cpus) && !(homeless && cpus_empty(reserved)))
 		return;
-	if (!read_movable(thread->tid, &task) || serves_steered_irq(pass, &task, thread))
+	if (!read_movable(thread->tid, &task))
+		return;
+	if (serves_steered_irq(pass, &task, thread))
 		return;
 	if (homeless && cpus_empty(reserved)) {
 		notes_add(

@@ -188,7 +188,10 @@ static void plan_release(struct planner *planner, struct group *group)
 	bool invalid = strstr(group->entry->partition, "invalid") != NULL;
 
 	/* Only a round trip through "member" revives a partition on every kernel. */
-	if (invalid || is_undermined(planner, group) || (group->is_exclusive && !group->exclusive))
+	bool needs_revival = invalid || is_undermined(planner, group);
+	bool stops_being_exclusive = group->is_exclusive && !group->exclusive;
+
+	if (needs_revival || stops_being_exclusive)
 		release(planner, PHASE_RELEASE, group);
 	if (has_its_cpus(planner, group))
 		return;

@@ -136,9 +136,8 @@ void plan_restoring(struct planner *planner)
 		struct assignment assignment = {claim->path, claim->type, current, original,
 						original};
 		/* Real-time throttling, above all, must be back before any cgroup changes. */
-		enum phase phase = claim->type == VALUE_TEXT || goes_first(claim->type)
-					   ? PHASE_CLEAR
-					   : PHASE_SETTLE;
+		bool is_urgent = claim->type == VALUE_TEXT || goes_first(claim->type);
+		enum phase phase = is_urgent ? PHASE_CLEAR : PHASE_SETTLE;
 
 		if (planner_set(planner, phase, &assignment))
 			note_leftover(planner, &assignment);

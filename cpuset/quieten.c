@@ -61,7 +61,9 @@ int quieten_by_cycling(const struct change *change, const char *list, struct err
 	/* From here on, a CPU that is offline is someone else's doing. */
 	for_each_item(path, &switches)
 		journal_add(change->journal, RECORD_SEEN, *path, type, "1");
-	return status < 0 ? -1 : change_commit(change, error);
+	if (status < 0)
+		return -1;
+	return change_commit(change, error);
 }
 
 void quieten_by_waiting(void)

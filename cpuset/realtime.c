@@ -20,7 +20,9 @@ static void suspend_thread(const struct change *change, pid_t tid)
 
 	if (!is_realtime(policy))
 		return;
-	if (sched_getparam(tid, &parameters) < 0 || !task_read(tid, &task))
+	if (sched_getparam(tid, &parameters) < 0)
+		return;
+	if (!task_read(tid, &task))
 		return;
 	auto_free char *old_policy = must_format("%d", policy);
 	auto_free char *priority = must_format("%d", parameters.sched_priority);
@@ -86,8 +88,9 @@ void realtime_resume(const struct change *change)
 		struct sched_param parameters = {(int)strtol(record->fields[3], NULL, 10)};
 
 		/* A thread that has chosen another policy meanwhile keeps it. */
-		if (!task_is_alive(task.tid, task.born) ||
-		    sched_getscheduler(task.tid) != SCHED_OTHER)
+		if (!task_is_alive(task.tid, task.born))
+			continue;
+		if (sched_getscheduler(task.tid) != SCHED_OTHER)
 			continue;
 		sched_setscheduler(task.tid, policy, &parameters);
 		if (sched_getscheduler(task.tid) == SCHED_OTHER)

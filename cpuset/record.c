@@ -54,7 +54,8 @@ static bool unescape(char *field)
 
 static bool parse_record(char *line, struct records *records)
 {
-	const char *name = strsep(&line, "\t"), *fields[RECORD_MOST_FIELDS] = {0};
+	const char *name = strsep(&line, "\t");
+	const char *fields[RECORD_MOST_FIELDS] = {0};
 	size_t count = 0;
 
 	while (line && count < RECORD_MOST_FIELDS) {
@@ -64,7 +65,9 @@ static bool parse_record(char *line, struct records *records)
 			return false;
 		fields[count++] = field;
 	}
-	for (enum record_kind kind = 0; !line && kind < RECORD_KIND_COUNT; kind++) {
+	if (line)
+		return false;
+	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
 		if (same_text(name, kinds[kind].name) && count == kinds[kind].fields) {
 			records_add(records, kind, fields);
 			return true;
@@ -93,19 +96,24 @@ static int parse_header(const char *line, struct records *records, struct error 
 int records_parse(const char *text, size_t size, struct records *records, struct error *error)
 {
 	*records = (struct records){0};
-	for (const char *line = text, *end; (end = memchr(line, '\n', size - records->whole_bytes));
-	     line = end + 1) {
-		auto_free char *copy = must(strndup(line, (size_t)(end - line)));
+	for (;;) {
+		const char *line = text + records->whole_bytes;
+		const char *end = memchr(line, '\n', size - records->whole_bytes);
+
+		if (!end)
+			return 0;
+		size_t length = (size_t)(end - line);
+		auto_free char *copy = must(strndup(line, length));
+		bool holds_nul = strlen(copy) != length;
 
 		if (line == text) {
 			if (parse_header(copy, records, error) < 0)
 				return -1;
-		} else if (strlen(copy) != (size_t)(end - line) || !parse_record(copy, records)) {
+		} else if (holds_nul || !parse_record(copy, records)) {
 			records->damaged++;
 		}
-		records->whole_bytes = (size_t)(end + 1 - text);
+		records->whole_bytes += length + 1;
 	}
-	return 0;
 }
 
 void records_add(struct records *records, enum record_kind kind, const char *const *fields)
@@ -114,7 +122,7 @@ void records_add(struct records *records, enum record_kind kind, const char *con
 
 	record->kind = kind;
 	for (size_t i = 0; i < RECORD_MOST_FIELDS && i < kinds[kind].fields; i++)
-		record->fields[i] = must_copy(fields[i] ?: "");
+		record->fields[i] = must_copy(fields[i] ? fields[i] : "");
 }
 
 void records_add_task(struct records *records, enum record_kind kind, struct task_id task,

@@ -56,9 +56,12 @@ static int claim_property_file(const struct change *change, const char *unit, co
 static int open_up(const struct change *change, const char *path, struct error *error)
 {
 	bool is_cpus = ends_with(path, "cpus");
-	auto_cpus cpus_t *all =
-		is_cpus ? machine_online_cpus()
-			: hierarchy_read_cpus(change->hierarchy, "", "mems.effective");
+	auto_cpus cpus_t *all = NULL;
+
+	if (is_cpus)
+		all = machine_online_cpus();
+	else
+		all = hierarchy_read_cpus(change->hierarchy, "", "mems.effective");
 
 	if (!all)
 		return -1;
@@ -104,7 +107,9 @@ int unit_cpuset_change(const struct change *change, const char *path, const char
 	if (settle_list(change, path, value, error) == 0)
 		return 0;
 	/* With the last limit lifted, systemd may switch the controller off at any moment. */
-	return cpus_empty(set) && value_is_gone(error) ? 0 : -1;
+	if (cpus_empty(set) && value_is_gone(error))
+		return 0;
+	return -1;
 }
 
 int slice_retire(const struct hierarchy *hierarchy, const char *slice, struct error *error)

@@ -178,7 +178,11 @@ int state_publish(const struct state *state, struct error *error)
 		return 0;
 	auto_free char *text = must(json_to_text(document));
 
-	if (write_draft(text) < 0 || rename(PUBLIC_DRAFT, PUBLIC_SPEC) < 0)
+	int status = write_draft(text);
+
+	if (status == 0)
+		status = rename(PUBLIC_DRAFT, PUBLIC_SPEC);
+	if (status < 0)
 		return fail_errno(error, "cannot write " PUBLIC_SPEC);
 	return 0;
 }

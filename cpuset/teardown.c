@@ -49,6 +49,20 @@ static int open_state(struct state *state, struct notes *warnings, struct error 
 	return state_open(state, JOURNAL_CREATE, warnings, error);
 }
 
+static int undo_all_but(struct state *state, const struct spec *rest, struct outcome *outcome,
+			struct notes *remaining, struct error *error)
+{
+	if (!rest->count)
+		return undo_everything(state, outcome, error);
+	if (state_is_orphaned(state))
+		return fail(error,
+			    "the journal in " STATE_FOLDER " is gone, so one partition cannot "
+			    "be undone alone. Run 'quietcore teardown' for them all.");
+	for_each_item(partition, rest)
+		notes_add(remaining, "%s", partition->name);
+	return converge_down(state, rest, outcome, error);
+}
+
 int teardown(const struct teardown_request *request, struct outcome *outcome,
 	     struct notes *remaining, struct error *error)
 {
@@ -65,13 +79,7 @@ int teardown(const struct teardown_request *request, struct outcome *outcome,
 	for_each_item(partition, &state.ledger.in_force)
 		if (is_meant(request, partition))
 			spec_remove(&rest, partition->name);
-	if (!rest.count)
-		return undo_everything(&state, outcome, error) < 0 ? -1 : 1;
-	if (state_is_orphaned(&state))
-		return fail(error,
-			    "the journal in " STATE_FOLDER " is gone, so one partition cannot "
-			    "be undone alone. Run 'quietcore teardown' for them all.");
-	for_each_item(partition, &rest)
-		notes_add(remaining, "%s", partition->name);
-	return converge_down(&state, &rest, outcome, error) < 0 ? -1 : 1;
+	if (undo_all_but(&state, &rest, outcome, remaining, error) < 0)
+		return -1;
+	return 1;
 }

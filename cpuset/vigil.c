@@ -23,7 +23,9 @@ static int lock_group(const struct hierarchy *hierarchy, const char *group)
 	auto_free char *path = hierarchy_path(hierarchy, group, file);
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 
-	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) == 0)
+	if (fd < 0)
+		return -1;
+	if (flock(fd, LOCK_EX | LOCK_NB) == 0)
 		return fd;
 	close(fd);
 	return -1;
@@ -71,7 +73,9 @@ static int retire_when_empty(const struct hierarchy *hierarchy, const char *slic
 		return -1;
 	if (ledger_owns(&state.ledger, slice))
 		return 0;
-	return slice_retire(hierarchy, slice, error);
+	if (slice_retire(hierarchy, slice, error) < 0)
+		return -1;
+	return 0;
 }
 
 static struct partition *partition_of(const struct spec *spec, const char *group)
@@ -86,12 +90,11 @@ static struct partition *partition_of(const struct spec *spec, const char *group
 static pid_t process_to_await(const struct state *state, const struct partition *partition,
 			      bool has_waited)
 {
+	struct task_id adopted = partition->adoption.process;
 	auto_pids struct pids tids = {0};
 
 	if (!partition->adoption.unit)
-		return process_is_alive(partition->adoption.process)
-			       ? partition->adoption.process.tid
-			       : 0;
+		return process_is_alive(adopted) ? adopted.tid : 0;
 	hierarchy_threads(&state->hierarchy, partition->cgroup, &tids);
 	/* No thread may match yet. Later, a unit with none inside has been restarted. */
 	if (!tids.count && !has_waited)
@@ -136,22 +139,25 @@ static void await_end(pid_t process)
 
 	if (fd < 0 && errno == ESRCH)
 		return;
-	while (poll(&end, 1, LOOK_EVERY_MS) == 0 && fd >= 0 && group_remains())
-		continue;
+	while (poll(&end, 1, LOOK_EVERY_MS) == 0)
+		if (fd < 0 || !group_remains())
+			return;
 }
 
 int vigil_serve(const char *group, struct error *error)
 {
 	struct hierarchy hierarchy;
-	pid_t process;
 
 	settle_detached(VIGIL_NAME);
 	if (hierarchy_find(&hierarchy, error) < 0)
 		return -1;
 	if (slice_is_ours(group))
-		return MIN(retire_when_empty(&hierarchy, group, error), 0);
-	for (bool has_waited = false; (process = look_at_program(group, has_waited, error)) > 0;
-	     has_waited = true)
+		return retire_when_empty(&hierarchy, group, error);
+	for (bool has_waited = false;; has_waited = true) {
+		pid_t process = look_at_program(group, has_waited, error);
+
+		if (process <= 0)
+			return process;
 		await_end(process);
-	return process;
+	}
 }

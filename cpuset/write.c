@@ -25,10 +25,13 @@ int value_write(const char *path, const char *value, struct error *error)
 
 int value_change(const char *path, enum value_type type, const char *value, struct error *error)
 {
-	int written = type == VALUE_FILE ? unit_file_write(path, value, error)
-					 : value_write(path, value, error);
+	int status;
 
-	if (written < 0)
+	if (type == VALUE_FILE)
+		status = unit_file_write(path, value, error);
+	else
+		status = value_write(path, value, error);
+	if (status < 0)
 		return -1;
 	auto_free char *now = value_read(path, type, error);
 
@@ -182,8 +185,9 @@ static int write_task(const struct hierarchy *hierarchy, const char *group, cons
 int group_return(const struct hierarchy *hierarchy, const char *group, pid_t tid,
 		 struct error *error)
 {
-	return write_task(hierarchy, group, hierarchy->version == 2 ? "cgroup.procs" : "tasks", tid,
-			  error);
+	const char *file = hierarchy->version == 2 ? "cgroup.procs" : "tasks";
+
+	return write_task(hierarchy, group, file, tid, error);
 }
 
 int group_move_thread(const struct hierarchy *hierarchy, const char *group, pid_t tid,

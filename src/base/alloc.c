@@ -28,7 +28,9 @@ char *must_format_list(const char *format, va_list arguments)
 {
 	char *text;
 
-	return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	return must(text);
 }
 
 char *must_format(const char *format, ...)

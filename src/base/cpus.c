@@ -28,7 +28,9 @@ static cpus_t *combine(int (*operation)(cpus_t *, const cpus_t *, const cpus_t *
 {
 	cpus_t *set = cpus_new();
 
-	return must(operation(set, left, right) < 0 ? NULL : set);
+	if (operation(set, left, right) < 0)
+		return must(NULL);
+	return set;
 }
 
 cpus_t *cpus_union(const cpus_t *left, const cpus_t *right)
@@ -48,8 +50,9 @@ cpus_t *cpus_without(const cpus_t *set, const cpus_t *removed)
 
 cpus_t *cpus_avoiding(const cpus_t *set, const cpus_t *avoided, const cpus_t *refuge)
 {
-	return hwloc_bitmap_intersects(set, refuge) ? cpus_without(set, avoided)
-						    : cpus_copy(refuge);
+	if (!cpus_overlap(set, refuge))
+		return cpus_copy(refuge);
+	return cpus_without(set, avoided);
 }
 
 static bool take_mark(const char **cursor, char mark)
@@ -81,14 +84,19 @@ static int take_number(const char **cursor, int *number, struct error *error)
 
 static int take_range(const char **cursor, cpus_t *set, struct error *error)
 {
-	int first, last, stride = 1;
+	int first;
+	int stride = 1;
 
 	if (take_number(cursor, &first, error) < 0)
 		return -1;
-	last = first;
+	int last = first;
+
 	if (take_mark(cursor, '-')) {
-		if (take_number(cursor, &last, error) < 0 ||
-		    (take_mark(cursor, ':') && take_number(cursor, &stride, error) < 0))
+		if (take_number(cursor, &last, error) < 0)
+			return -1;
+		bool has_stride = take_mark(cursor, ':');
+
+		if (has_stride && take_number(cursor, &stride, error) < 0)
 			return -1;
 	}
 	if (last < first)
@@ -110,7 +118,9 @@ static int take_list(const char *cursor, cpus_t *set, struct error *error)
 		if (take_range(&cursor, set, error) < 0)
 			return -1;
 	} while (take_mark(&cursor, ','));
-	return *cursor ? fail_input(error, "a comma is missing before '%.20s'", cursor) : 0;
+	if (*cursor)
+		return fail_input(error, "a comma is missing before '%.20s'", cursor);
+	return 0;
 }
 
 cpus_t *cpus_parse(const char *text, struct error *error)
@@ -146,10 +156,14 @@ cpus_t *cpus_from_list_or_empty(const char *text)
 
 cpus_t *cpus_from_mask(const char *text)
 {
-	auto_cpus cpus_t *set = text && *text ? hwloc_bitmap_alloc() : NULL;
+	if (!text || !*text)
+		return NULL;
+	auto_cpus cpus_t *set = hwloc_bitmap_alloc();
 	int bit = 0;
 
-	for (size_t left = set ? strlen(text) : 0; left > 0; left--) {
+	if (!set)
+		return NULL;
+	for (size_t left = strlen(text); left > 0; left--) {
 		int digit = tolower((unsigned char)text[left - 1]);
 
 		if (digit == ',') {
@@ -177,13 +191,16 @@ char *cpus_to_list(const cpus_t *set)
 {
 	char *text = NULL;
 
-	return must(hwloc_bitmap_list_asprintf(&text, set) < 0 ? NULL : text);
+	if (hwloc_bitmap_list_asprintf(&text, set) < 0)
+		text = NULL;
+	return must(text);
 }
 
 char *cpus_to_mask(const cpus_t *set)
 {
 	int groups = MAX(hwloc_bitmap_last(set), 0) / 32 + 1;
-	char *text = must_alloc((size_t)groups + 1, 9), *end = text;
+	char *text = must_alloc((size_t)groups + 1, 9);
+	char *end = text;
 
 	for (int group = groups - 1; group >= 0; group--) {
 		unsigned bits = 0;
@@ -200,7 +217,9 @@ struct cpus_text cpus_describe(const cpus_t *set)
 	struct cpus_text result = {"none"};
 	int room = sizeof(result.text);
 
-	if (!cpus_empty(set) && hwloc_bitmap_list_snprintf(result.text, (size_t)room, set) >= room)
+	if (cpus_empty(set))
+		return result;
+	if (hwloc_bitmap_list_snprintf(result.text, (size_t)room, set) >= room)
 		memcpy(result.text + room - 4, "...", 4);
 	return result;
 }

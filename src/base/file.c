@@ -83,7 +83,10 @@ static char *read_text(const char *path)
 	auto_close int fd = part ? open_confined(part) : open(path, O_RDONLY | O_CLOEXEC);
 	size_t limit = part ? FILE_CONFINED_LIMIT : SSIZE_MAX;
 	size_t size = 0;
-	char *text = fd < 0 ? NULL : file_slurp(fd, limit, &size);
+
+	if (fd < 0)
+		return NULL;
+	char *text = file_slurp(fd, limit, &size);
 
 	if (text && size && text[size - 1] == '\n')
 		text[size - 1] = '\0';
@@ -100,7 +103,8 @@ char *file_read(const char *format, ...)
 
 bool file_read_number(int64_t *number, const char *format, ...)
 {
-	char path[PATH_MAX], *end;
+	char path[PATH_MAX];
+	char *end;
 
 	FORMAT_PATH(path, format);
 	auto_free char *text = read_text(path);

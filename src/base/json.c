@@ -68,7 +68,9 @@ double json_get_number(const json_t *object, const char *key)
 
 const char *json_get_text(const json_t *object, const char *key)
 {
-	return json_string_value(json_object_get(object, key)) ?: "";
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text ? text : "";
 }
 
 cpus_t *json_to_cpus(json_t *array)
@@ -100,7 +102,8 @@ static void dump_inline(const json_t *value, FILE *out)
 /* Jansson's own indenting gives each number a line, which buries a result in its histogram. */
 static void dump_indented(json_t *value, int depth, FILE *out)
 {
-	const char *key, *separator = "";
+	const char *separator = "";
+	const char *key;
 	json_t *child;
 
 	if (json_object_size(value)) {
@@ -139,5 +142,7 @@ char *json_to_text(const json_t *document)
 	fputc('\n', out);
 	bool failed = ferror(out);
 
-	return fclose(out) != 0 || failed ? NULL : TAKE(text);
+	if (fclose(out) != 0 || failed)
+		return NULL;
+	return TAKE(text);
 }

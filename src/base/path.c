@@ -36,7 +36,9 @@ static bool is_at_root(const struct walk *walk)
 {
 	struct stat root, here;
 
-	if (stat(walk->root, &root) < 0 || fstat(walk->end->folder, &here) < 0)
+	if (stat(walk->root, &root) < 0)
+		return true;
+	if (fstat(walk->end->folder, &here) < 0)
 		return true;
 	return root.st_dev == here.st_dev && root.st_ino == here.st_ino;
 }
@@ -73,7 +75,8 @@ static int follow_link(struct walk *walk, int link, uid_t owner)
 		walk->end->planted = true;
 		return refuse(EACCES);
 	}
-	if (++walk->links > MOST_LINKS)
+	walk->links++;
+	if (walk->links > MOST_LINKS)
 		return refuse(ELOOP);
 	/* The text of a link such as /proc/PID/root does not say where it leads. */
 	if (!walk->confined && *walk->rest && is_in_proc(link))

@@ -5,7 +5,8 @@
 
 static inline uint64_t random_next(uint64_t *state)
 {
-	uint64_t value = *state += UINT64_C(0x9e3779b97f4a7c15);
+	*state += UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t value = *state;
 
 	value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
 	value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);

@@ -2,15 +2,22 @@
 
 #include <ctype.h>
 
+/* 0 for a byte that starts no sequence of several. */
+static size_t sequence_length(unsigned char lead)
+{
+	if (lead < 0xc0 || lead > 0xf7)
+		return 0;
+	if (lead < 0xe0)
+		return 2;
+	return lead < 0xf0 ? 3 : 4;
+}
+
 /* The length of the UTF-8 sequence at text, or 0 if it is not a valid one. */
 static size_t decode(const char *text, uint32_t *point)
 {
 	static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
 	const unsigned char *bytes = (const unsigned char *)text;
-	size_t length = *bytes < 0xc0 || *bytes > 0xf7 ? 0
-			: *bytes < 0xe0		       ? 2
-			: *bytes < 0xf0		       ? 3
-						       : 4;
+	size_t length = sequence_length(*bytes);
 
 	*point = *bytes;
 	if (!length)
@@ -23,7 +30,9 @@ static size_t decode(const char *text, uint32_t *point)
 	}
 	bool surrogate = *point >= 0xd800 && *point <= 0xdfff;
 
-	return *point < smallest[length] || *point > 0x10ffff || surrogate ? 0 : length;
+	if (*point < smallest[length] || *point > 0x10ffff || surrogate)
+		return 0;
+	return length;
 }
 
 /* C0 and C1 controls, marks that reorder text, and the two characters that XML forbids. */
@@ -36,7 +45,8 @@ static bool is_control(uint32_t point)
 
 static char *escape(const char *text, bool controls_too)
 {
-	char *result = malloc(4 * strlen(text) + 1), *end = result;
+	char *result = malloc(4 * strlen(text) + 1);
+	char *end = result;
 
 	if (!result)
 		return NULL;
@@ -138,7 +148,9 @@ int64_t text_field_number(const char *text, const char *key)
 {
 	const char *value = text_field(text, key);
 
-	return value && isdigit((unsigned char)*value) ? strtoll(value, NULL, 10) : UNAVAILABLE;
+	if (!value || !isdigit((unsigned char)*value))
+		return UNAVAILABLE;
+	return strtoll(value, NULL, 10);
 }
 
 bool text_is_number(const char *text)
@@ -160,7 +172,8 @@ bool text_has_word(const char *text, const char *word, const char *separators)
 
 size_t text_distance(const char *left, const char *right)
 {
-	size_t row[64], length = strlen(right);
+	size_t length = strlen(right);
+	size_t row[64];
 
 	if (length >= COUNT_OF(row))
 		return SIZE_MAX;

@@ -53,8 +53,9 @@ int parse_integer(const char *text, int64_t lowest, int64_t highest, int64_t *va
 
 	errno = 0;
 	*value = strtoll(text, &end, 10);
-	if (end == text || *end || isspace((unsigned char)*text) || errno || *value < lowest ||
-	    *value > highest)
+	bool is_number = end != text && !*end && !isspace((unsigned char)*text) && !errno;
+
+	if (!is_number || *value < lowest || *value > highest)
 		return fail_input(error,
 				  "'%.60s' is not a whole number from %" PRId64 " to %" PRId64 ".",
 				  text, lowest, highest);
@@ -71,7 +72,9 @@ static const char *take_decimal(const char *text, long double *value)
 	char *parsed;
 
 	*value = strtold(text, &parsed);
-	return end == text || parsed != end ? NULL : end + (*end == ' ');
+	if (end == text || parsed != end)
+		return NULL;
+	return *end == ' ' ? end + 1 : end;
 }
 
 static int scale(const char *text, long double value, int64_t factor, int64_t *result,
@@ -97,11 +100,19 @@ int parse_duration(const char *text, int64_t *ns, struct error *error)
 	return scale(text, value, factor, ns, error);
 }
 
+/* A bare number is in bytes. 0 if it is no unit of size. */
+static int64_t size_unit_bytes(const char *name)
+{
+	if (!*name)
+		return 1;
+	return find_unit(size_units, name, strlen(name));
+}
+
 int parse_size(const char *text, int64_t *bytes, struct error *error)
 {
 	long double value;
 	const char *unit = take_decimal(text, &value);
-	int64_t factor = !unit ? 0 : *unit ? find_unit(size_units, unit, strlen(unit)) : 1;
+	int64_t factor = unit ? size_unit_bytes(unit) : 0;
 
 	if (!factor)
 		return fail_input(error, "'%.60s' is not a size such as 4096, 256K or 32M.", text);
@@ -110,14 +121,25 @@ int parse_size(const char *text, int64_t *bytes, struct error *error)
 
 static const struct short_text unavailable = {"unavailable"};
 
+/* For three significant digits. */
+static int decimals_for(double size)
+{
+	int decimals = 2;
+
+	if (size >= 99.95 || size == 0)
+		return 0;
+	if (size >= 9.995)
+		return 1;
+	while (size < 0.9995 && decimals < 9 && size * pow(10, decimals) < 99.95)
+		decimals++;
+	return decimals;
+}
+
 struct short_text format_figure(double value)
 {
 	struct short_text result;
-	double size = fabs(value);
-	int decimals = size >= 99.95 || size == 0 ? 0 : size >= 9.995 ? 1 : 2;
+	int decimals = decimals_for(fabs(value));
 
-	while (size > 0 && size < 0.9995 && decimals < 9 && size * pow(10, decimals) < 99.95)
-		decimals++;
 	snprintf(result.text, sizeof(result.text), "%.*f", decimals, value);
 	return result;
 }
@@ -166,7 +188,8 @@ struct short_text format_size(double bytes)
 struct short_text format_count(double count)
 {
 	struct short_text result = {0};
-	char digits[32], *end = result.text;
+	char *end = result.text;
+	char digits[32];
 
 	if (!(count >= 0 && count < 1e20))
 		return unavailable;

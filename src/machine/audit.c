@@ -159,5 +159,5 @@ char *finding_fix(const struct finding *finding)
 {
 	if (finding->advice && finding->command)
 		return must_format("%s %s", finding->advice, finding->command);
-	return must_copy(finding->advice ?: finding->command);
+	return must_copy(finding->advice ? finding->advice : finding->command);
 }

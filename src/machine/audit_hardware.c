@@ -95,9 +95,12 @@ static int64_t count_smis(const struct patient *patient)
 {
 	int cpu = sched_getcpu();
 	auto_free char *path = must_format("/dev/cpu/%d/msr", cpu);
-	auto_close int fd = cpus_has(patient->cpus, cpu) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
 	uint64_t before;
 	uint64_t after;
+
+	if (cpus_has(patient->cpus, cpu))
+		return UNAVAILABLE;
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0 || pread(fd, &before, sizeof(before), MSR_SMI_COUNT) != sizeof(before))
 		return UNAVAILABLE;
@@ -128,9 +131,11 @@ enum diagnosis check_smis(const struct patient *patient, struct finding *finding
 /* The lowest latency that any holder of the device asks for. Opening it asks for nothing. */
 static int64_t tolerated_latency_us(const struct patient *patient)
 {
-	auto_close int fd =
-		*patient->root ? -1 : open("/dev/cpu_dma_latency", O_RDONLY | O_CLOEXEC);
 	int32_t latency;
+
+	if (*patient->root)
+		return INT64_MAX;
+	auto_close int fd = open("/dev/cpu_dma_latency", O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0 || read(fd, &latency, sizeof(latency)) != sizeof(latency))
 		return INT64_MAX;

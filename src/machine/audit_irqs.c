@@ -57,12 +57,13 @@ enum diagnosis check_irqs(const struct patient *patient, struct finding *finding
 	for_each_item(irq, &irqs) {
 		auto_cpus cpus_t *effective = irq_effective_cpus(patient->root, irq->number);
 
-		if (!*irq->name || !cpus_overlap(effective ?: irq->cpus, patient->cpus))
+		if (!*irq->name || !cpus_overlap(effective ? effective : irq->cpus, patient->cpus))
 			continue;
 		if (id_set_has(&patient->request->steered_irqs, irq->number))
 			continue;
 		cases[case_of(irq, patient->cpus)] = true;
-		if (count++ < IRQS_NAMED)
+		count++;
+		if (count <= IRQS_NAMED)
 			notes_add(&names, "%d (%s)", irq->number, irq->name);
 	}
 	if (!count)

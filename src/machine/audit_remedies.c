@@ -144,8 +144,10 @@ static void advise_by_hand(const struct patient *patient, struct finding *findin
 		return;
 	}
 	auto_free char *now = file_read("%s%s", patient->root, setting->path);
-	auto_cpus cpus_t *rest = value_to_cpus(setting->type, now) ?: cpus_new();
+	auto_cpus cpus_t *rest = value_to_cpus(setting->type, now);
 
+	if (!rest)
+		rest = cpus_new();
 	cpus_remove_all(rest, patient->cpus);
 	auto_free char *value = value_from_cpus(setting->type, rest);
 

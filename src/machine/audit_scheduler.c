@@ -120,7 +120,8 @@ enum diagnosis check_sched_ext(const struct patient *patient, struct finding *fi
 		return FINE;
 	advise(finding, "Stop the program that loaded it, or make the worker SCHED_FIFO, which it "
 			"does not schedule.");
-	return found(finding, "The sched_ext scheduler %s is loaded.", name ?: "of some program");
+	return found(finding, "The sched_ext scheduler %s is loaded.",
+		     name ? name : "of some program");
 }
 
 /* For a kernel whose mode is chosen at boot. NULL if it does not show. */

@@ -63,9 +63,11 @@ static void put_rcu_nocbs(const struct draft *draft)
 static void put_irqaffinity(const struct draft *draft)
 {
 	const char *present = kernel_argument(draft->kernel, "irqaffinity");
-	auto_cpus cpus_t *chosen = kernel_parse_cpus(draft->kernel, present) ?: cpus_new();
+	auto_cpus cpus_t *chosen = kernel_parse_cpus(draft->kernel, present);
 	auto_cpus cpus_t *rest = cpus_without(draft->topology->online, draft->quiet);
 
+	if (!chosen)
+		chosen = cpus_new();
 	cpus_remove_all(rest, draft->isolated);
 	cpus_remove_all(chosen, draft->quiet);
 	put_cpus(draft, "irqaffinity", cpus_overlap(chosen, rest) ? chosen : rest);
@@ -123,7 +125,7 @@ static cpus_t *set_aside_now(const struct topology *topology, const struct kerne
 	auto_cpus cpus_t *tickless = kernel_isolcpus(kernel, "nohz");
 	cpus_t *cpus = kernel_isolcpus(kernel, "managed_irq");
 
-	cpus_add_all(cpus, listed ?: topology->nohz_full);
+	cpus_add_all(cpus, listed ? listed : topology->nohz_full);
 	cpus_add_all(cpus, tickless);
 	hwloc_bitmap_clr(cpus, BOOT_CPU);
 	return cpus;

@@ -49,10 +49,13 @@ static char *s390_hypervisor(const char *root)
 {
 	static const char label[] = "VM00 Control Program:";
 	auto_free char *text = file_read("%s/proc/sysinfo", root);
-	char *name = text ? strstr(text, label) : NULL;
+
+	if (!text)
+		return NULL;
+	char *name = strstr(text, label);
 
 	if (!name)
-		return text && strstr(text, "LPAR Number:") ? strdup("PR/SM") : NULL;
+		return strstr(text, "LPAR Number:") ? strdup("PR/SM") : NULL;
 	name += strlen(label);
 	name[strcspn(name, "\n")] = '\0';
 	return strdup(text_trim(name));
@@ -96,9 +99,14 @@ char *machine_hypervisor(const char *root)
 	if (text_has_word(cpuinfo, "pSeries", " \n"))
 		return strdup(strstr(cpuinfo, "qemu") ? "QEMU" : "PowerVM");
 	if (text_has_word(cpuinfo, "hypervisor", " \n"))
-		return strdup(vendor ?: "unnamed");
-	name = s390_hypervisor(root) ?: firmware_hypervisor(root);
-	return name ?: file_read("%s/proc/device-tree/hypervisor/compatible", root);
+		return strdup(vendor ? vendor : "unnamed");
+	name = s390_hypervisor(root);
+	if (name)
+		return name;
+	name = firmware_hypervisor(root);
+	if (name)
+		return name;
+	return file_read("%s/proc/device-tree/hypervisor/compatible", root);
 }
 
 int64_t machine_steal_ns(const char *stat, int cpu)
@@ -128,10 +136,20 @@ static void put_owned_text(json_t *object, const char *key, char *text)
 	free(text);
 }
 
+static json_t *core_json(const struct core *core)
+{
+	json_t *object = json_object();
+
+	json_put(object, "node", json_count(core->node));
+	json_put(object, "cpus", json_cpus(core->cpus));
+	return object;
+}
+
 json_t *machine_describe(const struct topology *topology, int measured_cpu)
 {
 	hwloc_obj_t package = hwloc_get_obj_by_type(topology->hwloc, HWLOC_OBJ_PACKAGE, 0);
-	json_t *machine = json_object(), *cores = json_array();
+	json_t *machine = json_object();
+	json_t *cores = json_array();
 	const char *root = topology->root;
 	struct utsname system;
 
@@ -151,8 +169,7 @@ json_t *machine_describe(const struct topology *topology, int measured_cpu)
 	json_put(machine, "isolcpus", json_cpus(topology->isolcpus));
 	json_put(machine, "nohz_full", json_cpus(topology->nohz_full));
 	for_each_item(core, &topology->cores)
-		json_push(cores, json_pack("{soso}", "node", json_count(core->node), "cpus",
-					   json_cpus(core->cpus)));
+		json_push(cores, core_json(core));
 	json_put(machine, "cores", cores);
 	return machine;
 }

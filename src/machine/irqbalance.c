@@ -19,7 +19,9 @@
 /* Its socket is named irqbalancePID.sock. */
 static void add_socket_owners(const char *text, struct pids *suspects)
 {
-	while (text && (text = strstr(text, NAME))) {
+	if (!text)
+		return;
+	while ((text = strstr(text, NAME))) {
 		text += strlen(NAME);
 		pids_parse(text, suspects);
 	}
@@ -28,7 +30,8 @@ static void add_socket_owners(const char *text, struct pids *suspects)
 /* On a large machine the first thousand numbers are kernel threads, the children of process 2. */
 static void add_oldest_programs(struct pids *suspects)
 {
-	auto_pids struct pids kernel = {0}, oldest = {0};
+	auto_pids struct pids kernel = {0};
+	auto_pids struct pids oldest = {0};
 	auto_id_set struct id_set skipped = {0};
 
 	pids_of_children(2, &kernel);
@@ -76,26 +79,39 @@ static bool was_told_by_us(pid_t pid, const cpus_t *cpus)
 	return json_get_number(told, "pid") == pid && cpus_within(cpus, banned);
 }
 
+/* The CPUs that a NAME=VALUE of its environment bans; NULL for any other variable. */
+static cpus_t *banned_by(const char *variable)
+{
+	static const char list[] = "IRQBALANCE_BANNED_CPULIST=";
+	static const char mask[] = "IRQBALANCE_BANNED_CPUS=";
+
+	if (starts_with(variable, list))
+		return cpus_from_list(variable + strlen(list));
+	if (starts_with(variable, mask))
+		return cpus_from_mask(variable + strlen(mask));
+	return NULL;
+}
+
 bool irqbalance_threatens(const cpus_t *cpus, bool thorough)
 {
 	pid_t pid = find_irqbalance(thorough);
+
+	if (!pid)
+		return false;
 	auto_free char *path = must_format("/proc/%d/environ", pid);
-	auto_close int fd = pid ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	auto_free char *environment = NULL;
 	size_t size = 0;
-	auto_free char *environment = fd < 0 ? NULL : file_slurp(fd, SSIZE_MAX, &size);
 
+	if (fd >= 0)
+		environment = file_slurp(fd, SSIZE_MAX, &size);
 	for (size_t at = 0; environment && at < size; at += strlen(environment + at) + 1) {
-		const char *entry = environment + at, *value = strchr(entry, '=');
-		auto_cpus cpus_t *banned = NULL;
+		auto_cpus cpus_t *banned = banned_by(environment + at);
 
-		if (value && starts_with(entry, "IRQBALANCE_BANNED_CPULIST="))
-			banned = cpus_from_list(value + 1);
-		else if (value && starts_with(entry, "IRQBALANCE_BANNED_CPUS="))
-			banned = cpus_from_mask(value + 1);
-		if (banned && hwloc_bitmap_isincluded(cpus, banned))
+		if (banned && cpus_within(cpus, banned))
 			return false;
 	}
-	return pid && !was_told_by_us(pid, cpus);
+	return !was_told_by_us(pid, cpus);
 }
 
 /* Without its folder, irqbalance listens on the abstract socket whose name is all zeros. */
@@ -126,19 +142,30 @@ static bool is_listener(int fd, pid_t pid)
 	socklen_t size = sizeof(peer);
 
 	errno = ECONNREFUSED;
-	return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == 0 &&
-	       peer.pid == pid;
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+		return false;
+	return peer.uid == 0 && peer.pid == pid;
+}
+
+/* NULL and errno on failure. */
+static char *exchange(int fd, pid_t pid, const char *command)
+{
+	size_t size;
+
+	if (!is_listener(fd, pid))
+		return NULL;
+	if (send(fd, command, strlen(command), MSG_NOSIGNAL) < 0)
+		return NULL;
+	return file_slurp(fd, LONGEST_REPLY, &size);
 }
 
 char *irqbalance_request(pid_t pid, const char *command, struct error *error)
 {
 	auto_close int fd = connect_to(pid);
 	char *reply = NULL;
-	size_t size;
 
-	if (fd >= 0 && is_listener(fd, pid) &&
-	    send(fd, command, strlen(command), MSG_NOSIGNAL) >= 0)
-		reply = file_slurp(fd, LONGEST_REPLY, &size);
+	if (fd >= 0)
+		reply = exchange(fd, pid, command);
 	if (!reply)
 		error_set(error, false, errno, "cannot talk to irqbalance, process %d", pid);
 	return reply;

@@ -114,7 +114,9 @@ static const char *row_name(const char *label, char *description)
 {
 	const char *name = text_trim(description);
 
-	for (const char *gap; isdigit((unsigned char)*label) && (gap = strstr(name, "  "));)
+	if (!isdigit((unsigned char)*label))
+		return name;
+	for (const char *gap; (gap = strstr(name, "  "));)
 		name = gap + strspn(gap, " ");
 	return name;
 }

@@ -80,8 +80,12 @@ const char *kernel_argument(const struct kernel *kernel, const char *name)
 {
 	const char *last = NULL;
 
-	for_each_item(argument, &kernel->arguments)
-		last = argument_value(*argument, name) ?: last;
+	for_each_item(argument, &kernel->arguments) {
+		const char *value = argument_value(*argument, name);
+
+		if (value)
+			last = value;
+	}
 	return last;
 }
 
@@ -113,11 +117,15 @@ static bool add_region(const struct kernel *kernel, char *region, cpus_t *cpus)
 
 	if (!take_mark(&region, "all")) {
 		first = take_number(kernel, &region);
-		last = take_mark(&region, "-") ? take_number(kernel, &region) : first;
+		last = first;
+		if (take_mark(&region, "-"))
+			last = take_number(kernel, &region);
 	}
 	if (take_mark(&region, ":")) {
 		used = take_number(kernel, &region);
-		group = take_mark(&region, "/") ? take_number(kernel, &region) : -1;
+		if (!take_mark(&region, "/"))
+			return false;
+		group = take_number(kernel, &region);
 	}
 	if (*region || first < 0 || last < first || used < 0 || group < MAX(used, 1))
 		return false;
@@ -146,8 +154,12 @@ cpus_t *kernel_rcu_nocbs(const struct kernel *kernel)
 
 	if (!list)
 		return cpus_new();
+	cpus_t *cpus = kernel_parse_cpus(kernel, list);
+
+	if (cpus)
+		return cpus;
 	/* The kernel takes a list that it cannot read for every CPU. */
-	return kernel_parse_cpus(kernel, list) ?: kernel_parse_cpus(kernel, "all");
+	return kernel_parse_cpus(kernel, "all");
 }
 
 static void add_isolcpus(const struct kernel *kernel, const char *value, const char *flag,

@@ -10,7 +10,9 @@ static int by_tid(const void *left, const void *right)
 	const struct task *one = &((const struct observed *)left)->task;
 	const struct task *other = &((const struct observed *)right)->task;
 
-	return COMPARE(one->tid, other->tid) ?: COMPARE(one->born, other->born);
+	if (one->tid != other->tid)
+		return COMPARE(one->tid, other->tid);
+	return COMPARE(one->born, other->born);
 }
 
 static void poll_thread(struct observer *observer, size_t known, pid_t process, pid_t tid)
@@ -19,35 +21,40 @@ static void poll_thread(struct observer *observer, size_t known, pid_t process, 
 
 	if (!task_read(tid, &seen.task))
 		return;
-	struct observed *thread =
-		known ? bsearch(&seen, observer->threads.items, known, sizeof(seen), by_tid) : NULL;
+	struct observed *thread = NULL;
 
+	if (known)
+		thread = bsearch(&seen, observer->threads.items, known, sizeof(seen), by_tid);
 	if (thread)
 		seen.start = thread->start;
 	else if (!observer->polls)
 		seen.start = seen.now;
-	*(thread ?: LIST_ADD(&observer->threads)) = seen;
+	if (!thread)
+		thread = LIST_ADD(&observer->threads);
+	*thread = seen;
 }
 
 static void forget_exited(struct observer *observer, size_t unlisted_before)
 {
-	size_t kept = 0, listed = 0;
+	size_t kept = 0;
+	size_t exited = 0;
 
-	observer->exited = unlisted_before;
 	for_each_item(thread, &observer->threads) {
-		observer->exited += thread->exited;
-		if (thread->exited && ++listed > MOST_EXITED_LISTED)
+		exited += thread->exited;
+		if (thread->exited && exited > MOST_EXITED_LISTED)
 			observer->forgotten =
 				sched_sum(observer->forgotten, observed_counts(thread));
 		else
 			observer->threads.items[kept++] = *thread;
 	}
 	observer->threads.count = kept;
+	observer->exited = unlisted_before + exited;
 }
 
 bool observer_poll(struct observer *observer)
 {
-	size_t known = observer->threads.count, unlisted = observer->exited;
+	size_t known = observer->threads.count;
+	size_t unlisted = observer->exited;
 	bool alive = false;
 
 	pids_free(&observer->processes);
@@ -87,23 +94,30 @@ struct sched_counts observer_total(const struct observer *observer)
 	return observer->threads.count ? total : SCHED_COUNTS_UNAVAILABLE;
 }
 
+static json_t *thread_json(const struct observed *thread)
+{
+	struct sched_counts counts = observed_counts(thread);
+	json_t *entry = json_object();
+	json_t *lifetime = json_object();
+
+	json_put(entry, "tid", json_integer(thread->task.tid));
+	json_put(entry, "name", json_text(thread->task.name));
+	json_put(entry, "cpu", json_integer(thread->task.cpu));
+	json_put(entry, "exited", json_boolean(thread->exited));
+	sched_put_json(entry, &counts);
+	sched_put_json(lifetime, &thread->now);
+	json_put(entry, "lifetime", lifetime);
+	return entry;
+}
+
 json_t *observer_json(const struct observer *observer)
 {
 	struct sched_counts total = observer_total(observer);
-	json_t *document = json_object(), *threads = json_array();
+	json_t *document = json_object();
+	json_t *threads = json_array();
 
-	for_each_item(thread, &observer->threads) {
-		struct sched_counts counts = observed_counts(thread);
-		json_t *lifetime = json_object();
-		json_t *entry = json_pack("{sisosisb}", "tid", thread->task.tid, "name",
-					  json_text(thread->task.name), "cpu", thread->task.cpu,
-					  "exited", thread->exited);
-
-		sched_put_json(entry, &counts);
-		sched_put_json(lifetime, &thread->now);
-		json_put(entry, "lifetime", lifetime);
-		json_push(threads, entry);
-	}
+	for_each_item(thread, &observer->threads)
+		json_push(threads, thread_json(thread));
 	json_put(document, "pid", json_integer(observer->pid));
 	sched_put_json(document, &total);
 	json_put(document, "exited_threads", json_count((int64_t)observer->exited));

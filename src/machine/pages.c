@@ -18,14 +18,20 @@ static void add_bytes(struct page_census *census, int node, int64_t bytes)
 	*LIST_ADD(census) = (struct node_pages){node, bytes};
 }
 
+/* Huge pages and shared anonymous memory pose as files. */
+static bool maps_a_file(const char *line)
+{
+	if (text_has_word(line, "huge", " ") || strstr(line, " file=/dev/zero"))
+		return false;
+	return strstr(line, " file=") != NULL;
+}
+
 void page_census_parse(char *text, struct page_census *census)
 {
 	for_each_line(line, text) {
 		const char *size = strstr(line, PAGE_SIZE_FIELD);
 
-		/* Huge pages and shared anonymous memory pose as files. */
-		if (!size || (strstr(line, " file=") && !text_has_word(line, "huge", " ") &&
-			      !strstr(line, " file=/dev/zero")))
+		if (!size || maps_a_file(line))
 			continue;
 		int64_t page_bytes = strtoll(size + strlen(PAGE_SIZE_FIELD), NULL, 10) * KIB;
 

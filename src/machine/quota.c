@@ -89,14 +89,15 @@ char *quota_cgroup_named(uint64_t id)
 	char *roots[] = {hierarchy.mount, NULL};
 	FTS *walk = must(fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL));
 
-	while (!name && (entry = fts_read(walk))) {
+	while ((entry = fts_read(walk))) {
 		struct stat folder;
 
 		if (entry->fts_info != FTS_D || stat(entry->fts_path, &folder) < 0)
 			continue;
-		if (folder.st_ino == id)
-			name = must_copy(entry->fts_level ? entry->fts_path + strlen(roots[0])
-							  : "/");
+		if (folder.st_ino != id)
+			continue;
+		name = must_copy(entry->fts_level ? entry->fts_path + strlen(roots[0]) : "/");
+		break;
 	}
 	fts_close(walk);
 	return name;

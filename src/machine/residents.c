@@ -33,7 +33,9 @@ static void find(const cpus_t *cpus, resident_test *test, struct residents *resi
 		for_each_item(tid, &tids) {
 			struct task task;
 
-			if (task_read_affinity(*tid, affinity) && test(*tid, affinity, cpus, &task))
+			if (!task_read_affinity(*tid, affinity))
+				continue;
+			if (test(*tid, affinity, cpus, &task))
 				*LIST_ADD(residents) = (struct resident){task, *process};
 		}
 	}

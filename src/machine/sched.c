@@ -53,9 +53,11 @@ const char *sched_source(const struct sched_counts *counts)
 
 void sched_put_json(json_t *object, const struct sched_counts *counts)
 {
+	json_t *switches = json_object();
+
+	json_put(switches, "voluntary", json_count(counts->voluntary));
+	json_put(switches, "involuntary", json_count(counts->involuntary));
 	json_put(object, "migrations", json_count(counts->migrations));
-	json_put(object, "switches",
-		 json_pack("{soso}", "voluntary", json_count(counts->voluntary), "involuntary",
-			   json_count(counts->involuntary)));
+	json_put(object, "switches", switches);
 	json_put(object, "counts_source", json_text(sched_source(counts)));
 }

@@ -29,7 +29,8 @@ enum stat_field {
 /* The name may hold spaces, newlines and parentheses; only the last ')' is the kernel's. */
 bool task_parse_stat(const char *text, struct task *task)
 {
-	const char *name = strchr(text, '('), *cursor = strrchr(text, ')');
+	const char *name = strchr(text, '(');
+	const char *cursor = strrchr(text, ')');
 	uint64_t fields[STAT_POLICY + 1] = {0};
 
 	if (!name || !cursor || cursor < name || cursor[1] != ' ' || !cursor[2])
@@ -85,6 +86,13 @@ bool process_is_alive(struct task_id process)
 	return threads.count > 1;
 }
 
+bool process_read_running(pid_t pid, struct task *task)
+{
+	if (!task_read(pid, task))
+		return false;
+	return process_is_alive((struct task_id){pid, task->born});
+}
+
 uint64_t task_ticks_now(void)
 {
 	int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
@@ -126,15 +134,18 @@ bool task_read_affinity(pid_t tid, cpus_t *cpus)
 	/* Unlike glibc's wrapper, the system call says how much of the mask it filled. */
 	long bytes = syscall(SYS_sched_getaffinity, tid, sizeof(mask), mask);
 
-	return bytes > 0 &&
-	       hwloc_bitmap_from_ulongs(cpus, (unsigned)((size_t)bytes / sizeof(*mask)), mask) == 0;
+	if (bytes <= 0)
+		return false;
+	return hwloc_bitmap_from_ulongs(cpus, (unsigned)((size_t)bytes / sizeof(*mask)), mask) == 0;
 }
 
 cpus_t *task_affinity(pid_t tid)
 {
 	auto_cpus cpus_t *cpus = hwloc_bitmap_alloc();
 
-	return cpus && task_read_affinity(tid, cpus) ? TAKE(cpus) : NULL;
+	if (!cpus || !task_read_affinity(tid, cpus))
+		return NULL;
+	return TAKE(cpus);
 }
 
 cpus_t *task_whole_affinity(pid_t tid)
@@ -153,13 +164,14 @@ cpus_t *task_whole_affinity(pid_t tid)
 int task_set_affinity(pid_t tid, const cpus_t *cpus)
 {
 	unsigned long mask[MASK_WORDS];
-	size_t words = cpus ? MIN((size_t)MAX(hwloc_bitmap_nr_ulongs(cpus), 1), COUNT_OF(mask))
-			    : COUNT_OF(mask);
+	size_t words = COUNT_OF(mask);
 
-	if (cpus)
+	if (cpus) {
+		words = MIN((size_t)MAX(hwloc_bitmap_nr_ulongs(cpus), 1), words);
 		hwloc_bitmap_to_ulongs(cpus, (unsigned)words, mask);
-	else
+	} else {
 		memset(mask, 0xff, sizeof(mask));
+	}
 	return sched_setaffinity(tid, words * sizeof(*mask), (cpu_set_t *)mask);
 }
 
@@ -179,8 +191,13 @@ static void list_numbered_entries(const char *path, struct pids *list, size_t mo
 {
 	auto_closedir DIR *folder = opendir(path);
 
-	for (struct dirent *entry; folder && list->count < most && (entry = readdir(folder));)
+	while (folder && list->count < most) {
+		const struct dirent *entry = readdir(folder);
+
+		if (!entry)
+			return;
 		pids_parse(entry->d_name, list);
+	}
 }
 
 void pids_of_processes(struct pids *list, size_t most)
@@ -210,7 +227,8 @@ void pids_of_children(pid_t process, struct pids *list)
 void pids_of_descendants(pid_t process, struct pids *list)
 {
 	bool kernel_lists_children = file_exists("/proc/thread-self/children");
-	auto_pids struct pids all = {0}, parents = {0};
+	auto_pids struct pids all = {0};
+	auto_pids struct pids parents = {0};
 	struct task task;
 
 	if (!kernel_lists_children)

@@ -34,6 +34,8 @@ bool task_read(pid_t tid, struct task *task);
 bool task_is_alive(pid_t tid, uint64_t born);
 /* Also where only its first thread has ended. */
 bool process_is_alive(struct task_id process);
+/* task_read for a process, which is false too unless it is alive. */
+bool process_read_running(pid_t pid, struct task *task);
 /* The present, in the unit of a birth time. */
 uint64_t task_ticks_now(void);
 /* The IRQ whose threaded handler it is, or -1. */

@@ -41,7 +41,9 @@ static bool has_cpu_timer(pid_t process)
 {
 	auto_free char *timers = file_read("/proc/%d/timers", process);
 
-	for (const char *line = timers; line && (line = strstr(line, "ClockID:")); line++) {
+	if (!timers)
+		return false;
+	for (const char *line = timers; (line = strstr(line, "ClockID:")); line++) {
 		long clock = strtol(line + strlen("ClockID:"), NULL, 10);
 
 		if (clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID ||
@@ -103,8 +105,9 @@ static bool holds_perf_event(pid_t process)
 	for (struct dirent *entry; folder && (entry = readdir(folder));) {
 		char target[32] = "";
 
-		if (readlinkat(dirfd(folder), entry->d_name, target, sizeof(target) - 1) > 0 &&
-		    same_text(target, "anon_inode:[perf_event]"))
+		if (readlinkat(dirfd(folder), entry->d_name, target, sizeof(target) - 1) <= 0)
+			continue;
+		if (same_text(target, "anon_inode:[perf_event]"))
 			return true;
 	}
 	return false;
@@ -119,8 +122,9 @@ static void suspect_perf(struct notes *reasons)
 	for_each_item(process, &processes) {
 		struct task task;
 
-		if (names.count < THREADS_NAMED && holds_perf_event(*process) &&
-		    task_read(*process, &task))
+		if (names.count >= THREADS_NAMED || !holds_perf_event(*process))
+			continue;
+		if (task_read(*process, &task))
 			notes_add(&names, "%s (%d)", task.name, task.tid);
 	}
 	auto_free char *list = notes_join(&names, ", ");

@@ -18,8 +18,10 @@
 static cpus_t *read_cpu_list(const struct topology *topology, const char *name)
 {
 	auto_free char *text = file_read("%s/sys/devices/system/cpu/%s", topology->root, name);
-	cpus_t *set = cpus_from_list(text) ?: hwloc_bitmap_alloc();
+	cpus_t *set = cpus_from_list(text);
 
+	if (!set)
+		set = hwloc_bitmap_alloc();
 	if (set)
 		hwloc_bitmap_and(set, set, topology->online);
 	return set;
@@ -65,9 +67,10 @@ static int find_cores(struct topology *topology)
 	if (!topology->cores.items)
 		return -1;
 	for_each_cpu(cpu, topology->online) {
-		hwloc_obj_t object = ancestor_of(topology, cpu, HWLOC_OBJ_CORE)
-					     ?: ancestor_of(topology, cpu, HWLOC_OBJ_PU);
+		hwloc_obj_t object = ancestor_of(topology, cpu, HWLOC_OBJ_CORE);
 
+		if (!object)
+			object = ancestor_of(topology, cpu, HWLOC_OBJ_PU);
 		if (!object || hwloc_bitmap_first(object->cpuset) != cpu)
 			continue;
 		struct core *core = &topology->cores.items[topology->cores.count++];
@@ -76,10 +79,10 @@ static int find_cores(struct topology *topology)
 		if (!core->cpus)
 			return -1;
 		core->node = node_of(topology, cpu);
-		hwloc_cpukinds_get_info(
-			topology->hwloc,
-			(unsigned)hwloc_cpukinds_get_by_cpuset(topology->hwloc, core->cpus, 0),
-			NULL, &core->speed, NULL, NULL, 0);
+		int kind = hwloc_cpukinds_get_by_cpuset(topology->hwloc, core->cpus, 0);
+
+		hwloc_cpukinds_get_info(topology->hwloc, (unsigned)kind, NULL, &core->speed, NULL,
+					NULL, 0);
 	}
 	return 0;
 }
@@ -93,6 +96,21 @@ static void find_memory_nodes(struct topology *topology)
 			cpus_add(topology->memory_nodes, (int)node->os_index);
 	if (cpus_empty(topology->memory_nodes)) /* a dump without meminfo files */
 		hwloc_bitmap_copy(topology->memory_nodes, allowed);
+}
+
+static int read_cpu_sets(struct topology *topology)
+{
+	topology->online = hwloc_bitmap_dup(hwloc_topology_get_topology_cpuset(topology->hwloc));
+	topology->allowed = hwloc_bitmap_dup(hwloc_topology_get_allowed_cpuset(topology->hwloc));
+	topology->memory_nodes = hwloc_bitmap_alloc();
+	if (!topology->online || !topology->allowed || !topology->memory_nodes)
+		return -1;
+	cpus_keep_only(topology->allowed, topology->online);
+	topology->isolcpus = read_cpu_list(topology, "isolated");
+	topology->nohz_full = read_cpu_list(topology, "nohz_full");
+	if (!topology->isolcpus || !topology->nohz_full)
+		return -1;
+	return 0;
 }
 
 static int discover(struct topology *topology, const char *synthetic, enum topology_detail detail,
@@ -110,20 +128,15 @@ static int discover(struct topology *topology, const char *synthetic, enum topol
 	hwloc_topology_set_flags(hwloc, flags);
 	if (detail != WITH_CACHES)
 		hwloc_topology_set_cache_types_filter(hwloc, HWLOC_TYPE_FILTER_KEEP_NONE);
-	if ((synthetic && hwloc_topology_set_synthetic(hwloc, synthetic) < 0) ||
-	    hwloc_topology_load(hwloc) < 0)
+	if (synthetic && hwloc_topology_set_synthetic(hwloc, synthetic) < 0)
+		return fail_errno(error, "cannot read the machine's topology");
+	if (hwloc_topology_load(hwloc) < 0)
 		return fail_errno(error, "cannot read the machine's topology");
 	if (!*topology->root && !topology_is_this_machine(topology))
 		topology->root = "/nonexistent"; /* a made-up machine has no files */
-	topology->online = hwloc_bitmap_dup(hwloc_topology_get_topology_cpuset(hwloc));
-	topology->allowed = hwloc_bitmap_dup(hwloc_topology_get_allowed_cpuset(hwloc));
-	topology->memory_nodes = hwloc_bitmap_alloc();
-	if (!topology->online || !topology->allowed || !topology->memory_nodes)
+	if (read_cpu_sets(topology) < 0)
 		return fail_errno(error, "cannot hold the machine's topology");
-	hwloc_bitmap_and(topology->allowed, topology->allowed, topology->online);
-	topology->isolcpus = read_cpu_list(topology, "isolated");
-	topology->nohz_full = read_cpu_list(topology, "nohz_full");
-	if (!topology->isolcpus || !topology->nohz_full || find_cores(topology) < 0)
+	if (find_cores(topology) < 0)
 		return fail_errno(error, "cannot hold the machine's topology");
 	find_memory_nodes(topology);
 	return 0;
@@ -132,7 +145,7 @@ static int discover(struct topology *topology, const char *synthetic, enum topol
 int topology_load(struct topology *topology, const char *sysroot, enum topology_detail detail,
 		  struct error *error)
 {
-	*topology = (struct topology){.root = sysroot ?: ""};
+	*topology = (struct topology){.root = sysroot ? sysroot : ""};
 	if (!sysroot)
 		return discover(topology, NULL, detail, error);
 	if (sysroot_admit(sysroot, error) < 0)
@@ -183,7 +196,8 @@ static uint64_t node_distance(const struct topology *topology, int from, int to)
 	hwloc_obj_t source = hwloc_get_numanode_obj_by_os_index(topology->hwloc, (unsigned)from);
 	hwloc_obj_t target = hwloc_get_numanode_obj_by_os_index(topology->hwloc, (unsigned)to);
 	struct hwloc_distances_s *matrix = NULL;
-	hwloc_uint64_t there = INT_MAX, back;
+	hwloc_uint64_t there = INT_MAX;
+	hwloc_uint64_t back;
 	unsigned count = 1;
 
 	if (from == to)
@@ -329,9 +343,9 @@ cpus_t *topology_mems_of(const struct topology *topology, const cpus_t *cpus)
 	cpus_t *mems = cpus_new();
 
 	for_each_item(core, &topology->cores) {
-		int node = hwloc_bitmap_intersects(core->cpus, cpus)
-				   ? topology_memory_node(topology, hwloc_bitmap_first(core->cpus))
-				   : NO_NODE;
+		if (!cpus_overlap(core->cpus, cpus))
+			continue;
+		int node = topology_memory_node(topology, hwloc_bitmap_first(core->cpus));
 
 		if (node != NO_NODE)
 			cpus_add(mems, node);

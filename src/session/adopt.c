@@ -11,7 +11,7 @@ static int find_process(pid_t pid, struct adoption *adoption, struct error *erro
 {
 	struct task task;
 
-	if (!task_read(pid, &task) || !process_is_alive((struct task_id){pid, task.born}))
+	if (!process_read_running(pid, &task))
 		return fail_input(error, "there is no running process %d.", pid);
 	if (task.kernel)
 		return fail_input(error,
@@ -130,5 +130,7 @@ int adopt_check(const struct partition *partition, const struct state *state, st
 		if (refuse_taken(partition, &task, state, error) < 0)
 			return -1;
 	}
-	return matched ? 0 : refuse_patterns(partition, &names, error);
+	if (!matched)
+		return refuse_patterns(partition, &names, error);
+	return 0;
 }

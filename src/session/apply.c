@@ -61,8 +61,9 @@ static void add_with_free_name(struct spec *spec, const struct partition *partit
 static int combine(enum request_kind kind, const struct spec *asked, const struct spec *surviving,
 		   struct spec *spec, struct error *error)
 {
-	*spec = (struct spec){
-		.file = must_copy_optional(kind == REQUEST_ADOPT ? surviving->file : asked->file)};
+	const char *file = kind == REQUEST_ADOPT ? surviving->file : asked->file;
+
+	*spec = (struct spec){.file = must_copy_optional(file)};
 	for_each_item(partition, surviving) {
 		if (!stays(kind, partition, asked))
 			continue;

@@ -30,9 +30,11 @@ static const struct spec *choose_spec(struct preview *preview,
 	struct spec_flags flags = SPEC_FLAGS_DEFAULTS;
 	struct error ignored;
 
-	if (request->config)
-		return preview_place_file(preview, request->config, error) < 0 ? NULL
-									       : &preview->spec;
+	if (request->config) {
+		if (preview_place_file(preview, request->config, error) < 0)
+			return NULL;
+		return &preview->spec;
+	}
 	if (preview->state.ledger.in_force.count)
 		return &preview->state.ledger.in_force;
 	flags.scope = ISOLATION_AFFINITY;

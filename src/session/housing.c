@@ -148,10 +148,12 @@ static int follow_program(const struct spec *spec, struct partition *partition,
 
 int housing_follow_programs(struct spec *spec, const struct state *state, struct error *error)
 {
-	for_each_item(partition, spec)
-		if (partition_is_adopted(partition) &&
-		    follow_program(spec, partition, state, error) < 0)
+	for_each_item(partition, spec) {
+		if (!partition_is_adopted(partition))
+			continue;
+		if (follow_program(spec, partition, state, error) < 0)
 			return -1;
+	}
 	return 0;
 }
 

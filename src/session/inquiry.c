@@ -108,7 +108,9 @@ static void strike_off_the_gone(struct inquiry *inquiry, const struct pids *list
 		struct thread *thread = *item;
 		bool needs_no_look = inquiry->follower && id_set_has(&present, thread->tid);
 
-		if (thread->place != PLACE_ENDED && !needs_no_look && !look_at(inquiry, thread))
+		if (thread->place == PLACE_ENDED || needs_no_look)
+			continue;
+		if (!look_at(inquiry, thread))
 			*LIST_ADD(&gone) = thread->tid;
 	}
 	/* Unless it was lost, the record of each one's end is on its way. */
@@ -217,10 +219,12 @@ int inquiry_begin(struct inquiry *inquiry, struct error *error)
 	subject_threads(&inquiry->subject, &tids);
 	if (tids.count)
 		quotas_of_task(tids.items[0], &inquiry->quotas);
-	for_each_item(tid, &tids)
-		if (*tid != getpid() && followed.count < MOST_FOLLOWED &&
-		    has_room_for(inquiry, *tid))
+	for_each_item(tid, &tids) {
+		if (*tid == getpid() || followed.count >= MOST_FOLLOWED)
+			continue;
+		if (has_room_for(inquiry, *tid))
 			*LIST_ADD(&followed) = *tid;
+	}
 	start_clocks(inquiry);
 	roster_start(&inquiry->roster, &inquiry->patterns, inquiry->threshold_ns,
 		     inquiry->span.start_ns);

@@ -122,7 +122,9 @@ static void post_lookout(struct keeper *keeper)
 	auto_notes struct notes ignored = {0};
 	struct error error;
 
-	if (state_open(&state, JOURNAL_READ, &ignored, &error) < 0 || !state.hierarchy.version)
+	if (state_open(&state, JOURNAL_READ, &ignored, &error) < 0)
+		return;
+	if (!state.hierarchy.version)
 		return;
 	survey_take(&state, &state.ledger.in_force, SURVEY_SETTINGS, &survey, &ignored);
 	lookout_on_machine(&keeper->lookout, &survey);
@@ -150,10 +152,21 @@ static void hand_over_if_upgraded(const struct keeper *keeper)
 	char *argv[] = {keeper->program, "keep", "--resume", keeper->file, NULL};
 	struct stat running;
 
-	if (!keeper->program || stat("/proc/self/exe", &running) < 0 || running.st_nlink > 0)
+	if (!keeper->program || stat("/proc/self/exe", &running) < 0)
+		return;
+	if (running.st_nlink > 0)
 		return;
 	/* It fails while the new file is missing or still being written; then we carry on. */
 	execv(keeper->program, argv);
+}
+
+static bool is_round_due(struct keeper *keeper, int64_t now_ns)
+{
+	if (!backoff_allows(&keeper->backoff, now_ns))
+		return false;
+	if (now_ns >= keeper->next_survey_ns)
+		return true;
+	return lookout_sees_change(&keeper->lookout);
 }
 
 static int on_tick(sd_event_source *source, uint64_t now_us, void *context)
@@ -163,8 +176,7 @@ static int on_tick(sd_event_source *source, uint64_t now_us, void *context)
 
 	(void)now_us;
 	hand_over_if_upgraded(keeper);
-	if (backoff_allows(&keeper->backoff, now) &&
-	    (now >= keeper->next_survey_ns || lookout_sees_change(&keeper->lookout)))
+	if (is_round_due(keeper, now))
 		make_round(keeper);
 	return sd_event_source_set_time_relative(source, LOOK_EVERY_NS / NS_PER_US);
 }

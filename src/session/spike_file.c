@@ -23,7 +23,9 @@ int spike_file_check(const char *path, struct error *error)
 	struct stat file;
 
 	if (stat(path, &file) < 0) {
-		if (errno != ENOENT || !*path || access(dirname(copy), X_OK) < 0)
+		bool may_come_later = errno == ENOENT && *path;
+
+		if (!may_come_later || access(dirname(copy), X_OK) < 0)
 			return fail_input_errno(error, "--spikes: cannot read %s", path);
 		return 0;
 	}

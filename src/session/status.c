@@ -259,8 +259,10 @@ json_t *status_take(const struct spec *config, struct notes *warnings, struct er
 
 	if (state_open(&state, JOURNAL_READ, warnings, error) < 0)
 		return NULL;
-	spec_copy(&spec,
-		  state.ledger.in_force.count ? &state.ledger.in_force : &state.ledger.unfinished);
+	if (state.ledger.in_force.count)
+		spec_copy(&spec, &state.ledger.in_force);
+	else
+		spec_copy(&spec, &state.ledger.unfinished);
 	if (housing_follow_programs(&spec, &state, &lost) < 0)
 		notes_add(warnings, "%s", lost.message);
 	if (spec.count)

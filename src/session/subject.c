@@ -15,8 +15,7 @@ int subject_find_process(struct subject *subject, pid_t pid, struct error *error
 	pid_t process = task_process(pid);
 	struct task task;
 
-	if (process <= 0 || !task_read(process, &task) ||
-	    !process_is_alive((struct task_id){process, task.born}))
+	if (process <= 0 || !process_read_running(process, &task))
 		return fail_input(error, "there is no running process %d.", pid);
 	if (task.kernel)
 		return fail_input(error, "process %d (%s) is a kernel thread, not a program.", pid,

@@ -10,8 +10,7 @@
 
 int homes_set_slice(struct partition *partition, const char *name, struct error *error)
 {
-	auto_free char *slice =
-		unit_is_slice(name) ? must_copy(name) : must_format("%s.slice", name);
+	auto_free char *slice = must_format("%s%s", name, unit_is_slice(name) ? "" : ".slice");
 	auto_free char *valid = unit_full_name(slice, error);
 
 	if (!valid)

@@ -11,7 +11,8 @@
 
 pid_t child_fork(struct error *error)
 {
-	pid_t parent = getpid(), pid = fork();
+	pid_t parent = getpid();
+	pid_t pid = fork();
 
 	if (pid < 0)
 		return fail_errno(error, "cannot start a process");
@@ -36,7 +37,7 @@ void child_reset_signals(const sigset_t *mask)
 			signal(number, SIG_DFL);
 	}
 	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, mask ?: &none, NULL);
+	sigprocmask(SIG_SETMASK, mask ? mask : &none, NULL);
 }
 
 int child_wait(pid_t pid)
@@ -51,7 +52,9 @@ bool child_has_ended(pid_t pid)
 {
 	siginfo_t info = {0};
 
-	return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid != 0;
+	if (waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0)
+		return true;
+	return info.si_pid != 0;
 }
 
 int child_stop_signal(pid_t pid)

@@ -36,7 +36,9 @@ static void check_client(struct departure *departure, const char *name)
 
 void departure_begin(struct departure *departure, pid_t process)
 {
-	departure->home = cgroup_of_task(process) ?: must_copy("");
+	departure->home = cgroup_of_task(process);
+	if (!departure->home)
+		departure->home = must_copy("");
 	/* A partition is a top-level cgroup, and may hold others. */
 	if (departure->partitioned)
 		departure->home[strcspn(departure->home, "/")] = '\0';

@@ -14,17 +14,25 @@ struct report {
 	struct error error;
 };
 
+/* Sets errno. */
+static int detach(void)
+{
+	auto_close int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+	signal(SIGTTOU, SIG_IGN);
+	if (null < 0)
+		return -1;
+	if (dup2(null, STDIN_FILENO) < 0)
+		return -1;
+	/* Not a session: the scheduler would then weigh all its threads together as one. */
+	return setpgid(0, 0);
+}
+
 static int redirect(const struct launch_request *request, struct error *error)
 {
 	if (request->output_fd && dup2(request->output_fd, STDOUT_FILENO) < 0)
 		return fail_errno(error, "cannot redirect the command's output");
-	if (!request->detached)
-		return 0;
-	auto_close int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-
-	/* Not a session: the scheduler would then weigh all its threads together as one. */
-	signal(SIGTTOU, SIG_IGN);
-	if (null < 0 || dup2(null, STDIN_FILENO) < 0 || setpgid(0, 0) < 0)
+	if (request->detached && detach() < 0)
 		return fail_errno(error, "cannot detach the command");
 	return 0;
 }
@@ -66,13 +74,23 @@ static _Noreturn void run_child(const struct launch_request *request, int channe
 
 	inherit_sockets_from(getppid());
 	report.status = launch_settle(request, &report.launch, &report.error);
-	if (send(channel, &report, sizeof(report), 0) < 0 || report.status < 0)
+	if (send(channel, &report, sizeof(report), 0) < 0)
+		_exit(1);
+	if (report.status < 0)
 		_exit(1);
 	if (recv(channel, &go, 1, 0) != 1)
 		_exit(1);
 	report.status = launch_exec(request, &report.launch, &report.error);
 	send(channel, &report, sizeof(report), 0);
 	_exit(1);
+}
+
+/* False once the child's end has closed, by its exec or its death. */
+static bool receive_report(const struct launch *launch, struct report *report)
+{
+	ssize_t size = TEMP_FAILURE_RETRY(recv(launch->channel, report, sizeof(*report), 0));
+
+	return size == sizeof(*report);
 }
 
 void launch_abandon(struct launch *launch)
@@ -98,7 +116,7 @@ int launch_prepare(const struct launch_request *request, struct launch *launch, 
 		cleanup_close(&ends[0]);
 		return fail_errno(error, "cannot start a process");
 	}
-	if (TEMP_FAILURE_RETRY(recv(ends[0], &report, sizeof(report), 0)) != sizeof(report))
+	if (!receive_report(launch, &report))
 		report.status =
 			fail(&report.error, "the command's process died before it could start.");
 	if (report.status < 0) {
@@ -116,8 +134,7 @@ int launch_release(struct launch *launch, struct error *error)
 	struct report report;
 
 	send(launch->channel, "", 1, MSG_NOSIGNAL);
-	if (TEMP_FAILURE_RETRY(recv(launch->channel, &report, sizeof(report), 0)) ==
-	    sizeof(report)) {
+	if (receive_report(launch, &report)) {
 		*error = report.error;
 		launch->exec_failed = true;
 		launch_abandon(launch);

@@ -65,16 +65,23 @@ static int await_run(struct keeper *keeper, pid_t command, struct error *error)
 	}
 }
 
+static int start_run(const struct keeper *keeper, struct launch *launch, struct error *error)
+{
+	if (launch_prepare(&keeper->request, launch, error) < 0)
+		return -1;
+	return launch_release(launch, error);
+}
+
 static int repeat_runs(struct keeper *keeper, struct error *error)
 {
 	struct load_summary *summary = &keeper->ledger->summary;
 
 	for (;;) {
-		int64_t began = monotonic_ns(), cpu_before = children_cpu_ns();
+		int64_t began = monotonic_ns();
+		int64_t cpu_before = children_cpu_ns();
 		struct launch launch;
 
-		if (launch_prepare(&keeper->request, &launch, error) < 0 ||
-		    launch_release(&launch, error) < 0)
+		if (start_run(keeper, &launch, error) < 0)
 			return fail_prepend(error, "the load did not start: ");
 		if (!summary->runs)
 			send(keeper->events[0].fd, "", 1, MSG_NOSIGNAL);
@@ -110,19 +117,26 @@ static _Noreturn void keep(struct load_ledger *ledger, char *const *argv,
 	closefrom(STDERR_FILENO + 1);
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);
+	int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	int child_signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	struct keeper keeper = {
-		{argv,
-		 {.cpus = binding->cpus, .mems = binding->mems},
-		 .identity = identity,
-		 .detached = true,
-		 .output_fd = open("/dev/null", O_WRONLY | O_CLOEXEC),
-		 .dies_with_us = true},
-		{{.fd = STDIN_FILENO, .events = POLLIN},
-		 {.fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), .events = POLLIN}},
-		ledger};
+		.request.argv = argv,
+		.request.binding = {.cpus = binding->cpus, .mems = binding->mems},
+		.request.identity = identity,
+		.request.detached = true,
+		.request.output_fd = null,
+		.request.dies_with_us = true,
+		.events[0] = {.fd = STDIN_FILENO, .events = POLLIN},
+		.events[1] = {.fd = child_signals, .events = POLLIN},
+		.ledger = ledger,
+	};
 
 	/* Joining once, here, spares each run the kernel's wait for a grace period. */
-	if (binding_enter(binding, &ledger->error) < 0 || repeat_runs(&keeper, &ledger->error) < 0)
+	int status = binding_enter(binding, &ledger->error);
+
+	if (status == 0)
+		status = repeat_runs(&keeper, &ledger->error);
+	if (status < 0)
 		ledger->failed = true;
 	ledger->summary.wall_ns = monotonic_ns() - began;
 	child_end_all(GRACE_NS);
@@ -152,9 +166,9 @@ int load_start(struct load *load, char *const *argv, const struct binding *bindi
 	load->channel = ends[0];
 	if (TEMP_FAILURE_RETRY(read(load->channel, &running, 1)) == 1)
 		return 0;
-	return load_stop(load, &(struct load_summary){0}, error) < 0
-		       ? -1
-		       : fail(error, "the load did not start.");
+	if (load_stop(load, &(struct load_summary){0}, error) < 0)
+		return -1;
+	return fail(error, "the load did not start.");
 }
 
 int load_check(const struct load *load, struct error *error)
@@ -167,7 +181,9 @@ int load_check(const struct load *load, struct error *error)
 		*error = load->ledger->error;
 		return -1;
 	}
-	return ended ? fail(error, "the load was killed before the measurement ended.") : 0;
+	if (ended)
+		return fail(error, "the load was killed before the measurement ended.");
+	return 0;
 }
 
 int load_stop(struct load *load, struct load_summary *summary, struct error *error)

@@ -19,7 +19,9 @@ int memory_bind(const cpus_t *nodes)
 	unsigned long mask[NODE_WORDS];
 
 	hwloc_bitmap_to_ulongs(nodes, NODE_WORDS, mask);
-	return set_mempolicy(MPOL_BIND, mask, NODE_BITS + 1) < 0 ? errno : 0;
+	if (set_mempolicy(MPOL_BIND, mask, NODE_BITS + 1) < 0)
+		return errno;
+	return 0;
 }
 
 static int bind_range(void *address, size_t size, int node)
@@ -29,7 +31,9 @@ static int bind_range(void *address, size_t size, int node)
 	if (node < 0 || node >= (int)NODE_BITS)
 		return EINVAL;
 	mask[node / 64] = 1UL << node % 64;
-	return mbind(address, size, MPOL_BIND, mask, NODE_BITS + 1, MPOL_MF_MOVE) < 0 ? errno : 0;
+	if (mbind(address, size, MPOL_BIND, mask, NODE_BITS + 1, MPOL_MF_MOVE) < 0)
+		return errno;
+	return 0;
 }
 
 struct placement memory_place(void *address, size_t size, int node)
@@ -40,9 +44,11 @@ struct placement memory_place(void *address, size_t size, int node)
 	placement.bind_cause = bind_range(address, size, node);
 	for (size_t offset = 0, step = page_size(); offset < size; offset += step)
 		bytes[offset] = 0;
-	placement.lock_cause = mlock(address, size) < 0 ? errno : 0;
+	if (mlock(address, size) < 0)
+		placement.lock_cause = errno;
 	placement.local_pages = memory_pages_on(address, size, node);
-	placement.query_cause = placement.local_pages < 0 ? errno : 0;
+	if (placement.local_pages < 0)
+		placement.query_cause = errno;
 	return placement;
 }
 

@@ -38,12 +38,15 @@ int pi_compute(int64_t steps, int threads, double *pi, struct error *error)
 {
 	auto_free struct job *job = must_alloc(1, sizeof(*job));
 	auto_free pthread_t *helpers = must_alloc((size_t)threads, sizeof(*helpers));
-	int started = 0, cause = 0;
+	int started = 0;
+	int cause = 0;
 
 	job->steps = steps;
-	while (started < threads - 1 &&
-	       !(cause = pthread_create(&helpers[started], NULL, integrate, job)))
-		started++;
+	for (; started < threads - 1; started++) {
+		cause = pthread_create(&helpers[started], NULL, integrate, job);
+		if (cause)
+			break;
+	}
 	if (cause)
 		job->next_slice = SLICES;
 	integrate(job);
@@ -53,5 +56,7 @@ int pi_compute(int64_t steps, int threads, double *pi, struct error *error)
 	for (int slice = 0; slice < SLICES; slice++)
 		*pi += job->sums[slice];
 	errno = cause;
-	return cause ? fail_errno(error, "cannot start %d threads", threads) : 0;
+	if (cause)
+		return fail_errno(error, "cannot start %d threads", threads);
+	return 0;
 }

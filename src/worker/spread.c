@@ -83,7 +83,9 @@ static void pin(struct spreader *spreader, struct seat *seat, int cpu)
 	auto_cpus cpus_t *only = cpus_only(cpu);
 
 	/* The program may have pinned it since the register was taken. */
-	if (!review(spreader, seat, false) || !is_ours_to_move(spreader, seat))
+	if (!review(spreader, seat, false))
+		return;
+	if (!is_ours_to_move(spreader, seat))
 		return;
 	if (task_set_affinity(seat->tid, only) < 0)
 		return;

@@ -37,8 +37,10 @@ TEST(bad_lists_name_their_fault)
 
 TEST(masks_cross_word_boundaries)
 {
-	auto_cpus cpus_t *low = cpus_from_list("31-32,63-64"), *high = cpus_from_list("1023-1024");
-	auto_free char *low_mask = cpus_to_mask(low), *high_mask = cpus_to_mask(high);
+	auto_cpus cpus_t *low = cpus_from_list("31-32,63-64");
+	auto_cpus cpus_t *high = cpus_from_list("1023-1024");
+	auto_free char *low_mask = cpus_to_mask(low);
+	auto_free char *high_mask = cpus_to_mask(high);
 
 	assert_string_equal(low_mask, "1,80000001,80000000");
 	assert_true(starts_with(high_mask, "1,80000000,00000000,"));
@@ -54,12 +56,13 @@ TEST(any_set_survives_both_notations)
 
 		for (uint64_t left = random_below(&seed, 400); left > 0; left--)
 			cpus_add(set, (int)random_below(&seed, 3000));
-		auto_free char *list = cpus_to_list(set), *mask = cpus_to_mask(set);
-		auto_cpus cpus_t *from_list = cpus_from_list(list),
-				 *from_mask = cpus_from_mask(mask);
+		auto_free char *list = cpus_to_list(set);
+		auto_free char *mask = cpus_to_mask(set);
+		auto_cpus cpus_t *from_list = cpus_from_list(list);
+		auto_cpus cpus_t *from_mask = cpus_from_mask(mask);
 
-		assert_true(hwloc_bitmap_isequal(set, from_list) &&
-			    hwloc_bitmap_isequal(set, from_mask));
+		assert_true(cpus_equal(set, from_list));
+		assert_true(cpus_equal(set, from_mask));
 	}
 }
 
@@ -76,10 +79,21 @@ TEST(random_text_is_a_value_or_an_input_error)
 		auto_cpus cpus_t *set = cpus_parse(text, &error);
 
 		assert_true(set ? !cpus_empty(set) : error.bad_input);
-		assert_true(parse_duration(text, &value, &error) == 0 ? value >= 0
-								      : error.bad_input);
-		assert_true(parse_size(text, &value, &error) == 0 ? value >= 0 : error.bad_input);
+		int status = parse_duration(text, &value, &error);
+
+		assert_true(status == 0 ? value >= 0 : error.bad_input);
+		status = parse_size(text, &value, &error);
+		assert_true(status == 0 ? value >= 0 : error.bad_input);
 	}
+}
+
+static void expect_duration(const char *text, int64_t expected_ns)
+{
+	struct error error;
+	int64_t ns;
+
+	assert_int_equal(parse_duration(text, &ns, &error), 0);
+	assert_int_equal(ns, expected_ns);
 }
 
 TEST(times_and_sizes_are_strict)
@@ -89,10 +103,11 @@ TEST(times_and_sizes_are_strict)
 	struct error error;
 	int64_t value;
 
-	assert_true(parse_duration("250us", &value, &error) == 0 && value == 250000);
-	assert_true(parse_duration("1.5s", &value, &error) == 0 && value == 1500000000);
-	assert_true(parse_duration("2h", &value, &error) == 0 && value == 7200 * NS_PER_S);
-	assert_true(parse_size("256K", &value, &error) == 0 && value == 262144);
+	expect_duration("250us", 250000);
+	expect_duration("1.5s", 1500000000);
+	expect_duration("2h", 7200 * NS_PER_S);
+	assert_int_equal(parse_size("256K", &value, &error), 0);
+	assert_int_equal(value, 262144);
 	assert_int_equal(parse_integer("12x", 0, 99, &value, &error), -1);
 	for (size_t i = 0; i < COUNT_OF(bad); i++)
 		assert_int_equal(parse_duration(bad[i], &value, &error), -1);
@@ -131,18 +146,20 @@ TEST(any_bytes_become_inert_text)
 TEST(replacing_keeps_mode_and_links)
 {
 	auto_scratch char *folder = scratch_new();
-	auto_free char *real = must_format("%s/real", folder),
-		       *alias = must_format("%s/alias", folder);
+	auto_free char *real = must_format("%s/real", folder);
+	auto_free char *alias = must_format("%s/alias", folder);
 	struct error error;
 	struct stat file;
 
 	scratch_put(folder, "real", "old");
-	assert_true(chmod(real, 0600) == 0 && symlink(real, alias) == 0);
+	assert_int_equal(chmod(real, 0600), 0);
+	assert_int_equal(symlink(real, alias), 0);
 	assert_int_equal(file_replace(alias, "new", 3, &error), 0);
 	auto_free char *text = file_read("%s", real);
 
 	assert_string_equal(text, "new");
-	assert_true(stat(real, &file) == 0 && (file.st_mode & 0777) == 0600);
+	assert_int_equal(stat(real, &file), 0);
+	assert_int_equal(file.st_mode & 0777, 0600);
 	assert_int_equal(file_check_replace(folder, &error), -1);
 }
 

@@ -146,8 +146,9 @@ TEST(the_steps_between_random_specs_reach_them_and_teardown_restores)
 			auto_free char *text = random_spec(&seed, topology.online);
 			auto_spec struct spec spec = {0};
 
-			if (place(&topology, text, &survey.ledger.in_force, &spec) < 0 ||
-			    is_refused(&spec, &survey))
+			if (place(&topology, text, &survey.ledger.in_force, &spec) < 0)
+				continue;
+			if (is_refused(&spec, &survey))
 				continue;
 			assert_untouched_see_no_write(&spec, &survey);
 			model_converge(&survey, &spec);

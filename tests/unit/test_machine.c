@@ -26,7 +26,8 @@ TEST(any_thread_name_leaves_the_counts_right)
 			"12\nnr_voluntary_switches : 5\nnr_involuntary_switches : 7\n",
 			name);
 
-		assert_true(task_parse_stat(stat, &task) && sched_parse(sched, &counts));
+		assert_true(task_parse_stat(stat, &task));
+		assert_true(sched_parse(sched, &counts));
 		assert_string_equal(task.name, name);
 		assert_true(task.parent == 7 && task.born == 555 && task.cpu == 6 && task.kernel &&
 			    !task.movable);
