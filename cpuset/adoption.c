@@ -3,13 +3,12 @@
 #include "base/alloc.h"
 #include "cpuset/members.h"
 #include "cpuset/write.h"
+#include "machine/topology.h"
 #include "spec/program.h"
 
 #include <numaif.h>
 
 #define MOST_PASSES 20
-/* The kernel's own limit is 1,024 nodes. */
-#define NODE_WORDS 16
 
 enum moved_field {
 	MOVED_FROM = 2,
@@ -44,7 +43,7 @@ static void move_pages_to(const struct change *change, pid_t process, const cpus
 	cpus_remove_all(all, mems);
 	hwloc_bitmap_to_ulongs(all, NODE_WORDS, from);
 	hwloc_bitmap_to_ulongs(mems, NODE_WORDS, to);
-	if (migrate_pages(process, NODE_WORDS * 64UL + 1, from, to) < 0 && errno != ESRCH)
+	if (migrate_pages(process, NODE_BITS + 1, from, to) < 0 && errno != ESRCH)
 		notes_add(&change->outcome->warnings,
 			  "the pages of process %d could not be moved to node %s: %s.", process,
 			  CPUS_TEXT(mems), strerror(errno));
@@ -201,5 +200,5 @@ void adoption_carry_over(const struct records *from, const struct spec *spec, st
 	for_each_item(record, from)
 		for_each_item(partition, spec)
 			if (is_adoption_into(record, partition->cgroup))
-				records_add(to, RECORD_MOVED, (const char *const *)record->fields);
+				records_add_copy(to, record);
 }

@@ -13,7 +13,6 @@
 
 /* Reading an open file again is several times cheaper, but descriptors are limited. */
 #define MOST_OPEN_FILES 256
-#define KTHREADD 2
 
 /* FNV-1a. A file that cannot be read gives 0. */
 static uint64_t digest_of(int fd)

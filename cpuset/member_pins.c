@@ -38,7 +38,7 @@ int member_pins_remember(struct journal *journal, pid_t pid, const char *cgroup,
 			 cgroup);
 	for_each_item(record, &journal->records)
 		if (!is_dead_member(record))
-			records_add(&living, record->kind, (const char *const *)record->fields);
+			records_add_copy(&living, record);
 	if (journal->records.damaged || journal->records.count - living.count < MOST_DEAD_RECORDS)
 		return journal_commit(journal, error);
 	return journal_replace(journal, &living, error);
@@ -237,6 +237,6 @@ void member_pins_carry_over(const struct records *from, const struct spec *spec,
 
 		for_each_item(partition, spec)
 			if (same_text(site, partition->cgroup))
-				records_add(to, RECORD_MEMBER, (const char *const *)record->fields);
+				records_add_copy(to, record);
 	}
 }

@@ -408,7 +408,7 @@ void pins_carry_over(const struct records *from, struct records *to)
 		const struct record *record = &from->items[pin->record];
 
 		if (pin->cpus && task_is_alive(pin->task.tid, pin->task.born))
-			records_add(to, RECORD_PIN, (const char *const *)record->fields);
+			records_add_copy(to, record);
 	}
 	for_each_id(tid, &table.unpinned)
 		if (task_read_affinity(tid, cpus))

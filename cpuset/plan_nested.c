@@ -47,12 +47,15 @@ static void plan_exclusive(struct planner *planner, const struct cgroup_entry *e
 			      entry->name, CPUS_TEXT(entry->exclusive), CPUS_TEXT(wanted));
 }
 
+static const char *wanted_type(const struct partition *partition)
+{
+	return partition->balanced ? PARTITION_ROOT : PARTITION_ISOLATED;
+}
+
 static bool is_sound(const struct planner *planner, const struct partition *partition,
 		     const struct cgroup_entry *entry)
 {
-	const char *type = partition->balanced ? "root" : "isolated";
-
-	if (!entry || !same_text(entry->partition, type) ||
+	if (!entry || !same_text(entry->partition, wanted_type(partition)) ||
 	    !cpus_equal(entry->claimed, partition->cpus))
 		return false;
 	return !cpus_overlap(planner->survey->tree.items[0].effective, partition->cpus);
@@ -76,7 +79,7 @@ static void plan_carving(struct planner *planner, const struct partition *partit
 		cgroup_tree_find(&planner->survey->tree, partition->cgroup);
 	struct steps *steps = &planner->phases[PHASE_CARVE];
 	const char *group = partition->cgroup;
-	const char *type = partition->balanced ? "root" : "isolated";
+	const char *type = wanted_type(partition);
 
 	if (is_sound(planner, partition, entry) && cpus_equal(entry->mems, partition->mems))
 		return;

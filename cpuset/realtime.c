@@ -4,13 +4,6 @@
 #include "machine/cgroup_tree.h"
 #include "machine/throttling.h"
 
-static bool is_realtime(int policy)
-{
-	int kind = policy & ~SCHED_RESET_ON_FORK;
-
-	return kind == SCHED_FIFO || kind == SCHED_RR;
-}
-
 static void suspend_thread(const struct change *change, pid_t tid)
 {
 	int policy = sched_getscheduler(tid);
@@ -18,7 +11,7 @@ static void suspend_thread(const struct change *change, pid_t tid)
 	struct error ignored;
 	struct task task;
 
-	if (!is_realtime(policy))
+	if (!policy_is_realtime(policy))
 		return;
 	if (sched_getparam(tid, &parameters) < 0)
 		return;
@@ -53,7 +46,7 @@ static bool removes_a_partition(const struct change *change)
 static bool has_realtime_thread(const struct pids *tids)
 {
 	for_each_item(tid, tids)
-		if (is_realtime(sched_getscheduler(*tid)))
+		if (policy_is_realtime(task_policy(*tid)))
 			return true;
 	return false;
 }

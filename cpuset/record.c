@@ -125,6 +125,11 @@ void records_add(struct records *records, enum record_kind kind, const char *con
 		record->fields[i] = must_copy(fields[i] ? fields[i] : "");
 }
 
+void records_add_copy(struct records *records, const struct record *record)
+{
+	records_add(records, record->kind, (const char *const *)record->fields);
+}
+
 void records_add_task(struct records *records, enum record_kind kind, struct task_id task,
 		      const char *third, const char *fourth)
 {

@@ -55,6 +55,7 @@ void records_add(struct records *records, enum record_kind kind, const char *con
 /* The same, with the fields after the kind. */
 #define RECORDS_ADD(records, kind, ...)                                                            \
 	records_add(records, kind, (const char *[RECORD_MOST_FIELDS]){__VA_ARGS__})
+void records_add_copy(struct records *records, const struct record *record);
 /* For the kinds whose first two fields name a task; up to two more may follow. */
 void records_add_task(struct records *records, enum record_kind kind, struct task_id task,
 		      const char *third, const char *fourth);

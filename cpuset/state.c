@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "cpuset/unit_files.h"
 #include "cpuset/upgrade.h"
+#include "cpuset/write.h"
 #include "machine/groups.h"
 #include "machine/host.h"
 #include "machine/units.h"
@@ -151,16 +152,6 @@ void state_surviving_spec(const struct state *state, struct spec *spec)
 			spec_remove(spec, partition->name);
 }
 
-static int write_draft(const char *text)
-{
-	auto_close int fd =
-		open(PUBLIC_DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
-
-	if (fd < 0 || fchmod(fd, 0644) < 0)
-		return -1;
-	return file_write_all(fd, text, strlen(text));
-}
-
 int state_publish(const struct state *state, struct error *error)
 {
 	auto_json *document = spec_to_json(&state->ledger.in_force);
@@ -178,7 +169,7 @@ int state_publish(const struct state *state, struct error *error)
 		return 0;
 	auto_free char *text = must(json_to_text(document));
 
-	int status = write_draft(text);
+	int status = public_file_write(PUBLIC_DRAFT, text);
 
 	if (status == 0)
 		status = rename(PUBLIC_DRAFT, PUBLIC_SPEC);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "cpuset/write.h"
 #include "machine/units.h"
 
 #include <fcntl.h>
@@ -73,9 +74,7 @@ int unit_file_write(const char *path, const char *text, struct error *error)
 		return remove_file(path, folder, error);
 	if (mkdir(folder, 0755) < 0 && errno != EEXIST)
 		return fail_errno(error, "cannot create %s", folder);
-	auto_close int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
-
-	if (fd < 0 || fchmod(fd, 0644) < 0 || file_write_all(fd, lines, strlen(lines)) < 0)
+	if (public_file_write(path, lines) < 0)
 		return fail_errno(error, "cannot write %s", path);
 	return 0;
 }

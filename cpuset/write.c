@@ -1,6 +1,7 @@
 #include "cpuset/write.h"
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "cpuset/unit_files.h"
 
 #include <fcntl.h>
@@ -40,6 +41,17 @@ int value_change(const char *path, enum value_type type, const char *value, stru
 	if (!value_equal(type, now, value, NULL))
 		return fail(error, "%s took '%.200s' but now reads '%.200s'.", path, value, now);
 	return 0;
+}
+
+int public_file_write(const char *path, const char *text)
+{
+	auto_close int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
+
+	if (fd < 0)
+		return -1;
+	if (fchmod(fd, 0644) < 0)
+		return -1;
+	return file_write_all(fd, text, strlen(text));
 }
 
 /* The default logger prints to stdout. */

@@ -8,6 +8,9 @@ int value_write(const char *path, const char *value, struct error *error);
 /* Writes and reads back: the kernel accepts some writes and then ignores them. */
 int value_change(const char *path, enum value_type type, const char *value, struct error *error);
 
+/* Makes or overwrites a file that anyone may read, whatever the umask. Sets errno. */
+int public_file_write(const char *path, const char *text);
+
 int group_create(const struct hierarchy *hierarchy, const char *group, struct error *error);
 int group_set(const struct hierarchy *hierarchy, const char *group, const char *file,
 	      const char *value, struct error *error);

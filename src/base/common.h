@@ -53,6 +53,12 @@ static inline void cleanup_closedir(DIR **folder)
 		closedir(*folder);
 }
 
+/* readdir, to which a folder that could not be opened is empty. */
+static inline struct dirent *next_dirent(DIR *folder)
+{
+	return folder ? readdir(folder) : NULL;
+}
+
 #define auto_free CLEANUP(cleanup_free)
 #define auto_close CLEANUP(cleanup_close)
 #define auto_closedir CLEANUP(cleanup_closedir)

@@ -144,6 +144,15 @@ int path_follow_within(const char *root, const char *path, struct path_end *end)
 	return follow(&walk, root, path);
 }
 
+bool path_is_within(const char *path, const char *folder)
+{
+	if (!starts_with(path, folder))
+		return false;
+	char next = path[strlen(folder)];
+
+	return next == '\0' || next == '/';
+}
+
 void path_end_close(struct path_end *end)
 {
 	cleanup_close(&end->folder);

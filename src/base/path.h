@@ -16,5 +16,7 @@ struct path_end {
 int path_follow_trusted(const char *path, struct path_end *end);
 /* As if root were "/": neither a link nor ".." leads out of it. -1 and errno on failure. */
 int path_follow_within(const char *root, const char *path, struct path_end *end);
+/* By their text alone: whether path is folder itself, or lies below it. */
+bool path_is_within(const char *path, const char *folder);
 void path_end_close(struct path_end *end);
 #define auto_path_end CLEANUP(path_end_close)

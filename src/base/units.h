@@ -35,12 +35,17 @@ struct short_text format_figure(double value);
 #define FIGURE_TEXT(value) (format_figure(value).text)
 #define PLURAL(count) ((count) == 1 ? "" : "s")
 
-static inline int64_t monotonic_ns(void)
+static inline int64_t posix_clock_ns(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+static inline int64_t monotonic_ns(void)
+{
+	return posix_clock_ns(CLOCK_MONOTONIC);
 }
 
 static inline struct timespec timespec_of(int64_t ns)

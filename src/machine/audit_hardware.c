@@ -2,10 +2,10 @@
 #include "base/units.h"
 #include "machine/audit_checks.h"
 #include "machine/describe.h"
+#include "machine/host.h"
 
 #include <fcntl.h>
 
-#define CPUS "/sys/devices/system/cpu"
 #define NOTABLE_STEAL 0.001
 #define SHALLOW_IDLE_US 2
 #define MSR_SMI_COUNT 0x34
@@ -148,12 +148,13 @@ static int64_t deepest_idle_us(const char *root, int cpu, int64_t tolerated)
 	int64_t deepest = UNAVAILABLE;
 	int64_t own_limit = 0;
 
-	file_read_number(&own_limit, "%s" CPUS "/cpu%d/power/pm_qos_resume_latency_us", root, cpu);
+	file_read_number(&own_limit, "%s" CPU_LISTS "/cpu%d/power/pm_qos_resume_latency_us", root,
+			 cpu);
 	if (own_limit > 0)
 		tolerated = MIN(tolerated, own_limit);
 	for (int state = 0;; state++) {
 		auto_free char *folder =
-			must_format("%s" CPUS "/cpu%d/cpuidle/state%d", root, cpu, state);
+			must_format("%s" CPU_LISTS "/cpu%d/cpuidle/state%d", root, cpu, state);
 		int64_t disabled = 0;
 		int64_t latency;
 
@@ -168,7 +169,7 @@ static int64_t deepest_idle_us(const char *root, int cpu, int64_t tolerated)
 
 enum diagnosis check_idle_latency(const struct patient *patient, struct finding *finding)
 {
-	auto_free char *driver = file_read("%s" CPUS "/cpuidle/current_driver", patient->root);
+	auto_free char *driver = file_read("%s" CPU_LISTS "/cpuidle/current_driver", patient->root);
 
 	if (same_text(driver, "none"))
 		return FINE;
@@ -185,9 +186,10 @@ enum diagnosis check_idle_latency(const struct patient *patient, struct finding 
 
 enum diagnosis check_turbo(const struct patient *patient, struct finding *finding)
 {
-	enum diagnosis diagnosis = check_file(patient, finding, CPUS "/intel_pstate/no_turbo", "1");
+	enum diagnosis diagnosis =
+		check_file(patient, finding, CPU_LISTS "/intel_pstate/no_turbo", "1");
 
 	if (diagnosis != UNKNOWN)
 		return diagnosis;
-	return check_file(patient, finding, CPUS "/cpufreq/boost", "0");
+	return check_file(patient, finding, CPU_LISTS "/cpufreq/boost", "0");
 }

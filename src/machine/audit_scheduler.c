@@ -4,10 +4,10 @@
 #include "machine/audit_checks.h"
 #include "machine/quota_limit.h"
 #include "machine/settings.h"
+#include "machine/throttling.h"
 #include "machine/units.h"
 
 #define SCHED_DEBUG "/sys/kernel/debug/sched"
-#define FAIR_SERVER SCHED_DEBUG "/fair_server/cpu%d/runtime"
 
 /* The system's own units have only slices above them. NULL for any other cgroup. */
 static const char *system_unit(const char *cgroup)
@@ -174,7 +174,7 @@ static enum answer kernel_throttles(const struct patient *patient)
 
 	if (has_timer != ANSWER_UNKNOWN)
 		return has_timer;
-	if (!file_exists("%s" SCHED_DEBUG "/fair_server", patient->root))
+	if (!file_exists("%s" FAIR_SERVER, patient->root))
 		return ANSWER_YES;
 	return kernel_built_with(patient->kernel, "RT_GROUP_SCHED");
 }
@@ -212,12 +212,12 @@ enum diagnosis check_fair_server(const struct patient *patient, struct finding *
 	for_each_cpu(cpu, patient->cpus) {
 		int64_t runtime;
 
-		if (!file_read_number(&runtime, "%s" FAIR_SERVER, patient->root, cpu))
+		if (!file_read_number(&runtime, "%s" FAIR_SERVER_RUNTIME, patient->root, cpu))
 			return UNKNOWN;
 		if (runtime <= 0)
 			continue;
 		cpus_add(served, cpu);
-		notes_add(&paths, FAIR_SERVER, cpu);
+		notes_add(&paths, FAIR_SERVER_RUNTIME, cpu);
 		longest = MAX(longest, runtime);
 	}
 	if (cpus_empty(served))

@@ -1,6 +1,7 @@
 /* Checks of the clock, the tick, and the kernel's other periodic work. */
 #include "machine/audit_checks.h"
 #include "machine/describe.h"
+#include "machine/host.h"
 
 enum diagnosis check_clocksource(const struct patient *patient, struct finding *finding)
 {
@@ -11,8 +12,7 @@ enum diagnosis check_clocksource(const struct patient *patient, struct finding *
 	if (!text_has_word("hpet acpi_pm jiffies refined-jiffies pit", source, " "))
 		return FINE;
 	if (kernel_offers_clocksource(patient->kernel, "tsc")) {
-		advise_write(finding, "tsc",
-			     "/sys/devices/system/clocksource/clocksource0/current_clocksource");
+		advise_write(finding, "tsc", CURRENT_CLOCKSOURCE);
 	} else {
 		advise(finding,
 		       "The kernel offers no faster one that it trusts. Its log says why:");

@@ -63,7 +63,7 @@ static void add_children(const struct hierarchy *hierarchy, struct cgroup_entry 
 	auto_closedir DIR *folder = opendir(path);
 	const char *slash = *parent.name ? "/" : "";
 
-	for (struct dirent *child; folder && (child = readdir(folder));) {
+	for (struct dirent *child; (child = next_dirent(folder));) {
 		if (!is_child_folder(child))
 			continue;
 		auto_free char *name = must_format("%s%s%s", parent.name, slash, child->d_name);

@@ -3,14 +3,14 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "machine/host.h"
 #include "machine/settings.h"
 
 #include <sys/utsname.h>
 
 char *machine_clocksource(const char *root)
 {
-	return file_read("%s/sys/devices/system/clocksource/clocksource0/current_clocksource",
-			 root);
+	return file_read("%s" CURRENT_CLOCKSOURCE, root);
 }
 
 static char *machine_governor(const char *root, int cpu)
@@ -88,8 +88,7 @@ char *machine_hypervisor(const char *root)
 {
 	auto_free char *cpuinfo = file_read("%s/proc/cpuinfo", root);
 	auto_free char *vendor = file_read("%s/sys/class/dmi/id/sys_vendor", root);
-	auto_free char *clocks = file_read(
-		"%s/sys/devices/system/clocksource/clocksource0/available_clocksource", root);
+	auto_free char *clocks = file_read("%s" AVAILABLE_CLOCKSOURCES, root);
 	char *name = file_read("%s/sys/hypervisor/type", root);
 
 	if (name)

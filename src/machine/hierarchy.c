@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #include <mntent.h>
@@ -165,11 +166,7 @@ char *cgroup_of_task_for(pid_t tid, const char *controller)
 
 bool cgroup_is_within(const char *name, const char *group)
 {
-	if (!starts_with(name, group))
-		return false;
-	char next = name[strlen(group)];
-
-	return next == '\0' || next == '/';
+	return path_is_within(name, group);
 }
 
 const char *cgroup_leaf(const char *name)

@@ -4,6 +4,9 @@
 #include "machine/hierarchy.h"
 
 #define CPU_LISTS "/sys/devices/system/cpu"
+#define CLOCKSOURCE_FOLDER "/sys/devices/system/clocksource/clocksource0"
+#define CURRENT_CLOCKSOURCE CLOCKSOURCE_FOLDER "/current_clocksource"
+#define AVAILABLE_CLOCKSOURCES CLOCKSOURCE_FOLDER "/available_clocksource"
 
 /* Each is empty where the kernel does not say. */
 cpus_t *machine_online_cpus(void);

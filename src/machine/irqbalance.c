@@ -27,14 +27,14 @@ static void add_socket_owners(const char *text, struct pids *suspects)
 	}
 }
 
-/* On a large machine the first thousand numbers are kernel threads, the children of process 2. */
+/* On a large machine the first thousand numbers are kernel threads. */
 static void add_oldest_programs(struct pids *suspects)
 {
 	auto_pids struct pids kernel = {0};
 	auto_pids struct pids oldest = {0};
 	auto_id_set struct id_set skipped = {0};
 
-	pids_of_children(2, &kernel);
+	pids_of_children(KTHREADD, &kernel);
 	for_each_item(pid, &kernel)
 		id_set_add(&skipped, *pid);
 	pids_of_processes(&oldest, kernel.count + OLDEST_PROGRAMS);
@@ -61,7 +61,7 @@ static pid_t find_irqbalance(bool thorough)
 	auto_pids struct pids suspects = {0};
 
 	add_socket_owners(sockets, &suspects);
-	for (struct dirent *entry; folder && (entry = readdir(folder));)
+	for (struct dirent *entry; (entry = next_dirent(folder));)
 		add_socket_owners(entry->d_name, &suspects);
 	if (thorough)
 		pids_of_processes(&suspects, SIZE_MAX);
@@ -225,7 +225,7 @@ static pid_t find_listener(void)
 	auto_closedir DIR *folder = opendir(IRQBALANCE_FOLDER);
 	auto_pids struct pids suspects = {0};
 
-	for (struct dirent *entry; folder && (entry = readdir(folder));)
+	for (struct dirent *entry; (entry = next_dirent(folder));)
 		add_socket_owners(entry->d_name, &suspects);
 	if (!suspects.count && abstract_name_is_taken())
 		return find_irqbalance(true);

@@ -30,7 +30,7 @@ char *irq_name(const char *root, int number)
 		return actions;
 	auto_closedir DIR *folder = opendir(path);
 
-	for (struct dirent *entry; folder && (entry = readdir(folder));)
+	for (struct dirent *entry; (entry = next_dirent(folder));)
 		if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
 			notes_add(&handlers, "%s", entry->d_name);
 	return notes_join(&handlers, ",");
@@ -49,7 +49,7 @@ static void list_numbers(const char *root, struct id_set *numbers)
 	auto_free char *path = must_format("%s/proc/irq", root);
 	auto_closedir DIR *folder = opendir(path);
 
-	for (struct dirent *entry; folder && (entry = readdir(folder));) {
+	for (struct dirent *entry; (entry = next_dirent(folder));) {
 		long number = strtol(entry->d_name, NULL, 10);
 
 		if (isdigit((unsigned char)entry->d_name[0]) && number <= HIGHEST_IRQ)

@@ -3,10 +3,10 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "machine/host.h"
 
 #include <ctype.h>
 
-#define CLOCKSOURCES "/sys/devices/system/clocksource/clocksource0/available_clocksource"
 /* Far above any real one. A copy of a machine may hold anything. */
 #define LONGEST_COMMAND_LINE 16384
 /* Older kernels trust a TSC by its flags on this many packages, and newer ones on four. */
@@ -253,7 +253,7 @@ bool kernel_is_x86(const struct kernel *kernel)
 
 bool kernel_offers_clocksource(const struct kernel *kernel, const char *name)
 {
-	auto_free char *names = file_read("%s" CLOCKSOURCES, kernel->root);
+	auto_free char *names = file_read("%s" AVAILABLE_CLOCKSOURCES, kernel->root);
 
 	return text_has_word(names, name, " ");
 }
@@ -270,7 +270,7 @@ enum answer kernel_watches_tsc(const struct kernel *kernel)
 {
 	if (!kernel->has_arguments || !kernel_is_x86(kernel))
 		return ANSWER_UNKNOWN;
-	if (!file_exists("%s" CLOCKSOURCES, kernel->root))
+	if (!file_exists("%s" AVAILABLE_CLOCKSOURCES, kernel->root))
 		return ANSWER_UNKNOWN;
 	if (!kernel_offers_clocksource(kernel, "tsc") || cpu_has(kernel, "tsc_reliable"))
 		return ANSWER_NO;
@@ -285,7 +285,7 @@ enum answer kernel_watches_tsc(const struct kernel *kernel)
 
 bool kernel_distrusts_tsc(const struct kernel *kernel)
 {
-	auto_free char *names = file_read("%s" CLOCKSOURCES, kernel->root);
+	auto_free char *names = file_read("%s" AVAILABLE_CLOCKSOURCES, kernel->root);
 
 	if (!kernel_is_x86(kernel) || !names || strstr(names, "tsc"))
 		return false;

@@ -9,7 +9,7 @@ struct core_pmus hybrid_pmus_read(const char *root)
 	auto_closedir DIR *folder = opendir(path);
 	struct core_pmus pmus = {0};
 
-	for (struct dirent *entry; folder && (entry = readdir(folder));) {
+	for (struct dirent *entry; (entry = next_dirent(folder));) {
 		/* A unit outside the cores has a "cpumask" instead. */
 		auto_free char *cpus = file_read("%s/%s/cpus", path, entry->d_name);
 		int64_t type;

@@ -1,6 +1,7 @@
 #include "machine/sysroot.h"
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -84,13 +85,6 @@ static int inspect_folder(struct inspection *inspection, const char *path, int d
 	return 0;
 }
 
-static bool lies_within(const char *path, const char *root)
-{
-	size_t length = strlen(root);
-
-	return starts_with(path, root) && (path[length] == '/' || !path[length]);
-}
-
 static int inspect(struct inspection *inspection, const char *folder, const char *name, int depth)
 {
 	struct error *error = inspection->error;
@@ -102,7 +96,7 @@ static int inspect(struct inspection *inspection, const char *folder, const char
 		return 0; /* then nobody can read it */
 	auto_free char *real = realpath(path, NULL);
 
-	if (!real || !lies_within(real, inspection->root))
+	if (!real || !path_is_within(real, inspection->root))
 		return fail_input(error, "%s leads out of the tree, through a link.", path);
 	if (is_the_kernels(real))
 		return 0;

@@ -12,7 +12,6 @@
 #define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
 #define PF_NO_SETAFFINITY 0x04000000
-#define POLICY_DEADLINE 6
 
 /* Numbered as in proc(5). */
 enum stat_field {
@@ -54,7 +53,7 @@ bool task_parse_stat(const char *text, struct task *task)
 	task->exiting = fields[STAT_FLAGS] & PF_EXITING;
 	task->kernel = fields[STAT_FLAGS] & PF_KTHREAD;
 	task->movable =
-		!(fields[STAT_FLAGS] & PF_NO_SETAFFINITY) && fields[STAT_POLICY] != POLICY_DEADLINE;
+		!(fields[STAT_FLAGS] & PF_NO_SETAFFINITY) && fields[STAT_POLICY] != SCHED_DEADLINE;
 	return true;
 }
 
@@ -96,10 +95,20 @@ bool process_read_running(pid_t pid, struct task *task)
 uint64_t task_ticks_now(void)
 {
 	int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
-	struct timespec now;
 
-	clock_gettime(CLOCK_BOOTTIME, &now);
-	return (uint64_t)((now.tv_sec * NS_PER_S + now.tv_nsec) / tick_ns);
+	return (uint64_t)(posix_clock_ns(CLOCK_BOOTTIME) / tick_ns);
+}
+
+int task_policy(pid_t tid)
+{
+	return sched_getscheduler(tid) & ~SCHED_RESET_ON_FORK;
+}
+
+bool policy_is_realtime(int policy)
+{
+	int kind = policy & ~SCHED_RESET_ON_FORK;
+
+	return kind == SCHED_FIFO || kind == SCHED_RR;
 }
 
 int task_served_irq(const struct task *task)
@@ -191,8 +200,8 @@ static void list_numbered_entries(const char *path, struct pids *list, size_t mo
 {
 	auto_closedir DIR *folder = opendir(path);
 
-	while (folder && list->count < most) {
-		const struct dirent *entry = readdir(folder);
+	while (list->count < most) {
+		const struct dirent *entry = next_dirent(folder);
 
 		if (!entry)
 			return;

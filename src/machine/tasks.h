@@ -5,6 +5,9 @@
 
 #include <sched.h>
 
+/* The parent of every kernel thread. */
+#define KTHREADD 2
+
 struct task {
 	pid_t tid, parent;
 	char name[64]; /* raw bytes */
@@ -38,6 +41,9 @@ bool process_is_alive(struct task_id process);
 bool process_read_running(pid_t pid, struct task *task);
 /* The present, in the unit of a birth time. */
 uint64_t task_ticks_now(void);
+/* SCHED_OTHER, SCHED_FIFO and so on, without flags. Negative if it is gone. */
+int task_policy(pid_t tid);
+bool policy_is_realtime(int policy);
 /* The IRQ whose threaded handler it is, or -1. */
 int task_served_irq(const struct task *task);
 pid_t task_process(pid_t tid);

@@ -49,7 +49,7 @@ static struct rt_limit read_fair_servers(const char *root, const cpus_t *cpus)
 	for_each_cpu(cpu, online) {
 		int64_t runtime_ns;
 
-		if (!file_read_number(&runtime_ns, "%s" FAIR_SERVER "/cpu%d/runtime", root, cpu))
+		if (!file_read_number(&runtime_ns, "%s" FAIR_SERVER_RUNTIME, root, cpu))
 			continue;
 		if (limit.least_ns == UNAVAILABLE || runtime_ns < limit.least_ns)
 			limit.least_ns = runtime_ns;

@@ -7,6 +7,7 @@
 #include "base/cpus.h"
 
 #define FAIR_SERVER "/sys/kernel/debug/sched/fair_server"
+#define FAIR_SERVER_RUNTIME FAIR_SERVER "/cpu%d/runtime"
 
 struct rt_limit {
 	bool by_fair_server;

@@ -8,12 +8,6 @@
 #include <time.h>
 
 #define THREADS_NAMED 4
-#define SCHED_POLICY_DEADLINE 6
-
-static int policy_of(pid_t tid)
-{
-	return sched_getscheduler(tid) & ~SCHED_RESET_ON_FORK;
-}
 
 /* A FIFO thread, or the only round-robin one, shares its CPU with nobody by turns. */
 static void blame_crowd(const struct residents *here, struct notes *reasons)
@@ -23,8 +17,8 @@ static void blame_crowd(const struct residents *here, struct notes *reasons)
 	size_t round_robin = 0;
 
 	for_each_item(thread, here) {
-		fifo += policy_of(thread->task.tid) == SCHED_FIFO;
-		round_robin += policy_of(thread->task.tid) == SCHED_RR;
+		fifo += task_policy(thread->task.tid) == SCHED_FIFO;
+		round_robin += task_policy(thread->task.tid) == SCHED_RR;
 		if (names.count < THREADS_NAMED)
 			notes_add(&names, "%s (%d)", thread->task.name, thread->task.tid);
 	}
@@ -69,12 +63,11 @@ static void blame_thread(const struct resident *thread, struct notes *reasons)
 	const struct task *task = &thread->task;
 	auto_free char *cgroups = file_read("/proc/%d/task/%d/cgroup", thread->process, task->tid);
 	auto_quota_limit struct quota_limit limit = {0};
-	int policy = policy_of(task->tid);
-	bool is_realtime = policy == SCHED_FIFO || policy == SCHED_RR;
+	int policy = task_policy(task->tid);
 
-	if (policy == SCHED_POLICY_DEADLINE)
+	if (policy == SCHED_DEADLINE)
 		notes_add(reasons, "%s (%d) is SCHED_DEADLINE.", task->name, task->tid);
-	if (!is_realtime && cgroups && quota_limit_find("", cgroups, &limit))
+	if (!policy_is_realtime(policy) && cgroups && quota_limit_find("", cgroups, &limit))
 		notes_add(reasons, "%s (%d) has a CPU quota: %s is %s.", task->name, task->tid,
 			  limit.path, limit.value);
 	if (has_cpu_timer(thread->process))
@@ -102,7 +95,7 @@ static bool holds_perf_event(pid_t process)
 	auto_free char *path = must_format("/proc/%d/fd", process);
 	auto_closedir DIR *folder = opendir(path);
 
-	for (struct dirent *entry; folder && (entry = readdir(folder));) {
+	for (struct dirent *entry; (entry = next_dirent(folder));) {
 		char target[32] = "";
 
 		if (readlinkat(dirfd(folder), entry->d_name, target, sizeof(target) - 1) <= 0)

@@ -23,7 +23,7 @@ static cpus_t *read_cpu_list(const struct topology *topology, const char *name)
 	if (!set)
 		set = hwloc_bitmap_alloc();
 	if (set)
-		hwloc_bitmap_and(set, set, topology->online);
+		cpus_keep_only(set, topology->online);
 	return set;
 }
 

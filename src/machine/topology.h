@@ -4,6 +4,9 @@
 #include "base/cpus.h"
 
 #define NO_NODE (-1)
+/* The words in a mask of nodes, for the kernel's own limit of 1,024. */
+#define NODE_WORDS 16
+#define NODE_BITS (NODE_WORDS * 64UL)
 
 struct core {
 	cpus_t *cpus; /* its online hardware threads */

@@ -5,8 +5,6 @@
 #include "spec/names.h"
 #include "spec/program.h"
 
-#define MOST_THREADS_NAMED 12
-
 static int find_process(pid_t pid, struct adoption *adoption, struct error *error)
 {
 	struct task task;
@@ -93,17 +91,6 @@ static int refuse_taken(const struct partition *partition, const struct task *ta
 	return 0;
 }
 
-static int refuse_patterns(const struct partition *partition, const struct notes *names,
-			   struct error *error)
-{
-	auto_free char *program = program_describe(partition);
-	auto_free char *patterns = notes_join(&partition->adoption.threads, ", ");
-	auto_free char *list = notes_join(names, ", ");
-
-	return fail_input(error, "--threads: no thread of %s matches '%.100s'. It has %s.", program,
-			  patterns, list);
-}
-
 int adopt_check(const struct partition *partition, const struct state *state, struct error *error)
 {
 	auto_notes struct notes names = {0};
@@ -114,11 +101,10 @@ int adopt_check(const struct partition *partition, const struct state *state, st
 	if (!partition_is_adopted(partition))
 		return 0;
 	program_threads(partition, &state->hierarchy, &tids);
-	if (!tids.count) {
-		auto_free char *program = program_describe(partition);
+	auto_free char *program = program_describe(partition);
 
+	if (!tids.count)
 		return fail_input(error, "%s is not running.", program);
-	}
 	for_each_item(tid, &tids) {
 		if (!task_read(*tid, &task))
 			continue;
@@ -131,6 +117,6 @@ int adopt_check(const struct partition *partition, const struct state *state, st
 			return -1;
 	}
 	if (!matched)
-		return refuse_patterns(partition, &names, error);
+		return refuse_thread_patterns(program, &partition->adoption.threads, &names, error);
 	return 0;
 }

@@ -3,13 +3,13 @@
 #include "base/alloc.h"
 #include "machine/describe.h"
 #include "result/advice.h"
+#include "spec/program.h"
 #include "trace/findings.h"
 #include "trace/windows.h"
 #include "worker/child.h"
 
 #include <math.h>
 
-#define MOST_THREADS_NAMED 12
 /* A program that needs just over a whole number of cores is not sent for another. */
 #define SPARE_DEMAND 0.15
 /* Stolen time is counted in ticks, and is worth a note above several and above this share. */
@@ -29,11 +29,7 @@ int explanation_check(const struct inquiry *inquiry, struct error *error)
 	if (!names.count)
 		return fail_input(error, "%s ended before it could be watched.",
 				  inquiry->subject.name);
-	auto_free char *patterns = notes_join(&inquiry->patterns, ", ");
-	auto_free char *list = notes_join(&names, ", ");
-
-	return fail_input(error, "--threads: no thread of %s matches '%.100s'. It has %s.",
-			  inquiry->subject.name, patterns, list);
+	return refuse_thread_patterns(inquiry->subject.name, &inquiry->patterns, &names, error);
 }
 
 static json_t *quotas_json(const struct quotas *quotas)

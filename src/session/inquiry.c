@@ -196,13 +196,12 @@ static int64_t steal_so_far_ns(void)
 
 static void start_clocks(struct inquiry *inquiry)
 {
-	struct timespec wall;
-
 	inquiry->steal_ns = steal_so_far_ns();
 	inquiry->began_ticks = task_ticks_now();
-	clock_gettime(CLOCK_REALTIME, &wall);
+	int64_t wall_ns = posix_clock_ns(CLOCK_REALTIME);
+
 	inquiry->span.start_ns = monotonic_ns();
-	inquiry->epoch_offset_ns = wall.tv_sec * NS_PER_S + wall.tv_nsec - inquiry->span.start_ns;
+	inquiry->epoch_offset_ns = wall_ns - inquiry->span.start_ns;
 }
 
 int inquiry_begin(struct inquiry *inquiry, struct error *error)

@@ -54,10 +54,7 @@ static PRINTF_LIKE(2) void log_line(const struct keeper *keeper, const char *for
 
 static int64_t cpu_time_ns(void)
 {
-	struct timespec used;
-
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-	return used.tv_sec * NS_PER_S + used.tv_nsec;
+	return posix_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 static void log_unmendable(struct keeper *keeper, const struct assessment *assessment)

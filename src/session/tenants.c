@@ -83,10 +83,9 @@ cpus_t *cpus_of_tenants(const struct pids *tids)
 
 static bool spins(pid_t tid)
 {
-	int policy = sched_getscheduler(tid) & ~SCHED_RESET_ON_FORK;
 	struct task task;
 
-	if (policy != SCHED_FIFO && policy != SCHED_RR)
+	if (!policy_is_realtime(task_policy(tid)))
 		return false;
 	if (!task_read(tid, &task) || task.state != 'R')
 		return false;

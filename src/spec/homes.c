@@ -7,6 +7,7 @@
 
 /* The kernel cuts a thread's name to this length. */
 #define LONGEST_THREAD_NAME 15
+#define NEEDS_ADOPTION "it needs a service or a process to adopt. Name one, or leave it out."
 
 int homes_set_slice(struct partition *partition, const char *name, struct error *error)
 {
@@ -145,15 +146,9 @@ int homes_check(const struct spec *spec, const struct partition *partition, stru
 			"units or slice. Give those a partition of their own.",
 			error);
 	if (!is_adopted && partition->adoption.threads.count)
-		return refuse(
-			spec, partition, KEY_THREADS,
-			"it needs a service or a process to adopt. Name one, or leave it out.",
-			error);
+		return refuse(spec, partition, KEY_THREADS, NEEDS_ADOPTION, error);
 	if (!is_adopted && partition->adoption.leaves_cgroup)
-		return refuse(
-			spec, partition, KEY_LEAVE_CGROUP,
-			"it needs a service or a process to adopt. Name one, or leave it out.",
-			error);
+		return refuse(spec, partition, KEY_LEAVE_CGROUP, NEEDS_ADOPTION, error);
 	for (const struct partition *other = spec->items; other < partition; other++) {
 		if (!homes_clash(partition, other))
 			continue;

@@ -50,6 +50,16 @@ bool program_wants(const struct partition *partition, const struct task *task)
 	return partition->adoption.threads.count == 0;
 }
 
+int refuse_thread_patterns(const char *program, const struct notes *patterns,
+			   const struct notes *names, struct error *error)
+{
+	auto_free char *pattern_list = notes_join(patterns, ", ");
+	auto_free char *name_list = notes_join(names, ", ");
+
+	return fail_input(error, "--threads: no thread of %s matches '%.100s'. It has %s.", program,
+			  pattern_list, name_list);
+}
+
 void program_find_strays(const struct partition *partition, const struct hierarchy *hierarchy,
 			 struct strays *strays)
 {

@@ -10,6 +10,13 @@ void program_threads(const struct partition *partition, const struct hierarchy *
 /* Whether one of them belongs in the partition. */
 bool program_wants(const struct partition *partition, const struct task *task);
 
+/* An error lists this many of a program's threads. */
+#define MOST_THREADS_NAMED 12
+
+/* For --threads patterns that match none of a program's threads, which have these names. */
+int refuse_thread_patterns(const char *program, const struct notes *patterns,
+			   const struct notes *names, struct error *error);
+
 struct strays {
 	struct pids outside; /* threads that belong in the partition, and are not */
 	struct pids inside;  /* and the reverse: they were born there */

@@ -20,7 +20,7 @@ int thread_confine(const cpus_t *cpus, struct error *error)
 		return fail_errno(error, "cannot run on CPUs %s", CPUS_TEXT(cpus));
 	auto_cpus cpus_t *now = task_affinity(0);
 
-	if (now && hwloc_bitmap_isequal(now, cpus))
+	if (now && cpus_equal(now, cpus))
 		return 0;
 	error_set(error, false, 0,
 		  "cannot run on CPUs %s: offline, or outside this process's cpuset.",

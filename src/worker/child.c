@@ -6,6 +6,7 @@
 
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 
 #define UNKILLABLE_PATIENCE_NS (10 * NS_PER_S)
 
@@ -22,6 +23,19 @@ pid_t child_fork(struct error *error)
 		if (getppid() != parent)
 			_exit(1);
 	}
+	return pid;
+}
+
+pid_t child_fork_connected(int type, int ends[2])
+{
+	if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends) < 0)
+		return -1;
+	pid_t pid = fork();
+
+	if (pid != 0)
+		cleanup_close(&ends[1]);
+	if (pid < 0)
+		cleanup_close(&ends[0]);
 	return pid;
 }
 

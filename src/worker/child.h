@@ -8,6 +8,11 @@
 
 /* A fork whose child dies with us, and leaves Ctrl-C to us. */
 pid_t child_fork(struct error *error);
+/*
+ * A plain fork, with a socket pair of the given type. The parent is left ends[0], and the child has
+ * both. -1 and errno on failure, with neither open.
+ */
+pid_t child_fork_connected(int type, int ends[2]);
 /* Default signal handling, as a program expects to find it. Only mask, if any, is blocked. */
 void child_reset_signals(const sigset_t *mask);
 /* Gives the wait status. */

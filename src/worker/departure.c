@@ -53,7 +53,7 @@ static void check_cgroup(struct departure *departure, const struct task *task)
 		return;
 	auto_cpus cpus_t *allowed = task_affinity(task->tid);
 
-	if (!allowed || hwloc_bitmap_isincluded(allowed, departure->cpus))
+	if (!allowed || cpus_within(allowed, departure->cpus))
 		return;
 	auto_free char *group = cgroup_of_task(task->tid);
 

@@ -55,11 +55,8 @@ void inherit_clean_environment(void)
 					   "NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"};
 	char *values[COUNT_OF(kept)];
 
-	for (size_t i = 0; i < COUNT_OF(kept); i++) {
-		const char *value = getenv(kept[i]);
-
-		values[i] = value ? must_copy(value) : NULL;
-	}
+	for (size_t i = 0; i < COUNT_OF(kept); i++)
+		values[i] = must_copy_optional(getenv(kept[i]));
 	clearenv();
 	setenv("PATH", STANDARD_PATH, 1);
 	for (size_t i = 0; i < COUNT_OF(kept); i++) {

@@ -103,19 +103,15 @@ int launch_prepare(const struct launch_request *request, struct launch *launch, 
 {
 	struct report report;
 	int ends[2];
+	pid_t pid = child_fork_connected(SOCK_SEQPACKET, ends);
 
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+	if (pid < 0)
 		return fail_errno(error, "cannot start a process");
-	*launch = (struct launch){.pid = fork(), .channel = ends[0]};
-	if (launch->pid == 0) {
+	if (pid == 0) {
 		close(ends[0]);
 		run_child(request, ends[1]);
 	}
-	cleanup_close(&ends[1]);
-	if (launch->pid < 0) {
-		cleanup_close(&ends[0]);
-		return fail_errno(error, "cannot start a process");
-	}
+	*launch = (struct launch){.pid = pid, .channel = ends[0]};
 	if (!receive_report(launch, &report))
 		report.status =
 			fail(&report.error, "the command's process died before it could start.");

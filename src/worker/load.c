@@ -151,17 +151,14 @@ int load_start(struct load *load, char *const *argv, const struct binding *bindi
 	char running;
 
 	*load = (struct load){.ledger = memory_map(sizeof(*load->ledger), true)};
-	if (!load->ledger || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+	if (!load->ledger)
 		return fail_errno(error, "cannot start the load");
-	pid_t keeper = fork();
+	pid_t keeper = child_fork_connected(SOCK_STREAM, ends);
 
+	if (keeper < 0)
+		return fail_errno(error, "cannot start the load");
 	if (keeper == 0)
 		keep(load->ledger, argv, binding, identity, ends[1]);
-	cleanup_close(&ends[1]);
-	if (keeper < 0) {
-		cleanup_close(&ends[0]);
-		return fail_errno(error, "cannot start the load");
-	}
 	load->keeper = keeper;
 	load->channel = ends[0];
 	if (TEMP_FAILURE_RETRY(read(load->channel, &running, 1)) == 1)

@@ -1,12 +1,11 @@
 #include "worker/memory.h"
 
+#include "machine/topology.h"
+
 #include <numa.h>
 #include <numaif.h>
 #include <sys/mman.h>
 
-/* The kernel's own limit is 1,024 nodes. */
-#define NODE_WORDS 16
-#define NODE_BITS (NODE_WORDS * 64UL)
 #define PAGES_PER_QUERY 256
 
 static size_t page_size(void)

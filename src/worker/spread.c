@@ -39,7 +39,7 @@ static bool review(struct spreader *spreader, struct seat *seat, bool is_new)
 		return false;
 	int only = cpus_count(now) == 1 ? hwloc_bitmap_first(now) : -1;
 
-	if (seat->pinner == PINNED_BY_NOBODY && hwloc_bitmap_isincluded(spreader->cpus, now))
+	if (seat->pinner == PINNED_BY_NOBODY && cpus_within(spreader->cpus, now))
 		return true;
 	if (only >= 0 && is_new && may_be_inherited(spreader, only))
 		seat->pinner = PINNED_PERHAPS_BY_US;

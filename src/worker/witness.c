@@ -32,18 +32,12 @@ static _Noreturn void testify(int channel)
 int witness_start(struct witness *witness, bool in_our_group, struct error *error)
 {
 	int ends[2];
+	pid_t pid = child_fork_connected(SOCK_SEQPACKET, ends);
 
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+	if (pid < 0)
 		return fail_errno(error, "cannot start a process");
-	pid_t pid = fork();
-
 	if (pid == 0)
 		testify(ends[1]);
-	cleanup_close(&ends[1]);
-	if (pid < 0) {
-		cleanup_close(&ends[0]);
-		return fail_errno(error, "cannot start a process");
-	}
 	if (!in_our_group)
 		setpgid(pid, pid);
 	*witness = (struct witness){pid, ends[0]};
