@@ -35,7 +35,6 @@ int journal_replace(struct journal *journal, struct records *records, struct err
 /* Removes the file, or sets it aside if some of it could not be read. */
 int journal_finish(struct journal *journal, struct error *error);
 void journal_close(struct journal *journal);
-#define auto_journal CLEANUP(journal_close)
 
 /* Adds a record in memory; the fields follow the kind. */
 #define journal_add(journal, kind, ...) RECORDS_ADD(&(journal)->records, kind, __VA_ARGS__)

@@ -64,7 +64,7 @@ static char *describe_group_write(const struct hierarchy *hierarchy, const char 
 	return describe_write(value, path);
 }
 
-char *step_describe(const struct step *step, const struct hierarchy *hierarchy)
+static char *step_describe(const struct step *step, const struct hierarchy *hierarchy)
 {
 	const char *control = "cgroup.subtree_control";
 

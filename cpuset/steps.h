@@ -56,6 +56,6 @@ void steps_take(struct steps *steps, struct steps *more);
 void steps_free(struct steps *steps);
 #define auto_steps CLEANUP(steps_free)
 
-char *step_describe(const struct step *step, const struct hierarchy *hierarchy);
+/* Appends a line for each step. */
 void steps_describe(const struct steps *steps, const struct hierarchy *hierarchy,
 		    struct notes *lines);

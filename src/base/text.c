@@ -170,7 +170,8 @@ bool text_has_word(const char *text, const char *word, const char *separators)
 	return false;
 }
 
-size_t text_distance(const char *left, const char *right)
+/* Edits that turn one word into the other. */
+static size_t text_distance(const char *left, const char *right)
 {
 	size_t length = strlen(right);
 	size_t row[64];

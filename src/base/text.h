@@ -20,5 +20,3 @@ bool text_is_number(const char *text);
 bool text_has_word(const char *text, const char *word, const char *separators);
 /* The nearer of two names to a mistyped word. best starts as NULL, and stays so if none is near. */
 const char *text_nearer_name(const char *word, const char *best, const char *name);
-/* Edits that turn one word into the other. */
-size_t text_distance(const char *left, const char *right);

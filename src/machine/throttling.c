@@ -6,7 +6,8 @@
 #include "machine/host.h"
 #include "machine/kernel_names.h"
 
-int64_t machine_rt_throttle_ns(const char *root)
+/* What sched_rt_runtime_us withholds of each period, whether or not the kernel heeds it. */
+static int64_t throttled_ns(const char *root)
 {
 	int64_t runtime_us;
 	int64_t period_us;
@@ -62,7 +63,7 @@ struct rt_limit rt_limit_read(const char *root, const cpus_t *cpus)
 {
 	if (has_fair_server(root))
 		return read_fair_servers(root, cpus);
-	int64_t withheld_ns = machine_rt_throttle_ns(root);
+	int64_t withheld_ns = throttled_ns(root);
 
 	return (struct rt_limit){false, withheld_ns, withheld_ns};
 }
@@ -70,7 +71,7 @@ struct rt_limit rt_limit_read(const char *root, const cpus_t *cpus)
 bool rt_limit_is_off(const char *root, const cpus_t *cpus)
 {
 	/* Then throttling is on, or a fair server cannot be seen: no need to learn which. */
-	if (!file_exists("%s" FAIR_SERVER, root) && machine_rt_throttle_ns(root) != 0)
+	if (!file_exists("%s" FAIR_SERVER, root) && throttled_ns(root) != 0)
 		return false;
 	return rt_limit_read(root, cpus).least_ns == 0;
 }

@@ -50,7 +50,6 @@ int session_open(struct session *session, struct error *error);
 /* Of the partitions; or, where there are none, as setup would choose it. */
 int session_layout(struct session *session, struct layout *layout, struct error *error);
 void session_free(struct session *session);
-#define auto_session CLEANUP(session_free)
 
 /* Whether there is, or will be, a partition. */
 bool session_is_partitioned(const struct session *session);

@@ -2,19 +2,7 @@
 
 #include "machine/tasks.h"
 
-int binding_enter(const struct binding *binding, struct error *error)
-{
-	if (binding->group && binding->attach(binding, error) < 0)
-		return -1;
-	if (binding->cpus)
-		return thread_confine(binding->cpus, error);
-	/* Newer kernels keep an inherited pin across the move. */
-	if (task_set_affinity(0, NULL) < 0)
-		return fail_errno(error, "cannot clear the inherited CPU affinity");
-	return 0;
-}
-
-int thread_confine(const cpus_t *cpus, struct error *error)
+static int thread_confine(const cpus_t *cpus, struct error *error)
 {
 	if (task_set_affinity(0, cpus) < 0 && errno != EINVAL)
 		return fail_errno(error, "cannot run on CPUs %s", CPUS_TEXT(cpus));
@@ -27,6 +15,18 @@ int thread_confine(const cpus_t *cpus, struct error *error)
 		  CPUS_TEXT(cpus));
 	error->code = EINVAL;
 	return -1;
+}
+
+int binding_enter(const struct binding *binding, struct error *error)
+{
+	if (binding->group && binding->attach(binding, error) < 0)
+		return -1;
+	if (binding->cpus)
+		return thread_confine(binding->cpus, error);
+	/* Newer kernels keep an inherited pin across the move. */
+	if (task_set_affinity(0, NULL) < 0)
+		return fail_errno(error, "cannot clear the inherited CPU affinity");
+	return 0;
 }
 
 int thread_pin(int cpu, struct error *error)

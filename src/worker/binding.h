@@ -13,7 +13,6 @@ struct binding {
 /* For a process with one thread. Memory is left to memory_bind, whose failure is no error. */
 int binding_enter(const struct binding *binding, struct error *error);
 
-/* These change the calling thread, and read the result back. */
-int thread_confine(const cpus_t *cpus, struct error *error);
+/* These change the calling thread. A pin is read back. */
 int thread_pin(int cpu, struct error *error);
 int thread_set_fifo(int priority, struct error *error);

@@ -13,6 +13,15 @@ static size_t page_size(void)
 	return (size_t)sysconf(_SC_PAGESIZE);
 }
 
+static int64_t page_count(const void *address, size_t size)
+{
+	size_t lead = (uintptr_t)address % page_size();
+
+	if (!size)
+		return 0;
+	return (int64_t)((lead + size + page_size() - 1) / page_size());
+}
+
 int memory_bind(const cpus_t *nodes)
 {
 	unsigned long mask[NODE_WORDS];
@@ -37,7 +46,7 @@ static int bind_range(void *address, size_t size, int node)
 
 struct placement memory_place(void *address, size_t size, int node)
 {
-	struct placement placement = {.node = node, .pages = memory_page_count(address, size)};
+	struct placement placement = {.node = node, .pages = page_count(address, size)};
 	volatile char *bytes = address;
 
 	placement.bind_cause = bind_range(address, size, node);
@@ -51,19 +60,12 @@ struct placement memory_place(void *address, size_t size, int node)
 	return placement;
 }
 
-int64_t memory_page_count(const void *address, size_t size)
-{
-	size_t lead = (uintptr_t)address % page_size();
-
-	return size ? (int64_t)((lead + size + page_size() - 1) / page_size()) : 0;
-}
-
 int64_t memory_pages_on(const void *address, size_t size, int node)
 {
 	char *page = (char *)address - (uintptr_t)address % page_size();
 	int64_t found = 0;
 
-	for (int64_t left = memory_page_count(address, size); left > 0; left -= PAGES_PER_QUERY) {
+	for (int64_t left = page_count(address, size); left > 0; left -= PAGES_PER_QUERY) {
 		size_t count = (size_t)MIN(left, PAGES_PER_QUERY);
 		void *pages[PAGES_PER_QUERY];
 		int nodes[PAGES_PER_QUERY];

@@ -17,6 +17,5 @@ int memory_bind(const cpus_t *nodes);
 struct placement memory_place(void *address, size_t size, int node);
 /* How many of the range's pages are on node. -1 and errno if the kernel will not say. */
 int64_t memory_pages_on(const void *address, size_t size, int node);
-int64_t memory_page_count(const void *address, size_t size);
 /* A zeroed, untouched mapping; shared ones stay shared across fork. NULL and errno on failure. */
 void *memory_map(size_t size, bool shared);
