@@ -1,8 +1,8 @@
 #include "cpuset/adoption.h"
 
 #include "base/alloc.h"
+#include "cpuset/cgroups.h"
 #include "cpuset/members.h"
-#include "cpuset/write.h"
 #include "machine/topology.h"
 #include "spec/program.h"
 

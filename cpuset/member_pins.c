@@ -1,9 +1,9 @@
 #include "cpuset/member_pins.h"
 
 #include "base/alloc.h"
+#include "cpuset/cgroups.h"
 #include "cpuset/pin_table.h"
 #include "cpuset/survey.h"
-#include "cpuset/write.h"
 #include "machine/groups.h"
 
 /* Records of commands that have ended are dropped once there are this many. */

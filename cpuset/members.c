@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
-#include "cpuset/write.h"
+#include "cpuset/cgroups.h"
 #include "machine/cgroup_tree.h"
 #include "machine/groups.h"
 

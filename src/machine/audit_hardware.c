@@ -1,8 +1,9 @@
 /* Checks of the cores, their power management, the firmware and the hypervisor. */
 #include "base/units.h"
 #include "machine/audit_checks.h"
-#include "machine/describe.h"
+#include "machine/cpu_times.h"
 #include "machine/host.h"
+#include "machine/hypervisor.h"
 
 #include <fcntl.h>
 

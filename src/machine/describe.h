@@ -2,13 +2,11 @@
 #pragma once
 
 #include "base/json.h"
+#include "machine/cpu_times.h"
 #include "machine/topology.h"
 
 json_t *machine_describe(const struct topology *topology, int measured_cpu);
 
-/* Each reads below root, and gives NULL or UNAVAILABLE where the machine does not say. */
+/* Each reads below root, and gives NULL where the machine does not say. */
 char *machine_clocksource(const char *root);
 char *machine_huge_pages(const char *root);
-char *machine_hypervisor(const char *root);
-/* From the text of /proc/stat. cpu -1 is all of them together. */
-int64_t machine_steal_ns(const char *stat, int cpu);

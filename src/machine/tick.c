@@ -5,7 +5,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "machine/boot_line.h"
-#include "machine/irqs.h"
+#include "machine/cpu_times.h"
+#include "machine/irq_table.h"
 #include "machine/tick_holders.h"
 
 #include <math.h>
@@ -55,25 +56,6 @@ static int64_t timer_interrupts(const struct counts *counts, int cpu)
 	return total;
 }
 
-/* The fourth and fifth columns are idle time, without and with I/O pending. */
-static int64_t idle_ns(const struct counts *counts, int cpu)
-{
-	auto_free char *label = must_format("\ncpu%d ", cpu);
-	char *cursor = counts->stat ? strstr(counts->stat, label) : NULL;
-	int64_t idle = 0;
-
-	if (!cursor)
-		return UNAVAILABLE;
-	cursor += strlen(label);
-	for (int column = 1; column <= 5; column++) {
-		int64_t time = strtoll(cursor, &cursor, 10);
-
-		if (column >= 4)
-			idle += time;
-	}
-	return idle * (NS_PER_S / sysconf(_SC_CLK_TCK));
-}
-
 /* Only root may read the list. A busy thread's own timers can hide a stopped tick from others. */
 static enum tick_state look_at_timers(int cpu)
 {
@@ -114,7 +96,8 @@ static void judge_busy(const struct kernel *kernel, const struct residents *runn
 static void judge(const struct counts *before, const struct counts *after, struct tick *tick)
 {
 	double watched_ns = (double)(after->at_ns - before->at_ns);
-	int64_t idle = count_since(idle_ns(after, tick->cpu), idle_ns(before, tick->cpu));
+	int64_t idle = count_since(machine_idle_ns(after->stat, tick->cpu),
+				   machine_idle_ns(before->stat, tick->cpu));
 	int64_t interrupts = count_since(timer_interrupts(after, tick->cpu),
 					 timer_interrupts(before, tick->cpu));
 

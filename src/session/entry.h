@@ -1,6 +1,7 @@
 /* How the processes that a session starts get into its partitions. */
 #pragma once
 
+#include "session/free_cpus.h"
 #include "session/session.h"
 
 /*
@@ -12,9 +13,3 @@ int session_bind(const struct session *session, const struct partition *partitio
 /* The same for a user's program, which a repair will put back where it was started. */
 int session_bind_program(const struct session *session, struct binding *binding,
 			 struct error *error);
-/*
- * The CPUs to measure: wanted, or if that is NULL those of the partition that no other program is
- * on. Programs that will be disturbed all the same go to the session's tenants, and to warnings.
- */
-cpus_t *session_choose_free_cpus(struct session *session, const cpus_t *wanted,
-				 struct notes *warnings);

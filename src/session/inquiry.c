@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/id_set.h"
-#include "machine/describe.h"
+#include "machine/cpu_times.h"
 #include "machine/groups.h"
 
 #include <sys/resource.h>

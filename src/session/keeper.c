@@ -2,9 +2,9 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "cpuset/cgroups.h"
 #include "cpuset/lookout.h"
 #include "cpuset/teardown.h"
-#include "cpuset/write.h"
 #include "machine/groups.h"
 #include "session/apply.h"
 #include "session/backoff.h"

@@ -1,5 +1,5 @@
-#include "machine/describe.h"
-#include "machine/irqs.h"
+#include "machine/cpu_times.h"
+#include "machine/irq_table.h"
 #include "machine/pages.h"
 #include "machine/sched.h"
 #include "unit.h"
