@@ -105,7 +105,7 @@ static int move_out(const struct change *change, const char *group, pid_t tid, s
 		origin = origin_of(change, task_process(tid), group);
 	if (origin && *origin && group_move_thread(change->hierarchy, origin, tid, error) == 0)
 		return 0;
-	return group_move_thread(change->hierarchy, members_common_ground(change), tid, error);
+	return group_move_thread(change->hierarchy, members_fallback_group(change), tid, error);
 }
 
 typedef int mover(const struct change *change, const char *group, pid_t tid, struct error *error);
@@ -177,7 +177,7 @@ static void return_processes(const struct change *change, const char *group)
 	}
 }
 
-int adoption_dissolve(const struct change *change, const char *group, struct error *error)
+int adoption_send_back(const struct change *change, const char *group, struct error *error)
 {
 	auto_pids struct pids tids = {0};
 

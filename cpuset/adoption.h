@@ -7,6 +7,6 @@
 int adoption_gather(const struct change *change, const struct partition *partition,
 		    struct error *error);
 /* Sends back whatever was adopted into a group that is about to be removed. */
-int adoption_dissolve(const struct change *change, const char *group, struct error *error);
+int adoption_send_back(const struct change *change, const char *group, struct error *error);
 /* Appends the records of living threads that were adopted into the partitions of spec. */
 void adoption_carry_over(const struct records *from, const struct spec *spec, struct records *to);

@@ -50,9 +50,9 @@ static int remove_group(const struct change *change, const char *group, struct e
 	change->outcome->groups++;
 	if (unit_is_slice(group))
 		return release_slice(change, group, error);
-	if (adoption_dissolve(change, group, error) < 0)
+	if (adoption_send_back(change, group, error) < 0)
 		return -1;
-	return members_disband(change, group, error);
+	return members_remove_group(change, group, error);
 }
 
 /* A slice outlives its partition, so its limits are restored like any other setting. */

@@ -46,7 +46,7 @@ static void check_cpus(struct planner *planner)
 				planner_drift(planner, partition->cpus, "%s's CPU %d is offline",
 					      partition->name, cpu);
 	}
-	if (cpus_empty(planner->reserved) || !cpus_empty(planner->refuge))
+	if (cpus_empty(planner->reserved) || !cpus_empty(planner->fallback))
 		return;
 	struct drift *drift =
 		planner_drift(planner, NULL, "housekeeping has no CPU that the scheduler uses");
@@ -68,8 +68,8 @@ static bool serves_steered_irq(const struct planner *planner, const struct task 
 
 static void plan_threads(struct planner *planner)
 {
-	for_each_item(trespasser, &planner->survey->trespassers) {
-		struct task task = trespasser->task;
+	for_each_item(thread, &planner->survey->intruding_threads) {
+		struct task task = thread->task;
 		struct intruder intruder = {
 			.kind = INTRUDER_THREAD,
 			.id = task.tid,
@@ -79,8 +79,8 @@ static void plan_threads(struct planner *planner)
 
 		if (task_served_irq(&task) >= 0 && serves_steered_irq(planner, &task))
 			continue;
-		planner_intruder(planner, intruder, trespasser->cpus);
-		if (task.movable && cpus_overlap(trespasser->cpus, planner->reserved))
+		planner_intruder(planner, intruder, thread->cpus);
+		if (task.movable && cpus_overlap(thread->cpus, planner->reserved))
 			planner->moves_pins = true;
 	}
 	for_each_item(tid, &planner->survey->reset_members) {
@@ -180,7 +180,7 @@ void difference_find(const struct spec *spec, const struct survey *survey,
 	auto_cpus cpus_t *reserved = spec_reserved(spec);
 	auto_cpus cpus_t *at_top = reserved_at_top(spec);
 	auto_cpus cpus_t *housekeeping = housekeeping_cpus(survey, reserved);
-	auto_cpus cpus_t *refuge = cpus_without(housekeeping, survey->isolcpus);
+	auto_cpus cpus_t *fallback = cpus_without(housekeeping, survey->isolcpus);
 	auto_json *planned = must(json_object());
 	struct planner planner = {
 		.spec = spec,
@@ -190,7 +190,7 @@ void difference_find(const struct spec *spec, const struct survey *survey,
 		.reserved = reserved,
 		.reserved_at_top = at_top,
 		.housekeeping = housekeeping,
-		.refuge = refuge,
+		.fallback = fallback,
 		.planned = planned,
 	};
 

@@ -11,7 +11,7 @@
 #define MOST_PASSES 8
 
 /* The cgroup that `run` started a live process in; NULL for any other record. */
-static const char *launch_site(const struct record *record)
+static const char *launch_cgroup(const struct record *record)
 {
 	if (record->kind != RECORD_MEMBER || !*record->fields[3])
 		return NULL;
@@ -22,7 +22,7 @@ static const char *launch_site(const struct record *record)
 
 static bool is_dead_member(const struct record *record)
 {
-	return record->kind == RECORD_MEMBER && *record->fields[3] && !launch_site(record);
+	return record->kind == RECORD_MEMBER && *record->fields[3] && !launch_cgroup(record);
 }
 
 int member_pins_remember(struct journal *journal, pid_t pid, const char *cgroup, const cpus_t *cpus,
@@ -55,11 +55,11 @@ static cpus_t *lost_pin(const cpus_t *pinned, const cpus_t *cpus, const cpus_t *
 }
 
 /* v1 empties a cpuset into the root when the last of its CPUs goes offline. */
-static bool was_evicted(const struct hierarchy *hierarchy, const char *now, const char *site)
+static bool was_evicted(const struct hierarchy *hierarchy, const char *now, const char *started_in)
 {
 	if (hierarchy->version != 1 || !now || (*now && !same_text(now, GROUP_HOUSEKEEPING)))
 		return false;
-	auto_cpus cpus_t *cpus = hierarchy_effective_cpus(hierarchy, site);
+	auto_cpus cpus_t *cpus = hierarchy_effective_cpus(hierarchy, started_in);
 
 	return cpus && !cpus_empty(cpus);
 }
@@ -68,9 +68,9 @@ void member_pins_find_reset(const struct records *records, const struct survey *
 			    struct pids *reset)
 {
 	for_each_item(record, records) {
-		const char *site = launch_site(record);
+		const char *started_in = launch_cgroup(record);
 
-		if (!site)
+		if (!started_in)
 			continue;
 		pid_t pid = record_task(record).tid;
 		auto_free char *group = cgroup_of_task(pid);
@@ -79,9 +79,9 @@ void member_pins_find_reset(const struct records *records, const struct survey *
 		auto_cpus cpus_t *cpus = task_affinity(pid);
 		auto_cpus cpus_t *lost = NULL;
 
-		if (entry && cgroup_is_within(group, site))
+		if (entry && cgroup_is_within(group, started_in))
 			lost = lost_pin(pinned, cpus, entry->effective);
-		if (lost || was_evicted(&survey->hierarchy, group, site))
+		if (lost || was_evicted(&survey->hierarchy, group, started_in))
 			*LIST_ADD(reset) = pid;
 	}
 }
@@ -183,7 +183,7 @@ static void apply_member(struct pass *pass, const struct member *member)
 		pass->moved++;
 }
 
-static void readmit(const struct change *change, pid_t pid, const char *site)
+static void readmit(const struct change *change, pid_t pid, const char *started_in)
 {
 	auto_pids struct pids family = {0};
 	auto_pids struct pids tids = {0};
@@ -196,9 +196,9 @@ static void readmit(const struct change *change, pid_t pid, const char *site)
 	for_each_item(tid, &tids) {
 		auto_free char *group = cgroup_of_task(*tid);
 
-		if (!was_evicted(change->hierarchy, group, site))
+		if (!was_evicted(change->hierarchy, group, started_in))
 			continue;
-		if (group_attach(site, *tid, &gone) == 0)
+		if (group_attach(started_in, *tid, &gone) == 0)
 			change->outcome->threads++;
 	}
 }
@@ -208,14 +208,14 @@ int member_pins_apply(const struct change *change, struct error *error)
 	if (!records_find(&change->journal->records, RECORD_MEMBER))
 		return 0;
 	for_each_item(record, &change->journal->records) {
-		const char *site = launch_site(record);
-		if (!site)
+		const char *started_in = launch_cgroup(record);
+		if (!started_in)
 			continue;
 		pid_t pid = record_task(record).tid;
 		auto_free char *group = cgroup_of_task(pid);
 
-		if (was_evicted(change->hierarchy, group, site))
-			readmit(change, pid, site);
+		if (was_evicted(change->hierarchy, group, started_in))
+			readmit(change, pid, started_in);
 	}
 	for (int number = 0; number < MOST_PASSES; number++) {
 		struct pass pass = {.change = change};
@@ -233,10 +233,10 @@ int member_pins_apply(const struct change *change, struct error *error)
 void member_pins_carry_over(const struct records *from, const struct spec *spec, struct records *to)
 {
 	for_each_item(record, from) {
-		const char *site = launch_site(record);
+		const char *started_in = launch_cgroup(record);
 
 		for_each_item(partition, spec)
-			if (same_text(site, partition->cgroup))
+			if (same_text(started_in, partition->cgroup))
 				records_add_copy(to, record);
 	}
 }

@@ -7,7 +7,7 @@
 #include "machine/groups.h"
 
 #define MOST_SWEEPS 200
-#define DISBAND_PATIENCE_NS (10 * NS_PER_S)
+#define REMOVAL_PATIENCE_NS (10 * NS_PER_S)
 
 static bool is_refusal_final(pid_t tid)
 {
@@ -74,7 +74,7 @@ static char *ancestral_group(const struct change *change, pid_t tid)
 }
 
 /* v1's root would let a task onto the partitions that remain. */
-const char *members_common_ground(const struct change *change)
+const char *members_fallback_group(const struct change *change)
 {
 	if (!cpus_empty(change->reserved) && hierarchy_has(change->hierarchy, GROUP_HOUSEKEEPING))
 		return GROUP_HOUSEKEEPING;
@@ -94,7 +94,8 @@ static int let_out(const struct change *change, const char *group, pid_t tid, st
 	if (status < 0 && *parent && !ledger_owns(change->ledger, parent))
 		status = group_return(change->hierarchy, parent, tid, error);
 	if (status < 0)
-		status = group_return(change->hierarchy, members_common_ground(change), tid, error);
+		status =
+			group_return(change->hierarchy, members_fallback_group(change), tid, error);
 	if (status < 0)
 		return error->code == ESRCH ? 0 : -1;
 	change->outcome->released += is_member;
@@ -133,9 +134,9 @@ static int remove_empty(const struct change *change, const char *group, struct e
 	return group_delete(change->hierarchy, group, error);
 }
 
-static int disband_one(const struct change *change, const char *group, struct error *error)
+static int empty_and_remove(const struct change *change, const char *group, struct error *error)
 {
-	int64_t deadline = monotonic_ns() + DISBAND_PATIENCE_NS;
+	int64_t deadline = monotonic_ns() + REMOVAL_PATIENCE_NS;
 
 	for (;;) {
 		int found = members_let_out(change, group, error);
@@ -147,13 +148,13 @@ static int disband_one(const struct change *change, const char *group, struct er
 		/* A task or a child group is still going. A task that forks gets more time. */
 		int64_t overdue = monotonic_ns() - deadline;
 
-		if (error->code != EBUSY || overdue > (found ? DISBAND_PATIENCE_NS : 0))
+		if (error->code != EBUSY || overdue > (found ? REMOVAL_PATIENCE_NS : 0))
 			return -1;
 		pause_ns(NS_PER_MS);
 	}
 }
 
-int members_disband(const struct change *change, const char *group, struct error *error)
+int members_remove_group(const struct change *change, const char *group, struct error *error)
 {
 	auto_cgroup_tree struct cgroup_tree tree = {0};
 
@@ -161,7 +162,7 @@ int members_disband(const struct change *change, const char *group, struct error
 	for (size_t i = tree.count; i-- > 1;) {
 		const char *name = tree.items[i].name;
 
-		if (cgroup_is_within(name, group) && disband_one(change, name, error) < 0)
+		if (cgroup_is_within(name, group) && empty_and_remove(change, name, error) < 0)
 			return -1;
 	}
 	return 0;

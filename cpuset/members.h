@@ -11,9 +11,9 @@
 /* v1: moves the root's movable tasks into group, until a pass finds none. */
 int members_sweep(const struct change *change, const char *group, struct error *error);
 /* Empties group and removes it. Its tasks go to the cgroup of their nearest ancestor outside. */
-int members_disband(const struct change *change, const char *group, struct error *error);
+int members_remove_group(const struct change *change, const char *group, struct error *error);
 /* The two halves of that, for a group that is not ours to remove. The first counts its tasks. */
 int members_let_out(const struct change *change, const char *group, struct error *error);
 int members_end_partition(const struct change *change, const char *group, struct error *error);
-/* Where a task goes that has nowhere else to. */
-const char *members_common_ground(const struct change *change);
+/* The group for a task that has no other to go back to. */
+const char *members_fallback_group(const struct change *change);

@@ -220,20 +220,20 @@ static void plan_move(struct pass *pass, const struct thread *thread)
 {
 	const cpus_t *reserved = pass->change->reserved;
 	const cpus_t *owed = thread->pinned ? thread->pinned : thread->allowed;
-	auto_cpus cpus_t *refuge = cpus_without(thread->allowed, reserved);
-	auto_cpus cpus_t *expected = cpus_common(owed, refuge);
-	bool homeless = cpus_empty(expected);
+	auto_cpus cpus_t *fallback = cpus_without(thread->allowed, reserved);
+	auto_cpus cpus_t *expected = cpus_common(owed, fallback);
+	bool has_none_left = cpus_empty(expected);
 	struct task task;
 
-	if (homeless)
-		cpus_add_all(expected, refuge);
-	if (cpus_equal(expected, thread->cpus) && !(homeless && cpus_empty(reserved)))
+	if (has_none_left)
+		cpus_add_all(expected, fallback);
+	if (cpus_equal(expected, thread->cpus) && !(has_none_left && cpus_empty(reserved)))
 		return;
 	if (!read_movable(thread->tid, &task))
 		return;
 	if (serves_steered_irq(pass, &task, thread))
 		return;
-	if (homeless && cpus_empty(reserved)) {
+	if (has_none_left && cpus_empty(reserved)) {
 		notes_add(
 			&pass->change->outcome->warnings,
 			"thread %d (%s) cannot go back to CPUs %s, which are offline or no longer "
@@ -245,7 +245,7 @@ static void plan_move(struct pass *pass, const struct thread *thread)
 
 	*move = (struct move){task, cpus_copy(thread->cpus), NULL, TAKE(expected)};
 	/* Newer kernels remember the request, so it is narrowed only where it has to be. */
-	if (homeless || cpus_overlap(owed, reserved))
+	if (has_none_left || cpus_overlap(owed, reserved))
 		move->request = cpus_copy(move->expected);
 	else if (thread->pinned)
 		move->request = cpus_copy(thread->pinned);
@@ -296,10 +296,10 @@ static void visit(struct pass *pass, pid_t tid, const struct cgroup_entry *entry
 		return;
 	if (!cpus_empty(pass->offline) && cpus_empty(pass->change->reserved))
 		return_offline_cpus(pass, &thread);
-	bool at_ease = !thread.pinned && cpus_equal(cpus, entry->effective) &&
-		       !cpus_overlap(cpus, pass->change->reserved);
+	bool needs_no_move = !thread.pinned && cpus_equal(cpus, entry->effective) &&
+			     !cpus_overlap(cpus, pass->change->reserved);
 
-	if (!at_ease)
+	if (!needs_no_move)
 		plan_move(pass, &thread);
 }
 

@@ -229,14 +229,14 @@ static void release_movers(struct planner *planner, struct groups *groups)
 }
 
 /* A root that is left only isolcpus= CPUs, even for a moment, crashes the kernel. */
-static bool root_keeps_refuge(const struct planner *planner, const struct groups *groups)
+static bool root_keeps_fallback(const struct planner *planner, const struct groups *groups)
 {
-	auto_cpus cpus_t *refuge = cpus_copy(planner->refuge);
+	auto_cpus cpus_t *fallback = cpus_copy(planner->fallback);
 
 	for_each_item(group, groups)
 		if (group->is_exclusive)
-			cpus_remove_all(refuge, group->held);
-	return !cpus_empty(refuge);
+			cpus_remove_all(fallback, group->held);
+	return !cpus_empty(fallback);
 }
 
 static bool move_the_unblocked(struct planner *planner, struct groups *groups)
@@ -254,7 +254,7 @@ static bool move_the_unblocked(struct planner *planner, struct groups *groups)
 
 static void plan_moves(struct planner *planner, struct groups *groups)
 {
-	if (!root_keeps_refuge(planner, groups))
+	if (!root_keeps_fallback(planner, groups))
 		release_movers(planner, groups);
 	while (move_the_unblocked(planner, groups))
 		continue;
@@ -381,7 +381,7 @@ static void plan_slice(struct planner *planner, const struct group *group)
 	planner_drift(planner, exposed_by(group), "%s is not a partition yet", group->name);
 }
 
-static bool refuse_strangers(struct planner *planner, const struct groups *groups)
+static bool refuse_foreign_groups(struct planner *planner, const struct groups *groups)
 {
 	for_each_item(group, groups) {
 		if (!group->entry || unit_is_slice(group->name) ||
@@ -406,7 +406,7 @@ void plan_groups(struct planner *planner)
 
 	list_groups(planner, &groups);
 	plan_removals(planner);
-	if (refuse_strangers(planner, &groups))
+	if (refuse_foreign_groups(planner, &groups))
 		return;
 	for_each_item(group, &groups)
 		if (unit_is_slice(group->name))

@@ -6,10 +6,10 @@
 /* Whether the IRQ is not where spec wants it. */
 static bool breaches(const struct spec *spec, const cpus_t *reserved, const struct irq *irq)
 {
-	const struct partition *home = partition_steering(spec, irq);
+	const struct partition *target = partition_steering(spec, irq);
 
-	if (home)
-		return !cpus_within(irq->cpus, home->cpus);
+	if (target)
+		return !cpus_within(irq->cpus, target->cpus);
 	return cpus_overlap(irq->cpus, reserved);
 }
 
@@ -23,7 +23,7 @@ static enum mobility mobility_of(const struct planner *planner, const struct irq
 }
 
 static void list_as_intruder(struct planner *planner, const struct irq *irq,
-			     const struct partition *home)
+			     const struct partition *target)
 {
 	auto_cpus cpus_t *reach = cpus_copy(irq->cpus);
 	struct intruder intruder = {
@@ -33,78 +33,78 @@ static void list_as_intruder(struct planner *planner, const struct irq *irq,
 		.mobility = mobility_of(planner, irq),
 	};
 
-	if (home)
-		cpus_remove_all(reach, home->cpus);
+	if (target)
+		cpus_remove_all(reach, target->cpus);
 	planner_intruder(planner, intruder, reach);
 }
 
 static void note_unsteerable(struct planner *planner, const struct irq *irq,
-			     const struct partition *home)
+			     const struct partition *target)
 {
-	if (!partition_numbers_irq(home, irq)) {
+	if (!partition_numbers_irq(target, irq)) {
 		notes_add(&planner->difference->warnings,
 			  "IRQ %d (%s) stays on CPUs %s: the kernel will not move it onto %s.",
-			  irq->number, irq->name, CPUS_TEXT(irq->cpus), home->name);
+			  irq->number, irq->name, CPUS_TEXT(irq->cpus), target->name);
 		return;
 	}
 	struct drift *drift = planner_drift(planner, NULL, "IRQ %d (%s) cannot be steered onto %s",
-					    irq->number, irq->name, home->name);
+					    irq->number, irq->name, target->name);
 
 	drift->refusal = must_format("cannot steer IRQ %d (%s) onto %s: the kernel will not move "
 				     "it. Remove it from irqs.",
-				     irq->number, irq->name, home->name);
+				     irq->number, irq->name, target->name);
 }
 
 static char *wanted_cpus(const struct planner *planner, const struct irq *irq,
-			 const struct partition *home, const char *original)
+			 const struct partition *target, const char *original)
 {
-	if (home)
-		return cpus_to_list(home->cpus);
+	if (target)
+		return cpus_to_list(target->cpus);
 	auto_cpus cpus_t *owed = cpus_from_list_or_empty(original);
 
 	/* The kernel spread it everywhere when the last of its own CPUs went offline. */
 	if (!cpus_overlap(owed, planner->survey->online) &&
 	    cpus_overlap(irq->cpus, planner->reserved))
-		return cpus_to_list(planner->refuge);
+		return cpus_to_list(planner->fallback);
 	return planner_avoiding(planner, VALUE_LIST, original, planner->reserved);
 }
 
 static void leave_alone(struct planner *planner, const struct irq *irq, const char *path,
-			const struct partition *home)
+			const struct partition *target)
 {
 	planner_mark_planned(planner, path);
 	if (!breaches(planner->spec, planner->reserved, irq))
 		return;
 	if (id_set_has(&planner->ledger->stuck_irqs, irq->number))
 		id_set_add(&planner->difference->stuck_irqs, irq->number);
-	if (home && mobility_of(planner, irq) == IMMOVABLE)
-		note_unsteerable(planner, irq, home);
+	if (target && mobility_of(planner, irq) == IMMOVABLE)
+		note_unsteerable(planner, irq, target);
 }
 
 static void plan_irq(struct planner *planner, const struct irq *irq, const cpus_t *was_reserved)
 {
-	const struct partition *home = partition_steering(planner->spec, irq);
+	const struct partition *target = partition_steering(planner->spec, irq);
 	auto_free char *path = irq_path(irq->number);
 
-	list_as_intruder(planner, irq, home);
+	list_as_intruder(planner, irq, target);
 	if (!cpus_empty(planner->reserved) && mobility_of(planner, irq) != MOVABLE) {
-		leave_alone(planner, irq, path, home);
+		leave_alone(planner, irq, path, target);
 		return;
 	}
 	bool breached = breaches(planner->spec, planner->reserved, irq);
 	bool overridden = breached && breaches(&planner->ledger->in_force, was_reserved, irq);
 	auto_free char *current = cpus_to_list(irq->cpus);
 	const char *original = planner_original(planner, path, current, overridden);
-	auto_free char *wanted = wanted_cpus(planner, irq, home, original);
+	auto_free char *wanted = wanted_cpus(planner, irq, target, original);
 	struct assignment assignment = {path, VALUE_LIST, current, original, wanted};
 	struct step *step =
-		planner_set(planner, breached && !home ? PHASE_CLEAR : PHASE_SETTLE, &assignment);
+		planner_set(planner, breached && !target ? PHASE_CLEAR : PHASE_SETTLE, &assignment);
 
 	if (!step)
 		return;
 	step->irq = irq->number;
-	step->required = home && partition_numbers_irq(home, irq);
-	if (home || !breached)
+	step->required = target && partition_numbers_irq(target, irq);
+	if (target || !breached)
 		planner_drift(planner, NULL, "IRQ %d (%s) is on CPUs %s instead of %s", irq->number,
 			      irq->name, current, wanted);
 }

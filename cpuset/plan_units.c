@@ -46,8 +46,7 @@ static bool plan_leftover(struct planner *planner, const struct claim *claim)
 	struct assignment assignment = {claim->path, VALUE_FILE, current, claim->original,
 					claim->original};
 
-	/* Teardown takes no file to be gone for good: the steps before may make systemd write it.
-	 */
+	/* In a teardown, an earlier step may make systemd write a file that is absent now. */
 	if (!planner->spec->count)
 		assignment.current = "?";
 	if (!planner_set(planner, PHASE_FILES, &assignment))

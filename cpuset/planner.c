@@ -96,7 +96,7 @@ char *planner_avoiding(const struct planner *planner, enum value_type type, cons
 
 	if (!cpus || !cpus_overlap(cpus, avoided))
 		return must_copy(original);
-	auto_cpus cpus_t *wanted = cpus_avoiding(cpus, avoided, planner->refuge);
+	auto_cpus cpus_t *wanted = cpus_avoiding(cpus, avoided, planner->fallback);
 
 	return value_from_cpus(type, wanted);
 }

@@ -26,7 +26,7 @@ struct planner {
 	cpus_t *reserved;	   /* by the spec */
 	cpus_t *reserved_at_top;   /* by those of its partitions that are top-level cgroups */
 	cpus_t *housekeeping;	   /* online, and in nobody's partition */
-	cpus_t *refuge;		   /* of those, the ones that the scheduler uses */
+	cpus_t *fallback;	   /* of those, the ones that the scheduler uses */
 	json_t *planned;	   /* the paths that some part has dealt with */
 	struct notes units_in_use; /* whose cpusets we are to go on holding */
 	bool moves_pins;	   /* the kernel may rewrite affinities, or a thread must move */
@@ -59,7 +59,7 @@ struct assignment {
 /* Adds a step, unless the file has the wanted value: then it gives NULL. */
 struct step *planner_set(struct planner *planner, enum phase phase,
 			 const struct assignment *assignment);
-/* original, less avoided; the refuge where that leaves nothing. */
+/* original, less avoided; the fallback where that leaves nothing. */
 char *planner_avoiding(const struct planner *planner, enum value_type type, const char *original,
 		       const cpus_t *avoided);
 

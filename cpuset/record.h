@@ -22,8 +22,7 @@ enum record_kind {
 	RECORD_MEMBER,	   /* tid, birth time, CPUs, and the cgroup if run started it there */
 	RECORD_REALTIME,   /* tid, birth time, policy, priority */
 	RECORD_MOVED,	   /* tid, birth time, its cgroup, and the group that adopted it */
-	RECORD_DELEGATED,  /* another's cgroup; 1 as cpuset is enabled below it, 0 once that is
-			      undone */
+	RECORD_DELEGATED,  /* another's cgroup; 1 as cpuset is enabled below it, 0 once undone */
 	RECORD_STARTED,	   /* a slice of someone else's that was not running */
 	RECORD_RELOADED,   /* systemd has read the files that were set before this */
 	RECORD_BAN,	   /* irqbalance's pid, its old bans, and those that it was told */

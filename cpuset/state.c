@@ -15,16 +15,16 @@
 
 #define PUBLIC_DRAFT PUBLIC_SPEC ".new"
 
-static void imagine_set(struct records *records, char *path, enum value_type type,
-			const char *value)
+static void reconstruct_set(struct records *records, char *path, enum value_type type,
+			    const char *value)
 {
 	RECORDS_ADD(records, RECORD_SET, path, value_type_name(type), "", value);
 	free(path);
 }
 
 /* What is ours alone had no value before, so that much can be undone without the journal. */
-static void imagine_partition(const struct partition *partition, const struct hierarchy *hierarchy,
-			      struct records *records)
+static void reconstruct_partition(const struct partition *partition,
+				  const struct hierarchy *hierarchy, struct records *records)
 {
 	const char *group = partition->cgroup;
 	auto_free char *cpus = cpus_to_list(partition->cpus);
@@ -34,19 +34,20 @@ static void imagine_partition(const struct partition *partition, const struct hi
 		return;
 	RECORDS_ADD(records, RECORD_GROUP, group);
 	for_each_item(unit, &partition->units)
-		imagine_set(records, drop_in_path(*unit), VALUE_FILE, group);
+		reconstruct_set(records, drop_in_path(*unit), VALUE_FILE, group);
 	if (partition->slice)
-		imagine_set(records, drop_in_path(group), VALUE_FILE, group);
+		reconstruct_set(records, drop_in_path(group), VALUE_FILE, group);
 	if (!slice_is_ours(group))
 		return;
-	imagine_set(records, hierarchy_path(hierarchy, group, "cpus"), VALUE_LIST, cpus);
-	imagine_set(records, hierarchy_path(hierarchy, group, "mems"), VALUE_LIST, mems);
-	imagine_set(records, property_path(group, CPUS_PROPERTY), VALUE_FILE, group);
-	imagine_set(records, property_path(group, MEMS_PROPERTY), VALUE_FILE, group);
+	reconstruct_set(records, hierarchy_path(hierarchy, group, "cpus"), VALUE_LIST, cpus);
+	reconstruct_set(records, hierarchy_path(hierarchy, group, "mems"), VALUE_LIST, mems);
+	reconstruct_set(records, property_path(group, CPUS_PROPERTY), VALUE_FILE, group);
+	reconstruct_set(records, property_path(group, MEMS_PROPERTY), VALUE_FILE, group);
 }
 
 /* Records, in memory only, such as a finished setup of spec would have left. */
-static void imagine_records(struct state *state, const struct spec *spec, const char *stuck_irqs)
+static void reconstruct_records(struct state *state, const struct spec *spec,
+				const char *stuck_irqs)
 {
 	struct records *records = &state->journal.records;
 
@@ -54,20 +55,20 @@ static void imagine_records(struct state *state, const struct spec *spec, const 
 	if (hierarchy_has(&state->hierarchy, GROUP_HOUSEKEEPING))
 		RECORDS_ADD(records, RECORD_GROUP, GROUP_HOUSEKEEPING);
 	for_each_item(partition, spec)
-		imagine_partition(partition, &state->hierarchy, records);
+		reconstruct_partition(partition, &state->hierarchy, records);
 	RECORDS_ADD(records, RECORD_RELOADED, NULL);
 	RECORDS_ADD(records, RECORD_STUCK, stuck_irqs);
 	RECORDS_ADD(records, RECORD_READY, NULL);
 }
 
-static void look_around(struct state *state, struct notes *notes)
+static void read_without_journal(struct state *state, struct notes *notes)
 {
 	auto_json *public = public_spec_read();
 	auto_spec struct spec spec = {0};
 
 	if (spec_from_json(public, &spec) && spec.count) {
 		state->source = SOURCE_PUBLIC_SPEC;
-		imagine_records(state, &spec, json_get_text(public, "stuck_irqs"));
+		reconstruct_records(state, &spec, json_get_text(public, "stuck_irqs"));
 		if (json_is_true(json_object_get(public, "fenced")))
 			RECORDS_ADD(&state->journal.records, RECORD_FENCED, NULL);
 		return;
@@ -83,7 +84,7 @@ static void look_around(struct state *state, struct notes *notes)
 	}
 	spec_of_groups(&state->hierarchy, &spec);
 	state->source = SOURCE_GROUPS;
-	imagine_records(state, &spec, "");
+	reconstruct_records(state, &spec, "");
 }
 
 int state_open(struct state *state, enum journal_access access, struct notes *notes,
@@ -103,7 +104,7 @@ int state_open(struct state *state, enum journal_access access, struct notes *no
 		return -1;
 	}
 	if (has_hierarchy && !has_journal)
-		look_around(state, notes);
+		read_without_journal(state, notes);
 	state_refresh(state);
 	return 0;
 }

@@ -83,7 +83,7 @@ void survey_claim_irqs(struct survey *survey)
 }
 
 /* cpus is scratch space. */
-static bool trespasses(pid_t tid, const cpus_t *watched, cpus_t *cpus, struct task *task)
+static bool can_run_on(pid_t tid, const cpus_t *watched, cpus_t *cpus, struct task *task)
 {
 	if (!task_read_affinity(tid, cpus) || !cpus_overlap(cpus, watched))
 		return false;
@@ -103,13 +103,13 @@ static void look_again(struct survey *survey, const struct pids *suspects, const
 
 		if (!group || ledger_confines(&survey->ledger, group))
 			continue;
-		if (trespasses(*tid, watched, cpus, &task))
-			*LIST_ADD(&survey->trespassers) =
-				(struct trespasser){task, cpus_copy(cpus)};
+		if (can_run_on(*tid, watched, cpus, &task))
+			*LIST_ADD(&survey->intruding_threads) =
+				(struct intruding_thread){task, cpus_copy(cpus)};
 	}
 }
 
-static void find_trespassers(struct survey *survey, enum survey_depth depth)
+static void find_intruding_threads(struct survey *survey, enum survey_depth depth)
 {
 	const struct spec *in_force = &survey->ledger.in_force;
 	auto_cpus cpus_t *reserved = spec_reserved(in_force);
@@ -128,13 +128,13 @@ static void find_trespassers(struct survey *survey, enum survey_depth depth)
 		if (!ledger_confines(&survey->ledger, entry->name))
 			hierarchy_threads(&survey->hierarchy, entry->name, &tids);
 	for_each_item(tid, &tids) {
-		if (!trespasses(*tid, watched, cpus, &task))
+		if (!can_run_on(*tid, watched, cpus, &task))
 			continue;
 		if (task.movable && cpus_overlap(cpus, reserved))
 			*LIST_ADD(&suspects) = *tid;
 		else
-			*LIST_ADD(&survey->trespassers) =
-				(struct trespasser){task, cpus_copy(cpus)};
+			*LIST_ADD(&survey->intruding_threads) =
+				(struct intruding_thread){task, cpus_copy(cpus)};
 	}
 	look_again(survey, &suspects, watched);
 }
@@ -182,7 +182,7 @@ void survey_take(const struct state *state, const struct spec *wanted, enum surv
 	if (depth == SURVEY_SETTINGS || !spec_is_active(wanted))
 		return;
 	find_scattered(survey, wanted);
-	find_trespassers(survey, depth);
+	find_intruding_threads(survey, depth);
 	member_pins_find_reset(&state->journal.records, survey, &survey->reset_members);
 }
 
@@ -194,9 +194,9 @@ void survey_free(struct survey *survey)
 	cgroup_tree_free(&survey->tree);
 	irqs_free(&survey->irqs);
 	json_decref(survey->values);
-	for_each_item(trespasser, &survey->trespassers)
-		hwloc_bitmap_free(trespasser->cpus);
-	free(survey->trespassers.items);
+	for_each_item(thread, &survey->intruding_threads)
+		hwloc_bitmap_free(thread->cpus);
+	free(survey->intruding_threads.items);
 	bans_free(&survey->irqbalance);
 	notes_free(&survey->scattered);
 	pids_free(&survey->reset_members);

@@ -7,7 +7,7 @@
 #include "machine/partition_types.h"
 
 /* A thread outside the partitions that may run on their CPUs. */
-struct trespasser {
+struct intruding_thread {
 	struct task task;
 	cpus_t *cpus;
 };
@@ -26,9 +26,9 @@ struct survey {
 	struct irqs irqs;
 	json_t *values; /* from the path of each setting that is wanted or claimed, to its text */
 	struct {
-		struct trespasser *items;
+		struct intruding_thread *items;
 		size_t count;
-	} trespassers;
+	} intruding_threads;
 	struct pids reset_members; /* that were started on some CPUs of a partition, and have all */
 };
 

@@ -10,7 +10,6 @@ struct teardown_request {
 	pid_t owner;
 };
 
-/* 1 if something was undone, 0 if it was not up. remaining gets the names of the partitions left.
- */
+/* 1 if something was undone, 0 if it was not up. remaining gets the names of those left. */
 int teardown(const struct teardown_request *request, struct outcome *outcome,
 	     struct notes *remaining, struct error *error);

@@ -48,10 +48,10 @@ cpus_t *cpus_without(const cpus_t *set, const cpus_t *removed)
 	return combine(hwloc_bitmap_andnot, set, removed);
 }
 
-cpus_t *cpus_avoiding(const cpus_t *set, const cpus_t *avoided, const cpus_t *refuge)
+cpus_t *cpus_avoiding(const cpus_t *set, const cpus_t *avoided, const cpus_t *fallback)
 {
-	if (!cpus_overlap(set, refuge))
-		return cpus_copy(refuge);
+	if (!cpus_overlap(set, fallback))
+		return cpus_copy(fallback);
 	return cpus_without(set, avoided);
 }
 

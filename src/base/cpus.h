@@ -77,8 +77,8 @@ cpus_t *cpus_copy(const cpus_t *set);
 cpus_t *cpus_union(const cpus_t *left, const cpus_t *right);
 cpus_t *cpus_common(const cpus_t *left, const cpus_t *right);
 cpus_t *cpus_without(const cpus_t *set, const cpus_t *removed);
-/* set less avoided; or refuge, where that would leave no CPU of refuge. */
-cpus_t *cpus_avoiding(const cpus_t *set, const cpus_t *avoided, const cpus_t *refuge);
+/* set less avoided; or fallback, where that would leave no CPU of fallback. */
+cpus_t *cpus_avoiding(const cpus_t *set, const cpus_t *avoided, const cpus_t *fallback);
 
 /* A user's list, such as "2,4-6" or "0-7:2". An empty one is an error. */
 cpus_t *cpus_parse(const char *text, struct error *error);

@@ -94,11 +94,11 @@ static const struct check {
 	 "microseconds."},
 };
 
-static void run_checks(const struct patient *patient, struct audit *audit)
+static void run_checks(const struct audit_context *context, struct audit *audit)
 {
 	for (const struct check *check = checks; check < checks + COUNT_OF(checks); check++) {
 		struct finding finding = {check->name, check->severity, .effect = check->effect};
-		enum diagnosis diagnosis = check->run(patient, &finding);
+		enum diagnosis diagnosis = check->run(context, &finding);
 
 		if (diagnosis == FOUND)
 			*LIST_ADD(audit) = finding;
@@ -113,7 +113,7 @@ void audit_run(const struct audit_request *request, struct audit *audit)
 	const struct topology *topology = request->topology;
 	auto_residents struct residents residents = {0};
 	auto_kernel struct kernel kernel;
-	struct patient patient = {
+	struct audit_context context = {
 		.request = request,
 		.topology = topology,
 		.root = topology->root,
@@ -131,7 +131,7 @@ void audit_run(const struct audit_request *request, struct audit *audit)
 		residents_confined_to(request->cpus, &residents);
 	boot_line_make(topology, &kernel, request->cpus, &audit->boot_line);
 	ticks_examine(topology, &kernel, request->cpus, &audit->ticks);
-	run_checks(&patient, audit);
+	run_checks(&context, audit);
 }
 
 void audit_free(struct audit *audit)

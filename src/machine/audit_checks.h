@@ -13,7 +13,7 @@ enum diagnosis {
 	FOUND
 };
 
-struct patient {
+struct audit_context {
 	const struct audit_request *request;
 	const struct topology *topology;
 	const char *root; /* "" for this machine */
@@ -24,7 +24,7 @@ struct patient {
 	const struct ticks *ticks;
 };
 
-typedef enum diagnosis audit_check(const struct patient *patient, struct finding *finding);
+typedef enum diagnosis audit_check(const struct audit_context *context, struct finding *finding);
 
 audit_check check_tune; /* for one that is named after a tune, and needs no more */
 audit_check check_quota, check_partition, check_tuned, check_sched_ext, check_preemption,
@@ -46,15 +46,16 @@ void advise_writes(struct finding *finding, const char *value, const struct note
 /* For a layout that has a file. */
 void advise_applying(const struct audit_layout *layout, struct finding *finding);
 /* Gives false, and no advice, if the boot line has no argument of that name. */
-bool advise_boot(const struct patient *patient, struct finding *finding, const char *name);
+bool advise_boot(const struct audit_context *context, struct finding *finding, const char *name);
 /* How to make cpus a partition of machine scope, or to mend the one that they are. */
-void advise_reserving(const struct patient *patient, struct finding *finding, const cpus_t *cpus);
+void advise_reserving(const struct audit_context *context, struct finding *finding,
+		      const cpus_t *cpus);
 /* Gives false, and no advice, unless the tune that the check is named after would help. */
-bool advise_tune(const struct patient *patient, struct finding *finding);
+bool advise_tune(const struct audit_context *context, struct finding *finding);
 /* The same, with other tunes that it needs: names is the whole list. */
-bool advise_tunes(const struct patient *patient, struct finding *finding, const char *names);
+bool advise_tunes(const struct audit_context *context, struct finding *finding, const char *names);
 /* Whether there is a tune that the check is named after, and it is in force. */
-bool is_tuned(const struct patient *patient, const struct finding *finding);
+bool is_tuned(const struct audit_context *context, const struct finding *finding);
 /* For a file that is fine if it holds quiet. The fix is the check's tune, or else that write. */
-enum diagnosis check_file(const struct patient *patient, struct finding *finding, const char *path,
-			  const char *quiet);
+enum diagnosis check_file(const struct audit_context *context, struct finding *finding,
+			  const char *path, const char *quiet);

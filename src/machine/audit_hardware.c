@@ -11,31 +11,31 @@
 #define SHALLOW_IDLE_US 2
 #define MSR_SMI_COUNT 0x34
 
-enum diagnosis check_siblings(const struct patient *patient, struct finding *finding)
+enum diagnosis check_siblings(const struct audit_context *context, struct finding *finding)
 {
 	auto_cpus cpus_t *cores = cpus_new();
 
-	for_each_cpu(cpu, patient->cpus)
-		cpus_add_all(cores, topology_core_of(patient->topology, cpu)->cpus);
-	auto_cpus cpus_t *siblings = cpus_without(cores, patient->cpus);
+	for_each_cpu(cpu, context->cpus)
+		cpus_add_all(cores, topology_core_of(context->topology, cpu)->cpus);
+	auto_cpus cpus_t *siblings = cpus_without(cores, context->cpus);
 
 	if (cpus_empty(siblings))
 		return FINE;
-	advise_reserving(patient, finding, cores);
+	advise_reserving(context, finding, cores);
 	return found(finding, "CPUs %s share a physical core with them, and run other work.",
 		     CPUS_TEXT(siblings));
 }
 
-enum diagnosis check_cache(const struct patient *patient, struct finding *finding)
+enum diagnosis check_cache(const struct audit_context *context, struct finding *finding)
 {
-	const struct topology *topology = patient->topology;
-	auto_cpus cpus_t *sharers = topology_cache_sharers(topology, patient->cpus);
+	const struct topology *topology = context->topology;
+	auto_cpus cpus_t *sharers = topology_cache_sharers(topology, context->cpus);
 	auto_cpus cpus_t *elsewhere = cpus_without(topology->online, sharers);
-	auto_cpus cpus_t *load = cpus_common(patient->request->load, sharers);
+	auto_cpus cpus_t *load = cpus_common(context->request->load, sharers);
 
 	if (cpus_empty(sharers))
 		return UNKNOWN;
-	cpus_remove_all(load, patient->cpus);
+	cpus_remove_all(load, context->cpus);
 	if (cpus_empty(load))
 		return FINE;
 	if (cpus_empty(elsewhere))
@@ -43,9 +43,9 @@ enum diagnosis check_cache(const struct patient *patient, struct finding *findin
 				"resctrl where the processor can.");
 	else
 		advise(finding, "Give the load some of CPUs %s, with %s.", CPUS_TEXT(elsewhere),
-		       patient->request->layout.file ? "cpus in its section" : "--load-cpus");
+		       context->request->layout.file ? "cpus in its section" : "--load-cpus");
 	return found(finding, "Their last-level cache %s shared with the load, on CPU%s %s.",
-		     patient->request->layout.is_up ? "is" : "would be", PLURAL(cpus_count(load)),
+		     context->request->layout.is_up ? "is" : "would be", PLURAL(cpus_count(load)),
 		     CPUS_TEXT(load));
 }
 
@@ -55,32 +55,32 @@ static void advise_on_host(struct finding *finding)
 			"LPAR, choose dedicated cores.");
 }
 
-enum diagnosis check_virtualisation(const struct patient *patient, struct finding *finding)
+enum diagnosis check_virtualisation(const struct audit_context *context, struct finding *finding)
 {
-	auto_free char *hypervisor = machine_hypervisor(patient->root);
+	auto_free char *hypervisor = machine_hypervisor(context->root);
 
 	if (hypervisor) {
 		advise_on_host(finding);
 		return found(finding, "This is a virtual machine (%s).", hypervisor);
 	}
 	/* Elsewhere, a guest need not be told that it is one. */
-	if (kernel_is_x86(patient->kernel))
+	if (kernel_is_x86(context->kernel))
 		return FINE;
-	return text_has_word(patient->kernel->cpuinfo, "PowerNV", " \n") ? FINE : UNKNOWN;
+	return text_has_word(context->kernel->cpuinfo, "PowerNV", " \n") ? FINE : UNKNOWN;
 }
 
-enum diagnosis check_steal(const struct patient *patient, struct finding *finding)
+enum diagnosis check_steal(const struct audit_context *context, struct finding *finding)
 {
-	auto_free char *stat = file_read("%s/proc/stat", patient->root);
+	auto_free char *stat = file_read("%s/proc/stat", context->root);
 	int64_t most = UNAVAILABLE;
 	int64_t uptime;
 
-	for_each_cpu(cpu, patient->cpus) {
+	for_each_cpu(cpu, context->cpus) {
 		int64_t stolen = machine_steal_ns(stat, cpu);
 
 		most = MAX(most, stolen);
 	}
-	if (most < 0 || !file_read_number(&uptime, "%s/proc/uptime", patient->root))
+	if (most < 0 || !file_read_number(&uptime, "%s/proc/uptime", context->root))
 		return UNKNOWN;
 	double share = (double)most / 1e9 / (double)MAX(uptime, 1);
 
@@ -92,14 +92,14 @@ enum diagnosis check_steal(const struct patient *patient, struct finding *findin
 }
 
 /* Reading a CPU's register interrupts it. An SMI stops every CPU, so our own will do. */
-static int64_t count_smis(const struct patient *patient)
+static int64_t count_smis(const struct audit_context *context)
 {
 	int cpu = sched_getcpu();
 	auto_free char *path = must_format("/dev/cpu/%d/msr", cpu);
 	uint64_t before;
 	uint64_t after;
 
-	if (cpus_has(patient->cpus, cpu))
+	if (cpus_has(context->cpus, cpu))
 		return UNAVAILABLE;
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
 
@@ -111,15 +111,15 @@ static int64_t count_smis(const struct patient *patient)
 	return (uint32_t)(after - before);
 }
 
-enum diagnosis check_smis(const struct patient *patient, struct finding *finding)
+enum diagnosis check_smis(const struct audit_context *context, struct finding *finding)
 {
-	auto_free char *hypervisor = machine_hypervisor(patient->root);
-	bool is_intel = text_has_word(patient->kernel->cpuinfo, "GenuineIntel", " \n");
+	auto_free char *hypervisor = machine_hypervisor(context->root);
+	bool is_intel = text_has_word(context->kernel->cpuinfo, "GenuineIntel", " \n");
 
 	/* A guest's register does not count the host's. */
-	if (*patient->root || hypervisor || !is_intel)
+	if (*context->root || hypervisor || !is_intel)
 		return UNKNOWN;
-	int64_t count = count_smis(patient);
+	int64_t count = count_smis(context);
 
 	if (count <= 0)
 		return count == 0 ? FINE : UNKNOWN;
@@ -130,11 +130,11 @@ enum diagnosis check_smis(const struct patient *patient, struct finding *finding
 }
 
 /* The lowest latency that any holder of the device asks for. Opening it asks for nothing. */
-static int64_t tolerated_latency_us(const struct patient *patient)
+static int64_t tolerated_latency_us(const struct audit_context *context)
 {
 	int32_t latency;
 
-	if (*patient->root)
+	if (*context->root)
 		return INT64_MAX;
 	auto_close int fd = open("/dev/cpu_dma_latency", O_RDONLY | O_CLOEXEC);
 
@@ -168,29 +168,29 @@ static int64_t deepest_idle_us(const char *root, int cpu, int64_t tolerated)
 	}
 }
 
-enum diagnosis check_idle_latency(const struct patient *patient, struct finding *finding)
+enum diagnosis check_idle_latency(const struct audit_context *context, struct finding *finding)
 {
-	auto_free char *driver = file_read("%s" CPU_LISTS "/cpuidle/current_driver", patient->root);
+	auto_free char *driver = file_read("%s" CPU_LISTS "/cpuidle/current_driver", context->root);
 
 	if (same_text(driver, "none"))
 		return FINE;
-	int64_t tolerated = tolerated_latency_us(patient);
+	int64_t tolerated = tolerated_latency_us(context);
 
-	for_each_cpu(cpu, patient->cpus) {
-		int64_t deepest = deepest_idle_us(patient->root, cpu, tolerated);
+	for_each_cpu(cpu, context->cpus) {
+		int64_t deepest = deepest_idle_us(context->root, cpu, tolerated);
 
 		if (deepest < 0 || deepest > SHALLOW_IDLE_US)
-			return check_tune(patient, finding);
+			return check_tune(context, finding);
 	}
 	return FINE;
 }
 
-enum diagnosis check_turbo(const struct patient *patient, struct finding *finding)
+enum diagnosis check_turbo(const struct audit_context *context, struct finding *finding)
 {
 	enum diagnosis diagnosis =
-		check_file(patient, finding, CPU_LISTS "/intel_pstate/no_turbo", "1");
+		check_file(context, finding, CPU_LISTS "/intel_pstate/no_turbo", "1");
 
 	if (diagnosis != UNKNOWN)
 		return diagnosis;
-	return check_file(patient, finding, CPU_LISTS "/cpufreq/boost", "0");
+	return check_file(context, finding, CPU_LISTS "/cpufreq/boost", "0");
 }

@@ -24,10 +24,10 @@ static enum irq_case case_of(const struct irq *irq, const cpus_t *cpus)
 	return cpus_within(irq->cpus, cpus) ? IRQ_MANAGED_OWN : IRQ_MANAGED_SHARED;
 }
 
-static void advise_on_irqs(const struct patient *patient, const bool cases[IRQ_CASE_COUNT],
+static void advise_on_irqs(const struct audit_context *context, const bool cases[IRQ_CASE_COUNT],
 			   struct finding *finding)
 {
-	bool may_be_managed = cases[IRQ_MOVABLE] && patient->request->reserved == ANSWER_YES;
+	bool may_be_managed = cases[IRQ_MOVABLE] && context->request->reserved == ANSWER_YES;
 
 	if (cases[IRQ_PENDING])
 		advise(finding, "An IRQ that has been moved shows here until it next fires.");
@@ -37,31 +37,31 @@ static void advise_on_irqs(const struct patient *patient, const bool cases[IRQ_C
 	if (cases[IRQ_MANAGED_SHARED] || may_be_managed) {
 		advise(finding,
 		       "Only a boot argument moves a managed IRQ that serves other CPUs too.");
-		advise_boot(patient, finding, "isolcpus");
+		advise_boot(context, finding, "isolcpus");
 	}
 	if (!cases[IRQ_MOVABLE])
 		return;
 	if (finding->advice)
 		advise(finding, "A partition moves the rest.");
-	advise_reserving(patient, finding, patient->cpus);
+	advise_reserving(context, finding, context->cpus);
 }
 
-enum diagnosis check_irqs(const struct patient *patient, struct finding *finding)
+enum diagnosis check_irqs(const struct audit_context *context, struct finding *finding)
 {
 	auto_notes struct notes names = {0};
 	bool cases[IRQ_CASE_COUNT] = {false};
 	auto_irqs struct irqs irqs;
 	size_t count = 0;
 
-	irqs_read(patient->root, &irqs);
+	irqs_read(context->root, &irqs);
 	for_each_item(irq, &irqs) {
-		auto_cpus cpus_t *effective = irq_effective_cpus(patient->root, irq->number);
+		auto_cpus cpus_t *effective = irq_effective_cpus(context->root, irq->number);
 
-		if (!*irq->name || !cpus_overlap(effective ? effective : irq->cpus, patient->cpus))
+		if (!*irq->name || !cpus_overlap(effective ? effective : irq->cpus, context->cpus))
 			continue;
-		if (id_set_has(&patient->request->steered_irqs, irq->number))
+		if (id_set_has(&context->request->steered_irqs, irq->number))
 			continue;
-		cases[case_of(irq, patient->cpus)] = true;
+		cases[case_of(irq, context->cpus)] = true;
 		count++;
 		if (count <= IRQS_NAMED)
 			notes_add(&names, "%d (%s)", irq->number, irq->name);
@@ -70,7 +70,7 @@ enum diagnosis check_irqs(const struct patient *patient, struct finding *finding
 		return irqs.count ? FINE : UNKNOWN;
 	auto_free char *list = notes_join(&names, ", ");
 
-	advise_on_irqs(patient, cases, finding);
+	advise_on_irqs(context, cases, finding);
 	return found(finding, "%zu IRQ%s delivered to these CPUs: %s%s.", count,
 		     count == 1 ? " is" : "s are", list, count > IRQS_NAMED ? " and more" : "");
 }
@@ -87,26 +87,26 @@ static bool sets_a_ban(const char *path)
 	return false;
 }
 
-enum diagnosis check_irqbalance(const struct patient *patient, struct finding *finding)
+enum diagnosis check_irqbalance(const struct audit_context *context, struct finding *finding)
 {
-	const struct topology *topology = patient->topology;
+	const struct topology *topology = context->topology;
 	const char *path = "/etc/sysconfig/irqbalance";
 	auto_cpus cpus_t *banned = cpus_union(topology->isolcpus, topology->nohz_full);
 
-	if (*patient->root)
+	if (*context->root)
 		return UNKNOWN;
 	if (!file_exists("%s", path))
 		path = "/etc/default/irqbalance";
 	/* It avoids those by itself, unless it is given a ban, which replaces them. */
-	if (cpus_within(patient->cpus, banned) && !sets_a_ban(path))
+	if (cpus_within(context->cpus, banned) && !sets_a_ban(path))
 		return FINE;
-	if (!irqbalance_threatens(patient->cpus, true))
+	if (!irqbalance_threatens(context->cpus, true))
 		return FINE;
-	cpus_add_all(banned, patient->cpus);
+	cpus_add_all(banned, context->cpus);
 	auto_free char *list = cpus_to_list(banned);
 	auto_free char *mask = cpus_to_mask(banned);
 
-	if (patient->request->reserved == ANSWER_YES) {
+	if (context->request->reserved == ANSWER_YES) {
 		advise(finding,
 		       "In %s, have IRQBALANCE_BANNED_CPULIST include %s. If "
 		       "IRQBALANCE_BANNED_CPUS is set, or your version knows only that, have it "
@@ -115,21 +115,21 @@ enum diagnosis check_irqbalance(const struct patient *patient, struct finding *f
 		finding->command = must_copy("sudo systemctl restart irqbalance");
 	} else {
 		advise(finding, "quietcore tells it to avoid a partition's CPUs.");
-		advise_reserving(patient, finding, patient->cpus);
+		advise_reserving(context, finding, context->cpus);
 	}
 	return found(finding, "irqbalance is running, and is not known to avoid these CPUs.");
 }
 
-enum diagnosis check_irqaffinity(const struct patient *patient, struct finding *finding)
+enum diagnosis check_irqaffinity(const struct audit_context *context, struct finding *finding)
 {
-	auto_free char *mask = file_read("%s" DEFAULT_IRQ_AFFINITY, patient->root);
+	auto_free char *mask = file_read("%s" DEFAULT_IRQ_AFFINITY, context->root);
 	auto_cpus cpus_t *cpus = cpus_from_mask(mask);
 
 	if (!cpus)
 		return UNKNOWN;
-	if (!cpus_overlap(cpus, patient->cpus))
+	if (!cpus_overlap(cpus, context->cpus))
 		return FINE;
-	advise_reserving(patient, finding, patient->cpus);
+	advise_reserving(context, finding, context->cpus);
 	return found(finding, "New IRQs may go to these CPUs: " DEFAULT_IRQ_AFFINITY " is %s.",
 		     mask);
 }
@@ -142,27 +142,28 @@ struct queues {
 	struct notes harmful;
 };
 
-static void examine_device(const struct patient *patient, const char *device, struct queues *queues)
+static void examine_device(const struct audit_context *context, const char *device,
+			   struct queues *queues)
 {
 	for (int queue = 0;; queue++) {
 		auto_free char *mask =
-			file_read("%s/sys/class/net/%s/queues/%s-%d/%s", patient->root, device,
+			file_read("%s/sys/class/net/%s/queues/%s-%d/%s", context->root, device,
 				  queues->kind, queue, queues->file);
 		auto_cpus cpus_t *steered = cpus_from_mask(mask);
 
 		if (!steered)
 			return;
 		queues->is_known = true;
-		if (queues->is_harmful(steered, patient->cpus) &&
+		if (queues->is_harmful(steered, context->cpus) &&
 		    queues->harmful.count < IRQS_NAMED)
 			notes_add(&queues->harmful, "%s %s-%d", device, queues->kind, queue);
 	}
 }
 
 /* Gives the first few harmful queues as a list, or NULL. */
-static char *examine_queues(const struct patient *patient, struct queues *queues)
+static char *examine_queues(const struct audit_context *context, struct queues *queues)
 {
-	auto_free char *devices = file_read("%s/proc/net/dev", patient->root);
+	auto_free char *devices = file_read("%s/proc/net/dev", context->root);
 
 	if (!devices)
 		return NULL;
@@ -172,7 +173,7 @@ static char *examine_queues(const struct patient *patient, struct queues *queues
 		if (!colon)
 			continue;
 		*colon = '\0';
-		examine_device(patient, text_trim(line), queues);
+		examine_device(context, text_trim(line), queues);
 	}
 	char *list = queues->harmful.count ? notes_join(&queues->harmful, ", ") : NULL;
 
@@ -180,14 +181,14 @@ static char *examine_queues(const struct patient *patient, struct queues *queues
 	return list;
 }
 
-enum diagnosis check_rps(const struct patient *patient, struct finding *finding)
+enum diagnosis check_rps(const struct audit_context *context, struct finding *finding)
 {
 	struct queues queues = {.kind = "rx", .file = "rps_cpus", .is_harmful = cpus_overlap};
-	auto_free char *list = examine_queues(patient, &queues);
+	auto_free char *list = examine_queues(context, &queues);
 
 	if (!list)
 		return queues.is_known ? FINE : UNKNOWN;
-	advise_reserving(patient, finding, patient->cpus);
+	advise_reserving(context, finding, context->cpus);
 	return found(finding, "RPS steers received packets to these CPUs, from queues such as %s.",
 		     list);
 }
@@ -197,10 +198,10 @@ static bool is_shared(const cpus_t *steered, const cpus_t *cpus)
 	return cpus_overlap(steered, cpus) && !cpus_within(steered, cpus);
 }
 
-enum diagnosis check_xps(const struct patient *patient, struct finding *finding)
+enum diagnosis check_xps(const struct audit_context *context, struct finding *finding)
 {
 	struct queues queues = {.kind = "tx", .file = "xps_cpus", .is_harmful = is_shared};
-	auto_free char *list = examine_queues(patient, &queues);
+	auto_free char *list = examine_queues(context, &queues);
 
 	if (!list)
 		return queues.is_known ? FINE : UNKNOWN;

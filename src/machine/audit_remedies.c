@@ -44,11 +44,11 @@ void advise_write(struct finding *finding, const char *value, const char *path)
 	advise_writes(finding, value, &paths);
 }
 
-bool advise_boot(const struct patient *patient, struct finding *finding, const char *name)
+bool advise_boot(const struct audit_context *context, struct finding *finding, const char *name)
 {
-	const char *argument = boot_line_argument(patient->boot_line, name);
+	const char *argument = boot_line_argument(context->boot_line, name);
 
-	if (!argument || patient->boot_line->in_force == ANSWER_YES)
+	if (!argument || context->boot_line->in_force == ANSWER_YES)
 		return false;
 	advise(finding, "Use the boot line, which has %s in it.", argument);
 	return true;
@@ -65,13 +65,14 @@ void advise_applying(const struct audit_layout *layout, struct finding *finding)
 		advise(finding, "Apply %s again, from the folder that holds it.", layout->file);
 }
 
-void advise_reserving(const struct patient *patient, struct finding *finding, const cpus_t *cpus)
+void advise_reserving(const struct audit_context *context, struct finding *finding,
+		      const cpus_t *cpus)
 {
-	const struct audit_layout *layout = &patient->request->layout;
-	bool has_cpus = layout->has_cpus && cpus_equal(cpus, patient->cpus);
+	const struct audit_layout *layout = &context->request->layout;
+	bool has_cpus = layout->has_cpus && cpus_equal(cpus, context->cpus);
 	auto_free char *list = cpus_to_list(cpus);
 
-	if (cpus_within(patient->topology->online, cpus)) {
+	if (cpus_within(context->topology->online, cpus)) {
 		advise(finding, "A partition must leave a CPU for housekeeping, so choose fewer.");
 	} else if (layout->is_up && has_cpus && !layout->has_own_scope) {
 		finding->command = must_copy("sudo quietcore repair");

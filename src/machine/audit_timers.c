@@ -3,15 +3,15 @@
 #include "machine/describe.h"
 #include "machine/host.h"
 
-enum diagnosis check_clocksource(const struct patient *patient, struct finding *finding)
+enum diagnosis check_clocksource(const struct audit_context *context, struct finding *finding)
 {
-	auto_free char *source = machine_clocksource(patient->root);
+	auto_free char *source = machine_clocksource(context->root);
 
 	if (!source)
 		return UNKNOWN;
 	if (!text_has_word("hpet acpi_pm jiffies refined-jiffies pit", source, " "))
 		return FINE;
-	if (kernel_offers_clocksource(patient->kernel, "tsc")) {
+	if (kernel_offers_clocksource(context->kernel, "tsc")) {
 		advise_write(finding, "tsc", CURRENT_CLOCKSOURCE);
 	} else {
 		advise(finding,
@@ -22,12 +22,12 @@ enum diagnosis check_clocksource(const struct patient *patient, struct finding *
 }
 
 /* For what only a boot argument mends, on any CPU but the one that boots. */
-static void advise_boot_for_cpus(const struct patient *patient, struct finding *finding,
+static void advise_boot_for_cpus(const struct audit_context *context, struct finding *finding,
 				 const char *name, const char *option)
 {
-	bool is_in_line = advise_boot(patient, finding, name);
+	bool is_in_line = advise_boot(context, finding, name);
 
-	if (cpus_has(patient->cpus, BOOT_CPU))
+	if (cpus_has(context->cpus, BOOT_CPU))
 		advise(finding, "Keep the worker off CPU %d, which keeps time for the others.",
 		       BOOT_CPU);
 	else if (!is_in_line)
@@ -35,19 +35,19 @@ static void advise_boot_for_cpus(const struct patient *patient, struct finding *
 		       option);
 }
 
-enum diagnosis check_nohz_full(const struct patient *patient, struct finding *finding)
+enum diagnosis check_nohz_full(const struct audit_context *context, struct finding *finding)
 {
-	if (cpus_within(patient->cpus, patient->topology->nohz_full))
+	if (cpus_within(context->cpus, context->topology->nohz_full))
 		return FINE;
-	if (kernel_hides_nohz_full(patient->kernel))
+	if (kernel_hides_nohz_full(context->kernel))
 		return UNKNOWN;
-	advise_boot_for_cpus(patient, finding, "nohz_full", "NO_HZ_FULL");
+	advise_boot_for_cpus(context, finding, "nohz_full", "NO_HZ_FULL");
 	return found(finding, "The scheduler's tick runs on these CPUs.");
 }
 
-static void advise_on_tick(const struct patient *patient, int cpu, struct finding *finding)
+static void advise_on_tick(const struct audit_context *context, int cpu, struct finding *finding)
 {
-	if (same_text(kernel_argument(patient->kernel, "nohz"), "off")) {
+	if (same_text(kernel_argument(context->kernel, "nohz"), "off")) {
 		advise(finding, "Boot without nohz=off.");
 	} else {
 		advise(finding, "Leave each CPU one runnable thread, with no quota, CPU timer or "
@@ -60,13 +60,13 @@ static void advise_on_tick(const struct patient *patient, int cpu, struct findin
 }
 
 /* Only where nohz_full asks for it to stop. */
-enum diagnosis check_tick(const struct patient *patient, struct finding *finding)
+enum diagnosis check_tick(const struct audit_context *context, struct finding *finding)
 {
 	bool has_stopped = false;
 	bool has_doubt = false;
 
-	for_each_item(tick, patient->ticks) {
-		bool is_asked = cpus_has(patient->topology->nohz_full, tick->cpu);
+	for_each_item(tick, context->ticks) {
+		bool is_asked = cpus_has(context->topology->nohz_full, tick->cpu);
 
 		has_stopped |= tick->state == TICK_STOPPED;
 		has_doubt |= !is_asked || tick->state == TICK_UNAVAILABLE;
@@ -74,16 +74,16 @@ enum diagnosis check_tick(const struct patient *patient, struct finding *finding
 			continue;
 		auto_free char *reasons = notes_join(&tick->reasons, " ");
 
-		advise_on_tick(patient, tick->cpu, finding);
+		advise_on_tick(context, tick->cpu, finding);
 		return found(finding, "The tick runs on CPU %d, in spite of nohz_full. %s",
 			     tick->cpu, reasons);
 	}
 	return has_stopped && !has_doubt ? FINE : UNKNOWN;
 }
 
-enum diagnosis check_rcu_nocbs(const struct patient *patient, struct finding *finding)
+enum diagnosis check_rcu_nocbs(const struct audit_context *context, struct finding *finding)
 {
-	const struct kernel *kernel = patient->kernel;
+	const struct kernel *kernel = context->kernel;
 	auto_cpus cpus_t *offloaded = kernel_rcu_nocbs(kernel);
 	bool has_list =
 		kernel_argument(kernel, "rcu_nocbs") || kernel_argument(kernel, "nohz_full");
@@ -94,34 +94,34 @@ enum diagnosis check_rcu_nocbs(const struct patient *patient, struct finding *fi
 		return FINE;
 	if (kernel_has_rcu_nocbs(kernel) == ANSWER_NO)
 		hwloc_bitmap_zero(offloaded);
-	cpus_add_all(offloaded, patient->topology->nohz_full); /* which implies it */
-	if (cpus_within(patient->cpus, offloaded))
+	cpus_add_all(offloaded, context->topology->nohz_full); /* which implies it */
+	if (cpus_within(context->cpus, offloaded))
 		return FINE;
-	advise_boot_for_cpus(patient, finding, "rcu_nocbs", "RCU_NOCB_CPU");
+	advise_boot_for_cpus(context, finding, "rcu_nocbs", "RCU_NOCB_CPU");
 	return found(finding, "RCU callbacks run on these CPUs.");
 }
 
-enum diagnosis check_rcu_normal(const struct patient *patient, struct finding *finding)
+enum diagnosis check_rcu_normal(const struct audit_context *context, struct finding *finding)
 {
-	return check_file(patient, finding, "/sys/kernel/rcu_normal", "1");
+	return check_file(context, finding, "/sys/kernel/rcu_normal", "1");
 }
 
-enum diagnosis check_watchdog(const struct patient *patient, struct finding *finding)
+enum diagnosis check_watchdog(const struct audit_context *context, struct finding *finding)
 {
-	auto_free char *enabled = file_read("%s/proc/sys/kernel/watchdog", patient->root);
+	auto_free char *enabled = file_read("%s/proc/sys/kernel/watchdog", context->root);
 
 	if (same_text(enabled, "0"))
 		return FINE;
-	return check_tune(patient, finding);
+	return check_tune(context, finding);
 }
 
-enum diagnosis check_tsc_watchdog(const struct patient *patient, struct finding *finding)
+enum diagnosis check_tsc_watchdog(const struct audit_context *context, struct finding *finding)
 {
-	enum answer watches = kernel_watches_tsc(patient->kernel);
+	enum answer watches = kernel_watches_tsc(context->kernel);
 
 	if (watches != ANSWER_YES)
 		return watches == ANSWER_NO ? FINE : UNKNOWN;
-	if (!advise_boot(patient, finding, "tsc"))
+	if (!advise_boot(context, finding, "tsc"))
 		advise(finding, "Boot with tsc=nowatchdog, if you trust the TSC.");
 	return found(finding, "The kernel checks the TSC on each CPU in turn.");
 }

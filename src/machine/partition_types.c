@@ -13,8 +13,7 @@ enum partition_support partition_support_by_names(const char *root)
 	/* A cpuset got its reason for being invalid in the same rework as the type "isolated". */
 	if (kernel_names_have(&names, "prs_err"))
 		return SUPPORT_ISOLATED;
-	/* The fix for the workers left no name, and a trial does the harm. This field came after
-	 * it. */
+	/* The workers' fix left no name, and a trial does the harm. This field came later. */
 	if (kernel_names_have(&names, "user_cpus_ptr"))
 		return SUPPORT_ROOT;
 	return SUPPORT_NONE;

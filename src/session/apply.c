@@ -3,16 +3,16 @@
 #include "base/alloc.h"
 #include "machine/irqbalance.h"
 #include "session/adopt.h"
-#include "session/housing.h"
+#include "session/partition_cgroups.h"
 #include "session/placing.h"
 #include "session/privilege.h"
 #include "session/services.h"
-#include "spec/homes.h"
+#include "spec/workload.h"
 
 static bool is_replaced(const struct partition *partition, const struct spec *asked)
 {
 	for_each_item(other, asked)
-		if (same_text(other->name, partition->name) || homes_clash(other, partition))
+		if (same_text(other->name, partition->name) || workloads_clash(other, partition))
 			return true;
 	return false;
 }
@@ -25,7 +25,7 @@ static bool stays(enum request_kind kind, const struct partition *partition,
 		return true;
 	if (kind == REQUEST_ADOPT)
 		return !same_text(partition->name, asked->items->name) ||
-		       !homes_clash(partition, asked->items);
+		       !workloads_clash(partition, asked->items);
 	return kind != REQUEST_FILE && partition->adoption.by_command &&
 	       !is_replaced(partition, asked);
 }
@@ -85,7 +85,7 @@ int place_request(enum request_kind kind, const struct spec *asked, const struct
 	auto_spec struct spec surviving = {0};
 
 	state_surviving_spec(state, &surviving);
-	housing_forget_ended(&surviving);
+	drop_ended_adoptions(&surviving);
 	if (combine(kind, asked, &surviving, spec, error) < 0)
 		return -1;
 	if (topology_load(&topology, NULL, WITHOUT_CACHES, error) < 0)
@@ -138,7 +138,7 @@ static int add_to_layout(const struct state *state, struct spec *spec, struct er
 	bool same = true;
 
 	state_surviving_spec(state, &surviving);
-	housing_forget_ended(&surviving);
+	drop_ended_adoptions(&surviving);
 	for_each_item(partition, &surviving) {
 		has_permanent |= !partition->owner.tid && !partition->adoption.by_command;
 		same &= is_same_place(partition, spec_find(spec, partition->name));
@@ -152,7 +152,7 @@ static int add_to_layout(const struct state *state, struct spec *spec, struct er
 				      &spec_find(spec, partition->name)->machine);
 	spec_free(spec);
 	spec_copy(spec, &surviving);
-	return housing_follow_programs(spec, state, error);
+	return follow_adopted_programs(spec, state, error);
 }
 
 static int take_spec_in_force(const struct state *state, struct spec *spec, struct error *error)
@@ -161,7 +161,7 @@ static int take_spec_in_force(const struct state *state, struct spec *spec, stru
 
 	state_surviving_spec(state, spec);
 	if (spec->count)
-		return housing_follow_programs(spec, state, error);
+		return follow_adopted_programs(spec, state, error);
 	if (state->ledger.phase == LEDGER_EMPTY)
 		return fail(error, "nothing is set up, so there is nothing to repair.");
 	return fail(error, "%s. Run 'quietcore teardown' to restore the machine.",
@@ -203,15 +203,13 @@ static void warn_of_v1(const struct state *state, struct application *applicatio
 	if (state->hierarchy.version != 1 || spec_scope(&application->spec) != ISOLATION_MACHINE)
 		return;
 	if (!application->was_up)
-		notes_add(
-			&application->convergence.outcome.warnings,
-			"on cgroup v1, a new top-level cpuset that copies the root's CPUs now "
-			"fails "
-			"with EINVAL, as the first container of a Docker or LXC engine does. Start "
-			"one container before setting up, with --shrink-others; or give the "
-			"engine's "
-			"cpuset CPUs %s by hand.",
-			CPUS_TEXT(application->spec.housekeeping));
+		notes_add(&application->convergence.outcome.warnings,
+			  "on cgroup v1, a new top-level cpuset that copies the root's CPUs now "
+			  "fails with EINVAL, as the first container of a Docker or LXC engine "
+			  "does. Start "
+			  "one container before setting up, with --shrink-others; or give the "
+			  "engine's cpuset CPUs %s by hand.",
+			  CPUS_TEXT(application->spec.housekeeping));
 }
 
 int apply_request(enum request_kind kind, const struct spec *asked, bool dry_run,

@@ -1,5 +1,4 @@
-/* What setup, apply, adopt and repair do: from a request to the spec that is to hold, and on to it.
- */
+/* The work of setup, apply, adopt and repair: from a request to a machine that matches it. */
 #pragma once
 
 #include "cpuset/converge.h"

@@ -4,7 +4,7 @@
 
 #define ROUNDS_OF_A_FIGHT 5
 /* Longer than irqbalance waits between two scans. */
-#define TRUCE_NS (30 * NS_PER_S)
+#define QUIET_PERIOD_NS (30 * NS_PER_S)
 #define FIRST_PAUSE_NS (10 * NS_PER_S)
 #define LONGEST_PAUSE_NS (320 * NS_PER_S)
 
@@ -18,7 +18,7 @@ static bool have_any_in_common(const struct notes *left, const struct notes *rig
 
 bool backoff_note_repair(struct backoff *backoff, const struct notes *drift, int64_t now_ns)
 {
-	bool is_soon = now_ns - backoff->last_repair_ns < backoff->pause_ns + TRUCE_NS;
+	bool is_soon = now_ns - backoff->last_repair_ns < backoff->pause_ns + QUIET_PERIOD_NS;
 	int64_t pause_before = backoff->pause_ns;
 
 	if (is_soon && have_any_in_common(drift, &backoff->last_drift))

@@ -10,10 +10,10 @@
 
 #define POLL_NS (10 * NS_PER_MS)
 #define STEP_ASIDE_NS (100 * NS_PER_MS)
-/* Roll calls start often, as a command settles, and never take over 5% of a CPU. */
-#define LONGEST_ROLL_CALL_NS (500 * NS_PER_MS)
-#define LONGEST_UNTRACED_ROLL_CALL_NS (50 * NS_PER_MS)
-#define ROLL_CALL_COST_FACTOR 20
+/* Scans of /proc start often, as a command settles, and never take over 5% of a CPU. */
+#define LONGEST_SCAN_NS (500 * NS_PER_MS)
+#define LONGEST_UNTRACED_SCAN_NS (50 * NS_PER_MS)
+#define SCAN_COST_FACTOR 20
 /* A reader that gets no CPU among a thousand busy threads would lose their events. */
 #define READER_NICENESS (-20)
 
@@ -31,7 +31,7 @@ static bool has_room_for(struct inquiry *inquiry, pid_t tid)
 }
 
 /* The filter follows it already, so what /proc says of it holds until its next event. */
-static void enrol(struct inquiry *inquiry, pid_t tid, int64_t now_ns)
+static void add_thread(struct inquiry *inquiry, pid_t tid, int64_t now_ns)
 {
 	struct usage usage;
 	struct task task;
@@ -84,8 +84,7 @@ static void settle(struct inquiry *inquiry, struct thread *thread, int64_t now_n
 		thread->latest = USAGE_UNAVAILABLE;
 }
 
-/* A record tells of the losses before it. Those after the last record have only the filter's count.
- */
+/* A record tells of the losses before it. Later ones show only in the filter's count. */
 static void drain_and_count_losses(struct inquiry *inquiry)
 {
 	if (!inquiry->follower)
@@ -97,7 +96,7 @@ static void drain_and_count_losses(struct inquiry *inquiry)
 	tracker_note_losses(&inquiry->tracker, totals.losses, counted_ns);
 }
 
-static void strike_off_the_gone(struct inquiry *inquiry, const struct pids *listed)
+static void end_vanished_threads(struct inquiry *inquiry, const struct pids *listed)
 {
 	auto_id_set struct id_set present = {0};
 	auto_pids struct pids gone = {0};
@@ -154,7 +153,7 @@ static void look_at_the_wanted(struct inquiry *inquiry)
 }
 
 /* Finds what the filter does not tell: a unit's new processes, and ends whose record was lost. */
-static void call_the_roll(struct inquiry *inquiry)
+static void scan_threads(struct inquiry *inquiry)
 {
 	auto_pids struct pids listed = {0};
 	int64_t unfollowed = 0;
@@ -165,12 +164,12 @@ static void call_the_roll(struct inquiry *inquiry)
 		if (*tid == getpid() || roster_find(&inquiry->roster, *tid))
 			continue;
 		if (has_room_for(inquiry, *tid))
-			enrol(inquiry, *tid, monotonic_ns());
+			add_thread(inquiry, *tid, monotonic_ns());
 		else
 			unfollowed++;
 	}
 	inquiry->unfollowed = MAX(inquiry->unfollowed, unfollowed);
-	strike_off_the_gone(inquiry, &listed);
+	end_vanished_threads(inquiry, &listed);
 	look_at_the_wanted(inquiry);
 }
 
@@ -230,20 +229,18 @@ int inquiry_begin(struct inquiry *inquiry, struct error *error)
 	tracker_start(&inquiry->tracker, &inquiry->roster, follower_cpu_count(),
 		      quota_cgroup_named);
 	for_each_item(tid, &followed)
-		enrol(inquiry, *tid, inquiry->span.start_ns);
+		add_thread(inquiry, *tid, inquiry->span.start_ns);
 	look_at_the_wanted(inquiry);
 	return subject_release(&inquiry->subject, error);
 }
 
-static void plan_roll_call(struct inquiry *inquiry, int64_t began_ns)
+static void plan_scan(struct inquiry *inquiry, int64_t began_ns)
 {
 	int64_t now_ns = monotonic_ns();
-	int64_t longest_ns =
-		inquiry->follower ? LONGEST_ROLL_CALL_NS : LONGEST_UNTRACED_ROLL_CALL_NS;
+	int64_t longest_ns = inquiry->follower ? LONGEST_SCAN_NS : LONGEST_UNTRACED_SCAN_NS;
 	int64_t pause_ns = MIN((now_ns - inquiry->span.start_ns) / 2, longest_ns);
 
-	inquiry->next_roll_call_ns =
-		now_ns + MAX(pause_ns, (now_ns - began_ns) * ROLL_CALL_COST_FACTOR);
+	inquiry->next_scan_ns = now_ns + MAX(pause_ns, (now_ns - began_ns) * SCAN_COST_FACTOR);
 }
 
 bool inquiry_continue(struct inquiry *inquiry)
@@ -261,9 +258,9 @@ bool inquiry_continue(struct inquiry *inquiry)
 		inquiry->next_step_aside_ns =
 			now_ns + MIN(now_ns - inquiry->span.start_ns, STEP_ASIDE_NS);
 	}
-	if (now_ns >= inquiry->next_roll_call_ns && left_ns > POLL_NS) {
-		call_the_roll(inquiry);
-		plan_roll_call(inquiry, now_ns);
+	if (now_ns >= inquiry->next_scan_ns && left_ns > POLL_NS) {
+		scan_threads(inquiry);
+		plan_scan(inquiry, now_ns);
 	}
 	return true;
 }

@@ -28,7 +28,7 @@ struct inquiry {
 	struct tracker tracker;
 	struct aside aside;
 	uint64_t began_ticks;
-	int64_t next_roll_call_ns, next_step_aside_ns;
+	int64_t next_scan_ns, next_step_aside_ns;
 };
 
 /* The subject has been found or prepared. Its threads are watched from here on. */

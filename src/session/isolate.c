@@ -6,7 +6,7 @@
 #include "cpuset/teardown.h"
 #include "machine/describe.h"
 #include "machine/settings.h"
-#include "session/housing.h"
+#include "session/partition_cgroups.h"
 #include "session/placing.h"
 #include "session/privilege.h"
 #include "session/tenants.h"
@@ -65,7 +65,7 @@ static int place_beside_others(struct session *session, const struct spec *asked
 
 	spec_free(spec);
 	state_surviving_spec(&session->state, spec);
-	housing_forget_ended(spec);
+	drop_ended_adoptions(spec);
 	if (may_drop_unused)
 		drop_unused(&session->state, spec);
 	add_our_partitions(session, asked, spec);

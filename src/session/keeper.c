@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "cpuset/cgroups.h"
-#include "cpuset/lookout.h"
+#include "cpuset/detector.h"
 #include "cpuset/teardown.h"
 #include "machine/groups.h"
 #include "session/apply.h"
@@ -18,7 +18,7 @@
 #include <systemd/sd-event.h>
 
 #define LOOK_EVERY_NS NS_PER_S
-/* A whole survey, for what the lookout cannot see, takes no more than this share of a CPU. */
+/* A whole survey, for what the detector cannot see, takes no more than this share of a CPU. */
 #define SURVEY_COST_FACTOR 5000
 #define SHORTEST_SURVEY_PAUSE_NS (30 * NS_PER_S)
 
@@ -26,7 +26,7 @@ struct keeper {
 	const struct keeper_request *request;
 	char *file;
 	char *program; /* where ours was when we started, which an upgrade replaces */
-	struct lookout lookout;
+	struct detector detector;
 	struct backoff backoff;
 	struct notes unmendable; /* as last logged */
 	int64_t next_survey_ns;
@@ -36,7 +36,7 @@ static void keeper_free(struct keeper *keeper)
 {
 	free(keeper->file);
 	free(keeper->program);
-	lookout_free(&keeper->lookout);
+	detector_free(&keeper->detector);
 	backoff_free(&keeper->backoff);
 	notes_free(&keeper->unmendable);
 }
@@ -112,7 +112,7 @@ static bool repair(struct keeper *keeper)
 	return convergence->steps.count > 0;
 }
 
-static void post_lookout(struct keeper *keeper)
+static void arm_detector(struct keeper *keeper)
 {
 	auto_state struct state state = STATE_CLOSED;
 	auto_survey struct survey survey = {0};
@@ -124,18 +124,18 @@ static void post_lookout(struct keeper *keeper)
 	if (!state.hierarchy.version)
 		return;
 	survey_take(&state, &state.ledger.in_force, SURVEY_SETTINGS, &survey, &ignored);
-	lookout_on_machine(&keeper->lookout, &survey);
+	detector_watch_machine(&keeper->detector, &survey);
 }
 
 /*
- * The lookout is posted first, so that nothing can change unseen between the two. After a repair
+ * The detector is armed first, so that nothing can change unseen between the two. After a repair
  * it therefore sees our own writes, and the next round finds nothing to do.
  */
 static void make_round(struct keeper *keeper)
 {
 	int64_t began = cpu_time_ns();
 
-	post_lookout(keeper);
+	arm_detector(keeper);
 	bool acted = repair(keeper);
 	int64_t pause_ns =
 		MAX(SURVEY_COST_FACTOR * (cpu_time_ns() - began), SHORTEST_SURVEY_PAUSE_NS);
@@ -163,7 +163,7 @@ static bool is_round_due(struct keeper *keeper, int64_t now_ns)
 		return false;
 	if (now_ns >= keeper->next_survey_ns)
 		return true;
-	return lookout_sees_change(&keeper->lookout);
+	return detector_sees_change(&keeper->detector);
 }
 
 static int on_tick(sd_event_source *source, uint64_t now_us, void *context)

@@ -6,8 +6,7 @@
 
 struct keeper_request {
 	const char *file;
-	bool resumes; /* carries on with the spec in force, and leaves the file for the next SIGHUP
-		       */
+	bool resumes; /* with the spec in force; the file waits for the next SIGHUP */
 	void (*log)(const char *line);
 };
 

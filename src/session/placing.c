@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "machine/cgroup_tree.h"
 #include "machine/units.h"
-#include "session/housing.h"
+#include "session/partition_cgroups.h"
 #include "spec/steering.h"
 
 void topology_lend_cpus(struct topology *topology, const struct state *state)
@@ -33,7 +33,7 @@ static void add_claim(const struct state *state, const struct cgroup_entry *entr
 
 /* Root may reserve CPUs and nodes that its own cgroup was kept off. */
 static void open_whole_machine(struct topology *topology, const struct state *state,
-			       struct ground *ground)
+			       struct cpu_pool *pool)
 {
 	const struct hierarchy *hierarchy = &state->hierarchy;
 	const char *file = hierarchy->version == 2 ? "mems.effective" : "mems";
@@ -43,38 +43,37 @@ static void open_whole_machine(struct topology *topology, const struct state *st
 	if (mems)
 		cpus_add_all(topology->memory_nodes, mems);
 	cgroup_tree_read(hierarchy, &tree);
-	cpus_add_all(ground->usable, tree.items[0].effective);
+	cpus_add_all(pool->usable, tree.items[0].effective);
 	for_each_item(entry, &tree) {
 		if (!entry->top_level || ledger_owns(&state->ledger, entry->name))
 			continue;
 		auto_cpus cpus_t *theirs = cgroup_exclusive_cpus(entry);
 
 		cpus_remove_all(theirs, state->ledger.touched);
-		cpus_remove_all(ground->usable, theirs);
+		cpus_remove_all(pool->usable, theirs);
 		if (!slice_is_ours(entry->name))
-			add_claim(state, entry, ground->claimed);
+			add_claim(state, entry, pool->claimed);
 	}
-	cpus_keep_only(ground->usable, topology->online);
+	cpus_keep_only(pool->usable, topology->online);
 }
 
-void ground_read(struct topology *topology, const struct state *state, enum isolation scope,
-		 struct ground *ground)
+void cpu_pool_read(struct topology *topology, const struct state *state, enum isolation scope,
+		   struct cpu_pool *pool)
 {
 	bool is_here = state && topology_is_this_machine(topology);
 
 	if (is_here)
 		topology_lend_cpus(topology, state);
-	*ground = (struct ground){
+	*pool = (struct cpu_pool){
 		.topology = topology,
 		.usable = cpus_copy(topology->allowed),
 		.claimed = cpus_new(),
 	};
 	if (is_here && state->hierarchy.version && scope == ISOLATION_MACHINE)
-		open_whole_machine(topology, state, ground);
+		open_whole_machine(topology, state, pool);
 }
 
-/* A slice that holds some CPUs and is to be a partition keeps them, unless the spec names others.
- */
+/* A slice that is to be a partition keeps the CPUs that it holds, unless the spec names others. */
 static void take_slice_cpus(struct partition *partition, const struct state *state,
 			    const struct spec *in_force)
 {
@@ -104,17 +103,17 @@ static int check_irqs(const struct spec *spec, struct notes *warnings, struct er
 int place_on_machine(struct spec *spec, struct topology *topology, const struct state *state,
 		     const struct spec *in_force, struct notes *warnings, struct error *error)
 {
-	auto_ground struct ground ground = {0};
+	auto_cpu_pool struct cpu_pool pool = {0};
 
-	if (housing_check_units(spec, state, error) < 0)
+	if (resolve_units(spec, state, error) < 0)
 		return -1;
-	ground_read(topology, state, spec_scope(spec), &ground);
-	ground.in_force = in_force;
+	cpu_pool_read(topology, state, spec_scope(spec), &pool);
+	pool.in_force = in_force;
 	for_each_item(partition, spec)
 		take_slice_cpus(partition, state, in_force);
-	if (spec_place(spec, &ground, warnings, error) < 0)
+	if (spec_place(spec, &pool, warnings, error) < 0)
 		return -1;
-	if (housing_assign(spec, state, in_force, error) < 0)
+	if (assign_cgroups(spec, state, in_force, error) < 0)
 		return -1;
 	return check_irqs(spec, warnings, error);
 }

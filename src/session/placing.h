@@ -7,8 +7,8 @@
 /* Lets CPUs be chosen as if none of our partitions were up. */
 void topology_lend_cpus(struct topology *topology, const struct state *state);
 /* state is NULL for another machine's topology. in_force is left NULL. */
-void ground_read(struct topology *topology, const struct state *state, enum isolation scope,
-		 struct ground *ground);
+void cpu_pool_read(struct topology *topology, const struct state *state, enum isolation scope,
+		   struct cpu_pool *pool);
 /* Also gives each new partition its cgroup, and checks the IRQs that it names. */
 int place_on_machine(struct spec *spec, struct topology *topology, const struct state *state,
 		     const struct spec *in_force, struct notes *warnings, struct error *error);

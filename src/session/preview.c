@@ -26,29 +26,29 @@ int preview_open_gently(struct preview *preview, struct error *error)
 int preview_place(struct preview *preview, const struct spec_flags *flags, struct error *error)
 {
 	const struct state *state = *preview->topology.root ? NULL : &preview->state;
-	auto_ground struct ground ground = {0};
+	auto_cpu_pool struct cpu_pool pool = {0};
 
-	ground_read(&preview->topology, state, flags->scope, &ground);
+	cpu_pool_read(&preview->topology, state, flags->scope, &pool);
 	if (spec_from_flags(flags, &preview->spec, error) < 0)
 		return -1;
-	if (spec_place(&preview->spec, &ground, &preview->warnings, error) < 0)
+	if (spec_place(&preview->spec, &pool, &preview->warnings, error) < 0)
 		return -1;
-	explain_choice(&preview->spec, &ground, &preview->reasons);
+	explain_choice(&preview->spec, &pool, &preview->reasons);
 	return 0;
 }
 
 int preview_place_file(struct preview *preview, const char *path, struct error *error)
 {
 	const struct state *state = &preview->state;
-	auto_ground struct ground ground = {0};
+	auto_cpu_pool struct cpu_pool pool = {0};
 
 	if (spec_read_file(path, &preview->spec, error) < 0)
 		return -1;
 	if (!*preview->topology.root)
 		return place_on_machine(&preview->spec, &preview->topology, state,
 					&state->ledger.in_force, &preview->warnings, error);
-	ground_read(&preview->topology, NULL, spec_scope(&preview->spec), &ground);
-	return spec_place(&preview->spec, &ground, &preview->warnings, error);
+	cpu_pool_read(&preview->topology, NULL, spec_scope(&preview->spec), &pool);
+	return spec_place(&preview->spec, &pool, &preview->warnings, error);
 }
 
 cpus_t *preview_reserved_now(const struct preview *preview)

@@ -7,7 +7,6 @@ int require_root(const char *action, struct error *error)
 	return fail(error,
 		    "%s needs root: use sudo. Without root, these work: plan, doctor, status, "
 		    "--dry-run, prog, watch, report and some of explain; and, with plain affinity, "
-		    "measure, "
-		    "experiment and run --cpus.",
+		    "measure, experiment and run --cpus.",
 		    action);
 }

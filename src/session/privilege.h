@@ -1,4 +1,4 @@
-/* What to tell a user who is not root. */
+/* Refuses a user who is not root, and says what works without. */
 #pragma once
 
 #include "base/error.h"

@@ -28,14 +28,12 @@ static void remark_on_program(const struct partition *partition, struct notes *r
 	if (partition->adoption.unit)
 		notes_add(remarks,
 			  "%s has stopped or is not running, so the machine has %s's CPUs %s back. "
-			  "Once "
-			  "it runs, 'quietcore keep' or 'quietcore repair' adopts it.",
+			  "Once it runs, 'quietcore keep' or 'quietcore repair' adopts it.",
 			  program, partition->name, CPUS_TEXT(partition->cpus));
 	else
 		notes_add(remarks,
 			  "%s has exited, so the machine has %s's CPUs %s back. 'quietcore "
-			  "teardown %s' "
-			  "forgets it.",
+			  "teardown %s' forgets it.",
 			  program, partition->name, CPUS_TEXT(partition->cpus), partition->name);
 }
 
@@ -47,8 +45,7 @@ static void remark_on_services(const struct partition *partition, struct notes *
 	for_each_item(unit, &units)
 		notes_add(remarks,
 			  "%s runs outside partition %s until it restarts. Run 'systemctl restart "
-			  "%s', "
-			  "or give --restart to apply.",
+			  "%s', or give --restart to apply.",
 			  *unit, partition->name, *unit);
 }
 

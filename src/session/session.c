@@ -97,7 +97,7 @@ static int refuse_stale(const char *fault, struct error *error)
 		    fault);
 }
 
-/* With no partition up, these two names have always meant plain affinity. */
+/* With no partition up, these two names mean plain affinity. */
 static int check_name_alone(const char *name, struct error *error)
 {
 	if (!name || same_text(name, WORKER_NAME) || same_text(name, LOAD_NAME))
@@ -155,17 +155,17 @@ int session_open(struct session *session, struct error *error)
 
 int session_layout(struct session *session, struct layout *layout, struct error *error)
 {
-	auto_ground struct ground ground = {0};
+	auto_cpu_pool struct cpu_pool pool = {0};
 	auto_spec struct spec spec = {0};
 
 	if (session->worker) {
 		layout_of(&session->spec, session->worker, session->load, layout);
 		return 0;
 	}
-	ground_read(&session->topology, NULL, ISOLATION_AFFINITY, &ground);
+	cpu_pool_read(&session->topology, NULL, ISOLATION_AFFINITY, &pool);
 	if (spec_from_flags(&session->flags, &spec, error) < 0)
 		return -1;
-	if (spec_place(&spec, &ground, &session->notes, error) < 0)
+	if (spec_place(&spec, &pool, &session->notes, error) < 0)
 		return -1;
 	layout_of(&spec, spec_find(&spec, WORKER_NAME), spec_find(&spec, LOAD_NAME), layout);
 	return 0;
@@ -176,7 +176,7 @@ void session_free(struct session *session)
 	topology_free(&session->topology);
 	state_close(&session->state);
 	spec_free(&session->spec);
-	lookout_free(&session->lookout);
+	detector_free(&session->detector);
 	free(session->broken);
 	json_decref(session->machine);
 	json_decref(session->tenants);

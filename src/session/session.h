@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "cpuset/lookout.h"
+#include "cpuset/detector.h"
 #include "cpuset/outcome.h"
 #include "spec/flags.h"
 #include "spec/layout.h"
@@ -26,7 +26,7 @@ struct session {
 	const struct partition *worker; /* in spec; NULL if there is no partition */
 	const struct partition *load;	/* NULL if there is none */
 	int guardian;			/* while our own partitions are up; else 0 */
-	struct lookout lookout;
+	struct detector detector;
 	int64_t looked_ns;
 	char *broken; /* why the isolation failed to hold, or NULL */
 	bool never_held;

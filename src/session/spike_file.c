@@ -10,7 +10,7 @@
 /* The year 2001. No machine has been up for so long. */
 #define EARLIEST_DATE_NS (NS_PER_S * NS_PER_S)
 
-struct sieve {
+struct spike_filter {
 	const struct inquiry *inquiry;
 	struct spikes *spikes;
 	int64_t rows, inside;
@@ -56,36 +56,36 @@ static void keep_the_longest(struct spikes *spikes)
 	spikes->count = MIN(spikes->count, MOST_SPIKES);
 }
 
-static void sift(void *context, const struct spike_row *row)
+static void filter_row(void *context, const struct spike_row *row)
 {
-	struct sieve *sieve = context;
-	struct span watch = sieve->inquiry->span;
+	struct spike_filter *filter = context;
+	struct span watch = filter->inquiry->span;
 	int64_t start_ns = row->start_ns;
 
-	sieve->rows++;
-	sieve->earliest_ns = MIN(sieve->earliest_ns, start_ns);
-	sieve->latest_ns = MAX(sieve->latest_ns, start_ns);
+	filter->rows++;
+	filter->earliest_ns = MIN(filter->earliest_ns, start_ns);
+	filter->latest_ns = MAX(filter->latest_ns, start_ns);
 	if (start_ns >= EARLIEST_DATE_NS)
-		start_ns -= sieve->inquiry->epoch_offset_ns;
+		start_ns -= filter->inquiry->epoch_offset_ns;
 	if (start_ns >= watch.end_ns || row->length_ns <= watch.start_ns - start_ns)
 		return;
-	sieve->inside++;
-	*LIST_ADD(sieve->spikes) = (struct spike){
+	filter->inside++;
+	*LIST_ADD(filter->spikes) = (struct spike){
 		.span = {start_ns, start_ns + row->length_ns},
 		.written_start_ns = row->start_ns,
 		.tid = row->tid,
 	};
-	if (sieve->spikes->count == 2 * MOST_SPIKES)
-		keep_the_longest(sieve->spikes);
+	if (filter->spikes->count == 2 * MOST_SPIKES)
+		keep_the_longest(filter->spikes);
 }
 
-static int refuse_times(const struct sieve *sieve, struct error *error)
+static int refuse_times(const struct spike_filter *filter, struct error *error)
 {
-	struct span watch = sieve->inquiry->span;
-	bool is_dated = sieve->earliest_ns >= EARLIEST_DATE_NS;
-	int64_t offset_ns = is_dated ? sieve->inquiry->epoch_offset_ns : 0;
-	int64_t before_ns = watch.start_ns + offset_ns - sieve->latest_ns;
-	int64_t after_ns = sieve->earliest_ns - offset_ns - watch.end_ns;
+	struct span watch = filter->inquiry->span;
+	bool is_dated = filter->earliest_ns >= EARLIEST_DATE_NS;
+	int64_t offset_ns = is_dated ? filter->inquiry->epoch_offset_ns : 0;
+	int64_t before_ns = watch.start_ns + offset_ns - filter->latest_ns;
+	int64_t after_ns = filter->earliest_ns - offset_ns - watch.end_ns;
 
 	error_set(error, true, 0,
 		  "no spike falls into the time that was watched, so the file is from another time "
@@ -107,29 +107,29 @@ static int refuse_times(const struct sieve *sieve, struct error *error)
 int spike_file_read(const char *path, const struct inquiry *inquiry, struct spikes *spikes,
 		    struct notes *notes, struct error *error)
 {
-	struct sieve sieve = {inquiry, spikes, .earliest_ns = INT64_MAX};
+	struct spike_filter filter = {inquiry, spikes, .earliest_ns = INT64_MAX};
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0)
 		return fail_input_errno(error, "--spikes: cannot read %s", path);
-	int status = read_spikes(fd, sift, &sieve, error);
+	int status = read_spikes(fd, filter_row, &filter, error);
 
-	if (status == 0 && sieve.rows && !sieve.inside)
-		status = refuse_times(&sieve, error);
+	if (status == 0 && filter.rows && !filter.inside)
+		status = refuse_times(&filter, error);
 	if (status < 0) {
 		spikes->count = 0;
 		return fail_prepend(error, "--spikes: %s: ", path);
 	}
 	keep_the_longest(spikes);
 	LIST_SORT(spikes, earliest_first);
-	if (!sieve.rows)
+	if (!filter.rows)
 		notes_add(notes, "%s lists no spike.", path);
-	if (sieve.inside < sieve.rows)
+	if (filter.inside < filter.rows)
 		notes_add(notes,
 			  "%s of the file's %s spikes fell outside the watch, and are left out.",
-			  COUNT_TEXT(sieve.rows - sieve.inside), COUNT_TEXT(sieve.rows));
-	if (sieve.inside > MOST_SPIKES)
+			  COUNT_TEXT(filter.rows - filter.inside), COUNT_TEXT(filter.rows));
+	if (filter.inside > MOST_SPIKES)
 		notes_add(notes, "of %s spikes, only the longest %s are explained.",
-			  COUNT_TEXT(sieve.inside), COUNT_TEXT(MOST_SPIKES));
+			  COUNT_TEXT(filter.inside), COUNT_TEXT(MOST_SPIKES));
 	return 0;
 }

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "session/apply.h"
-#include "session/housing.h"
+#include "session/partition_cgroups.h"
 #include "session/remarks.h"
 #include "session/services.h"
 #include "session/tenants.h"
@@ -263,7 +263,7 @@ json_t *status_take(const struct spec *config, struct notes *warnings, struct er
 		spec_copy(&spec, &state.ledger.in_force);
 	else
 		spec_copy(&spec, &state.ledger.unfinished);
-	if (housing_follow_programs(&spec, &state, &lost) < 0)
+	if (follow_adopted_programs(&spec, &state, &lost) < 0)
 		notes_add(warnings, "%s", lost.message);
 	if (spec.count)
 		assess(&state, &spec, SURVEY_BYSTANDERS, &assessment);

@@ -23,12 +23,11 @@ static void find_problems(struct session *session, const struct state *state,
 	assess(state, in_force, SURVEY_NEEDED, &assessment);
 	difference_problems(&assessment.difference, now->cpus, problems);
 	if (session->watches_intruders) {
-		lookout_on_machine(&session->lookout, &assessment.survey);
+		detector_watch_machine(&session->detector, &assessment.survey);
 		return;
 	}
-	lookout_on_partition(&session->lookout, &state->hierarchy, now);
-	/* A program may go on in a partition that has grown; a measurement is no longer the same.
-	 */
+	detector_watch_partition(&session->detector, &state->hierarchy, now);
+	/* A program may go on in a partition that has grown, but a measurement may not. */
 	if (!now->shares_housekeeping && !cpus_equal(now->cpus, session->worker->cpus))
 		notes_add(problems, "partition %s was changed to CPUs %s", now->name,
 			  CPUS_TEXT(now->cpus));
@@ -58,7 +57,7 @@ void session_watch(struct session *session)
 	if (session->broken || monotonic_ns() - session->looked_ns < period)
 		return;
 	session->looked_ns = monotonic_ns();
-	if (lookout_sees_change(&session->lookout))
+	if (detector_sees_change(&session->detector))
 		session_check(session);
 }
 
@@ -76,7 +75,7 @@ int session_tear_down(struct session *session, struct error *error)
 	isolate_unlock(session);
 	if (!session->broken)
 		session_check(session);
-	lookout_free(&session->lookout);
+	detector_free(&session->detector);
 	return isolate_tear_down(session, error);
 }
 

@@ -45,10 +45,10 @@ void advise_on_cpus(const struct topology *topology, const struct partition *par
 		notes_add(warnings, "%s's cores are not all equally fast.", name);
 }
 
-static void explain_worker(const struct partition *worker, const struct ground *ground,
+static void explain_worker(const struct partition *worker, const struct cpu_pool *pool,
 			   struct notes *reasons)
 {
-	const struct topology *topology = ground->topology;
+	const struct topology *topology = pool->topology;
 	int cores = cores_count(topology, worker->cpus);
 
 	if (worker->named_cpus) {
@@ -62,21 +62,21 @@ static void explain_worker(const struct partition *worker, const struct ground *
 	if (hwloc_cpukinds_get_nr(topology->hwloc, 0) > 1)
 		notes_add(reasons,
 			  "This machine has several kinds of core; the fastest come first.");
-	if (!cpus_empty(ground->claimed))
+	if (!cpus_empty(pool->claimed))
 		notes_add(reasons, "Other cgroups claim CPUs %s, so those come last.",
-			  CPUS_TEXT(ground->claimed));
+			  CPUS_TEXT(pool->claimed));
 }
 
 static void explain_cache(const struct partition *worker, const struct partition *load,
-			  const struct ground *ground, struct notes *reasons)
+			  const struct cpu_pool *pool, struct notes *reasons)
 {
-	const struct topology *topology = ground->topology;
+	const struct topology *topology = pool->topology;
 	auto_cpus cpus_t *sharers = topology_cache_sharers(topology, worker->cpus);
 	auto_cpus cpus_t *neighbours = cpus_without(sharers, worker->cpus);
 	auto_cpus cpus_t *kept = cpus_union(sharers, topology->isolcpus);
 
-	cpus_add(kept, hwloc_bitmap_first(ground->usable));
-	auto_cpus cpus_t *elsewhere = cores_without(topology, ground->usable, kept);
+	cpus_add(kept, hwloc_bitmap_first(pool->usable));
+	auto_cpus cpus_t *elsewhere = cores_without(topology, pool->usable, kept);
 
 	if (cpus_empty(sharers))
 		notes_add(reasons, "The machine does not describe its caches, so the load may "
@@ -102,18 +102,18 @@ static void explain_cache(const struct partition *worker, const struct partition
 			  CPUS_TEXT(elsewhere));
 }
 
-void explain_choice(const struct spec *spec, const struct ground *ground, struct notes *reasons)
+void explain_choice(const struct spec *spec, const struct cpu_pool *pool, struct notes *reasons)
 {
-	const struct topology *topology = ground->topology;
+	const struct topology *topology = pool->topology;
 	const struct partition *worker = spec_find(spec, WORKER_NAME);
 	const struct partition *load = spec_find(spec, LOAD_NAME);
 
-	explain_worker(worker, ground, reasons);
+	explain_worker(worker, pool, reasons);
 	if (cpus_overlap(worker->cpus, topology->isolcpus) ||
 	    cpus_overlap(worker->cpus, topology->nohz_full))
 		notes_add(reasons, "It uses CPUs that isolcpus= or nohz_full= set aside at boot.");
-	if (!cpus_equal(ground->usable, topology->online))
-		notes_add(reasons, "Only CPUs %s can be used here.", CPUS_TEXT(ground->usable));
+	if (!cpus_equal(pool->usable, topology->online))
+		notes_add(reasons, "Only CPUs %s can be used here.", CPUS_TEXT(pool->usable));
 	if (!load)
 		return;
 	if (load->shares_housekeeping)
@@ -121,5 +121,5 @@ void explain_choice(const struct spec *spec, const struct ground *ground, struct
 				   "housekeeping CPUs.");
 	else if (!load->named_cpus)
 		notes_add(reasons, "The load has cores of its own.");
-	explain_cache(worker, load, ground, reasons);
+	explain_cache(worker, load, pool, reasons);
 }

@@ -7,4 +7,4 @@
 void advise_on_cpus(const struct topology *topology, const struct partition *partition,
 		    struct notes *warnings);
 /* Why a spec that was made from flags got the CPUs that it has. */
-void explain_choice(const struct spec *spec, const struct ground *ground, struct notes *reasons);
+void explain_choice(const struct spec *spec, const struct cpu_pool *pool, struct notes *reasons);

@@ -3,8 +3,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "spec/homes.h"
 #include "spec/words.h"
+#include "spec/workload.h"
 
 #include <ctype.h>
 
@@ -151,13 +151,13 @@ static int store_partition_value(struct partition *partition, enum spec_key key,
 	case KEY_IRQS:
 		return parse_irqs(value, &partition->irqs, error);
 	case KEY_UNITS:
-		return homes_add_units(partition, value, error);
+		return workload_add_units(partition, value, error);
 	case KEY_SLICE:
-		return homes_set_slice(partition, value, error);
+		return workload_set_slice(partition, value, error);
 	case KEY_ADOPT:
-		return homes_set_adopted_unit(partition, value, error);
+		return workload_set_adopted_unit(partition, value, error);
 	case KEY_THREADS:
-		return homes_add_threads(partition, value, error);
+		return workload_add_threads(partition, value, error);
 	default:
 		return parse_flag(value, &partition->adoption.leaves_cgroup, error);
 	}
@@ -215,5 +215,5 @@ int keys_check_partition(const struct spec *spec, struct partition *partition, s
 		refuse_in_own_scope("it", error);
 		return spec_blame(spec, partition, key, error);
 	}
-	return homes_check(spec, partition, error);
+	return workload_check(spec, partition, error);
 }

@@ -7,7 +7,7 @@
 
 struct placing {
 	struct spec *spec;
-	const struct ground *ground;
+	const struct cpu_pool *pool;
 	const struct topology *topology;
 	cpus_t *taken; /* by the partitions that are placed so far */
 	struct error *error;
@@ -22,9 +22,9 @@ static int blame(const struct placing *placing, const struct partition *partitio
 static const struct partition *predecessor_of(const struct placing *placing,
 					      const struct partition *partition)
 {
-	if (!placing->ground->in_force)
+	if (!placing->pool->in_force)
 		return NULL;
-	return spec_find(placing->ground->in_force, partition->name);
+	return spec_find(placing->pool->in_force, partition->name);
 }
 
 static bool asks_the_same(const struct partition *partition, const struct partition *before)
@@ -56,7 +56,7 @@ static int refuse_overlap(const struct placing *placing, const struct partition 
 			     "request changes.",
 			     other->name, CPUS_TEXT(other->cpus));
 	error_append(placing->error, " Give each its own among %s.",
-		     CPUS_TEXT(placing->ground->usable));
+		     CPUS_TEXT(placing->pool->usable));
 	return blame(placing, partition, KEY_CPUS);
 }
 
@@ -78,7 +78,7 @@ static int take_cpus(struct placing *placing, const struct partition *partition)
 
 static int read_named_cpus(const struct placing *placing, struct partition *partition)
 {
-	const cpus_t *usable = placing->ground->usable;
+	const cpus_t *usable = placing->pool->usable;
 
 	partition->cpus =
 		topology_online_cpus(placing->topology, partition->named_cpus, placing->error);
@@ -113,7 +113,7 @@ static int place_the_settled(struct placing *placing)
 static cpus_t *free_cores(const struct placing *placing, bool balanced)
 {
 	const struct topology *topology = placing->topology;
-	const cpus_t *usable = placing->ground->usable;
+	const cpus_t *usable = placing->pool->usable;
 	auto_cpus cpus_t *lowest = cpus_only(hwloc_bitmap_first(usable));
 	auto_cpus cpus_t *candidates = cores_without(topology, usable, lowest);
 
@@ -127,7 +127,7 @@ static cpus_t *free_cores(const struct placing *placing, bool balanced)
 
 static int check_node(const struct placing *placing, const struct partition *partition)
 {
-	auto_cpus cpus_t *nodes = cores_nodes(placing->topology, placing->ground->usable);
+	auto_cpus cpus_t *nodes = cores_nodes(placing->topology, placing->pool->usable);
 
 	if (partition->node == NO_NODE || cpus_has(nodes, (int)partition->node))
 		return 0;
@@ -140,7 +140,7 @@ static int check_node(const struct placing *placing, const struct partition *par
 static int refuse_core_count(const struct placing *placing, const struct partition *partition,
 			     int most)
 {
-	const cpus_t *usable = placing->ground->usable;
+	const cpus_t *usable = placing->pool->usable;
 
 	error_set(placing->error, true, 0,
 		  "cannot give %s %" PRId64 " core%s of one node: at most %d can be spared from "
@@ -212,7 +212,7 @@ static int choose_cores(struct placing *placing, struct partition *partition)
 		.near_node = NO_NODE,
 		.held = held,
 		.held_by_others = held_by_others,
-		.claimed = placing->ground->claimed,
+		.claimed = placing->pool->claimed,
 	};
 
 	if (partition->balanced)
@@ -231,7 +231,7 @@ static void choose_load(struct placing *placing, struct partition *load,
 			const struct partition *worker)
 {
 	const struct topology *topology = placing->topology;
-	auto_cpus cpus_t *spare = cores_without(topology, placing->ground->usable, placing->taken);
+	auto_cpus cpus_t *spare = cores_without(topology, placing->pool->usable, placing->taken);
 	auto_cpus cpus_t *none = cpus_new();
 
 	cpus_remove_all(spare, topology->isolcpus);
@@ -248,12 +248,12 @@ static void choose_load(struct placing *placing, struct partition *load,
 		.near_node = worker_core ? worker_core->node : NO_NODE,
 		.held = none,
 		.held_by_others = none,
-		.claimed = placing->ground->claimed,
+		.claimed = placing->pool->claimed,
 	};
 
 	/* A load that nobody named is not worth a quarrel with another cgroup. */
-	if (!cpus_overlap(worker->cpus, placing->ground->claimed))
-		cpus_remove_all(free, placing->ground->claimed);
+	if (!cpus_overlap(worker->cpus, placing->pool->claimed))
+		cpus_remove_all(free, placing->pool->claimed);
 	load->cpus = cores_for_load(placing, load, choice);
 	load->shares_housekeeping = cpus_empty(load->cpus);
 	cpus_add_all(placing->taken, load->cpus);
@@ -297,7 +297,7 @@ static int place_housekeeping(struct placing *placing)
 {
 	struct spec *spec = placing->spec;
 	struct partition *last = &spec->items[spec->count - 1];
-	const cpus_t *usable = placing->ground->usable;
+	const cpus_t *usable = placing->pool->usable;
 
 	hwloc_bitmap_free(spec->housekeeping);
 	spec->housekeeping = cpus_without(usable, placing->taken);
@@ -351,24 +351,24 @@ static int check_isolcpus(const struct placing *placing)
 	return 0;
 }
 
-int spec_place(struct spec *spec, const struct ground *ground, struct notes *warnings,
+int spec_place(struct spec *spec, const struct cpu_pool *pool, struct notes *warnings,
 	       struct error *error)
 {
 	auto_cpus cpus_t *taken = cpus_new();
 	struct placing placing = {
 		.spec = spec,
-		.ground = ground,
-		.topology = ground->topology,
+		.pool = pool,
+		.topology = pool->topology,
 		.taken = taken,
 		.error = error,
 	};
 
 	if (place_the_settled(&placing) < 0)
 		return -1;
-	if (cpus_count(ground->usable) < 2)
+	if (cpus_count(pool->usable) < 2)
 		return fail_input(error,
 				  "too few CPUs: two are needed, and only CPU %s can be used.",
-				  CPUS_TEXT(ground->usable));
+				  CPUS_TEXT(pool->usable));
 	if (place_the_rest(&placing) < 0)
 		return -1;
 	if (place_housekeeping(&placing) < 0)
@@ -378,9 +378,9 @@ int spec_place(struct spec *spec, const struct ground *ground, struct notes *war
 			share_housekeeping(&placing, partition);
 		if (partition->mems)
 			continue;
-		partition->mems = topology_mems_of(ground->topology, partition->cpus);
+		partition->mems = topology_mems_of(pool->topology, partition->cpus);
 		if (!partition->balanced)
-			advise_on_cpus(ground->topology, partition, warnings);
+			advise_on_cpus(pool->topology, partition, warnings);
 	}
 	return check_isolcpus(&placing);
 }

@@ -45,8 +45,7 @@ void departure_begin(struct departure *departure, pid_t process)
 	check_client(departure, basename(departure->argv[0]));
 }
 
-/* Reading a task's cgroup takes a lock that fork and exit need, so its affinity is looked at first.
- */
+/* Reading a task's cgroup takes a lock that fork and exit need, so its affinity comes first. */
 static void check_cgroup(struct departure *departure, const struct task *task)
 {
 	if (departure->account)

@@ -19,7 +19,7 @@
 /* A run with less CPU time than this loaded nothing, and is not worth repeating. */
 #define LEAST_WORK_NS (20 * NS_PER_MS)
 
-struct load_ledger {
+struct load_report {
 	atomic_bool failed;
 	struct error error;
 	struct load_summary summary;
@@ -28,7 +28,7 @@ struct load_ledger {
 struct keeper {
 	struct launch_request request;
 	struct pollfd events[2]; /* the channel, and SIGCHLD */
-	struct load_ledger *ledger;
+	struct load_report *report;
 };
 
 static int64_t children_cpu_ns(void)
@@ -74,7 +74,7 @@ static int start_run(const struct keeper *keeper, struct launch *launch, struct 
 
 static int repeat_runs(struct keeper *keeper, struct error *error)
 {
-	struct load_summary *summary = &keeper->ledger->summary;
+	struct load_summary *summary = &keeper->report->summary;
 
 	for (;;) {
 		int64_t began = monotonic_ns();
@@ -100,7 +100,7 @@ static int repeat_runs(struct keeper *keeper, struct error *error)
 	}
 }
 
-static _Noreturn void keep(struct load_ledger *ledger, char *const *argv,
+static _Noreturn void keep(struct load_report *report, char *const *argv,
 			   const struct binding *binding, const struct identity *identity,
 			   int channel)
 {
@@ -128,19 +128,19 @@ static _Noreturn void keep(struct load_ledger *ledger, char *const *argv,
 		.request.dies_with_us = true,
 		.events[0] = {.fd = STDIN_FILENO, .events = POLLIN},
 		.events[1] = {.fd = child_signals, .events = POLLIN},
-		.ledger = ledger,
+		.report = report,
 	};
 
 	/* Joining once, here, spares each run the kernel's wait for a grace period. */
-	int status = binding_enter(binding, &ledger->error);
+	int status = binding_enter(binding, &report->error);
 
 	if (status == 0)
-		status = repeat_runs(&keeper, &ledger->error);
+		status = repeat_runs(&keeper, &report->error);
 	if (status < 0)
-		ledger->failed = true;
-	ledger->summary.wall_ns = monotonic_ns() - began;
+		report->failed = true;
+	report->summary.wall_ns = monotonic_ns() - began;
 	child_end_all(GRACE_NS);
-	ledger->summary.cpu_ns = children_cpu_ns();
+	report->summary.cpu_ns = children_cpu_ns();
 	_exit(0);
 }
 
@@ -150,15 +150,15 @@ int load_start(struct load *load, char *const *argv, const struct binding *bindi
 	int ends[2];
 	char running;
 
-	*load = (struct load){.ledger = memory_map(sizeof(*load->ledger), true)};
-	if (!load->ledger)
+	*load = (struct load){.report = memory_map(sizeof(*load->report), true)};
+	if (!load->report)
 		return fail_errno(error, "cannot start the load");
 	pid_t keeper = child_fork_connected(SOCK_STREAM, ends);
 
 	if (keeper < 0)
 		return fail_errno(error, "cannot start the load");
 	if (keeper == 0)
-		keep(load->ledger, argv, binding, identity, ends[1]);
+		keep(load->report, argv, binding, identity, ends[1]);
 	load->keeper = keeper;
 	load->channel = ends[0];
 	if (TEMP_FAILURE_RETRY(read(load->channel, &running, 1)) == 1)
@@ -174,8 +174,8 @@ int load_check(const struct load *load, struct error *error)
 		return 0;
 	bool ended = child_has_ended(load->keeper);
 
-	if (load->ledger->failed) {
-		*error = load->ledger->error;
+	if (load->report->failed) {
+		*error = load->report->error;
 		return -1;
 	}
 	if (ended)
@@ -188,7 +188,7 @@ int load_stop(struct load *load, struct load_summary *summary, struct error *err
 	if (!load->keeper)
 		return 0;
 	int status = load_check(load, error);
-	const struct load_summary *kept = &load->ledger->summary;
+	const struct load_summary *kept = &load->report->summary;
 
 	/* Our other children may hold copies of the descriptor, so closing is not enough. */
 	shutdown(load->channel, SHUT_RDWR);
@@ -198,7 +198,7 @@ int load_stop(struct load *load, struct load_summary *summary, struct error *err
 	summary->runs_ns += kept->runs_ns;
 	summary->cpu_ns += kept->cpu_ns;
 	summary->wall_ns += kept->wall_ns;
-	munmap(load->ledger, sizeof(*load->ledger));
+	munmap(load->report, sizeof(*load->report));
 	*load = (struct load){0};
 	return status;
 }

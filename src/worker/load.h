@@ -7,12 +7,12 @@
 #include "worker/binding.h"
 #include "worker/identity.h"
 
-struct load_ledger;
+struct load_report;
 
 struct load {
 	pid_t keeper; /* 0 while nothing runs */
 	int channel;
-	struct load_ledger *ledger;
+	struct load_report *report;
 };
 
 struct load_summary {

@@ -10,87 +10,88 @@
 
 static int by_tid(const void *left, const void *right)
 {
-	return COMPARE(((const struct seat *)left)->tid, ((const struct seat *)right)->tid);
+	return COMPARE(((const struct pin_state *)left)->tid,
+		       ((const struct pin_state *)right)->tid);
 }
 
-static struct seat *seat_of(const struct seats *seats, pid_t tid)
+static struct pin_state *state_of(const struct pin_states *states, pid_t tid)
 {
-	struct seat key = {.tid = tid};
+	struct pin_state key = {.tid = tid};
 
-	if (!seats->count)
+	if (!states->count)
 		return NULL;
-	return bsearch(&key, seats->items, seats->count, sizeof(key), by_tid);
+	return bsearch(&key, states->items, states->count, sizeof(key), by_tid);
 }
 
 static bool may_be_inherited(const struct spreader *spreader, int cpu)
 {
-	for_each_item(seat, &spreader->seats)
-		if (seat->cpu == cpu && seat->pinner != PINNED_BY_PROGRAM)
+	for_each_item(state, &spreader->states)
+		if (state->cpu == cpu && state->pinner != PINNED_BY_PROGRAM)
 			return true;
 	return false;
 }
 
 /* Compares the thread's affinity with what we left it as. False if the thread is gone. */
-static bool review(struct spreader *spreader, struct seat *seat, bool is_new)
+static bool review(struct spreader *spreader, struct pin_state *state, bool is_new)
 {
-	auto_cpus cpus_t *now = task_affinity(seat->tid);
+	auto_cpus cpus_t *now = task_affinity(state->tid);
 
 	if (!now)
 		return false;
 	int only = cpus_count(now) == 1 ? hwloc_bitmap_first(now) : -1;
 
-	if (seat->pinner == PINNED_BY_NOBODY && cpus_within(spreader->cpus, now))
+	if (state->pinner == PINNED_BY_NOBODY && cpus_within(spreader->cpus, now))
 		return true;
 	if (only >= 0 && is_new && may_be_inherited(spreader, only))
-		seat->pinner = PINNED_PERHAPS_BY_US;
-	else if (only < 0 || only != seat->cpu)
-		seat->pinner = PINNED_BY_PROGRAM;
-	seat->cpu = only;
-	spreader->program_pins |= seat->pinner == PINNED_BY_PROGRAM;
+		state->pinner = PINNED_PERHAPS_BY_US;
+	else if (only < 0 || only != state->cpu)
+		state->pinner = PINNED_BY_PROGRAM;
+	state->cpu = only;
+	spreader->program_pins |= state->pinner == PINNED_BY_PROGRAM;
 	return true;
 }
 
-static void take_register(struct spreader *spreader, const struct observer *observer)
+static void review_all(struct spreader *spreader, const struct observer *observer)
 {
-	struct seats present = {0};
+	struct pin_states present = {0};
 
 	for_each_item(thread, &observer->threads) {
 		if (thread->exited)
 			continue;
-		const struct seat *known = seat_of(&spreader->seats, thread->task.tid);
-		struct seat seat = {thread->task.tid, thread->process, PINNED_BY_NOBODY, -1};
+		const struct pin_state *known = state_of(&spreader->states, thread->task.tid);
+		struct pin_state state = {thread->task.tid, thread->process, PINNED_BY_NOBODY, -1};
 
 		if (known)
-			seat = *known;
+			state = *known;
 		else
 			spreader->last_birth_ns = monotonic_ns();
-		if (review(spreader, &seat, !known))
-			*LIST_ADD(&present) = seat;
+		if (review(spreader, &state, !known))
+			*LIST_ADD(&present) = state;
 	}
-	free(spreader->seats.items);
-	spreader->seats = present;
+	free(spreader->states.items);
+	spreader->states = present;
 }
 
-static bool is_ours_to_move(const struct spreader *spreader, const struct seat *seat)
+static bool is_ours_to_move(const struct spreader *spreader, const struct pin_state *state)
 {
-	if (seat->pinner == PINNED_PERHAPS_BY_US)
+	if (state->pinner == PINNED_PERHAPS_BY_US)
 		return !spreader->program_pins;
-	return seat->pinner != PINNED_BY_PROGRAM;
+	return state->pinner != PINNED_BY_PROGRAM;
 }
 
-static void pin(struct spreader *spreader, struct seat *seat, int cpu)
+static void pin(struct spreader *spreader, struct pin_state *state, int cpu)
 {
 	auto_cpus cpus_t *only = cpus_only(cpu);
 
-	/* The program may have pinned it since the register was taken. */
-	if (!review(spreader, seat, false))
+	/* The program may have pinned it since the last review. */
+	if (!review(spreader, state, false))
 		return;
-	if (!is_ours_to_move(spreader, seat))
+	if (!is_ours_to_move(spreader, state))
 		return;
-	if (task_set_affinity(seat->tid, only) < 0)
+	if (task_set_affinity(state->tid, only) < 0)
 		return;
-	seat->pinner = PINNED_BY_US;
-	seat->cpu = cpu;
+	state->pinner = PINNED_BY_US;
+	state->cpu = cpu;
 }
 
 static int emptiest_cpu(const struct spreader *spreader)
@@ -101,8 +102,8 @@ static int emptiest_cpu(const struct spreader *spreader)
 	for_each_cpu(cpu, spreader->cpus) {
 		size_t count = 0;
 
-		for_each_item(seat, &spreader->seats)
-			count += seat->cpu == cpu;
+		for_each_item(state, &spreader->states)
+			count += state->cpu == cpu;
 		if (count < fewest) {
 			fewest = count;
 			emptiest = cpu;
@@ -119,13 +120,13 @@ static void place_newcomers(struct spreader *spreader)
 {
 	bool settled = monotonic_ns() - spreader->last_birth_ns >= SETTLED_NS;
 
-	for_each_item(seat, &spreader->seats) {
-		if (seat->tid == seat->process)
+	for_each_item(state, &spreader->states) {
+		if (state->tid == state->process)
 			continue;
-		struct seat *leader = seat_of(&spreader->seats, seat->process);
+		struct pin_state *leader = state_of(&spreader->states, state->process);
 
-		if (seat->pinner == PINNED_BY_NOBODY)
-			pin(spreader, seat, emptiest_cpu(spreader));
+		if (state->pinner == PINNED_BY_NOBODY)
+			pin(spreader, state, emptiest_cpu(spreader));
 		if (settled && leader && leader->pinner == PINNED_BY_NOBODY)
 			pin(spreader, leader, emptiest_cpu(spreader));
 	}
@@ -140,17 +141,17 @@ static bool is_busy(const struct observed *thread)
 static void thin_out(struct spreader *spreader, const struct observer *observer,
 		     const cpus_t *shared, int idle_cpu)
 {
-	struct seat *chosen = NULL;
+	struct pin_state *chosen = NULL;
 
 	for_each_item(thread, &observer->threads) {
 		if (!is_busy(thread) || !cpus_has(shared, thread->task.cpu))
 			continue;
-		struct seat *seat = seat_of(&spreader->seats, thread->task.tid);
+		struct pin_state *state = state_of(&spreader->states, thread->task.tid);
 
-		if (!seat || !is_ours_to_move(spreader, seat))
+		if (!state || !is_ours_to_move(spreader, state))
 			continue;
-		if (!chosen || seat->pinner != PINNED_PERHAPS_BY_US)
-			chosen = seat;
+		if (!chosen || state->pinner != PINNED_PERHAPS_BY_US)
+			chosen = state;
 	}
 	if (chosen)
 		pin(spreader, chosen, idle_cpu);
@@ -173,7 +174,7 @@ void spreader_update(struct spreader *spreader, const struct observer *observer)
 	spreader->crowded_polls = crowded ? spreader->crowded_polls + 1 : 0;
 	/* With one CPU there is nothing to choose. */
 	if (spreader->pin && cpus_count(spreader->cpus) > 1) {
-		take_register(spreader, observer);
+		review_all(spreader, observer);
 		place_newcomers(spreader);
 	}
 	if (spreader->crowded_polls < POLLS_TO_BELIEVE)
@@ -187,5 +188,5 @@ void spreader_update(struct spreader *spreader, const struct observer *observer)
 
 void spreader_free(struct spreader *spreader)
 {
-	free(spreader->seats.items);
+	free(spreader->states.items);
 }

@@ -11,14 +11,14 @@ enum pinner {
 	PINNED_BY_PROGRAM
 };
 
-struct seat {
+struct pin_state {
 	pid_t tid, process;
 	enum pinner pinner;
 	int cpu; /* its only one, or -1 */
 };
 
-struct seats {
-	struct seat *items; /* by tid */
+struct pin_states {
+	struct pin_state *items; /* by tid */
 	size_t count;
 };
 
@@ -26,7 +26,7 @@ struct seats {
 struct spreader {
 	const cpus_t *cpus;
 	bool pin; /* or only notice */
-	struct seats seats;
+	struct pin_states states;
 	int64_t last_birth_ns;
 	bool program_pins; /* it has been seen to pin a thread itself */
 	int crowded_polls; /* in a row */

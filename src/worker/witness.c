@@ -8,7 +8,7 @@
 
 #define STOP_CHECK_MS 20
 
-static _Noreturn void testify(int channel)
+static _Noreturn void answer_queries(int channel)
 {
 	int number;
 
@@ -37,7 +37,7 @@ int witness_start(struct witness *witness, bool in_our_group, struct error *erro
 	if (pid < 0)
 		return fail_errno(error, "cannot start a process");
 	if (pid == 0)
-		testify(ends[1]);
+		answer_queries(ends[1]);
 	if (!in_our_group)
 		setpgid(pid, pid);
 	*witness = (struct witness){pid, ends[0]};

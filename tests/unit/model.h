@@ -1,5 +1,4 @@
-/* A model of the kernel's cpusets, which runs steps on a survey and refuses what the kernel would.
- */
+/* A model of the kernel's cpusets: it runs steps on a survey, and refuses what Linux would. */
 #pragma once
 
 #include "cpuset/difference.h"

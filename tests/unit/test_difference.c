@@ -11,13 +11,13 @@ static const struct spec nothing;
 static int place(const struct topology *topology, const char *text, const struct spec *in_force,
 		 struct spec *spec)
 {
-	auto_ground struct ground ground = {topology, cpus_copy(topology->online), cpus_new(),
-					    in_force};
+	auto_cpu_pool struct cpu_pool pool = {topology, cpus_copy(topology->online), cpus_new(),
+					      in_force};
 	auto_notes struct notes warnings = {0};
 	struct error error;
 
 	assert_int_equal(spec_parse("f", text, strlen(text), spec, &error), 0);
-	if (spec_place(spec, &ground, &warnings, &error) < 0)
+	if (spec_place(spec, &pool, &warnings, &error) < 0)
 		return -1;
 	for_each_item(partition, spec)
 		partition->cgroup = name_to_group(partition->name);
@@ -113,10 +113,10 @@ static void assert_reached(const struct spec *spec, const struct survey *survey)
 		assert_true(partition->balanced || cgroup_is_exclusive(entry));
 	}
 	for_each_item(irq, &survey->irqs) {
-		const struct partition *home = partition_steering(spec, irq);
+		const struct partition *target = partition_steering(spec, irq);
 
-		assert_true(home ? cpus_equal(irq->cpus, home->cpus)
-				 : !cpus_overlap(irq->cpus, reserved));
+		assert_true(target ? cpus_equal(irq->cpus, target->cpus)
+				   : !cpus_overlap(irq->cpus, reserved));
 	}
 }
 

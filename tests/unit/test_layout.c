@@ -19,7 +19,7 @@ static int release(void **state)
 	return 0;
 }
 
-static void imagine(const char *description)
+static void use_machine(const char *description)
 {
 	release(NULL);
 	assert_int_equal(topology_synthetic(&topology, description, &error), 0);
@@ -31,11 +31,11 @@ static int choose(const char *worker, const char *load, int cores, int node)
 	notes_free(&warnings);
 	struct spec_flags flags = {
 		ISOLATION_MACHINE, worker, load, cores, node, .perf_paranoid = NO_PERF_PARANOID};
-	auto_ground struct ground ground = {&topology, cpus_copy(topology.allowed), cpus_new(),
-					    NULL};
+	auto_cpu_pool struct cpu_pool pool = {&topology, cpus_copy(topology.allowed), cpus_new(),
+					      NULL};
 
 	assert_int_equal(spec_from_flags(&flags, &spec, &error), 0);
-	return spec_place(&spec, &ground, &warnings, &error);
+	return spec_place(&spec, &pool, &warnings, &error);
 }
 
 static void expect(int cores, int node, const char *expected)
@@ -51,7 +51,7 @@ static void expect(int cores, int node, const char *expected)
 
 TEST(whole_cores_of_one_node)
 {
-	imagine(EIGHT_CPUS);
+	use_machine(EIGHT_CPUS);
 	expect(0, NO_NODE, "6-7 / 4-5 / 0-3 / node 1");
 	expect(2, NO_NODE, "4-7 / 2-3 / 0-1 / node 1");
 	expect(1, 0, "2-3 / 6-7 / 0-1,4-5 / node 0");
@@ -63,23 +63,23 @@ TEST(whole_cores_of_one_node)
 
 TEST(two_cpus_are_enough)
 {
-	imagine("core:2 pu:1");
+	use_machine("core:2 pu:1");
 	expect(0, NO_NODE, "1 / 0 / 0 / node 0");
-	imagine("core:1 pu:2");
+	use_machine("core:1 pu:2");
 	expect(0, NO_NODE, "1 / 0 / 0 / node 0");
 	assert_contains(warnings.items[0], "split a physical core");
-	imagine("core:1 pu:1");
+	use_machine("core:1 pu:1");
 	assert_int_equal(choose(NULL, NULL, 0, NO_NODE), -1);
 	assert_contains(error.message, "too few CPUs");
 }
 
 TEST(siblings_far_apart_and_cpu_0_absent)
 {
-	imagine("core:48 pu:2(indexes=2*48:1*2)");
+	use_machine("core:48 pu:2(indexes=2*48:1*2)");
 	expect(0, NO_NODE, "47,95 / 46,94 / 0-45,48-93 / node 0");
-	imagine("core:3 pu:2(indexes=0,5,1,2,3,4)");
+	use_machine("core:3 pu:2(indexes=0,5,1,2,3,4)");
 	expect(0, NO_NODE, "3-4 / 1-2 / 0,5 / node 0");
-	imagine("core:3 pu:1(indexes=4,6,9)");
+	use_machine("core:3 pu:1(indexes=4,6,9)");
 	expect(0, NO_NODE, "9 / 6 / 4 / node 0");
 	assert_int_equal(choose("5", NULL, 0, NO_NODE), -1);
 	assert_contains(error.message, "CPU 5 is offline");
@@ -87,25 +87,25 @@ TEST(siblings_far_apart_and_cpu_0_absent)
 
 TEST(thousands_of_cpus_and_sparse_nodes)
 {
-	imagine("pack:4 [numa(indexes=0,8,33,72)] core:256 pu:2");
+	use_machine("pack:4 [numa(indexes=0,8,33,72)] core:256 pu:2");
 	expect(100, NO_NODE, "1848-2047 / 1648-1847 / 0-1647 / node 72");
 }
 
 TEST(performance_cores_come_first)
 {
-	imagine("core:8 pu:1");
-	for (int cpu = 0; cpu < 4; cpu++)
-		topology.cores.items[cpu].speed =
-			cpu == 0 || cpu == 2 ? 2 : 1; /* two boost higher */
-	for (int cpu = 4; cpu < 8; cpu++)
-		topology.cores.items[cpu].speed = 0;
+	/* Four performance cores, of which two boost higher. */
+	static const int speeds[] = {2, 1, 2, 1, 0, 0, 0, 0};
+
+	use_machine("core:8 pu:1");
+	for (size_t cpu = 0; cpu < COUNT_OF(speeds); cpu++)
+		topology.cores.items[cpu].speed = speeds[cpu];
 	expect(1, NO_NODE, "2 / 7 / 0-1,3-6 / node 0");
 	expect(3, NO_NODE, "1-3 / 6-7 / 0,4-5 / node 0");
 }
 
 TEST(a_node_without_memory)
 {
-	imagine(EIGHT_CPUS);
+	use_machine(EIGHT_CPUS);
 	hwloc_bitmap_clr(topology.memory_nodes, 1);
 	expect(1, NO_NODE, "2-3 / 6-7 / 0-1,4-5 / node 0");
 	expect(1, 1, "6-7 / 4-5 / 0-3 / node 0");
@@ -114,7 +114,7 @@ TEST(a_node_without_memory)
 
 TEST(isolcpus_are_preferred_and_never_left_alone)
 {
-	imagine(EIGHT_CPUS);
+	use_machine(EIGHT_CPUS);
 	hwloc_bitmap_set_range(topology.isolcpus, 2, 3);
 	expect(0, NO_NODE, "2-3 / 6-7 / 0-1,4-5 / node 0");
 	assert_int_equal(choose("0-1,4-7", NULL, 0, NO_NODE), -1);
@@ -125,29 +125,29 @@ TEST(isolcpus_are_preferred_and_never_left_alone)
 
 TEST(only_allowed_cpus_are_chosen)
 {
-	imagine(EIGHT_CPUS);
+	use_machine(EIGHT_CPUS);
 	hwloc_bitmap_list_sscanf(topology.allowed, "2,4");
 	expect(0, NO_NODE, "4 / 2 / 2 / node 1");
 }
 
 static void expect_reason(const char *phrase)
 {
-	auto_ground struct ground ground = {&topology, cpus_copy(topology.allowed), cpus_new(),
-					    NULL};
+	auto_cpu_pool struct cpu_pool pool = {&topology, cpus_copy(topology.allowed), cpus_new(),
+					      NULL};
 	auto_notes struct notes reasons = {0};
 
-	explain_choice(&spec, &ground, &reasons);
+	explain_choice(&spec, &pool, &reasons);
 	assert_contains(reasons.items[reasons.count - 1], phrase);
 }
 
 TEST(the_load_keeps_off_the_workers_cache)
 {
-	imagine("pack:2 [numa] l3:2 core:2 pu:1");
+	use_machine("pack:2 [numa] l3:2 core:2 pu:1");
 	expect(0, NO_NODE, "7 / 5 / 0-4,6 / node 1");
 	expect_reason("off the worker's last-level cache. Housekeeping shares it, on CPUs 6.");
 	expect(2, NO_NODE, "6-7 / 4-5 / 0-3 / node 1");
 	expect_reason("to itself");
-	imagine("pack:2 [numa] l3:1 core:4 pu:1");
+	use_machine("pack:2 [numa] l3:1 core:4 pu:1");
 	expect(0, NO_NODE, "7 / 3 / 0-2,4-6 / node 1");
 	assert_int_equal(choose("7", "6", 0, NO_NODE), 0);
 	expect_reason("named for the load share");
@@ -155,13 +155,13 @@ TEST(the_load_keeps_off_the_workers_cache)
 
 TEST(a_shared_cache_is_admitted)
 {
-	imagine("l3:1 l2:4 core:1 pu:1");
+	use_machine("l3:1 l2:4 core:1 pu:1");
 	expect(0, NO_NODE, "3 / 2 / 0-1 / node 0");
 	expect_reason("cannot be kept off");
-	imagine(EIGHT_CPUS);
+	use_machine(EIGHT_CPUS);
 	expect(0, NO_NODE, "6-7 / 4-5 / 0-3 / node 1");
 	expect_reason("--load-cpus some of 2-3");
-	imagine("core:4 pu:1");
+	use_machine("core:4 pu:1");
 	expect(0, NO_NODE, "3 / 2 / 0-1 / node 0");
 	expect_reason("does not describe its caches");
 }
@@ -170,7 +170,7 @@ TEST(the_kernels_list_of_caches_is_enough)
 {
 	auto_scratch char *root = scratch_new();
 
-	imagine("core:6 pu:1");
+	use_machine("core:6 pu:1");
 	topology.root = root;
 	scratch_put(root, "sys/devices/system/cpu/cpu5/cache/index0/shared_cpu_map", "20");
 	scratch_put(root, "sys/devices/system/cpu/cpu5/cache/index1/shared_cpu_map", "38");
@@ -181,7 +181,7 @@ TEST(pairs_of_each_kind)
 {
 	int pair[2];
 
-	imagine("pack:2 [numa] l3:2 l2:2 core:2 pu:2");
+	use_machine("pack:2 [numa] l3:2 l2:2 core:2 pu:2");
 	for (enum kinship kinship = 0; kinship < KIN_COUNT; kinship++) {
 		assert_true(pair_of_kinship(&topology, topology.online, kinship, pair));
 		assert_int_equal(pair[0] - pair[1], 1 << kinship);

@@ -18,12 +18,12 @@ static int place(const char *machine, const char *text, const struct spec *in_fo
 	auto_notes struct notes warnings = {0};
 
 	assert_int_equal(topology_synthetic(&topology, machine, &error), 0);
-	auto_ground struct ground ground = {&topology, cpus_copy(topology.online), cpus_new(),
-					    in_force};
+	auto_cpu_pool struct cpu_pool pool = {&topology, cpus_copy(topology.online), cpus_new(),
+					      in_force};
 
 	if (spec_parse("f.conf", text, strlen(text), spec, &error) < 0)
 		return -1;
-	return spec_place(spec, &ground, &warnings, &error);
+	return spec_place(spec, &pool, &warnings, &error);
 }
 
 static void expect_fault(const char *text, const char *line, const char *cause)
@@ -135,11 +135,11 @@ TEST(cpus_that_others_were_kept_off_come_first)
 	auto_spec struct spec spec = {0};
 
 	assert_int_equal(topology_synthetic(&topology, EIGHT_CPUS, &error), 0);
-	auto_ground struct ground ground = {&topology, cpus_copy(topology.online),
-					    cpus_from_list("0-1,4-7"), NULL};
+	auto_cpu_pool struct cpu_pool pool = {&topology, cpus_copy(topology.online),
+					      cpus_from_list("0-1,4-7"), NULL};
 
 	spec_add(&spec, "a")->cores = 1;
-	assert_int_equal(spec_place(&spec, &ground, &warnings, &error), 0);
+	assert_int_equal(spec_place(&spec, &pool, &warnings, &error), 0);
 	assert_cpus(spec.items->cpus, "2-3");
 }
 

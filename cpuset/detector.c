@@ -1,4 +1,4 @@
-#include "cpuset/lookout.h"
+#include "cpuset/detector.h"
 
 #include "base/alloc.h"
 #include "machine/groups.h"
@@ -48,9 +48,9 @@ static uint64_t look_at(const struct watched_file *file)
 }
 
 /* For what is replaced rather than written, or is no plain file. */
-static struct watched_file *watch_path(struct lookout *lookout, const char *path)
+static struct watched_file *watch_path(struct detector *detector, const char *path)
 {
-	struct watched_file *file = LIST_ADD(&lookout->files);
+	struct watched_file *file = LIST_ADD(&detector->files);
 
 	file->path = must_copy(path);
 	file->fd = -1;
@@ -58,93 +58,93 @@ static struct watched_file *watch_path(struct lookout *lookout, const char *path
 	return file;
 }
 
-static void watch_file(struct lookout *lookout, const char *path)
+static void watch_file(struct detector *detector, const char *path)
 {
-	struct watched_file *file = watch_path(lookout, path);
+	struct watched_file *file = watch_path(detector, path);
 
-	if (lookout->files.count <= MOST_OPEN_FILES)
+	if (detector->files.count <= MOST_OPEN_FILES)
 		file->fd = open(path, O_RDONLY | O_CLOEXEC);
 }
 
-static void watch_group_file(struct lookout *lookout, const struct hierarchy *hierarchy,
+static void watch_group_file(struct detector *detector, const struct hierarchy *hierarchy,
 			     const char *group, const char *file)
 {
 	auto_free char *path = hierarchy_path(hierarchy, group, file);
 
-	watch_file(lookout, path);
+	watch_file(detector, path);
 }
 
-static void watch_group(struct lookout *lookout, const struct hierarchy *hierarchy,
+static void watch_group(struct detector *detector, const struct hierarchy *hierarchy,
 			const char *group)
 {
-	watch_group_file(lookout, hierarchy, group, hierarchy_effective_file(hierarchy));
+	watch_group_file(detector, hierarchy, group, hierarchy_effective_file(hierarchy));
 	if (hierarchy->version == 1)
-		watch_group_file(lookout, hierarchy, group, "sched_load_balance");
+		watch_group_file(detector, hierarchy, group, "sched_load_balance");
 	if (!*group)
 		return;
-	watch_group_file(lookout, hierarchy, group,
+	watch_group_file(detector, hierarchy, group,
 			 hierarchy->version == 1 ? "cpu_exclusive" : "cpus.partition");
 }
 
-static void begin(struct lookout *lookout, const struct hierarchy *hierarchy)
+static void begin(struct detector *detector, const struct hierarchy *hierarchy)
 {
-	lookout_free(lookout);
-	watch_file(lookout, CPU_LISTS "/online");
-	watch_group(lookout, hierarchy, "");
+	detector_free(detector);
+	watch_file(detector, CPU_LISTS "/online");
+	watch_group(detector, hierarchy, "");
 }
 
-void lookout_on_partition(struct lookout *lookout, const struct hierarchy *hierarchy,
-			  const struct partition *partition)
+void detector_watch_partition(struct detector *detector, const struct hierarchy *hierarchy,
+			      const struct partition *partition)
 {
-	begin(lookout, hierarchy);
-	watch_group(lookout, hierarchy, partition->cgroup);
+	begin(detector, hierarchy);
+	watch_group(detector, hierarchy, partition->cgroup);
 }
 
 /* The last field of /proc/loadavg is the newest task's number. */
-static int64_t read_last_pid(const struct lookout *lookout)
+static int64_t read_last_pid(const struct detector *detector)
 {
 	char text[128] = "";
 
-	if (pread(lookout->loadavg_fd, text, sizeof(text) - 1, 0) <= 0)
+	if (pread(detector->loadavg_fd, text, sizeof(text) - 1, 0) <= 0)
 		return UNAVAILABLE;
 	const char *field = strrchr(text, ' ');
 
 	return field ? strtoll(field, NULL, 10) : UNAVAILABLE;
 }
 
-static bool can_intrude(const struct lookout *lookout, pid_t tid)
+static bool can_intrude(const struct detector *detector, pid_t tid)
 {
 	auto_cpus cpus_t *cpus = task_affinity(tid);
 	struct task task;
 
-	if (!cpus || !cpus_overlap(cpus, lookout->reserved))
+	if (!cpus || !cpus_overlap(cpus, detector->reserved))
 		return false;
 	return task_read(tid, &task) && task.movable;
 }
 
-static bool sees_new_kernel_thread(struct lookout *lookout)
+static bool sees_new_kernel_thread(struct detector *detector)
 {
-	int64_t last_pid = read_last_pid(lookout);
+	int64_t last_pid = read_last_pid(detector);
 	auto_pids struct pids tids = {0};
 	struct id_set present = {0};
 	bool intruder = false;
 
-	if (last_pid == lookout->last_pid)
+	if (last_pid == detector->last_pid)
 		return false;
-	lookout->last_pid = last_pid;
+	detector->last_pid = last_pid;
 	pids_of_children(KTHREADD, &tids);
 	for_each_item(tid, &tids) {
 		id_set_add(&present, *tid);
-		if (!id_set_has(&lookout->kernel_threads, *tid))
-			intruder |= can_intrude(lookout, *tid);
+		if (!id_set_has(&detector->kernel_threads, *tid))
+			intruder |= can_intrude(detector, *tid);
 	}
-	id_set_free(&lookout->kernel_threads);
-	lookout->kernel_threads = present;
+	id_set_free(&detector->kernel_threads);
+	detector->kernel_threads = present;
 	return intruder;
 }
 
 /* A thread is named only after it has started, so a pattern needs every name watched. */
-static void watch_thread_names(struct lookout *lookout, const struct hierarchy *hierarchy,
+static void watch_thread_names(struct detector *detector, const struct hierarchy *hierarchy,
 			       const struct partition *partition)
 {
 	auto_pids struct pids tids = {0};
@@ -153,11 +153,11 @@ static void watch_thread_names(struct lookout *lookout, const struct hierarchy *
 	for_each_item(tid, &tids) {
 		auto_free char *path = must_format("/proc/%d/task/%d/comm", *tid, *tid);
 
-		watch_file(lookout, path);
+		watch_file(detector, path);
 	}
 }
 
-static void watch_program(struct lookout *lookout, const struct hierarchy *hierarchy,
+static void watch_program(struct detector *detector, const struct hierarchy *hierarchy,
 			  const struct partition *partition)
 {
 	const char *unit = partition->adoption.unit;
@@ -166,76 +166,76 @@ static void watch_program(struct lookout *lookout, const struct hierarchy *hiera
 	if (unit) {
 		auto_free char *invocation = unit_invocation_path(unit);
 
-		watch_path(lookout, invocation);
+		watch_path(detector, invocation);
 	} else {
 		auto_free char *threads =
 			must_format("/proc/%d/task", partition->adoption.process.tid);
 
-		watch_path(lookout, threads);
+		watch_path(detector, threads);
 	}
 	if (cgroup) {
 		auto_free char *threads = unit_threads_path(cgroup);
 
-		watch_path(lookout, threads);
+		watch_path(detector, threads);
 	}
 	if (!partition->adoption.threads.count)
 		return;
 	auto_free char *inside =
 		hierarchy_path(hierarchy, partition->cgroup, hierarchy_threads_file(hierarchy));
 
-	watch_path(lookout, inside);
-	watch_thread_names(lookout, hierarchy, partition);
+	watch_path(detector, inside);
+	watch_thread_names(detector, hierarchy, partition);
 }
 
-void lookout_on_machine(struct lookout *lookout, const struct survey *survey)
+void detector_watch_machine(struct detector *detector, const struct survey *survey)
 {
 	const struct spec *spec = &survey->ledger.in_force;
 
-	begin(lookout, &survey->hierarchy);
-	watch_path(lookout, PUBLIC_SPEC);
-	watch_path(lookout, IRQBALANCE_FOLDER);
+	begin(detector, &survey->hierarchy);
+	watch_path(detector, PUBLIC_SPEC);
+	watch_path(detector, IRQBALANCE_FOLDER);
 	for_each_item(partition, spec) {
-		watch_group(lookout, &survey->hierarchy, partition->cgroup);
+		watch_group(detector, &survey->hierarchy, partition->cgroup);
 		if (partition_is_adopted(partition))
-			watch_program(lookout, &survey->hierarchy, partition);
+			watch_program(detector, &survey->hierarchy, partition);
 	}
 	for_each_item(claim, &survey->ledger.claims) {
 		if (claim->type == VALUE_FILE)
-			watch_path(lookout, claim->path);
+			watch_path(detector, claim->path);
 		else if (!setting_file_interrupts(claim->path))
-			watch_file(lookout, claim->path);
+			watch_file(detector, claim->path);
 	}
 	if (spec_scope(spec) != ISOLATION_MACHINE)
 		return;
 	if (survey->support == SUPPORT_NONE) /* a new cgroup at the top has every CPU */
-		watch_path(lookout, survey->hierarchy.mount);
-	lookout->reserved = spec_reserved(spec);
-	lookout->loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-	watch_path(lookout, "/proc/irq");
+		watch_path(detector, survey->hierarchy.mount);
+	detector->reserved = spec_reserved(spec);
+	detector->loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+	watch_path(detector, "/proc/irq");
 	/* This only learns who is there now. */
-	sees_new_kernel_thread(lookout);
+	sees_new_kernel_thread(detector);
 }
 
-bool lookout_sees_change(struct lookout *lookout)
+bool detector_sees_change(struct detector *detector)
 {
-	for_each_item(file, &lookout->files)
+	for_each_item(file, &detector->files)
 		if (look_at(file) != file->digest)
 			return true;
-	if (!lookout->reserved)
+	if (!detector->reserved)
 		return false;
-	return sees_new_kernel_thread(lookout);
+	return sees_new_kernel_thread(detector);
 }
 
-void lookout_free(struct lookout *lookout)
+void detector_free(struct detector *detector)
 {
-	for_each_item(file, &lookout->files) {
+	for_each_item(file, &detector->files) {
 		cleanup_close(&file->fd);
 		free(file->path);
 	}
-	free(lookout->files.items);
-	if (lookout->reserved)
-		cleanup_close(&lookout->loadavg_fd);
-	hwloc_bitmap_free(lookout->reserved);
-	id_set_free(&lookout->kernel_threads);
-	*lookout = (struct lookout){0};
+	free(detector->files.items);
+	if (detector->reserved)
+		cleanup_close(&detector->loadavg_fd);
+	hwloc_bitmap_free(detector->reserved);
+	id_set_free(&detector->kernel_threads);
+	*detector = (struct detector){0};
 }

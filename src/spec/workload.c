@@ -1,4 +1,4 @@
-#include "spec/homes.h"
+#include "spec/workload.h"
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -9,7 +9,7 @@
 #define LONGEST_THREAD_NAME 15
 #define NEEDS_ADOPTION "it needs a service or a process to adopt. Name one, or leave it out."
 
-int homes_set_slice(struct partition *partition, const char *name, struct error *error)
+int workload_set_slice(struct partition *partition, const char *name, struct error *error)
 {
 	auto_free char *slice = must_format("%s%s", name, unit_is_slice(name) ? "" : ".slice");
 	auto_free char *valid = unit_full_name(slice, error);
@@ -40,7 +40,7 @@ static int add_unit(struct partition *partition, const char *name, struct error 
 	if (!unit)
 		return -1;
 	if (unit_is_slice(unit))
-		return homes_set_slice(partition, unit, error);
+		return workload_set_slice(partition, unit, error);
 	if (!ends_with(unit, ".service"))
 		return fail_input(
 			error,
@@ -52,7 +52,7 @@ static int add_unit(struct partition *partition, const char *name, struct error 
 }
 
 /* systemd's own lists have spaces between the names. */
-int homes_add_units(struct partition *partition, const char *list, struct error *error)
+int workload_add_units(struct partition *partition, const char *list, struct error *error)
 {
 	auto_free char *copy = must_copy(list);
 
@@ -62,7 +62,7 @@ int homes_add_units(struct partition *partition, const char *list, struct error 
 	return 0;
 }
 
-int homes_set_adopted_unit(struct partition *partition, const char *name, struct error *error)
+int workload_set_adopted_unit(struct partition *partition, const char *name, struct error *error)
 {
 	auto_free char *unit = unit_full_name(name, error);
 
@@ -72,14 +72,14 @@ int homes_set_adopted_unit(struct partition *partition, const char *name, struct
 		return fail_input(error, "%s is no unit. For a process, run 'quietcore adopt %s'.",
 				  name, name);
 	if (unit_is_slice(unit))
-		return homes_set_slice(partition, unit, error);
+		return workload_set_slice(partition, unit, error);
 	if (!cgroup_is_unit(unit) || same_text(unit, "init.scope"))
 		return fail_input(error, "%s cannot be adopted. Name a service or a scope.", unit);
 	partition->adoption.unit = TAKE(unit);
 	return 0;
 }
 
-int homes_add_threads(struct partition *partition, const char *list, struct error *error)
+int workload_add_threads(struct partition *partition, const char *list, struct error *error)
 {
 	if (words_parse(list, &partition->adoption.threads, error) < 0)
 		return -1;
@@ -113,7 +113,7 @@ static bool starts_what_other_has(const struct partition *partition, const struc
 	return false;
 }
 
-bool homes_clash(const struct partition *partition, const struct partition *other)
+bool workloads_clash(const struct partition *partition, const struct partition *other)
 {
 	if (same_text(partition->slice, other->slice) ||
 	    adopt_the_same(&partition->adoption, &other->adoption))
@@ -121,7 +121,7 @@ bool homes_clash(const struct partition *partition, const struct partition *othe
 	return starts_what_other_has(partition, other) || starts_what_other_has(other, partition);
 }
 
-enum spec_key homes_slice_key(const struct partition *partition)
+enum spec_key workload_slice_key(const struct partition *partition)
 {
 	if (partition->key_lines[KEY_SLICE])
 		return KEY_SLICE;
@@ -135,7 +135,7 @@ static int refuse(const struct spec *spec, const struct partition *partition, en
 	return spec_blame(spec, partition, key, error);
 }
 
-int homes_check(const struct spec *spec, const struct partition *partition, struct error *error)
+int workload_check(const struct spec *spec, const struct partition *partition, struct error *error)
 {
 	bool is_adopted = partition_is_adopted(partition);
 
@@ -150,12 +150,12 @@ int homes_check(const struct spec *spec, const struct partition *partition, stru
 	if (!is_adopted && partition->adoption.leaves_cgroup)
 		return refuse(spec, partition, KEY_LEAVE_CGROUP, NEEDS_ADOPTION, error);
 	for (const struct partition *other = spec->items; other < partition; other++) {
-		if (!homes_clash(partition, other))
+		if (!workloads_clash(partition, other))
 			continue;
 		error_set(error, true, 0,
 			  "partition %s has that program or slice already. It can be in only one.",
 			  other->name);
-		return spec_blame(spec, partition, homes_slice_key(partition), error);
+		return spec_blame(spec, partition, workload_slice_key(partition), error);
 	}
 	return 0;
 }

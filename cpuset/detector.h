@@ -3,7 +3,7 @@
 
 #include "cpuset/survey.h"
 
-struct lookout {
+struct detector {
 	struct {
 		struct watched_file {
 			char *path;
@@ -20,9 +20,9 @@ struct lookout {
 };
 
 /* Each starts afresh, from how things stand now. */
-void lookout_on_partition(struct lookout *lookout, const struct hierarchy *hierarchy,
-			  const struct partition *partition);
-void lookout_on_machine(struct lookout *lookout, const struct survey *survey);
+void detector_watch_partition(struct detector *detector, const struct hierarchy *hierarchy,
+			      const struct partition *partition);
+void detector_watch_machine(struct detector *detector, const struct survey *survey);
 
-bool lookout_sees_change(struct lookout *lookout);
-void lookout_free(struct lookout *lookout);
+bool detector_sees_change(struct detector *detector);
+void detector_free(struct detector *detector);

@@ -1,12 +1,12 @@
-#include "session/housing.h"
+#include "session/partition_cgroups.h"
 
 #include "base/alloc.h"
 #include "cpuset/systemd.h"
 #include "machine/host.h"
 #include "machine/units.h"
-#include "spec/homes.h"
 #include "spec/names.h"
 #include "spec/program.h"
+#include "spec/workload.h"
 
 static bool can_have_slices(const struct state *state)
 {
@@ -45,7 +45,7 @@ static int check_partition(const struct spec *spec, struct partition *partition,
 {
 	if ((partition->units.count || partition->slice) && !can_have_slices(state)) {
 		refuse_slices(state, error);
-		return spec_blame(spec, partition, homes_slice_key(partition), error);
+		return spec_blame(spec, partition, workload_slice_key(partition), error);
 	}
 	for_each_item(unit, &partition->units)
 		if (resolve_alias(unit, error) < 0)
@@ -59,14 +59,14 @@ static int check_partition(const struct spec *spec, struct partition *partition,
 	return spec_blame(spec, partition, KEY_ADOPT, error);
 }
 
-int housing_check_units(struct spec *spec, const struct state *state, struct error *error)
+int resolve_units(struct spec *spec, const struct state *state, struct error *error)
 {
 	for_each_item(partition, spec) {
 		if (partition->cgroup)
 			continue;
 		if (check_partition(spec, partition, state, error) < 0)
 			return -1;
-		if (homes_check(spec, partition, error) < 0)
+		if (workload_check(spec, partition, error) < 0)
 			return -1;
 	}
 	return 0;
@@ -146,7 +146,7 @@ static int follow_program(const struct spec *spec, struct partition *partition,
 	return 0;
 }
 
-int housing_follow_programs(struct spec *spec, const struct state *state, struct error *error)
+int follow_adopted_programs(struct spec *spec, const struct state *state, struct error *error)
 {
 	for_each_item(partition, spec) {
 		if (!partition_is_adopted(partition))
@@ -175,7 +175,7 @@ static char *choose_cgroup(const struct partition *partition, const struct parti
 	return name_to_group(partition->name);
 }
 
-int housing_assign(struct spec *spec, const struct state *state, const struct spec *in_force,
+int assign_cgroups(struct spec *spec, const struct state *state, const struct spec *in_force,
 		   struct error *error)
 {
 	for_each_item(partition, spec) {
@@ -185,10 +185,10 @@ int housing_assign(struct spec *spec, const struct state *state, const struct sp
 		if (!partition->cgroup && !partition_is_adopted(partition))
 			partition->cgroup = choose_cgroup(partition, before, state);
 	}
-	return housing_follow_programs(spec, state, error);
+	return follow_adopted_programs(spec, state, error);
 }
 
-void housing_forget_ended(struct spec *spec)
+void drop_ended_adoptions(struct spec *spec)
 {
 	for (size_t i = spec->count; i-- > 0;) {
 		const struct partition *partition = &spec->items[i];
