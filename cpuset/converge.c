@@ -1,6 +1,5 @@
 #include "cpuset/converge.h"
 
-#include "base/alloc.h"
 #include "cpuset/attempt.h"
 #include "cpuset/compact.h"
 #include "cpuset/undo.h"

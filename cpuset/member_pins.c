@@ -209,6 +209,7 @@ int member_pins_apply(const struct change *change, struct error *error)
 		return 0;
 	for_each_item(record, &change->journal->records) {
 		const char *started_in = launch_cgroup(record);
+
 		if (!started_in)
 			continue;
 		pid_t pid = record_task(record).tid;

@@ -1,6 +1,5 @@
 #include "cpuset/members.h"
 
-#include "base/alloc.h"
 #include "base/units.h"
 #include "cpuset/cgroups.h"
 #include "machine/cgroup_tree.h"

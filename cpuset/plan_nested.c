@@ -2,7 +2,6 @@
  * The steps for partitions inside another program's cgroup. Such a partition takes its CPUs from
  * the root, through the cpuset.cpus.exclusive of every group on the way down.
  */
-#include "base/alloc.h"
 #include "cpuset/planner.h"
 
 #define EXCLUSIVE "cpus.exclusive"

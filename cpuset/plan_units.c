@@ -1,5 +1,4 @@
 /* The steps for systemd's files: drop-ins that put services into slices, and that hold limits. */
-#include "base/alloc.h"
 #include "cpuset/planner.h"
 #include "cpuset/unit_files.h"
 #include "machine/units.h"

@@ -62,7 +62,6 @@ static int open_up(const struct change *change, const char *path, struct error *
 		all = machine_online_cpus();
 	else
 		all = hierarchy_read_cpus(change->hierarchy, "", "mems.effective");
-
 	if (!all)
 		return -1;
 	if (is_cpus)

@@ -169,7 +169,6 @@ int state_publish(const struct state *state, struct error *error)
 	if (json_equal(document, published))
 		return 0;
 	auto_free char *text = must(json_to_text(document));
-
 	int status = public_file_write(PUBLIC_DRAFT, text);
 
 	if (status == 0)

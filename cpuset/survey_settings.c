@@ -1,6 +1,5 @@
 #include "cpuset/survey_settings.h"
 
-#include "base/alloc.h"
 #include "base/file.h"
 #include "cpuset/demand.h"
 

@@ -1,6 +1,5 @@
 #include "cpuset/undo.h"
 
-#include "base/alloc.h"
 #include "base/units.h"
 #include "cpuset/attempt.h"
 #include "cpuset/demand.h"

@@ -1,7 +1,6 @@
 #include "cpuset/unit_files.h"
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "cpuset/write.h"
 #include "machine/units.h"
 

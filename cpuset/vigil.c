@@ -1,6 +1,5 @@
 #include "cpuset/vigil.h"
 
-#include "base/alloc.h"
 #include "cpuset/converge.h"
 #include "cpuset/detach.h"
 #include "cpuset/slices.h"

@@ -1,3 +1,4 @@
+/* The versions of the program and of its JSON. */
 #pragma once
 
 #define QUIETCORE_VERSION "1.0.0"

@@ -1,8 +1,6 @@
 #include "machine/describe.h"
 
 #include "base/file.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "machine/host.h"
 #include "machine/hypervisor.h"
 #include "machine/settings.h"

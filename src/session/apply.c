@@ -206,9 +206,8 @@ static void warn_of_v1(const struct state *state, struct application *applicatio
 		notes_add(&application->convergence.outcome.warnings,
 			  "on cgroup v1, a new top-level cpuset that copies the root's CPUs now "
 			  "fails with EINVAL, as the first container of a Docker or LXC engine "
-			  "does. Start "
-			  "one container before setting up, with --shrink-others; or give the "
-			  "engine's cpuset CPUs %s by hand.",
+			  "does. Start one container before setting up, with --shrink-others; or "
+			  "give the engine's cpuset CPUs %s by hand.",
 			  CPUS_TEXT(application->spec.housekeeping));
 }
 

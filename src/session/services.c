@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "cpuset/slices.h"
 #include "cpuset/systemd.h"
-#include "machine/cgroup_tree.h"
 #include "machine/units.h"
 
 /* A template stands for each of its instances. */

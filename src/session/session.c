@@ -1,6 +1,5 @@
 #include "session/session.h"
 
-#include "base/alloc.h"
 #include "session/isolate.h"
 #include "session/placing.h"
 

@@ -1,6 +1,5 @@
 #include "session/watch.h"
 
-#include "base/alloc.h"
 #include "base/units.h"
 #include "session/apply.h"
 #include "session/isolate.h"

@@ -1,6 +1,5 @@
 #include "spec/place.h"
 
-#include "base/alloc.h"
 #include "base/units.h"
 #include "spec/advice.h"
 #include "spec/cores.h"

@@ -130,7 +130,6 @@ static _Noreturn void keep(struct load_report *report, char *const *argv,
 		.events[1] = {.fd = child_signals, .events = POLLIN},
 		.report = report,
 	};
-
 	/* Joining once, here, spares each run the kernel's wait for a grace period. */
 	int status = binding_enter(binding, &report->error);
 
