@@ -1,15 +1,14 @@
 #include "cpuset/adoption.h"
 
 #include "base/alloc.h"
+#include "cpuset/cgroups.h"
 #include "cpuset/members.h"
-#include "cpuset/write.h"
+#include "machine/topology.h"
 #include "spec/program.h"
 
 #include <numaif.h>
 
 #define MOST_PASSES 20
-/* The kernel's own limit is 1,024 nodes. */
-#define NODE_WORDS 16
 
 enum moved_field {
 	MOVED_FROM = 2,
@@ -44,7 +43,7 @@ static void move_pages_to(const struct change *change, pid_t process, const cpus
 	cpus_remove_all(all, mems);
 	hwloc_bitmap_to_ulongs(all, NODE_WORDS, from);
 	hwloc_bitmap_to_ulongs(mems, NODE_WORDS, to);
-	if (migrate_pages(process, NODE_WORDS * 64UL + 1, from, to) < 0 && errno != ESRCH)
+	if (migrate_pages(process, NODE_BITS + 1, from, to) < 0 && errno != ESRCH)
 		notes_add(&change->outcome->warnings,
 			  "the pages of process %d could not be moved to node %s: %s.", process,
 			  CPUS_TEXT(mems), strerror(errno));
@@ -106,7 +105,7 @@ static int move_out(const struct change *change, const char *group, pid_t tid, s
 		origin = origin_of(change, task_process(tid), group);
 	if (origin && *origin && group_move_thread(change->hierarchy, origin, tid, error) == 0)
 		return 0;
-	return group_move_thread(change->hierarchy, members_common_ground(change), tid, error);
+	return group_move_thread(change->hierarchy, members_fallback_group(change), tid, error);
 }
 
 typedef int mover(const struct change *change, const char *group, pid_t tid, struct error *error);
@@ -165,20 +164,20 @@ static void return_processes(const struct change *change, const char *group)
 		    same_text(record->fields[MOVED_FROM], domain))
 			continue;
 		pid_t process = record_task(record).tid;
+		const char *origin = record->fields[MOVED_FROM];
 
-		if (group_return(change->hierarchy, record->fields[MOVED_FROM], process, &error) ==
-		    0)
+		if (group_return(change->hierarchy, origin, process, &error) == 0)
 			change->outcome->released++;
 		else if (error.code == ENOENT)
 			notes_add(&change->outcome->warnings,
 				  "process %d cannot go back to cgroup /%s, which is gone.",
-				  process, record->fields[MOVED_FROM]);
+				  process, origin);
 		else if (error.code != ESRCH)
 			notes_add(&change->outcome->failures, "%s", error.message);
 	}
 }
 
-int adoption_dissolve(const struct change *change, const char *group, struct error *error)
+int adoption_send_back(const struct change *change, const char *group, struct error *error)
 {
 	auto_pids struct pids tids = {0};
 
@@ -201,5 +200,5 @@ void adoption_carry_over(const struct records *from, const struct spec *spec, st
 	for_each_item(record, from)
 		for_each_item(partition, spec)
 			if (is_adoption_into(record, partition->cgroup))
-				records_add(to, RECORD_MOVED, (const char *const *)record->fields);
+				records_add_copy(to, record);
 }

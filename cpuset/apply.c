@@ -4,6 +4,7 @@
 #include "cpuset/adoption.h"
 #include "cpuset/apply_value.h"
 #include "cpuset/bans.h"
+#include "cpuset/cgroups.h"
 #include "cpuset/member_pins.h"
 #include "cpuset/members.h"
 #include "cpuset/pins.h"
@@ -11,7 +12,6 @@
 #include "cpuset/realtime.h"
 #include "cpuset/slices.h"
 #include "cpuset/systemd.h"
-#include "cpuset/write.h"
 #include "machine/cgroup_tree.h"
 #include "machine/host.h"
 #include "machine/partition_types.h"
@@ -50,9 +50,9 @@ static int remove_group(const struct change *change, const char *group, struct e
 	change->outcome->groups++;
 	if (unit_is_slice(group))
 		return release_slice(change, group, error);
-	if (adoption_dissolve(change, group, error) < 0)
+	if (adoption_send_back(change, group, error) < 0)
 		return -1;
-	return members_disband(change, group, error);
+	return members_remove_group(change, group, error);
 }
 
 /* A slice outlives its partition, so its limits are restored like any other setting. */

@@ -22,8 +22,7 @@ enum record_kind {
 	RECORD_MEMBER,	   /* tid, birth time, CPUs, and the cgroup if run started it there */
 	RECORD_REALTIME,   /* tid, birth time, policy, priority */
 	RECORD_MOVED,	   /* tid, birth time, its cgroup, and the group that adopted it */
-	RECORD_DELEGATED,  /* another's cgroup; 1 as cpuset is enabled below it, 0 once that is
-			      undone */
+	RECORD_DELEGATED,  /* another's cgroup; 1 as cpuset is enabled below it, 0 once undone */
 	RECORD_STARTED,	   /* a slice of someone else's that was not running */
 	RECORD_RELOADED,   /* systemd has read the files that were set before this */
 	RECORD_BAN,	   /* irqbalance's pid, its old bans, and those that it was told */
@@ -55,6 +54,7 @@ void records_add(struct records *records, enum record_kind kind, const char *con
 /* The same, with the fields after the kind. */
 #define RECORDS_ADD(records, kind, ...)                                                            \
 	records_add(records, kind, (const char *[RECORD_MOST_FIELDS]){__VA_ARGS__})
+void records_add_copy(struct records *records, const struct record *record);
 /* For the kinds whose first two fields name a task; up to two more may follow. */
 void records_add_task(struct records *records, enum record_kind kind, struct task_id task,
 		      const char *third, const char *fourth);

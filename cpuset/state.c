@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "cpuset/unit_files.h"
 #include "cpuset/upgrade.h"
+#include "cpuset/write.h"
 #include "machine/groups.h"
 #include "machine/host.h"
 #include "machine/units.h"
@@ -14,16 +15,16 @@
 
 #define PUBLIC_DRAFT PUBLIC_SPEC ".new"
 
-static void imagine_set(struct records *records, char *path, enum value_type type,
-			const char *value)
+static void reconstruct_set(struct records *records, char *path, enum value_type type,
+			    const char *value)
 {
 	RECORDS_ADD(records, RECORD_SET, path, value_type_name(type), "", value);
 	free(path);
 }
 
 /* What is ours alone had no value before, so that much can be undone without the journal. */
-static void imagine_partition(const struct partition *partition, const struct hierarchy *hierarchy,
-			      struct records *records)
+static void reconstruct_partition(const struct partition *partition,
+				  const struct hierarchy *hierarchy, struct records *records)
 {
 	const char *group = partition->cgroup;
 	auto_free char *cpus = cpus_to_list(partition->cpus);
@@ -33,19 +34,20 @@ static void imagine_partition(const struct partition *partition, const struct hi
 		return;
 	RECORDS_ADD(records, RECORD_GROUP, group);
 	for_each_item(unit, &partition->units)
-		imagine_set(records, drop_in_path(*unit), VALUE_FILE, group);
+		reconstruct_set(records, drop_in_path(*unit), VALUE_FILE, group);
 	if (partition->slice)
-		imagine_set(records, drop_in_path(group), VALUE_FILE, group);
+		reconstruct_set(records, drop_in_path(group), VALUE_FILE, group);
 	if (!slice_is_ours(group))
 		return;
-	imagine_set(records, hierarchy_path(hierarchy, group, "cpus"), VALUE_LIST, cpus);
-	imagine_set(records, hierarchy_path(hierarchy, group, "mems"), VALUE_LIST, mems);
-	imagine_set(records, property_path(group, CPUS_PROPERTY), VALUE_FILE, group);
-	imagine_set(records, property_path(group, MEMS_PROPERTY), VALUE_FILE, group);
+	reconstruct_set(records, hierarchy_path(hierarchy, group, "cpus"), VALUE_LIST, cpus);
+	reconstruct_set(records, hierarchy_path(hierarchy, group, "mems"), VALUE_LIST, mems);
+	reconstruct_set(records, property_path(group, CPUS_PROPERTY), VALUE_FILE, group);
+	reconstruct_set(records, property_path(group, MEMS_PROPERTY), VALUE_FILE, group);
 }
 
 /* Records, in memory only, such as a finished setup of spec would have left. */
-static void imagine_records(struct state *state, const struct spec *spec, const char *stuck_irqs)
+static void reconstruct_records(struct state *state, const struct spec *spec,
+				const char *stuck_irqs)
 {
 	struct records *records = &state->journal.records;
 
@@ -53,20 +55,20 @@ static void imagine_records(struct state *state, const struct spec *spec, const 
 	if (hierarchy_has(&state->hierarchy, GROUP_HOUSEKEEPING))
 		RECORDS_ADD(records, RECORD_GROUP, GROUP_HOUSEKEEPING);
 	for_each_item(partition, spec)
-		imagine_partition(partition, &state->hierarchy, records);
+		reconstruct_partition(partition, &state->hierarchy, records);
 	RECORDS_ADD(records, RECORD_RELOADED, NULL);
 	RECORDS_ADD(records, RECORD_STUCK, stuck_irqs);
 	RECORDS_ADD(records, RECORD_READY, NULL);
 }
 
-static void look_around(struct state *state, struct notes *notes)
+static void read_without_journal(struct state *state, struct notes *notes)
 {
 	auto_json *public = public_spec_read();
 	auto_spec struct spec spec = {0};
 
 	if (spec_from_json(public, &spec) && spec.count) {
 		state->source = SOURCE_PUBLIC_SPEC;
-		imagine_records(state, &spec, json_get_text(public, "stuck_irqs"));
+		reconstruct_records(state, &spec, json_get_text(public, "stuck_irqs"));
 		if (json_is_true(json_object_get(public, "fenced")))
 			RECORDS_ADD(&state->journal.records, RECORD_FENCED, NULL);
 		return;
@@ -82,7 +84,7 @@ static void look_around(struct state *state, struct notes *notes)
 	}
 	spec_of_groups(&state->hierarchy, &spec);
 	state->source = SOURCE_GROUPS;
-	imagine_records(state, &spec, "");
+	reconstruct_records(state, &spec, "");
 }
 
 int state_open(struct state *state, enum journal_access access, struct notes *notes,
@@ -102,7 +104,7 @@ int state_open(struct state *state, enum journal_access access, struct notes *no
 		return -1;
 	}
 	if (has_hierarchy && !has_journal)
-		look_around(state, notes);
+		read_without_journal(state, notes);
 	state_refresh(state);
 	return 0;
 }
@@ -151,16 +153,6 @@ void state_surviving_spec(const struct state *state, struct spec *spec)
 			spec_remove(spec, partition->name);
 }
 
-static int write_draft(const char *text)
-{
-	auto_close int fd =
-		open(PUBLIC_DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
-
-	if (fd < 0 || fchmod(fd, 0644) < 0)
-		return -1;
-	return file_write_all(fd, text, strlen(text));
-}
-
 int state_publish(const struct state *state, struct error *error)
 {
 	auto_json *document = spec_to_json(&state->ledger.in_force);
@@ -177,8 +169,11 @@ int state_publish(const struct state *state, struct error *error)
 	if (json_equal(document, published))
 		return 0;
 	auto_free char *text = must(json_to_text(document));
+	int status = public_file_write(PUBLIC_DRAFT, text);
 
-	if (write_draft(text) < 0 || rename(PUBLIC_DRAFT, PUBLIC_SPEC) < 0)
+	if (status == 0)
+		status = rename(PUBLIC_DRAFT, PUBLIC_SPEC);
+	if (status < 0)
 		return fail_errno(error, "cannot write " PUBLIC_SPEC);
 	return 0;
 }

@@ -36,7 +36,9 @@ static bool is_at_root(const struct walk *walk)
 {
 	struct stat root, here;
 
-	if (stat(walk->root, &root) < 0 || fstat(walk->end->folder, &here) < 0)
+	if (stat(walk->root, &root) < 0)
+		return true;
+	if (fstat(walk->end->folder, &here) < 0)
 		return true;
 	return root.st_dev == here.st_dev && root.st_ino == here.st_ino;
 }
@@ -73,7 +75,8 @@ static int follow_link(struct walk *walk, int link, uid_t owner)
 		walk->end->planted = true;
 		return refuse(EACCES);
 	}
-	if (++walk->links > MOST_LINKS)
+	walk->links++;
+	if (walk->links > MOST_LINKS)
 		return refuse(ELOOP);
 	/* The text of a link such as /proc/PID/root does not say where it leads. */
 	if (!walk->confined && *walk->rest && is_in_proc(link))
@@ -139,6 +142,15 @@ int path_follow_within(const char *root, const char *path, struct path_end *end)
 	struct walk walk = {.root = root, .confined = true, .end = end};
 
 	return follow(&walk, root, path);
+}
+
+bool path_is_within(const char *path, const char *folder)
+{
+	if (!starts_with(path, folder))
+		return false;
+	char next = path[strlen(folder)];
+
+	return next == '\0' || next == '/';
 }
 
 void path_end_close(struct path_end *end)

@@ -1,16 +1,15 @@
 #include "machine/describe.h"
 
 #include "base/file.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "machine/host.h"
+#include "machine/hypervisor.h"
 #include "machine/settings.h"
 
 #include <sys/utsname.h>
 
 char *machine_clocksource(const char *root)
 {
-	return file_read("%s/sys/devices/system/clocksource/clocksource0/current_clocksource",
-			 root);
+	return file_read("%s" CURRENT_CLOCKSOURCE, root);
 }
 
 static char *machine_governor(const char *root, int cpu)
@@ -44,94 +43,26 @@ char *machine_huge_pages(const char *root)
 	return chosen ? strndup(chosen + 1, strcspn(chosen + 1, "]")) : NULL;
 }
 
-/* s390 always runs under one. The innermost is listed first. */
-static char *s390_hypervisor(const char *root)
-{
-	static const char label[] = "VM00 Control Program:";
-	auto_free char *text = file_read("%s/proc/sysinfo", root);
-	char *name = text ? strstr(text, label) : NULL;
-
-	if (!name)
-		return text && strstr(text, "LPAR Number:") ? strdup("PR/SM") : NULL;
-	name += strlen(label);
-	name[strcspn(name, "\n")] = '\0';
-	return strdup(text_trim(name));
-}
-
-/* A vendor that also sells real machines is known by its product. */
-static char *firmware_hypervisor(const char *root)
-{
-	static const char *const signs[][3] = {
-		{"sys_vendor", "QEMU", "QEMU"},
-		{"sys_vendor", "Xen", "Xen"},
-		{"sys_vendor", "VMware", "VMware, Inc."},
-		{"sys_vendor", "Parallels", "Parallels"},
-		{"sys_vendor", "innotek", "VirtualBox"},
-		{"product_name", "VirtualBox", "VirtualBox"},
-		{"product_name", "KVM", "KVM"},
-		{"product_name", "Virtual Machine", "Hyper-V"},
-	};
-
-	for (size_t i = 0; i < COUNT_OF(signs); i++) {
-		auto_free char *text = file_read("%s/sys/class/dmi/id/%s", root, signs[i][0]);
-
-		if (text && starts_with(text, signs[i][1]))
-			return strdup(signs[i][2]);
-	}
-	return NULL;
-}
-
-char *machine_hypervisor(const char *root)
-{
-	auto_free char *cpuinfo = file_read("%s/proc/cpuinfo", root);
-	auto_free char *vendor = file_read("%s/sys/class/dmi/id/sys_vendor", root);
-	auto_free char *clocks = file_read(
-		"%s/sys/devices/system/clocksource/clocksource0/available_clocksource", root);
-	char *name = file_read("%s/sys/hypervisor/type", root);
-
-	if (name)
-		return name;
-	if (text_has_word(clocks, "kvm-clock", " "))
-		return strdup("KVM");
-	if (text_has_word(cpuinfo, "pSeries", " \n"))
-		return strdup(strstr(cpuinfo, "qemu") ? "QEMU" : "PowerVM");
-	if (text_has_word(cpuinfo, "hypervisor", " \n"))
-		return strdup(vendor ?: "unnamed");
-	name = s390_hypervisor(root) ?: firmware_hypervisor(root);
-	return name ?: file_read("%s/proc/device-tree/hypervisor/compatible", root);
-}
-
-int64_t machine_steal_ns(const char *stat, int cpu)
-{
-	char label[32] = "cpu ", *cursor;
-	int64_t ticks = UNAVAILABLE;
-
-	if (cpu >= 0)
-		snprintf(label, sizeof(label), "\ncpu%d ", cpu);
-	cursor = stat ? strstr(stat, label) : NULL;
-	if (!cursor)
-		return UNAVAILABLE;
-	cursor += strlen(label);
-	for (int column = 0; column < 8; column++) {
-		const char *start = cursor;
-
-		ticks = strtoll(start, &cursor, 10);
-		if (cursor == start)
-			return UNAVAILABLE;
-	}
-	return ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
-}
-
 static void put_owned_text(json_t *object, const char *key, char *text)
 {
 	json_put(object, key, json_text(text));
 	free(text);
 }
 
+static json_t *core_json(const struct core *core)
+{
+	json_t *object = json_object();
+
+	json_put(object, "node", json_count(core->node));
+	json_put(object, "cpus", json_cpus(core->cpus));
+	return object;
+}
+
 json_t *machine_describe(const struct topology *topology, int measured_cpu)
 {
 	hwloc_obj_t package = hwloc_get_obj_by_type(topology->hwloc, HWLOC_OBJ_PACKAGE, 0);
-	json_t *machine = json_object(), *cores = json_array();
+	json_t *machine = json_object();
+	json_t *cores = json_array();
 	const char *root = topology->root;
 	struct utsname system;
 
@@ -151,8 +82,7 @@ json_t *machine_describe(const struct topology *topology, int measured_cpu)
 	json_put(machine, "isolcpus", json_cpus(topology->isolcpus));
 	json_put(machine, "nohz_full", json_cpus(topology->nohz_full));
 	for_each_item(core, &topology->cores)
-		json_push(cores, json_pack("{soso}", "node", json_count(core->node), "cpus",
-					   json_cpus(core->cpus)));
+		json_push(cores, core_json(core));
 	json_put(machine, "cores", cores);
 	return machine;
 }

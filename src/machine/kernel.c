@@ -3,10 +3,10 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "machine/host.h"
 
 #include <ctype.h>
 
-#define CLOCKSOURCES "/sys/devices/system/clocksource/clocksource0/available_clocksource"
 /* Far above any real one. A copy of a machine may hold anything. */
 #define LONGEST_COMMAND_LINE 16384
 /* Older kernels trust a TSC by its flags on this many packages, and newer ones on four. */
@@ -80,8 +80,12 @@ const char *kernel_argument(const struct kernel *kernel, const char *name)
 {
 	const char *last = NULL;
 
-	for_each_item(argument, &kernel->arguments)
-		last = argument_value(*argument, name) ?: last;
+	for_each_item(argument, &kernel->arguments) {
+		const char *value = argument_value(*argument, name);
+
+		if (value)
+			last = value;
+	}
 	return last;
 }
 
@@ -113,11 +117,15 @@ static bool add_region(const struct kernel *kernel, char *region, cpus_t *cpus)
 
 	if (!take_mark(&region, "all")) {
 		first = take_number(kernel, &region);
-		last = take_mark(&region, "-") ? take_number(kernel, &region) : first;
+		last = first;
+		if (take_mark(&region, "-"))
+			last = take_number(kernel, &region);
 	}
 	if (take_mark(&region, ":")) {
 		used = take_number(kernel, &region);
-		group = take_mark(&region, "/") ? take_number(kernel, &region) : -1;
+		if (!take_mark(&region, "/"))
+			return false;
+		group = take_number(kernel, &region);
 	}
 	if (*region || first < 0 || last < first || used < 0 || group < MAX(used, 1))
 		return false;
@@ -146,8 +154,12 @@ cpus_t *kernel_rcu_nocbs(const struct kernel *kernel)
 
 	if (!list)
 		return cpus_new();
+	cpus_t *cpus = kernel_parse_cpus(kernel, list);
+
+	if (cpus)
+		return cpus;
 	/* The kernel takes a list that it cannot read for every CPU. */
-	return kernel_parse_cpus(kernel, list) ?: kernel_parse_cpus(kernel, "all");
+	return kernel_parse_cpus(kernel, "all");
 }
 
 static void add_isolcpus(const struct kernel *kernel, const char *value, const char *flag,
@@ -241,7 +253,7 @@ bool kernel_is_x86(const struct kernel *kernel)
 
 bool kernel_offers_clocksource(const struct kernel *kernel, const char *name)
 {
-	auto_free char *names = file_read("%s" CLOCKSOURCES, kernel->root);
+	auto_free char *names = file_read("%s" AVAILABLE_CLOCKSOURCES, kernel->root);
 
 	return text_has_word(names, name, " ");
 }
@@ -258,7 +270,7 @@ enum answer kernel_watches_tsc(const struct kernel *kernel)
 {
 	if (!kernel->has_arguments || !kernel_is_x86(kernel))
 		return ANSWER_UNKNOWN;
-	if (!file_exists("%s" CLOCKSOURCES, kernel->root))
+	if (!file_exists("%s" AVAILABLE_CLOCKSOURCES, kernel->root))
 		return ANSWER_UNKNOWN;
 	if (!kernel_offers_clocksource(kernel, "tsc") || cpu_has(kernel, "tsc_reliable"))
 		return ANSWER_NO;
@@ -273,7 +285,7 @@ enum answer kernel_watches_tsc(const struct kernel *kernel)
 
 bool kernel_distrusts_tsc(const struct kernel *kernel)
 {
-	auto_free char *names = file_read("%s" CLOCKSOURCES, kernel->root);
+	auto_free char *names = file_read("%s" AVAILABLE_CLOCKSOURCES, kernel->root);
 
 	if (!kernel_is_x86(kernel) || !names || strstr(names, "tsc"))
 		return false;

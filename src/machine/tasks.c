@@ -12,7 +12,6 @@
 #define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
 #define PF_NO_SETAFFINITY 0x04000000
-#define POLICY_DEADLINE 6
 
 /* Numbered as in proc(5). */
 enum stat_field {
@@ -29,7 +28,8 @@ enum stat_field {
 /* The name may hold spaces, newlines and parentheses; only the last ')' is the kernel's. */
 bool task_parse_stat(const char *text, struct task *task)
 {
-	const char *name = strchr(text, '('), *cursor = strrchr(text, ')');
+	const char *name = strchr(text, '(');
+	const char *cursor = strrchr(text, ')');
 	uint64_t fields[STAT_POLICY + 1] = {0};
 
 	if (!name || !cursor || cursor < name || cursor[1] != ' ' || !cursor[2])
@@ -53,7 +53,7 @@ bool task_parse_stat(const char *text, struct task *task)
 	task->exiting = fields[STAT_FLAGS] & PF_EXITING;
 	task->kernel = fields[STAT_FLAGS] & PF_KTHREAD;
 	task->movable =
-		!(fields[STAT_FLAGS] & PF_NO_SETAFFINITY) && fields[STAT_POLICY] != POLICY_DEADLINE;
+		!(fields[STAT_FLAGS] & PF_NO_SETAFFINITY) && fields[STAT_POLICY] != SCHED_DEADLINE;
 	return true;
 }
 
@@ -85,13 +85,30 @@ bool process_is_alive(struct task_id process)
 	return threads.count > 1;
 }
 
+bool process_read_running(pid_t pid, struct task *task)
+{
+	if (!task_read(pid, task))
+		return false;
+	return process_is_alive((struct task_id){pid, task->born});
+}
+
 uint64_t task_ticks_now(void)
 {
 	int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
-	struct timespec now;
 
-	clock_gettime(CLOCK_BOOTTIME, &now);
-	return (uint64_t)((now.tv_sec * NS_PER_S + now.tv_nsec) / tick_ns);
+	return (uint64_t)(posix_clock_ns(CLOCK_BOOTTIME) / tick_ns);
+}
+
+int task_policy(pid_t tid)
+{
+	return sched_getscheduler(tid) & ~SCHED_RESET_ON_FORK;
+}
+
+bool policy_is_realtime(int policy)
+{
+	int kind = policy & ~SCHED_RESET_ON_FORK;
+
+	return kind == SCHED_FIFO || kind == SCHED_RR;
 }
 
 int task_served_irq(const struct task *task)
@@ -126,15 +143,18 @@ bool task_read_affinity(pid_t tid, cpus_t *cpus)
 	/* Unlike glibc's wrapper, the system call says how much of the mask it filled. */
 	long bytes = syscall(SYS_sched_getaffinity, tid, sizeof(mask), mask);
 
-	return bytes > 0 &&
-	       hwloc_bitmap_from_ulongs(cpus, (unsigned)((size_t)bytes / sizeof(*mask)), mask) == 0;
+	if (bytes <= 0)
+		return false;
+	return hwloc_bitmap_from_ulongs(cpus, (unsigned)((size_t)bytes / sizeof(*mask)), mask) == 0;
 }
 
 cpus_t *task_affinity(pid_t tid)
 {
 	auto_cpus cpus_t *cpus = hwloc_bitmap_alloc();
 
-	return cpus && task_read_affinity(tid, cpus) ? TAKE(cpus) : NULL;
+	if (!cpus || !task_read_affinity(tid, cpus))
+		return NULL;
+	return TAKE(cpus);
 }
 
 cpus_t *task_whole_affinity(pid_t tid)
@@ -153,13 +173,14 @@ cpus_t *task_whole_affinity(pid_t tid)
 int task_set_affinity(pid_t tid, const cpus_t *cpus)
 {
 	unsigned long mask[MASK_WORDS];
-	size_t words = cpus ? MIN((size_t)MAX(hwloc_bitmap_nr_ulongs(cpus), 1), COUNT_OF(mask))
-			    : COUNT_OF(mask);
+	size_t words = COUNT_OF(mask);
 
-	if (cpus)
+	if (cpus) {
+		words = MIN((size_t)MAX(hwloc_bitmap_nr_ulongs(cpus), 1), words);
 		hwloc_bitmap_to_ulongs(cpus, (unsigned)words, mask);
-	else
+	} else {
 		memset(mask, 0xff, sizeof(mask));
+	}
 	return sched_setaffinity(tid, words * sizeof(*mask), (cpu_set_t *)mask);
 }
 
@@ -179,8 +200,13 @@ static void list_numbered_entries(const char *path, struct pids *list, size_t mo
 {
 	auto_closedir DIR *folder = opendir(path);
 
-	for (struct dirent *entry; folder && list->count < most && (entry = readdir(folder));)
+	while (list->count < most) {
+		const struct dirent *entry = next_dirent(folder);
+
+		if (!entry)
+			return;
 		pids_parse(entry->d_name, list);
+	}
 }
 
 void pids_of_processes(struct pids *list, size_t most)
@@ -210,7 +236,8 @@ void pids_of_children(pid_t process, struct pids *list)
 void pids_of_descendants(pid_t process, struct pids *list)
 {
 	bool kernel_lists_children = file_exists("/proc/thread-self/children");
-	auto_pids struct pids all = {0}, parents = {0};
+	auto_pids struct pids all = {0};
+	auto_pids struct pids parents = {0};
 	struct task task;
 
 	if (!kernel_lists_children)

@@ -5,6 +5,9 @@
 
 #include <sched.h>
 
+/* The parent of every kernel thread. */
+#define KTHREADD 2
+
 struct task {
 	pid_t tid, parent;
 	char name[64]; /* raw bytes */
@@ -34,8 +37,13 @@ bool task_read(pid_t tid, struct task *task);
 bool task_is_alive(pid_t tid, uint64_t born);
 /* Also where only its first thread has ended. */
 bool process_is_alive(struct task_id process);
+/* task_read for a process, which is false too unless it is alive. */
+bool process_read_running(pid_t pid, struct task *task);
 /* The present, in the unit of a birth time. */
 uint64_t task_ticks_now(void);
+/* SCHED_OTHER, SCHED_FIFO and so on, without flags. Negative if it is gone. */
+int task_policy(pid_t tid);
+bool policy_is_realtime(int policy);
 /* The IRQ whose threaded handler it is, or -1. */
 int task_served_irq(const struct task *task);
 pid_t task_process(pid_t tid);

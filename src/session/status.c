@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "session/apply.h"
-#include "session/housing.h"
+#include "session/partition_cgroups.h"
 #include "session/remarks.h"
 #include "session/services.h"
 #include "session/tenants.h"
@@ -259,9 +259,11 @@ json_t *status_take(const struct spec *config, struct notes *warnings, struct er
 
 	if (state_open(&state, JOURNAL_READ, warnings, error) < 0)
 		return NULL;
-	spec_copy(&spec,
-		  state.ledger.in_force.count ? &state.ledger.in_force : &state.ledger.unfinished);
-	if (housing_follow_programs(&spec, &state, &lost) < 0)
+	if (state.ledger.in_force.count)
+		spec_copy(&spec, &state.ledger.in_force);
+	else
+		spec_copy(&spec, &state.ledger.unfinished);
+	if (follow_adopted_programs(&spec, &state, &lost) < 0)
 		notes_add(warnings, "%s", lost.message);
 	if (spec.count)
 		assess(&state, &spec, SURVEY_BYSTANDERS, &assessment);

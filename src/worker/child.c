@@ -6,12 +6,14 @@
 
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 
 #define UNKILLABLE_PATIENCE_NS (10 * NS_PER_S)
 
 pid_t child_fork(struct error *error)
 {
-	pid_t parent = getpid(), pid = fork();
+	pid_t parent = getpid();
+	pid_t pid = fork();
 
 	if (pid < 0)
 		return fail_errno(error, "cannot start a process");
@@ -21,6 +23,19 @@ pid_t child_fork(struct error *error)
 		if (getppid() != parent)
 			_exit(1);
 	}
+	return pid;
+}
+
+pid_t child_fork_connected(int type, int ends[2])
+{
+	if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends) < 0)
+		return -1;
+	pid_t pid = fork();
+
+	if (pid != 0)
+		cleanup_close(&ends[1]);
+	if (pid < 0)
+		cleanup_close(&ends[0]);
 	return pid;
 }
 
@@ -36,7 +51,7 @@ void child_reset_signals(const sigset_t *mask)
 			signal(number, SIG_DFL);
 	}
 	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, mask ?: &none, NULL);
+	sigprocmask(SIG_SETMASK, mask ? mask : &none, NULL);
 }
 
 int child_wait(pid_t pid)
@@ -51,7 +66,9 @@ bool child_has_ended(pid_t pid)
 {
 	siginfo_t info = {0};
 
-	return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid != 0;
+	if (waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0)
+		return true;
+	return info.si_pid != 0;
 }
 
 int child_stop_signal(pid_t pid)

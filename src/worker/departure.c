@@ -36,22 +36,23 @@ static void check_client(struct departure *departure, const char *name)
 
 void departure_begin(struct departure *departure, pid_t process)
 {
-	departure->home = cgroup_of_task(process) ?: must_copy("");
+	departure->home = cgroup_of_task(process);
+	if (!departure->home)
+		departure->home = must_copy("");
 	/* A partition is a top-level cgroup, and may hold others. */
 	if (departure->partitioned)
 		departure->home[strcspn(departure->home, "/")] = '\0';
 	check_client(departure, basename(departure->argv[0]));
 }
 
-/* Reading a task's cgroup takes a lock that fork and exit need, so its affinity is looked at first.
- */
+/* Reading a task's cgroup takes a lock that fork and exit need, so its affinity comes first. */
 static void check_cgroup(struct departure *departure, const struct task *task)
 {
 	if (departure->account)
 		return;
 	auto_cpus cpus_t *allowed = task_affinity(task->tid);
 
-	if (!allowed || hwloc_bitmap_isincluded(allowed, departure->cpus))
+	if (!allowed || cpus_within(allowed, departure->cpus))
 		return;
 	auto_free char *group = cgroup_of_task(task->tid);
 
