@@ -10,6 +10,7 @@ BUILD ?= build
 PKG_CONFIG ?= pkg-config
 OBJCOPY ?= objcopy
 BPF_CC ?= clang
+SCDOC ?= scdoc
 CFLAGS ?= -O2 -g
 JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
@@ -39,7 +40,7 @@ LIBRARY := $(call objects,$(wildcard src/lib/*.c))
 CORE := $(filter-out $(CLI) $(LIBRARY),$(call objects,$(wildcard src/*/*.c cpuset/*.c)))
 MANUALS := $(patsubst docs/man/%.scd,$(BUILD)/man/%,$(wildcard docs/man/*.scd))
 
-.PHONY: all check-build-packages manuals demo install uninstall deb dist clean
+.PHONY: all check-build-packages manuals demo install install-manuals uninstall deb dist clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/quietcore $(BUILD)/$(SONAME) $(BUILD)/libquietcore.a
@@ -83,37 +84,46 @@ NO_LTO_OUTPUT = $(if $(findstring clang,$(shell $(CC) --version)),,-flinker-outp
 
 manuals: $(MANUALS)
 $(BUILD)/man/%: docs/man/%.scd
-	@command -v scdoc >/dev/null || scripts/packages.sh --name manual
+	@command -v $(SCDOC) >/dev/null || scripts/packages.sh --name manual
 	@mkdir -p $(@D)
-	scdoc <$< >$@
+	$(SCDOC) <$< >$@
 
 demo:
 	@scripts/packages.sh build
 	@$(MAKE) -s $(JOBS) $(BUILD)/quietcore
 	@scripts/demo.sh $(BUILD) $(ISOLATE)
 
+EXAMPLES := $(PREFIX)/share/doc/quietcore/examples
+manual_folder = $(PREFIX)/share/man/man$(subst .,,$(suffix $(1)))
 INSTALLED := $(PREFIX)/bin/quietcore $(PREFIX)/include/quietcore.h \
 	$(addprefix $(LIBDIR)/,$(SONAME) libquietcore.so libquietcore.a pkgconfig/quietcore.pc) \
-	$(PREFIX)/share/man/man1/quietcore.1 $(PREFIX)/share/man/man3/libquietcore.3 \
+	$(foreach page,$(notdir $(MANUALS)),$(call manual_folder,$(page))/$(page)) $(EXAMPLES)/quietcore.conf \
 	$(PREFIX)/share/bash-completion/completions/quietcore $(UNITDIR)/quietcore.service
 DEFAULTS := $(SYSCONFDIR)/default/quietcore
 fill = sed 's|@PREFIX@|$(PREFIX)|g; s|@LIBDIR@|$(LIBDIR)|g; s|@DEFAULTS@|$(DEFAULTS)|g; s|@SPEC@|$(SYSCONFDIR)/quietcore.conf|g; s|@VERSION@|$(VERSION)|g'
 REFRESH_LINKER = $(if $(DESTDIR),:,[ "$$(id -u)" != 0 ] || ldconfig)
 
-install: all manuals
+install: all install-manuals
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(BUILD)/quietcore
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" include/quietcore.h
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/$(SONAME) $(BUILD)/libquietcore.a
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libquietcore.so"
 	$(fill) src/lib/quietcore.pc.in | install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/quietcore.pc"
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" $(BUILD)/man/quietcore.1
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man3" $(BUILD)/man/libquietcore.3
+	install -D -m 644 -t "$(DESTDIR)$(EXAMPLES)" docs/examples/quietcore.conf
 	install -D -m 644 scripts/install/completion.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/quietcore"
 	$(fill) scripts/install/quietcore.service.in | install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/quietcore.service"
 	@# The unit's settings are the administrator's: never replaced, and no obstacle without root.
 	[ -e "$(DESTDIR)$(DEFAULTS)" ] || install -D -m 644 scripts/install/defaults "$(DESTDIR)$(DEFAULTS)" || \
 		echo "Skipped $(DEFAULTS); the unit works without it."
 	$(REFRESH_LINKER)
+
+ifeq ($(shell command -v $(SCDOC)),)
+install-manuals: all
+	@echo "Skipped the man pages, as $(SCDOC) is not installed. To add them, install it and run make install again."
+else
+install-manuals: manuals
+	$(foreach page,$(MANUALS),install -D -m 644 -t "$(DESTDIR)$(call manual_folder,$(page))" $(page) &&) true
+endif
 
 uninstall:
 	for file in $(INSTALLED); do rm -f "$(DESTDIR)$$file"; done

@@ -12,10 +12,13 @@ quietcore - give a latency-critical program CPUs of its own
 
 # DESCRIPTION
 
-quietcore gives programs partitions: sets of CPUs of their own, which are not
-load-balanced. The other CPUs are called *housekeeping*. A spec file names any
-number of partitions; setup makes two, *worker*, and *load* for a noisy program.
-It measures what that bought, and puts the machine back.
+quietcore gives a program a *partition*: a set of CPUs of its own, among which
+the kernel does not move threads. The other CPUs are called *housekeeping*. It
+measures what that bought, and puts the machine back.
+
+A *spec file*, which *quietcore.conf*(5) describes, names any number of
+partitions. The command setup makes two without a file: *worker*, and *load*
+for a noisy program. The *scope* says how much of the machine may be changed.
 
 In scope *machine*, other tasks, interrupts and kernel work leave the
 partitions' CPUs. In scope *own*, the cpusets serve quietcore's children, and
@@ -63,8 +66,9 @@ d. A _SIZE_ may end in K, M or G.
 	another cgroup, as under podman, docker or systemd-run.
 
 *status* [*--config* _SPEC_] [*--output* _FILE_]
-	Show whether the spec in force holds, each partition with its members, the
-	drift, and who can still run on the partitions' CPUs. With _SPEC_, exit 3
+	Show whether the spec in force holds, each partition with its members, and
+	any drift from the spec. *--verbose* names what can still run on the
+	partitions' CPUs. With _SPEC_, exit 3
 	unless the machine matches that file. _FILE_ ends in .json or .prom.
 
 *teardown* [_NAME_] [*--restart*]
@@ -116,9 +120,10 @@ d. A _SIZE_ may end in K, M or G.
 	length\_ns and perhaps tid. It is read when the watch ends. Without root,
 	explain gives only what /proc has.
 
-*report* [_READING_] [*--max-change* _N_%] _FILE_...
+*report* [*--label* _NAME_]... [_READING_] [*--max-change* _N_%] _FILE_...
 	Render and compare saved results, plain samples, CSV, TSV, tables of counts,
-	and the files of cyclictest, oslat, rtla, HdrHistogram and hyperfine.
+	and the files of cyclictest, oslat, rtla, HdrHistogram and hyperfine. Give
+	*--label* once for each file, in order, to name it in the report.
 
 # OPTIONS
 
@@ -151,8 +156,8 @@ d. A _SIZE_ may end in K, M or G.
 	apply only when named. cycle-cpus takes the CPUs offline for a moment.
 
 *--in* _NAME_
-	For run, measure, experiment and compare: the partition. The default is worker, or the
-	only one.
+	For run, measure, experiment and compare: the partition. The default is the one that has the
+	CPUs of *--cpus*, else worker, else the only one.
 
 *--isolate* machine|own
 	For run, measure, experiment and compare, with _LAYOUT_ and _SETUP_: set up for this
@@ -184,6 +189,11 @@ For the commands of run, explain and compare, and for *--load* and *--worker*.
 
 ## Output
 
+Each command begins with its answer, and keeps within 80 columns and 40 lines.
+
+*--verbose*
+	Print every detail, however long. A .txt file has them too.
+
 *--json*
 	Print one JSON document. Every command but run and keep takes it.
 
@@ -191,6 +201,9 @@ For the commands of run, explain and compare, and for *--load* and *--worker*.
 	For measure, experiment, compare, explain and report: also write .json, .html,
 	.md, .svg, .csv, .hgrm, .txt, .prom or .trace. It may be repeated. Root refuses a path
 	that leads through another user's symbolic link.
+
+*--title* _TEXT_
+	For the same commands: the heading of the report.
 
 *--limit* _STAT_=_T_,...
 	For the same commands: exit 3 unless each series keeps each limit, as in
@@ -200,29 +213,6 @@ For the commands of run, explain and compare, and for *--load* and *--worker*.
 *--max-change* _N_%
 	For compare and report: exit 3 only if the second is surely slower by more
 	than that.
-
-# THE SPEC FILE
-
-```
-[machine]
-tune = all
-
-[partition feed]
-cpus = 2-3
-irqs = 4, eth0-rx-*
-units = feed.service
-
-[partition engine]
-cores = 1
-adopt = engine.service
-threads = match-*
-```
-
-The machine section takes *scope*, *tune*, *perf-paranoid* and *shrink-others*. A partition
-takes *cpus*, or *cores* and *node*; *balance*; *irqs* to steer onto it; and
-either *units* that start inside it and an existing *slice* to use, or a unit
-to *adopt*, with *threads* and *leave-cgroup*. Lists take commas, and ; or #
-starts a comment.
 
 # EXIT STATUS
 
@@ -242,7 +232,7 @@ _/run/quietcore.json_
 	The spec in force, for anyone to read.
 
 _/etc/quietcore.conf_
-	The default spec file. If it exists, quietcore.service keeps it.
+	The default spec file: see *quietcore.conf*(5). If it exists, quietcore.service keeps it.
 
 _/etc/default/quietcore_
 	Otherwise, the options with which quietcore.service sets up at boot.
@@ -263,4 +253,4 @@ sudo quietcore teardown
 
 # SEE ALSO
 
-*libquietcore*(3), *cpuset*(7), *numa*(7), *sched*(7)
+*quietcore.conf*(5), *libquietcore*(3), *cpuset*(7), *numa*(7), *sched*(7)

@@ -64,6 +64,12 @@ char *notes_join(const struct notes *notes, const char *separator)
 	return must(text);
 }
 
+bool note_is_for_the_record(const char *note)
+{
+	/* In a comparison, the name of its file comes first. */
+	return strstr(note, FOR_THE_RECORD) != NULL;
+}
+
 void notes_free(struct notes *notes)
 {
 	for_each_item(note, notes)

@@ -108,16 +108,11 @@ static int apply(const struct command *command, char **argv, struct error *error
 static int read_target(char **operands, int count, struct adopt_request *request,
 		       struct error *error)
 {
-	int64_t pid;
-
 	if (count + (request->unit != NULL) != 1)
 		return fail_input(error, "adopt needs one process id, or --unit.");
 	if (request->unit)
 		return 0;
-	if (parse_integer(operands[0], 1, INT32_MAX, &pid, error) < 0)
-		return fail_prepend(error, "PID: ");
-	request->pid = (pid_t)pid;
-	return 0;
+	return parse_pid(operands[0], &request->pid, error);
 }
 
 static int adopt(const struct command *command, char **argv, struct error *error)
@@ -144,7 +139,9 @@ static int adopt(const struct command *command, char **argv, struct error *error
 	};
 	int count = options_parse(command, options, argv, error);
 
-	if (count < 0 || read_target(argv, count, &request, error) < 0)
+	if (count < 0)
+		return -1;
+	if (read_target(argv, count, &request, error) < 0)
 		return -1;
 	if (adopt_spec(&request, &job.spec, error) < 0)
 		return fail_append(error, UNCHANGED);
@@ -168,8 +165,8 @@ const struct command command_setup = {
 	"sudo quietcore setup --cores 1 --tune all", set_up};
 
 const struct command command_apply = {"apply", "[FILE]",
-				      "Make the machine match a spec file, changing only what "
-				      "differs. The default is " DEFAULT_SPEC_FILE
+				      "Make the machine match a spec file. It changes only what "
+				      "differs. The default file is " DEFAULT_SPEC_FILE
 				      ". It needs root.",
 				      "sudo quietcore apply --dry-run " DEFAULT_SPEC_FILE, apply};
 

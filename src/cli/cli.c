@@ -10,6 +10,18 @@
 #include <stdarg.h>
 
 static volatile sig_atomic_t was_interrupted;
+static bool is_verbose;
+static struct notes told_warnings;
+
+void be_verbose(void)
+{
+	is_verbose = true;
+}
+
+struct screen open_screen(FILE *out)
+{
+	return screen_on(out, is_verbose);
+}
 
 void say(const char *format, ...)
 {
@@ -42,8 +54,19 @@ void tell(const char *format, ...)
 
 void tell_warnings(const struct notes *warnings)
 {
-	for_each_item(warning, warnings)
+	for_each_item(warning, warnings) {
+		if (was_told(*warning))
+			continue;
+		if (note_is_for_the_record(*warning) && !is_verbose)
+			continue;
 		tell("warning: %s", *warning);
+		notes_add(&told_warnings, "%s", *warning);
+	}
+}
+
+bool was_told(const char *warning)
+{
+	return notes_have(&told_warnings, warning);
 }
 
 void print_json(const json_t *document)
@@ -53,8 +76,10 @@ void print_json(const json_t *document)
 
 json_t *document_new(const char *kind, json_t *body)
 {
-	json_t *document = must(json_pack("{siss}", "schema", JSON_SCHEMA, "kind", kind));
+	json_t *document = json_object();
 
+	json_put(document, "schema", json_integer(JSON_SCHEMA));
+	json_put(document, "kind", json_string(kind));
 	json_object_update(document, body);
 	json_decref(body);
 	return document;
@@ -65,13 +90,21 @@ static void note_interrupt(int number)
 	was_interrupted = number;
 }
 
+static bool is_under_nohup(void)
+{
+	struct sigaction hangup;
+
+	sigaction(SIGHUP, NULL, &hangup);
+	return hangup.sa_handler == SIG_IGN;
+}
+
 void interrupts_catch(void)
 {
-	struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESTART}, hangup;
+	struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESTART};
 
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */
+	if (!is_under_nohup())
 		sigaction(SIGHUP, &action, NULL);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/units.h"
+#include "render/screen.h"
 #include "session/privilege.h"
 
 #define EXIT_BAD_USAGE 2
@@ -20,11 +21,17 @@ extern const struct command command_plan, command_setup, command_apply, command_
 	command_spin, command_wake, command_work, command_migrate, command_placement, command_tune,
 	command_compare, command_watch, command_explain, command_report;
 
+/* For --verbose, which every command takes. */
+void be_verbose(void);
+/* One screen of out, or with --verbose as much as there is to say. */
+struct screen open_screen(FILE *out);
 /* A paragraph on stdout. */
 void say(const char *format, ...) PRINTF_LIKE(1);
 /* One line on stderr, after the program's name. */
 void tell(const char *format, ...) PRINTF_LIKE(1);
+/* Leaves out those that were told before. */
 void tell_warnings(const struct notes *warnings);
+bool was_told(const char *warning);
 void print_json(const json_t *document);
 /* Takes over body, and puts the schema and the kind before it. */
 json_t *document_new(const char *kind, json_t *body);

@@ -14,12 +14,13 @@ int outputs_check(struct outputs *outputs, bool for_status, struct error *error)
 	for_each_item(text, &outputs->limit_texts)
 		if (limits_parse(*text, &outputs->limits, error) < 0)
 			return fail_prepend(error, "--limit: ");
-	if (outputs->max_change_text &&
-	    allowance_parse(outputs->max_change_text, &outputs->max_change, error) < 0)
-		return fail_prepend(error, "--max-change: ");
 	for_each_item(path, &outputs->paths)
 		if (output_check(*path, for_status, error) < 0)
 			return -1;
+	if (!outputs->max_change_text)
+		return 0;
+	if (allowance_parse(outputs->max_change_text, &outputs->max_change, error) < 0)
+		return fail_prepend(error, "--max-change: ");
 	return 0;
 }
 
@@ -64,12 +65,35 @@ int outputs_write_files(const struct outputs *outputs, const json_t *document, s
 	return status;
 }
 
+/* The same result, less the notes that were told as warnings before the work began. */
+static json_t *with_untold_notes(json_t *result)
+{
+	json_t *copy = must(json_copy(result));
+	json_t *untold = json_array();
+
+	for_each_member(note, json_object_get(result, "notes"))
+		if (!was_told(json_string_value(note)))
+			json_array_append(untold, note);
+	json_put(copy, "notes", untold);
+	return copy;
+}
+
+static void print_text(json_t *result)
+{
+	auto_json *shown = with_untold_notes(result);
+	struct screen screen = open_screen(stdout);
+
+	show_result(&screen, shown);
+}
+
 int emit(const struct outputs *outputs, json_t *result, struct error *error)
 {
 	bool within_limits = limits_apply(&outputs->limits, result);
 
 	if (outputs->max_change_text)
 		within_limits &= allowance_apply(outputs->max_change, result);
+	if (outputs->title)
+		json_put(result, "title", json_text(outputs->title));
 	result_conclude(result);
 	/* Files first: a closed pipe on stdout ends the program. */
 	int status = outputs_write_files(outputs, result, error);
@@ -77,7 +101,7 @@ int emit(const struct outputs *outputs, json_t *result, struct error *error)
 	if (outputs->json)
 		print_json(result);
 	else
-		write_text(result, stdout);
+		print_text(result);
 	if (status < 0)
 		return -1;
 	return within_limits && result_is_valid(result) ? 0 : EXIT_BAD_VERDICT;
@@ -96,7 +120,8 @@ int perform_and_emit(struct session *session, const struct outputs *outputs,
 		     json_t *(*make_result)(void *job), void *job, struct error *error)
 {
 	interrupts_catch();
-	int performed = perform(job, error), left = leave_session(session, performed, error);
+	int performed = perform(job, error);
+	int left = leave_session(session, performed, error);
 
 	if (performed < 0)
 		return -1;

@@ -9,7 +9,7 @@ struct outputs {
 	bool json;
 	struct notes paths, limit_texts;
 	struct limits limits;
-	const char *max_change_text;
+	const char *title, *max_change_text;
 	double max_change;
 };
 
@@ -18,6 +18,7 @@ struct outputs {
 		LIST_OPTION("output", "FILE", &(outputs)->paths,                                   \
 			    "also write .json, .html, .md, .svg, .csv, .hgrm, .txt, .prom or "     \
 			    ".trace; may be repeated"),                                            \
+		TEXT_OPTION("title", "TEXT", &(outputs)->title, "the report's heading"),          \
 		LIST_OPTION("limit", "STAT=T,...", &(outputs)->limit_texts,                        \
 			    "exit 3 if exceeded, as in p99.9=20us,max=100us")
 
@@ -35,7 +36,7 @@ int outputs_spare(const struct outputs *outputs, const char *input, struct error
 void note_interruption(json_t *result);
 /* Gives the exit status. */
 int emit(const struct outputs *outputs, json_t *result, struct error *error);
-/* Does a job's work, lowers the session however that ended, and emits the result. */
+/* Does a job's work, tears the session down however that ended, and emits the result. */
 int perform_and_emit(struct session *session, const struct outputs *outputs,
 		     int (*perform)(void *job, struct error *error),
 		     json_t *(*make_result)(void *job), void *job, struct error *error);

@@ -54,7 +54,7 @@ static int prepare_command(struct job *job, struct error *error)
 static int find_subject(struct job *job, char **operands, int count, struct error *error)
 {
 	struct subject *subject = &job->inquiry.subject;
-	int64_t pid;
+	pid_t pid;
 
 	if (count + (job->unit != NULL) + (job->command != NULL) != 1)
 		return fail_input(error, "explain needs one of: a process id, --unit, or -- and a "
@@ -65,11 +65,9 @@ static int find_subject(struct job *job, char **operands, int count, struct erro
 		return fail_input(error, IDENTITY_OPTION_NAMES " are only for a command after --.");
 	if (job->unit)
 		return subject_find_unit(subject, job->unit, error);
-	if (parse_integer(operands[0], 1, INT32_MAX, &pid, error) < 0) {
-		error_prepend(error, "PID: ");
+	if (parse_pid(operands[0], &pid, error) < 0)
 		return fail_append(error, " Put -- before a command, and --unit before a service.");
-	}
-	return subject_find_process(subject, (pid_t)pid, error);
+	return subject_find_process(subject, pid, error);
 }
 
 static int check_options(struct job *job, struct error *error)
@@ -151,7 +149,9 @@ static int explain(const struct command *command, char **argv, struct error *err
 	job.command = split_off_command(argv);
 	int count = options_parse(command, options, argv, error);
 
-	if (count < 0 || check_options(&job, error) < 0)
+	if (count < 0)
+		return -1;
+	if (check_options(&job, error) < 0)
 		return -1;
 	if (find_subject(&job, argv, count, error) < 0)
 		return -1;
@@ -171,6 +171,7 @@ static int explain(const struct command *command, char **argv, struct error *err
 
 const struct command command_explain = {
 	"explain", "[PID | -- COMMAND...]",
-	"Say why a running program stalls, and whether isolation would help. It changes nothing. "
+	"Say why a running program stalls. It also says whether isolation would help, and "
+	"changes nothing. "
 	"Without root it gives only what /proc has.",
 	"sudo quietcore explain --unit redis-server --duration 30s", explain};

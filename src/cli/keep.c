@@ -28,6 +28,6 @@ static int keep_command(const struct command *command, char **argv, struct error
 
 const struct command command_keep = {
 	"keep", "[FILE]",
-	"Apply a spec file, then stay and repair whatever drifts. SIGHUP reads the file again, and "
+	"Apply a spec file, then stay and repair any drift. SIGHUP reads the file again, and "
 	"SIGTERM tears down. It needs root.",
 	"sudo quietcore keep " DEFAULT_SPEC_FILE, keep_command};

@@ -21,8 +21,11 @@ static struct winsize terminal_size(void)
 
 bool live_is_due(const struct live *live)
 {
-	return monotonic_ns() - live->drawn_ns >= REDRAW_EVERY_NS && isatty(STDERR_FILENO) &&
-	       !same_text(getenv("TERM"), "dumb") && terminal_size().ws_col >= TERMINAL_COLUMNS;
+	if (monotonic_ns() - live->drawn_ns < REDRAW_EVERY_NS)
+		return false;
+	if (!isatty(STDERR_FILENO) || same_text(getenv("TERM"), "dumb"))
+		return false;
+	return terminal_size().ws_col >= TERMINAL_COLUMNS;
 }
 
 void live_clear(struct live *live)
@@ -60,9 +63,10 @@ static void draw_progress(struct live *live, const struct progress_report *repor
 			    BAR_WIDTH - filled, "", 100 * fraction, report->label);
 	auto_json *so_far = result_new(report->label);
 	auto_table struct table table;
+	size_t samplers = report->samplers ? report->samplers->count : 0;
+	size_t shown = MIN(samplers, terminal_size().ws_row);
 
-	for (size_t i = 0;
-	     report->samplers && i < MIN(report->samplers->count, terminal_size().ws_row); i++)
+	for (size_t i = 0; i < shown; i++)
 		result_add_sampler(so_far, &report->samplers->items[i],
 				   report->samplers->items[i].shown);
 	table_of_latency(so_far, &table);
@@ -77,7 +81,9 @@ static bool update(void *context, const struct progress_report *report)
 	session_watch(live->session);
 	if (live_is_due(live))
 		draw_progress(live, report);
-	return !interrupted() && (!live->load || load_check(live->load, &ignored) == 0);
+	if (interrupted())
+		return false;
+	return !live->load || load_check(live->load, &ignored) == 0;
 }
 
 struct progress live_progress(struct live *live)

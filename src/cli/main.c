@@ -1,3 +1,4 @@
+#include "base/alloc.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "cli/options.h"
@@ -9,17 +10,38 @@
 #include <fcntl.h>
 #include <signal.h>
 
-static const struct command *const commands[] = {&command_plan,	    &command_setup,
-						 &command_apply,    &command_adopt,
-						 &command_keep,	    &command_repair,
-						 &command_run,	    &command_status,
-						 &command_teardown, &command_doctor,
-						 &command_prog,	    &command_spin,
-						 &command_wake,	    &command_work,
-						 &command_migrate,  &command_placement,
-						 &command_tune,	    &command_compare,
-						 &command_watch,    &command_explain,
-						 &command_report,   NULL};
+#define ISOLATING "Isolate:"
+#define MEASURING "Measure and explain:"
+#define COMPARING "Compare:"
+
+/* In the order of --help. */
+static const struct entry {
+	const char *job;
+	const struct command *command;
+} commands[] = {
+	{ISOLATING, &command_plan},
+	{ISOLATING, &command_setup},
+	{ISOLATING, &command_run},
+	{ISOLATING, &command_apply},
+	{ISOLATING, &command_adopt},
+	{ISOLATING, &command_status},
+	{ISOLATING, &command_repair},
+	{ISOLATING, &command_keep},
+	{ISOLATING, &command_teardown},
+	{MEASURING, &command_explain},
+	{MEASURING, &command_spin},
+	{MEASURING, &command_wake},
+	{MEASURING, &command_work},
+	{MEASURING, &command_watch},
+	{MEASURING, &command_doctor},
+	{MEASURING, &command_prog},
+	{COMPARING, &command_compare},
+	{COMPARING, &command_report},
+	{COMPARING, &command_migrate},
+	{COMPARING, &command_placement},
+	{COMPARING, &command_tune},
+	{0},
+};
 
 /* The rest of a command's name after its first word, if that is word; else NULL. */
 static const char *after_word(const struct command *command, const char *word)
@@ -31,50 +53,64 @@ static const char *after_word(const struct command *command, const char *word)
 	return command->name + length + (command->name[length] == ' ');
 }
 
+/* Its name, and the first sentence of its summary. */
+static void print_entry(const struct command *command, FILE *out)
+{
+	auto_free char *prefix = must_format("  %-22s", command->name);
+	auto_free char *sentence = must(strndup(command->summary, strcspn(command->summary, ".")));
+
+	terminal_paragraph(out, prefix, sentence);
+}
+
+/* With a family, such as "measure", only the commands that begin with that word. */
 static int print_overview(const char *family, FILE *out)
 {
 	const char *example = NULL;
+	const char *job = NULL;
 
-	fputs("Usage: quietcore COMMAND [OPTIONS]\n\nGives a latency-critical program CPUs of its "
-	      "own, shows what that bought, and\nputs the machine back exactly.\n\nCommands:\n",
+	fputs("Usage: quietcore COMMAND [OPTIONS]\n\n"
+	      "Gives a latency-critical program CPUs of its own, shows what that bought, and\n"
+	      "puts the machine back exactly.\n",
 	      out);
-	for (const struct command *const *command = commands; *command; command++) {
-		char prefix[40], sentence[200];
-		const char *summary = (*command)->summary;
-
-		if (family && !after_word(*command, family))
+	for (const struct entry *entry = commands; entry->command; entry++) {
+		if (family && !after_word(entry->command, family))
 			continue;
-		snprintf(prefix, sizeof(prefix), "  %-22s", (*command)->name);
-		snprintf(sentence, sizeof(sentence), "%.*s", (int)strcspn(summary, "."), summary);
-		terminal_paragraph(out, prefix, sentence);
-		example = example ?: (*command)->example;
+		if (!same_text(entry->job, job))
+			fprintf(out, "\n%s\n", entry->job);
+		job = entry->job;
+		print_entry(entry->command, out);
+		example = example ?: entry->command->example;
 	}
-	fprintf(out,
-		"\nExample:\n  %s\n\n'quietcore COMMAND --help' lists a command's options; "
-		"--version, the version.\n",
-		example);
+	fprintf(out, "\nExample:\n  %s\n\n", example);
+	fputs("'quietcore COMMAND --help' lists a command's options; --version, the version.\n", out);
 	return out == stdout ? 0 : EXIT_BAD_USAGE;
 }
 
-static bool asks_for_help(const char *word)
+/* As "measure spin" for "spin"; or NULL. */
+static const char *command_ending_in(const char *word)
 {
-	return same_text(word, "--help") || same_text(word, "-h");
+	for (const struct entry *entry = commands; entry->command; entry++) {
+		const char *space = strchr(entry->command->name, ' ');
+
+		if (space && same_text(space + 1, word))
+			return entry->command->name;
+	}
+	return NULL;
 }
 
 static int refuse_command(const char *word, struct error *error)
 {
-	auto_notes struct notes words = {0};
+	auto_notes struct notes first_words = {0};
 	const char *near = NULL;
 
-	for (const struct command *const *command = commands; *command; command++) {
-		const char *space = strchr((*command)->name, ' ');
+	for (const struct entry *entry = commands; entry->command; entry++) {
+		const char *name = entry->command->name;
 
-		if (space && same_text(space + 1, word))
-			near = (*command)->name;
-		notes_add(&words, "%.*s", (int)strcspn((*command)->name, " "), (*command)->name);
+		notes_add(&first_words, "%.*s", (int)strcspn(name, " "), name);
 	}
-	for (size_t i = 0, exact = near != NULL; i < words.count && !exact; i++)
-		near = text_nearer_name(word, near, words.items[i]);
+	for_each_item(first_word, &first_words)
+		near = text_nearer_name(word, near, *first_word);
+	near = command_ending_in(word) ?: near;
 	error_set(error, true, 0, "there is no command '%.60s'.", word);
 	if (near)
 		error_append(error, " Did you mean '%s'?", near);
@@ -86,15 +122,19 @@ static int dispatch(char **words, struct error *error)
 	auto_notes struct notes modes = {0};
 	const char *near = NULL;
 
-	for (const struct command *const *command = commands; *command; command++) {
-		const char *mode = after_word(*command, words[0]);
+	for (const struct entry *entry = commands; entry->command; entry++) {
+		const struct command *command = entry->command;
+		const char *mode = after_word(command, words[0]);
 
 		if (!mode)
 			continue;
-		if (!*mode || same_text(mode, words[1]))
-			return (*command)->run(*command, words + 1 + (*mode != '\0'), error);
+		if (!*mode)
+			return command->run(command, words + 1, error);
+		if (same_text(mode, words[1]))
+			return command->run(command, words + 2, error);
 		notes_add(&modes, "%s", mode);
-		near = words[1] ? text_nearer_name(words[1], near, mode) : NULL;
+		if (words[1])
+			near = text_nearer_name(words[1], near, mode);
 	}
 	if (!modes.count)
 		return refuse_command(words[0], error);
@@ -103,7 +143,9 @@ static int dispatch(char **words, struct error *error)
 	auto_free char *list = notes_join(&modes, ", ");
 
 	error_set(error, true, 0, "%s must be followed by one of: %s.", words[0], list);
-	return near ? fail_append(error, " Did you mean '%s'?", near) : -1;
+	if (near)
+		error_append(error, " Did you mean '%s'?", near);
+	return -1;
 }
 
 static int guard(const char *owner, struct error *error)

@@ -64,37 +64,53 @@ static int prepare(struct job *job, struct error *error)
 	return 0;
 }
 
-/* The kernel honours the request for as long as the descriptor is open. */
-static int hold_dma_latency(int32_t microseconds, struct error *error)
+static bool request_dma_latency(int fd, int32_t microseconds)
 {
-	int fd = open(DMA_LATENCY_PATH, O_RDWR | O_CLOEXEC);
 	int32_t in_force;
 
-	if (fd >= 0 && write(fd, &microseconds, sizeof(microseconds)) == sizeof(microseconds) &&
-	    pread(fd, &in_force, sizeof(in_force), 0) == sizeof(in_force) &&
-	    in_force <= microseconds)
-		return fd;
-	cleanup_close(&fd);
+	if (write(fd, &microseconds, sizeof(microseconds)) != sizeof(microseconds))
+		return false;
+	if (pread(fd, &in_force, sizeof(in_force), 0) != sizeof(in_force))
+		return false;
+	return in_force <= microseconds;
+}
+
+/* The kernel honours the request for as long as the descriptor is open. */
+static int hold_dma_latency(const struct job *job, int *fd, struct error *error)
+{
+	if (job->dma_latency_us == NO_DMA_LATENCY)
+		return 0;
+	*fd = open(DMA_LATENCY_PATH, O_RDWR | O_CLOEXEC);
+	if (*fd >= 0 && request_dma_latency(*fd, (int32_t)job->dma_latency_us))
+		return 0;
 	return fail_errno(error,
 			  "--dma-latency cannot hold " DMA_LATENCY_PATH ", which needs root");
+}
+
+static int start_load(const struct job *job, struct load *load, struct error *error)
+{
+	char *argv[] = {"/bin/sh", "-c", (char *)job->load_command, NULL};
+
+	if (!job->load_command)
+		return 0;
+	return load_start(load, argv, &job->seats.load_binding, &job->identity, error);
 }
 
 static int perform(void *context, struct error *error)
 {
 	struct job *job = context;
-	char *load_argv[] = {"/bin/sh", "-c", (char *)job->load_command, NULL};
-	bool holds_dma = job->dma_latency_us != NO_DMA_LATENCY;
-	auto_close int dma = holds_dma ? hold_dma_latency((int32_t)job->dma_latency_us, error) : -1;
+	auto_close int dma_fd = -1;
 	struct load load = {0};
-	struct live live = {&job->session, &load, 0, 0};
+	struct live live = {.session = &job->session, .load = &load};
 	struct progress progress = live_progress(&live);
 	struct error load_error;
 
-	if ((holds_dma && dma < 0) || session_set_up(&job->session, error) < 0)
+	if (hold_dma_latency(job, &dma_fd, error) < 0)
+		return -1;
+	if (session_set_up(&job->session, error) < 0)
 		return -1;
 	session_step_aside(&job->session, job->seats.cpus);
-	if (job->load_command &&
-	    load_start(&load, load_argv, &job->seats.load_binding, &job->identity, error) < 0)
+	if (start_load(job, &load, error) < 0)
 		return -1;
 	int status = measure_run(&job->request, &progress, &job->measurement, &job->session.notes,
 				 error);
@@ -105,8 +121,8 @@ static int perform(void *context, struct error *error)
 		return -1;
 	}
 	if ((double)job->load.cpu_ns < IDLE_LOAD_CPUS * (double)job->load.wall_ns)
-		notes_add(&job->session.notes,
-			  "the load was nearly idle: it used under a tenth of one CPU.");
+		notes_add(&job->session.notes, "the load was nearly idle: it used under a tenth of "
+					       "one CPU. Check that it does what you meant.");
 	return status;
 }
 
@@ -149,14 +165,14 @@ static int measure(const struct command *command, char **argv, struct error *err
 			      "the cycle counter where it is steady, or CLOCK_MONOTONIC");
 
 	*settings = (struct loop_settings){.duration_ns = 10 * NS_PER_S, .most_samples = INT64_MAX};
-	job.request.mode = command == &command_spin   ? &mode_spin
-			   : command == &command_wake ? &mode_wake
-						      : &mode_work;
+	job.request.mode = &mode_spin;
 	if (command == &command_wake) {
+		job.request.mode = &mode_wake;
 		settings->interval_ns = NS_PER_MS;
 		of_mode = (struct option)DURATION_OPTION("interval", &settings->interval_ns,
 							 NS_PER_US, "the period (default 1ms)");
 	} else if (command == &command_work) {
+		job.request.mode = &mode_work;
 		settings->work_steps = DEFAULT_WORK_STEPS;
 		of_mode = (struct option)INTEGER_OPTION(
 			"work-steps", "N", &settings->work_steps, 1, 1000000000,
@@ -170,7 +186,6 @@ static int measure(const struct command *command, char **argv, struct error *err
 		of_mode,
 		TEXT_OPTION("load", "CMD", &job.load_command,
 			    "keep this shell command running on the load's CPUs"),
-		IDENTITY_OPTIONS(&job.identity, "the load"),
 		INTEGER_OPTION("fifo", "PRIO", &job.fifo, 1, 99, "measure under SCHED_FIFO"),
 		DURATION_OPTION("threshold", &settings->threshold_ns, 1,
 				"anything longer is a stall (default: found in a warm-up)"),
@@ -180,10 +195,13 @@ static int measure(const struct command *command, char **argv, struct error *err
 			       "hold /dev/cpu_dma_latency at US for the run; needs root"),
 		OUTPUT_OPTIONS(&job.outputs),
 		SESSION_OPTIONS(&job.session),
+		IDENTITY_OPTIONS(&job.identity, "the load"),
 		{0},
 	};
 
-	if (options_parse(command, options, argv, error) < 0 || prepare(&job, error) < 0)
+	if (options_parse(command, options, argv, error) < 0)
+		return -1;
+	if (prepare(&job, error) < 0)
 		return -1;
 	return perform_and_emit(&job.session, &job.outputs, perform, make_result, &job, error);
 }

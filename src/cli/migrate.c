@@ -1,10 +1,9 @@
 #include "cli/emit.h"
 #include "cli/live.h"
 #include "cli/outcome.h"
+#include "cli/seats.h"
 #include "experiment/findings.h"
 #include "session/entry.h"
-
-#include <math.h>
 
 /* Stopping at the first narrow interval among fewer would make it too confident. */
 #define FEWEST_PAIRS_TO_STOP 12
@@ -29,57 +28,79 @@ static void job_free(struct job *job)
 	json_decref(job->result);
 }
 
-static int choose_pool(struct job *job, struct error *error)
+static const cpus_t *default_pool(const struct session *session, const struct layout *layout)
 {
-	struct session *session = &job->session;
-	const struct topology *topology = &session->topology;
-	const struct spec_flags *request = &session->flags;
-	auto_layout struct layout layout = {0};
 	int pair[2];
 
-	if (job->session.cpus &&
-	    !(job->pool = topology_parse_cpus(topology, "--cpus", job->session.cpus, error)))
-		return -1;
-	if (!session_is_partitioned(session) && !flags_place_worker(request)) {
-		job->pool = job->pool ?: cpus_copy(topology->allowed);
-		return 0;
-	}
+	if (pair_of_cores(&session->topology, layout->worker, pair))
+		return layout->worker;
+	if (session_isolation(session) == ISOLATION_MACHINE)
+		return layout->housekeeping;
+	return session->topology.allowed;
+}
+
+static int choose_pool_by_layout(struct job *job, struct error *error)
+{
+	struct session *session = &job->session;
+	auto_layout struct layout layout = {0};
+
 	if (session_layout(session, &layout, error) < 0)
 		return -1;
-	if (!job->pool && pair_of_cores(topology, layout.worker, pair))
-		job->pool = cpus_copy(layout.worker);
 	if (!job->pool)
-		job->pool = cpus_copy(session_isolation(session) == ISOLATION_MACHINE
-					      ? layout.housekeeping
-					      : topology->allowed);
-	job->inside = session_is_partitioned(session) &&
-		      hwloc_bitmap_isincluded(job->pool, layout.worker);
-	if (session_is_partitioned(session) && !job->inside)
-		notes_add(&session->notes,
-			  "it ran outside the worker partition (CPUs %s), with plain affinity: %s.",
-			  CPUS_TEXT(layout.worker),
-			  job->session.cpus ? "--cpus names others"
-					    : "that has fewer than two cores");
-	if (!job->inside)
+		job->pool = cpus_copy(default_pool(session, &layout));
+	if (!session_is_partitioned(session))
 		return 0;
+	job->inside = cpus_within(job->pool, layout.worker);
+	if (!job->inside) {
+		notes_add(&session->notes,
+			  "it ran outside the worker partition (CPUs %s), with plain affinity: %s. "
+			  "To run inside, give it two cores of that partition.",
+			  CPUS_TEXT(layout.worker),
+			  session->cpus ? "--cpus names others" : "that has fewer than two cores");
+		return 0;
+	}
 	/* It needs two cores, so it takes them even where another program is, and warns. */
 	hwloc_bitmap_free(choose_free_cpus(session, job->pool));
 	return session_bind(session, session->worker, &job->plan.binding, error);
 }
 
+static int choose_pool(struct job *job, struct error *error)
+{
+	struct session *session = &job->session;
+
+	if (parse_named_cpus(session, &job->pool, error) < 0)
+		return -1;
+	if (session_is_partitioned(session) || flags_place_worker(&session->flags))
+		return choose_pool_by_layout(job, error);
+	if (!job->pool)
+		job->pool = cpus_copy(session->topology.allowed);
+	return 0;
+}
+
+static int find_pair(struct job *job, struct error *error)
+{
+	int count = cpus_count(job->pool);
+	bool stays = same_text(job->mode, "pinned");
+	bool is_named = job->session.cpus && !job->sweep;
+
+	if (is_named && count != 2 && !(stays && count == 1))
+		return fail_input(error, "--cpus must name two CPUs, as in 2,4.");
+	bool has_two_cores = pair_of_cores(&job->session.topology, job->pool, job->plan.cpus);
+	bool may_share_a_core = count >= 2 && (is_named || job->sweep);
+
+	if (has_two_cores || stays || may_share_a_core)
+		return 0;
+	return fail_input(error, "too few CPUs: it needs two physical cores, and has only CPU%s %s.",
+			  PLURAL(count), CPUS_TEXT(job->pool));
+}
+
 static int choose_pair(struct job *job, struct error *error)
 {
 	const struct topology *topology = &job->session.topology;
-	int *pair = job->plan.cpus;
+	const int *pair = job->plan.cpus;
 
-	if (job->session.cpus && !job->sweep && cpus_count(job->pool) != 2 &&
-	    !(cpus_count(job->pool) == 1 && same_text(job->mode, "pinned")))
-		return fail_input(error, "--cpus must name two CPUs, as in 2,4.");
-	if (!pair_of_cores(topology, job->pool, pair) && !same_text(job->mode, "pinned") &&
-	    (cpus_count(job->pool) < 2 || !(job->session.cpus || job->sweep)))
-		return fail_input(
-			error, "too few CPUs: it needs two physical cores, and has only CPU%s %s.",
-			PLURAL(cpus_count(job->pool)), CPUS_TEXT(job->pool));
+	if (find_pair(job, error) < 0)
+		return -1;
 	enum kinship kinship = topology_kinship(topology, pair[0], pair[1]);
 
 	job->used = job->sweep ? cpus_copy(job->pool) : cpus_only(pair[0]);
@@ -89,7 +110,7 @@ static int choose_pair(struct job *job, struct error *error)
 	if (!job->sweep && pair[0] != pair[1] && kinship <= KIN_SHARED_L2)
 		notes_add(&job->session.notes,
 			  "warning: CPUs %d and %d share an L2 cache%s, so a move between them "
-			  "loses little.",
+			  "loses little. Choose another pair with --cpus.",
 			  pair[1], pair[0], kinship == KIN_SMT ? " and a core" : "");
 	return 0;
 }
@@ -112,10 +133,9 @@ static int open_session(struct job *job, struct error *error)
 static int prepare(struct job *job, struct error *error)
 {
 	struct trial_plan *plan = &job->plan;
+	bool chases = job->pattern ? same_text(job->pattern, "chase") : job->sweep;
 
-	plan->workload = same_text(job->pattern, "chase") || (job->sweep && !job->pattern)
-				 ? &workload_chase
-				 : &workload_sequential;
+	plan->workload = chases ? &workload_chase : &workload_sequential;
 	plan->bytes = job->bytes ?: 256 * KIB;
 	job->session.detail = WITH_CACHES;
 	if (plan->bytes % CACHE_LINE_BYTES)
@@ -211,21 +231,27 @@ static int run_sweep(struct job *job, const struct progress *progress, struct er
 	return status;
 }
 
+static int run_trials(struct job *job, const struct progress *progress, struct error *error)
+{
+	if (job->sweep)
+		return run_sweep(job, progress, error);
+	if (job->mode && !same_text(job->mode, "control"))
+		return run_one_side(job, progress, error);
+	return run_pairs(job, progress, error);
+}
+
 static int perform(void *context, struct error *error)
 {
 	struct job *job = context;
 	struct live live = {.session = &job->session};
 	struct progress progress = live_progress(&live);
-	bool one_side = job->mode && !same_text(job->mode, "control");
 	auto_cpus cpus_t *spare = cpus_without(job->session.topology.allowed, job->used);
 
 	if (session_set_up(&job->session, error) < 0)
 		return -1;
 	if (!cpus_empty(spare) && !job->sweep)
 		session_step_aside(&job->session, job->used);
-	int status = (job->sweep ? run_sweep
-		      : one_side ? run_one_side
-				 : run_pairs)(job, &progress, error);
+	int status = run_trials(job, &progress, error);
 
 	live_clear(&live);
 	return status;
@@ -249,7 +275,7 @@ static json_t *make_result(void *context)
 		result_put_setting(job->result, "passes", json_count(plan->passes));
 		result_put_setting(job->result, "interval", json_count(plan->interval));
 		notes_add(&job->session.notes,
-			  "%s passes over %s, on CPU%s %s, with memory of node %d.",
+			  FOR_THE_RECORD "a trial was %s passes over %s, on CPU%s %s, with memory of node %d.",
 			  COUNT_TEXT(plan->passes), SIZE_TEXT(plan->bytes),
 			  PLURAL(cpus_count(job->used)), CPUS_TEXT(job->used), plan->node);
 	}
@@ -289,7 +315,9 @@ static int migrate(const struct command *command, char **argv, struct error *err
 		{0},
 	};
 
-	if (options_parse(command, options, argv, error) < 0 || prepare(&job, error) < 0)
+	if (options_parse(command, options, argv, error) < 0)
+		return -1;
+	if (prepare(&job, error) < 0)
 		return -1;
 	return perform_and_emit(&job.session, &job.outputs, perform, make_result, &job, error);
 }

@@ -2,40 +2,19 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "render/terminal.h"
-
-#define HELP_INDENT 26
-
-static _Noreturn void print_help(const struct command *command, const struct option *options)
-{
-	printf("Usage: quietcore %s [OPTIONS]%s%s\n\n", command->name, command->operands ? " " : "",
-	       command->operands ?: "");
-	say("%s", command->summary);
-	puts("\nOptions:");
-	for (const struct option *option = options; option->name; option++) {
-		char usage[80], prefix[80];
-
-		if (snprintf(usage, sizeof(usage), "  --%s %s", option->name,
-			     option->value ?: "") >= HELP_INDENT) {
-			puts(usage);
-			usage[0] = '\0';
-		}
-		snprintf(prefix, sizeof(prefix), "%-*s", HELP_INDENT, usage);
-		terminal_paragraph(stdout, prefix, option->help);
-	}
-	printf("%-*sshow this text\n\nExample:\n  %s\n", HELP_INDENT, "  --help", command->example);
-	exit(fflush(stdout) != 0);
-}
+#include "cli/help.h"
 
 static const struct option *find_option(const struct command *command, const struct option *options,
 					const char *word, struct error *error)
 {
-	auto_free char *name =
-		must(strndup(word + strspn(word, "-"), strcspn(word + strspn(word, "-"), "=")));
-	const char *near = NULL;
+	size_t dashes = strspn(word, "-");
+	auto_free char *name = must(strndup(word + dashes, strcspn(word + dashes, "=")));
+	const char *near = text_nearer_name(name, NULL, "verbose");
 
 	for (const struct option *option = options; option->name; option++) {
-		if (same_text(option->name, name) && strspn(word, "-") == 2)
+		if (option->type == OPTION_DIVIDER)
+			continue;
+		if (same_text(option->name, name) && dashes == 2)
 			return option;
 		near = text_nearer_name(name, near, option->name);
 	}
@@ -67,11 +46,13 @@ static int store(const struct option *option, const char *text, struct error *er
 	case OPTION_INTEGER:
 		return parse_integer(text, option->lowest, option->highest, option->target, error);
 	case OPTION_DURATION:
-		return parse_duration(text, option->target, error)
-			       ?: check_range(option, text, format_duration, error);
+		if (parse_duration(text, option->target, error) < 0)
+			return -1;
+		return check_range(option, text, format_duration, error);
 	case OPTION_SIZE:
-		return parse_size(text, option->target, error)
-			       ?: check_range(option, text, format_size, error);
+		if (parse_size(text, option->target, error) < 0)
+			return -1;
+		return check_range(option, text, format_size, error);
 	case OPTION_LIST:
 		notes_add(option->target, "%s", text);
 		return 0;
@@ -80,10 +61,59 @@ static int store(const struct option *option, const char *text, struct error *er
 			return fail_input(error, "'%.60s' is not one of %s.", text, option->value);
 		break;
 	case OPTION_TEXT:
+	case OPTION_DIVIDER:
 		break;
 	}
 	*(const char **)option->target = text;
 	return 0;
+}
+
+/* rest is what follows --help, where --verbose may yet come. */
+static _Noreturn void give_help(const struct command *command, const struct option *options,
+				char **rest)
+{
+	for (; *rest; rest++)
+		if (same_text(*rest, "--verbose"))
+			be_verbose();
+	print_help(command, options);
+	exit(fflush(stdout) != 0);
+}
+
+/* Gives the number of words that the option took. */
+static int take_option(const struct command *command, const struct option *options, char **words,
+		       struct error *error)
+{
+	if (asks_for_help(words[0]))
+		give_help(command, options, words + 1);
+	if (same_text(words[0], "--verbose")) {
+		be_verbose();
+		return 1;
+	}
+	const struct option *option = find_option(command, options, words[0], error);
+
+	if (!option)
+		return -1;
+	const char *equals = strchr(words[0], '=');
+	const char *value = equals ? equals + 1 : NULL;
+	bool takes_next_word = !equals && option->type != OPTION_FLAG;
+
+	if (takes_next_word && !words[1])
+		return fail_input(error, "--%s needs a value: %s.", option->name, option->value);
+	if (takes_next_word)
+		value = words[1];
+	if (store(option, value, error) < 0)
+		return fail_prepend(error, "--%s: ", option->name);
+	return takes_next_word ? 2 : 1;
+}
+
+static bool looks_like_option(const char *word)
+{
+	return word[0] == '-' && word[1];
+}
+
+bool asks_for_help(const char *word)
+{
+	return same_text(word, "--help") || same_text(word, "-h");
 }
 
 int options_parse(const struct command *command, const struct option *options, char **argv,
@@ -92,36 +122,37 @@ int options_parse(const struct command *command, const struct option *options, c
 	bool options_ended = false;
 	int count = 0;
 
-	for (char **word = argv; *word; word++) {
-		if (options_ended || (*word)[0] != '-' || !(*word)[1]) {
-			if (!command->operands)
-				return fail_input(error,
-						  "%s takes only options, and '%.60s' is none. See "
-						  "'quietcore %s --help'.",
-						  command->name, *word, command->name);
+	for (char **word = argv; *word;) {
+		int taken = 1;
+
+		if (!options_ended && same_text(*word, "--")) {
+			options_ended = true;
+		} else if (!options_ended && looks_like_option(*word)) {
+			taken = take_option(command, options, word, error);
+		} else if (command->operands) {
 			argv[count++] = *word;
 			/* What follows a command is that command's own. */
 			options_ended |= starts_with(command->operands, "--");
-			continue;
+		} else {
+			return fail_input(error,
+					  "%s takes only options, and '%.60s' is none. See "
+					  "'quietcore %s --help'.",
+					  command->name, *word, command->name);
 		}
-		options_ended = same_text(*word, "--");
-		if (options_ended)
-			continue;
-		if (same_text(*word, "--help") || same_text(*word, "-h"))
-			print_help(command, options);
-		const struct option *option = find_option(command, options, *word, error);
-		const char *value = strchr(*word, '=');
-
-		if (!option)
+		if (taken < 0)
 			return -1;
-		if (value)
-			value++;
-		else if (option->type != OPTION_FLAG && !(value = *++word))
-			return fail_input(error, "--%s needs a value: %s.", option->name,
-					  option->value);
-		if (store(option, value, error) < 0)
-			return fail_prepend(error, "--%s: ", option->name);
+		word += taken;
 	}
 	argv[count] = NULL;
 	return count;
+}
+
+int parse_pid(const char *text, pid_t *pid, struct error *error)
+{
+	int64_t number;
+
+	if (parse_integer(text, 1, INT32_MAX, &number, error) < 0)
+		return fail_prepend(error, "PID: ");
+	*pid = (pid_t)number;
+	return 0;
 }

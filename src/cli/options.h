@@ -11,6 +11,7 @@ enum option_type {
 	OPTION_DURATION, /* int64_t */
 	OPTION_SIZE,	 /* int64_t */
 	OPTION_LIST,	 /* struct notes: it may be repeated */
+	OPTION_DIVIDER,	 /* no option: see MORE_OPTIONS */
 };
 
 struct option {
@@ -48,11 +49,20 @@ struct option {
 	{                                                                                          \
 		name, "SIZE", help, OPTION_SIZE, target, lowest, highest                           \
 	}
+/* Where --help would overflow a screen, it only names the options after this row. */
+#define MORE_OPTIONS                                                                               \
+	{                                                                                          \
+		"", NULL, NULL, OPTION_DIVIDER, NULL, 0, 0                                         \
+	}
 #define JSON_OPTION(target) FLAG_OPTION("json", target, "print one JSON document instead of text")
 
 /*
  * options ends with a row of zeros. Leaves the operands at the start of argv, and gives their
- * number. --help prints and exits. Operands are an error unless the command has some.
+ * number. Operands are an error unless the command has some. Every command takes --verbose, and
+ * --help, which prints and exits.
  */
 int options_parse(const struct command *command, const struct option *options, char **argv,
 		  struct error *error);
+bool asks_for_help(const char *word);
+/* For an operand. */
+int parse_pid(const char *text, pid_t *pid, struct error *error);

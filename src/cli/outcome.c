@@ -1,21 +1,21 @@
 #include "cli/outcome.h"
 
 #include "cli/cli.h"
-#include "render/terminal.h"
 #include "render/write_status.h"
 #include "session/entry.h"
 #include "session/services.h"
 #include "session/status.h"
 #include "session/watch.h"
 
-void print_changes(const char *verb, const struct outcome *outcome)
+void show_changes(struct screen *screen, const char *verb, const struct outcome *outcome)
 {
-	say("%s %zu cpuset%s, %zu thread%s, %zu IRQ%s and %zu setting%s%s", verb, outcome->groups,
-	    PLURAL(outcome->groups), outcome->threads, PLURAL(outcome->threads), outcome->irqs,
-	    PLURAL(outcome->irqs), outcome->settings, PLURAL(outcome->settings),
-	    outcome->changes.count ? ":" : ".");
-	for_each_item(change, &outcome->changes)
-		terminal_paragraph(stdout, "  ", *change);
+	screen_gap(screen);
+	screen_say(screen, "%s %zu cpuset%s, %zu thread%s, %zu IRQ%s and %zu setting%s%s", verb,
+		   outcome->groups, PLURAL(outcome->groups), outcome->threads,
+		   PLURAL(outcome->threads), outcome->irqs, PLURAL(outcome->irqs),
+		   outcome->settings, PLURAL(outcome->settings),
+		   outcome->changes.count ? ":" : ".");
+	screen_notes(screen, "  ", &outcome->changes);
 }
 
 void tell_outcome(const struct outcome *outcome)
@@ -63,15 +63,21 @@ void print_dry_run(const struct application *application, bool json)
 		print_json(document);
 		return;
 	}
-	write_partitions(document, stdout);
-	if (!steps->count) {
-		say("Nothing was changed, and nothing would be: the machine matches.");
+	struct screen screen = open_screen(stdout);
+
+	if (steps->count)
+		screen_say(&screen, "Nothing was changed. It would take %s step%s, in scope %s.",
+			   COUNT_TEXT(steps->count), PLURAL(steps->count),
+			   isolation_name(spec_scope(&application->spec)));
+	else
+		screen_say(&screen,
+			   "Nothing was changed, and nothing would be: the machine matches.");
+	show_partitions(&screen, document);
+	if (!steps->count)
 		return;
-	}
-	say("Nothing was changed. The steps would be, in scope %s:",
-	    isolation_name(spec_scope(&application->spec)));
-	for_each_item(step, steps)
-		terminal_paragraph(stdout, "  ", *step);
+	screen_gap(&screen);
+	screen_say(&screen, "The steps would be:");
+	screen_notes(&screen, "  ", steps);
 }
 
 /* Those that are have a remark in the status. */
@@ -84,40 +90,51 @@ static bool is_in_spec(const struct spec *spec, const char *unit)
 	return notes_have(&outside, unit);
 }
 
-static void print_verdict(const struct application *application, const json_t *status)
+static void show_verdict(struct screen *screen, const struct application *application,
+			 const json_t *status)
 {
 	json_t *problems = json_object_get(status, "problems");
 
 	if (json_array_size(problems))
-		terminal_emphasise(stdout, EMPHASIS_BAD, "This could not be mended:");
+		screen_emphasise(screen, EMPHASIS_BAD, "This could not be mended:");
 	else if (spec_scope(&application->spec) == ISOLATION_MACHINE)
-		say("Isolation: machine, verified. 'quietcore teardown' puts everything back.");
+		screen_emphasise(screen, EMPHASIS_STRONG,
+				 "Isolation: machine, verified. 'sudo quietcore teardown' puts "
+				 "everything back.");
 	else
-		say("Isolation: own. Other programs can still use these CPUs. 'quietcore teardown' "
-		    "removes the cpusets.");
-	for_each_member(problem, problems)
-		terminal_paragraph(stdout, "  - ", json_string_value(problem));
+		screen_emphasise(screen, EMPHASIS_STRONG,
+				 "Isolation: own. Other programs can still use these CPUs. 'sudo "
+				 "quietcore teardown' removes the cpusets.");
+	screen_list(screen, "  - ", problems);
+}
+
+static void show_restarts(struct screen *screen, const struct application *application)
+{
+	auto_notes struct notes lines = {0};
+
+	for_each_item(unit, &application->restarted)
+		notes_add(&lines, "Restarted %s.", *unit);
+	for_each_item(unit, &application->to_restart)
+		if (!is_in_spec(&application->spec, *unit))
+			notes_add(&lines, "%s stays in its old slice until it restarts.", *unit);
+	screen_notes(screen, "", &lines);
 }
 
 void print_application(const struct application *application, const json_t *status)
 {
 	const struct convergence *convergence = &application->convergence;
+	struct screen screen = open_screen(stdout);
 
-	write_partitions(status, stdout);
-	if (convergence->steps.count)
-		print_changes("Changed", &convergence->outcome);
-	else
-		say("This layout was up already, and nothing had to change.");
-	for_each_item(unit, &application->restarted)
-		say("Restarted %s.", *unit);
-	for_each_item(unit, &application->to_restart)
-		if (!is_in_spec(&application->spec, *unit))
-			say("%s stays in its old slice until it restarts.", *unit);
+	show_verdict(&screen, application, status);
+	if (!convergence->steps.count)
+		screen_say(&screen, "This layout was up already, and nothing had to change.");
+	show_restarts(&screen, application);
+	screen_list(&screen, "Note: ", json_object_get(status, "remarks"));
+	show_partitions(&screen, status);
 	if (!application->was_up)
-		write_intruders(status, stdout);
-	for_each_member(remark, json_object_get(status, "remarks"))
-		terminal_paragraph(stdout, "Note: ", json_string_value(remark));
-	print_verdict(application, status);
+		show_intruders(&screen, status);
+	if (convergence->steps.count)
+		show_changes(&screen, "Changed", &convergence->outcome);
 }
 
 int exit_status_of(const json_t *status)

@@ -1,10 +1,11 @@
 /* How the commands that change the machine tell what they did. */
 #pragma once
 
+#include "render/screen.h"
 #include "session/apply.h"
 #include "session/session.h"
 
-void print_changes(const char *verb, const struct outcome *outcome);
+void show_changes(struct screen *screen, const char *verb, const struct outcome *outcome);
 /* Its warnings, failures and what was kept, on stderr. */
 void tell_outcome(const struct outcome *outcome);
 /* Tears the session down, and gives status; or -1 if that fails, after telling any earlier error.
@@ -16,7 +17,7 @@ cpus_t *choose_free_cpus(struct session *session, const cpus_t *wanted);
 
 /* For --dry-run: the partitions as they would be, and the steps. */
 void print_dry_run(const struct application *application, bool json);
-/* The status that an application left, what it changed, and its verdict. */
+/* The verdict on an application, the status that it left, and what it changed. */
 void print_application(const struct application *application, const json_t *status);
 /* 0 if everything holds now, and otherwise the exit status for a bad verdict. */
 int exit_status_of(const json_t *status);

@@ -3,6 +3,7 @@
 #include "cli/live.h"
 #include "cli/outcome.h"
 #include "cli/programs.h"
+#include "cli/seats.h"
 #include "experiment/findings.h"
 #include "result/verdict.h"
 #include "session/entry.h"
@@ -41,62 +42,76 @@ static void job_free(struct job *job)
 	free(job->plan.scenarios);
 }
 
+static int count_load_cpus(const struct job *job, const struct layout *layout)
+{
+	if (job->all)
+		return MAX(cpus_count(job->all) - 1, 1);
+	if (job->session.flags.load_cpus)
+		return MAX(cpus_count(layout->load), 1);
+	return MOST_CPUS_BY_DEFAULT - 1;
+}
+
+static int choose_among_housekeeping(struct job *job, const cpus_t *housekeeping,
+				     struct error *error)
+{
+	struct session *session = &job->session;
+
+	if (!job->all) {
+		job->all = placement_choose_cpus(&session->topology, housekeeping,
+						 cpus_count(job->isolated_load) + 1);
+		notes_add(&session->notes, FOR_THE_RECORD
+			  "the partitions are up, so the other scenarios ran on housekeeping's CPUs.");
+	}
+	if (cpus_count(job->all) >= 2 && cpus_within(job->all, housekeeping))
+		return 0;
+	return fail_input(error,
+			  "too few CPUs: while the partitions are up, the other scenarios need two "
+			  "of housekeeping's (%s). Tear down, and give --isolate machine instead.",
+			  CPUS_TEXT(housekeeping));
+}
+
 /* The other scenarios use the isolated one's very CPUs, unless a partition keeps them out. */
 static int choose_by_layout(struct job *job, struct error *error)
 {
 	struct session *session = &job->session;
-	const struct topology *topology = &session->topology;
 	auto_layout struct layout layout = {0};
 	bool are_reserved = !session->isolate && session_isolation(session) == ISOLATION_MACHINE;
 
 	if (session_layout(session, &layout, error) < 0)
 		return -1;
-	int others = job->all			? cpus_count(job->all) - 1
-		     : session->flags.load_cpus ? cpus_count(layout.load)
-						: MOST_CPUS_BY_DEFAULT - 1;
-
-	auto_cpus cpus_t *free =
+	auto_cpus cpus_t *unused =
 		session->worker ? choose_free_cpus(session, NULL) : cpus_copy(layout.worker);
 
-	job->isolated_worker = cpus_only(hwloc_bitmap_last(free));
-	job->isolated_load = placement_choose_cpus(topology, layout.load, MAX(others, 1));
-	if (!job->all && are_reserved) {
-		job->all = placement_choose_cpus(topology, layout.housekeeping,
-						 cpus_count(job->isolated_load) + 1);
-		notes_add(&session->notes, "the partitions are up, so the other scenarios ran on "
-					   "housekeeping's CPUs.");
-	} else if (!job->all) {
-		job->all = cpus_union(job->isolated_worker, job->isolated_load);
-		job->worker = cpus_copy(job->isolated_worker);
-	}
-	if (are_reserved &&
-	    (cpus_count(job->all) < 2 || !hwloc_bitmap_isincluded(job->all, layout.housekeeping)))
-		return fail_input(
-			error,
-			"too few CPUs: while the partitions are up, the other scenarios need two "
-			"of housekeeping's (%s). Tear down, and give --isolate machine instead.",
-			CPUS_TEXT(layout.housekeeping));
+	job->isolated_worker = cpus_only(hwloc_bitmap_last(unused));
+	job->isolated_load = placement_choose_cpus(&session->topology, layout.load,
+						   count_load_cpus(job, &layout));
+	if (are_reserved)
+		return choose_among_housekeeping(job, layout.housekeeping, error);
+	if (job->all)
+		return 0;
+	job->all = cpus_union(job->isolated_worker, job->isolated_load);
+	job->worker = cpus_copy(job->isolated_worker);
 	return 0;
 }
 
 static int choose_cpus(struct job *job, struct error *error)
 {
 	struct session *session = &job->session;
-	struct spec_flags *request = &session->flags;
-	bool has_layout = flags_place_worker(request) || request->load_cpus;
+	const struct topology *topology = &session->topology;
+	bool has_layout = session_is_partitioned(session) || flags_place_worker(&session->flags) ||
+			  session->flags.load_cpus;
 
-	if (job->session.cpus && !(job->all = topology_parse_cpus(&session->topology, "--cpus",
-								  job->session.cpus, error)))
+	if (parse_named_cpus(session, &job->all, error) < 0)
 		return -1;
-	if ((session_is_partitioned(session) || has_layout) && choose_by_layout(job, error) < 0)
+	if (has_layout && choose_by_layout(job, error) < 0)
 		return -1;
-	job->all = job->all
-			   ?: placement_choose_cpus(&session->topology, session->topology.allowed,
-						    MOST_CPUS_BY_DEFAULT);
+	if (!job->all)
+		job->all = placement_choose_cpus(topology, topology->allowed, MOST_CPUS_BY_DEFAULT);
 	if (cpus_count(job->all) < 2)
 		return fail_input(error, "too few CPUs: it needs two, and has only CPU %s.",
 				  CPUS_TEXT(job->all));
-	job->worker = job->worker ?: cpus_only(hwloc_bitmap_last(job->all));
+	if (!job->worker)
+		job->worker = cpus_only(hwloc_bitmap_last(job->all));
 	job->others = cpus_without(job->all, job->worker);
 	return 0;
 }
@@ -106,7 +121,9 @@ static int set_partition(void *context, bool up, struct error *error)
 	struct job *job = context;
 
 	live_clear(&job->live);
-	return (up ? session_set_up : session_tear_down)(&job->session, error);
+	if (up)
+		return session_set_up(&job->session, error);
+	return session_tear_down(&job->session, error);
 }
 
 static int prepare(struct job *job, struct error *error)
@@ -211,7 +228,8 @@ static json_t *make_result(void *context)
 		result_add_scenario(result, scenario);
 		if (scenario->load.cpu_ns < scenario->load.wall_ns / 10)
 			notes_add(&job->session.notes,
-				  "the load was nearly idle in %s, so that scenario shows little.",
+				  "the load was nearly idle in %s, so that scenario shows little. "
+				  "Check that it does what you meant.",
 				  scenario->name);
 	}
 	result_put_setting(result, "cpus", json_cpus(job->all));
@@ -248,10 +266,13 @@ static int placement(const struct command *command, char **argv, struct error *e
 		PROGRAM_OPTIONS(&job.user),
 		OUTPUT_OPTIONS(&job.outputs),
 		SESSION_OPTIONS(&job.session),
+		MORE_PROGRAM_OPTIONS(&job.user),
 		{0},
 	};
 
-	if (options_parse(command, options, argv, error) < 0 || prepare(&job, error) < 0)
+	if (options_parse(command, options, argv, error) < 0)
+		return -1;
+	if (prepare(&job, error) < 0)
 		return -1;
 	return perform_and_emit(&job.session, &job.outputs, perform, make_result, &job, error);
 }

@@ -1,3 +1,4 @@
+#include "base/alloc.h"
 #include "cli/setup_options.h"
 #include "render/write_status.h"
 #include "session/preview.h"
@@ -13,10 +14,15 @@ static void print_plan(const struct preview *preview, bool json)
 		print_json(document);
 		return;
 	}
-	write_partitions(document, stdout);
-	putchar('\n');
-	for_each_item(reason, &preview->reasons)
-		say("%s", *reason);
+	struct screen screen = open_screen(stdout);
+	const cpus_t *worker = spec_find(&preview->spec, WORKER_NAME)->cpus;
+	auto_free char *answer = must_format("The worker would get CPU%s %s. Nothing was changed.",
+					     PLURAL(cpus_count(worker)), CPUS_TEXT(worker));
+
+	screen_emphasise(&screen, EMPHASIS_STRONG, answer);
+	show_partitions(&screen, document);
+	screen_gap(&screen);
+	screen_notes(&screen, "", &preview->reasons);
 }
 
 static int plan(const struct command *command, char **argv, struct error *error)

@@ -26,11 +26,12 @@ static int prog(const struct command *command, char **argv, struct error *error)
 	if (pi_compute(iterations, (int)threads, &pi, error) < 0)
 		return -1;
 	int64_t took = monotonic_ns() - began;
-	auto_json *document = document_new("prog", json_pack("{sfsososo}", "pi", pi, "threads",
-							     json_count(threads), "iterations",
-							     json_count(iterations), "duration_ns",
-							     json_count(took)));
+	auto_json *document = document_new("prog", json_object());
 
+	json_put(document, "pi", json_real(pi));
+	json_put(document, "threads", json_count(threads));
+	json_put(document, "iterations", json_count(iterations));
+	json_put(document, "duration_ns", json_count(took));
 	if (json)
 		print_json(document);
 	else

@@ -23,10 +23,11 @@ struct user_programs {
 		    "time is the sample"),                                                         \
 		TEXT_OPTION("samples-from", "FILE", &(user)->samples_path,                         \
 			    "the file that your worker writes its samples to"),                    \
-		READ_OPTIONS(&(user)->reading),                                                    \
 		TEXT_OPTION("load", "CMD", &(user)->load_command,                                  \
-			    "your own load, started again whenever it finishes"),                  \
-		IDENTITY_OPTIONS(&(user)->identity, "your worker and load")
+			    "your own load, started again whenever it finishes")
+
+#define MORE_PROGRAM_OPTIONS(user)                                                                 \
+	READ_OPTIONS(&(user)->reading), IDENTITY_OPTIONS(&(user)->identity, "your worker and load")
 
 /* Checks the options, and fills in all of programs but its topology and its built-in worker. */
 int programs_resolve(struct user_programs *user, struct programs *programs, struct error *error);

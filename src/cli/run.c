@@ -1,11 +1,11 @@
 #include "base/alloc.h"
 #include "cli/identity_options.h"
 #include "cli/outcome.h"
+#include "cli/seats.h"
 #include "cli/setup_options.h"
 #include "cli/thread_table.h"
 #include "measure/measure.h"
 #include "measure/supervisor.h"
-#include "render/terminal.h"
 #include "session/entry.h"
 #include "session/watch.h"
 #include "worker/child.h"
@@ -41,12 +41,9 @@ static int choose_binding(struct job *job, struct error *error)
 	struct session *session = &job->session;
 	const struct partition *partition = session->worker;
 
-	if (session->cpus) {
-		job->cpus = topology_parse_cpus(&session->topology, "--cpus", session->cpus, error);
-		if (!job->cpus)
-			return -1;
-		job->request.binding.cpus = job->cpus;
-	}
+	if (parse_named_cpus(session, &job->cpus, error) < 0)
+		return -1;
+	job->request.binding.cpus = job->cpus;
 	if (!partition && job->cpus)
 		return 0;
 	if (!partition)
@@ -127,16 +124,18 @@ static void report(const struct job *job)
 	auto_free char *place = describe_place(job);
 	auto_notes struct notes notes = {0};
 	auto_table struct table table = {0};
+	struct screen screen = open_screen(stderr);
 
-	command_add_notes(run, &notes);
 	tell("%s %s after %s%s: %s migration%s.", job->request.argv[0], how,
 	     DURATION_TEXT(run->wall_ns), place, COUNT_TEXT(run->total.migrations),
 	     PLURAL(run->total.migrations));
-	table_of_threads(&run->observer, &run->total, false, &table);
-	terminal_table(stderr, &table);
 	report_pages(job);
+	command_add_notes(run, &notes);
 	for_each_item(note, &notes)
-		tell("note: %s", *note);
+		if (screen.verbose || !note_is_for_the_record(*note))
+			tell("note: %s", *note);
+	table_of_threads(&run->observer, &run->total, false, &table);
+	screen_table(&screen, &table);
 }
 
 static void warn(const char *text)
@@ -176,7 +175,7 @@ static int deal_with_break(struct job *job, struct error *error)
 	struct error failure;
 
 	if (same_text(job->if_broken, "refuse"))
-		return fail(error, "the isolation does not hold: %s. 'quietcore repair' mends it.",
+		return fail(error, "the isolation does not hold: %s. 'sudo quietcore repair' mends it.",
 			    cause);
 	if (!same_text(job->if_broken, "warn")) {
 		if (session_repair(session, &failure) == 0) {
@@ -311,7 +310,7 @@ static int run(const struct command *command, char **argv, struct error *error)
 }
 
 const struct command command_run = {"run", "-- CMD [ARG...]",
-				    "Start a command in a partition, with node-local memory. It "
+				    "Start a command in a partition, with local memory. It "
 				    "forwards signals and gives the command's exit status; at exit "
 				    "it reports migrations and switches on stderr.",
 				    "sudo quietcore run --isolate own --user nobody -- sleep 1",

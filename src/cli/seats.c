@@ -42,7 +42,7 @@ static int choose_plain_cpus(struct seats *seats, struct session *session, struc
 		return fail_input(error, "too few CPUs: none is left for the load. Measure fewer, "
 					 "or let it share them with --load-cpus.");
 	if (session->uses_load && cpus_overlap(seats->cpus, seats->load_cpus))
-		notes_add(&session->notes, "the load shares the measured CPUs.");
+		notes_add(&session->notes, FOR_THE_RECORD "the load shares the measured CPUs.");
 	return 0;
 }
 
@@ -81,23 +81,28 @@ static int choose_partition_cpus(struct seats *seats, struct session *session, s
 		return -1;
 	seats->load_cpus = TAKE(layout.load);
 	seats->inside = !seats->cpus || cpus_within(seats->cpus, layout.worker);
-	if (seats->inside && enter_partition(seats, session, &layout, error) < 0)
-		return -1;
-	if (!seats->inside && check_outside(seats, session, &layout, error) < 0)
+	int status = seats->inside ? enter_partition(seats, session, &layout, error)
+				   : check_outside(seats, session, &layout, error);
+
+	if (status < 0)
 		return -1;
 	if (!session->uses_load)
 		return 0;
 	return session_bind(session, session->load, &seats->load_binding, error);
 }
 
+int parse_named_cpus(const struct session *session, cpus_t **cpus, struct error *error)
+{
+	if (!session->cpus)
+		return 0;
+	*cpus = topology_parse_cpus(&session->topology, "--cpus", session->cpus, error);
+	return *cpus ? 0 : -1;
+}
+
 static int choose_cpus(struct seats *seats, struct session *session, struct error *error)
 {
-	if (session->cpus) {
-		seats->cpus =
-			topology_parse_cpus(&session->topology, "--cpus", session->cpus, error);
-		if (!seats->cpus)
-			return -1;
-	}
+	if (parse_named_cpus(session, &seats->cpus, error) < 0)
+		return -1;
 	if (session_is_partitioned(session))
 		return choose_partition_cpus(seats, session, error);
 	return choose_plain_cpus(seats, session, error);

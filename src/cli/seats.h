@@ -10,6 +10,8 @@ struct seats {
 	struct binding binding, load_binding;
 };
 
+/* Sets *cpus to those that --cpus names, if it was given. */
+int parse_named_cpus(const struct session *session, cpus_t **cpus, struct error *error);
 /* Opens the session, whose uses_load says whether there is a load, and chooses. */
 int seats_choose(struct seats *seats, struct session *session, struct error *error);
 /* Records in a result where it was measured. */

@@ -29,12 +29,13 @@ static int status(const struct command *command, char **argv, struct error *erro
 	if (!body)
 		return -1;
 	auto_json *document = document_new("status", body);
+	struct screen screen = open_screen(stdout);
 	int written = outputs_write_files(&outputs, document, error);
 
 	if (outputs.json)
 		print_json(document);
 	else
-		write_status(document, stdout);
+		show_status(&screen, document);
 	tell_warnings(&warnings);
 	return written < 0 ? -1 : exit_status_of(document);
 }

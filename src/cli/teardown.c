@@ -1,29 +1,43 @@
 #include "cpuset/teardown.h"
+#include "base/alloc.h"
 #include "cli/options.h"
 #include "cli/outcome.h"
 #include "session/services.h"
 #include "session/status.h"
 
-static void print_result(const struct outcome *outcome, const struct notes *remaining)
+static char *verdict_of(const struct outcome *outcome, const struct notes *remaining)
 {
 	auto_free char *names = notes_join(remaining, ", ");
 
-	print_changes("Undid", outcome);
-	if (outcome->released)
-		say("%zu thread%s left the partitions, and run%s on.", outcome->released,
-		    PLURAL(outcome->released), outcome->released == 1 ? "s" : "");
-	for_each_item(slice, &outcome->lingering)
-		say("Services or containers run on in %s, which no longer confines them. It goes "
-		    "when the last of them stops or restarts.",
-		    *slice);
 	if (remaining->count)
-		say("Each was read back. Still up: %s.", names);
-	else if (outcome->incomplete)
-		say("The partitions are gone, but the rest could not be put back: see below.");
-	else if (outcome->kept.count || outcome->warnings.count)
-		say("Each was read back. The machine is restored, except as noted below.");
-	else
-		say("Each was read back. The machine is restored.");
+		return must_format("It is undone, and each change was read back. Still up: %s.",
+				   names);
+	if (outcome->incomplete)
+		return must_copy(
+			"The partitions are gone, but the rest could not be put back: see below.");
+	if (outcome->kept.count || outcome->warnings.count)
+		return must_copy("The machine is restored, except as noted below. Each change was "
+				 "read back.");
+	return must_copy("The machine is restored. Each change was read back.");
+}
+
+static void print_result(const struct outcome *outcome, const struct notes *remaining)
+{
+	auto_free char *verdict = verdict_of(outcome, remaining);
+	auto_free char *slices = notes_join(&outcome->lingering, ", ");
+	struct screen screen = open_screen(stdout);
+
+	screen_emphasise(&screen, outcome->incomplete ? EMPHASIS_BAD : EMPHASIS_STRONG, verdict);
+	if (outcome->released)
+		screen_say(&screen, "%zu thread%s left the partitions, and run%s on.",
+			   outcome->released, PLURAL(outcome->released),
+			   outcome->released == 1 ? "s" : "");
+	if (outcome->lingering.count)
+		screen_say(&screen,
+			   "Services or containers run on in %s, which no longer confines them. A "
+			   "slice goes when the last of them stops or restarts.",
+			   slices);
+	show_changes(&screen, "Undid", outcome);
 }
 
 static void print_result_json(bool was_up, const struct outcome *outcome,

@@ -228,6 +228,8 @@ static int tune(const struct command *command, char **argv, struct error *error)
 				"of each of its trials (default 500ms)"),
 		PROGRAM_OPTIONS(&job.user),
 		OUTPUT_OPTIONS(&job.outputs),
+		MORE_OPTIONS,
+		MORE_PROGRAM_OPTIONS(&job.user),
 		CHOICE_OPTION("isolate", "machine", &job.session.isolate,
 			      "implied: it always sets up partitions of its own"),
 		LAYOUT_OPTIONS(&job.session.flags),

@@ -1,10 +1,13 @@
 /* The writers, one to a file. Each renders a result, and nothing else. */
 #pragma once
 
+#include "render/screen.h"
 #include "result/result.h"
 
 void write_json(const json_t *document, FILE *out);
+/* With every detail. show_result gives as much of it as a screen asks for. */
 void write_text(const json_t *result, FILE *out);
+void show_result(struct screen *screen, const json_t *result);
 void write_html(const json_t *result, FILE *out);
 void write_markdown(const json_t *result, FILE *out);
 void write_svg(const json_t *result, FILE *out);

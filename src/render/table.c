@@ -56,9 +56,16 @@ void table_remark(struct table *table, const char *text)
 	table->items[table->count - 1].remark = must(text_printable(start));
 }
 
+size_t table_count_rows(const struct table *table)
+{
+	if (table->headless || !table->count)
+		return table->count;
+	return table->count - 1;
+}
+
 bool table_is_empty(const struct table *table)
 {
-	return table->count <= (table->headless ? 0 : 1);
+	return table_count_rows(table) == 0;
 }
 
 void table_free(struct table *table)

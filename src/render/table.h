@@ -23,6 +23,8 @@ void table_start_facts(struct table *table, const char *title);
 void table_row(struct table *table, const char *first_cell);
 void table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 void table_remark(struct table *table, const char *text);
+/* Not counting the header. */
+size_t table_count_rows(const struct table *table);
 bool table_is_empty(const struct table *table);
 void table_free(struct table *table);
 #define auto_table CLEANUP(table_free)

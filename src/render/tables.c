@@ -22,9 +22,10 @@ void table_count_cell(struct table *table, const json_t *object, const char *key
 {
 	double count = json_get_number(object, key);
 
-	if (count >= 1e7)
-		table_cell(table, "%s %s", FIGURE_TEXT(count / (count >= 1e9 ? 1e9 : 1e6)),
-			   count >= 1e9 ? "G" : "M");
+	if (count >= 1e9)
+		table_cell(table, "%s G", FIGURE_TEXT(count / 1e9));
+	else if (count >= 1e7)
+		table_cell(table, "%s M", FIGURE_TEXT(count / 1e6));
 	else
 		table_cell(table, "%s", COUNT_TEXT(count));
 }
@@ -122,12 +123,15 @@ void table_of_stalls(const json_t *result, struct table *table)
 
 void table_culprit_cells(struct table *table, const json_t *culprit)
 {
-	const char *name = json_get_text(culprit, "name"),
-		   *function = json_get_text(culprit, "function");
-	bool says_more = *function && same_text(json_get_text(culprit, "cause"), "task");
+	const char *cause = json_get_text(culprit, "cause");
+	const char *name = json_get_text(culprit, "name");
+	const char *function = json_get_text(culprit, "function");
 
-	table_cell(table, "%s", json_get_text(culprit, "cause"));
-	table_cell(table, "%s%s%s", name, says_more ? " " : "", says_more ? function : "");
+	table_cell(table, "%s", cause);
+	if (*function && same_text(cause, "task"))
+		table_cell(table, "%s %s", name, function);
+	else
+		table_cell(table, "%s", name);
 }
 
 struct ranked {
@@ -273,13 +277,12 @@ static void value_cell(struct table *table, const char *key, json_t *value)
 		table_cell(table, "%s", json_is_true(value) ? "yes" : "no");
 	} else if (!json_is_number(value)) {
 		table_cell(table, "-");
+	} else if (same_text(suffix, "_ns")) {
+		table_cell(table, "%s", DURATION_TEXT(json_number_value(value)));
+	} else if (same_text(suffix, "bytes")) {
+		table_cell(table, "%s", SIZE_TEXT(json_number_value(value)));
 	} else {
-		double number = json_number_value(value);
-
-		table_cell(table, "%s",
-			   same_text(suffix, "_ns")	? DURATION_TEXT(number)
-			   : same_text(suffix, "bytes") ? SIZE_TEXT(number)
-							: COUNT_TEXT(number));
+		table_cell(table, "%s", COUNT_TEXT(json_number_value(value)));
 	}
 }
 

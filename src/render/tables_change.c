@@ -93,20 +93,31 @@ void table_of_command_ratios(const json_t *result, struct table *table)
 	ratio_cells(table, ratio_from_json(json_object_get(result, "cpu_ratio")));
 }
 
+static void add_tune(struct table *table, const json_t *tune)
+{
+	const json_t *ratio = json_object_get(tune, "ratio");
+
+	table_row(table, json_get_text(tune, "name"));
+	table_cell(table, "%s", json_get_text(tune, "verdict"));
+	if (json_is_object(ratio)) {
+		ratio_cells(table, ratio_from_json(ratio));
+	} else {
+		table_cell(table, "-");
+		table_cell(table, "-");
+	}
+	table_cell(table, "%s", json_get_text(tune, "reason"));
+}
+
 void table_of_tunes(const json_t *result, struct table *table)
 {
-	table_start(table, "Each tune against none", "<tune|<verdict|change|95% interval|<why");
-	for_each_member(tune, json_object_get(result, "tunes")) {
-		const json_t *ratio = json_object_get(tune, "ratio");
+	json_t *tunes = json_object_get(result, "tunes");
 
-		table_row(table, json_get_text(tune, "name"));
-		table_cell(table, "%s", json_get_text(tune, "verdict"));
-		if (json_is_object(ratio)) {
-			ratio_cells(table, ratio_from_json(ratio));
-		} else {
-			table_cell(table, "-");
-			table_cell(table, "-");
-		}
-		table_cell(table, "%s", json_get_text(tune, "reason"));
-	}
+	table_start(table, "Each tune against none", "<tune|<verdict|change|95% interval|<why");
+	/* Those that were tried come first, as a screen may cut the table short. */
+	for_each_member(tune, tunes)
+		if (!same_text(json_get_text(tune, "verdict"), "skipped"))
+			add_tune(table, tune);
+	for_each_member(tune, tunes)
+		if (same_text(json_get_text(tune, "verdict"), "skipped"))
+			add_tune(table, tune);
 }

@@ -49,8 +49,9 @@ void table_of_trials(const json_t *result, struct table *table)
 {
 	json_t *all = result_series(result);
 
-	if (!result_is(result, "migrate") || !*json_get_text(json_array_get(all, 0), "checksum") ||
-	    json_array_size(all) > 2)
+	if (!result_is(result, "migrate") || json_array_size(all) > 2)
+		return;
+	if (!*json_get_text(json_array_get(all, 0), "checksum"))
 		return;
 	table_start(table, "One trial", "<");
 	for_each_member(series, all)

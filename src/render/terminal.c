@@ -19,7 +19,8 @@ static int wrap(FILE *out, int indent, const char *text)
 
 		if (space && space > text)
 			length = (size_t)(space - text);
-		fprintf(out, "%*s%.*s\n", lines++ ? indent : 0, "", (int)length, text);
+		fprintf(out, "%*s%.*s\n", lines ? indent : 0, "", (int)length, text);
+		lines++;
 		text += length + strspn(text + length, " ");
 	} while (*text);
 	return lines;
@@ -33,17 +34,26 @@ int terminal_paragraph(FILE *out, const char *prefix, const char *text)
 	return wrap(out, text_width(prefix), printable);
 }
 
-void terminal_emphasise(FILE *out, enum emphasis emphasis, const char *text)
+static bool takes_colour(FILE *out)
 {
 	const char *refusal = getenv("NO_COLOR");
-	bool colour =
-		isatty(fileno(out)) && !(refusal && *refusal) && !same_text(getenv("TERM"), "dumb");
+
+	if (refusal && *refusal)
+		return false;
+	return isatty(fileno(out)) && !same_text(getenv("TERM"), "dumb");
+}
+
+int terminal_emphasise(FILE *out, enum emphasis emphasis, const char *text)
+{
+	bool colour = takes_colour(out);
 
 	if (colour)
 		fputs(emphasis == EMPHASIS_BAD ? "\033[1;31m" : "\033[1m", out);
-	terminal_paragraph(out, "", text);
+	int lines = terminal_paragraph(out, "", text);
+
 	if (colour)
 		fputs("\033[0m", out);
+	return lines;
 }
 
 /* Too long a cell loses its middle: file names and labels differ at their ends. */
@@ -88,53 +98,93 @@ static int print_row(FILE *out, const struct table *table, const struct table_ro
 	return lines;
 }
 
+/* There must be one. */
+static size_t widest_text_column(const struct table *table, const int *widths, size_t columns)
+{
+	size_t widest = 0;
+	int most = -1;
+
+	for (size_t i = 0; i < columns; i++) {
+		if (table_column_is_text(table, i) && widths[i] > most) {
+			most = widths[i];
+			widest = i;
+		}
+	}
+	return widest;
+}
+
 /* Narrows the widest columns of text, if that is enough to make the table fit. */
 static void squeeze(const struct table *table, int *widths, size_t columns)
 {
-	int excess = -GAP - TERMINAL_COLUMNS, slack = 0;
+	int excess = -GAP - TERMINAL_COLUMNS;
+	int slack = 0;
 
 	for (size_t i = 0; i < columns; i++) {
 		excess += widths[i] + GAP;
-		slack += table_column_is_text(table, i) ? MAX(widths[i] - NARROWEST_CELL, 0) : 0;
+		if (table_column_is_text(table, i))
+			slack += MAX(widths[i] - NARROWEST_CELL, 0);
 	}
-	for (int left = slack >= excess ? excess : 0; left > 0; left--) {
-		size_t widest = 0;
+	if (slack < excess)
+		return;
+	for (; excess > 0; excess--)
+		widths[widest_text_column(table, widths, columns)]--;
+}
 
-		for (size_t i = 0; i < columns; i++)
-			if (table_column_is_text(table, i) &&
-			    (widths[i] > widths[widest] || !table_column_is_text(table, widest)))
-				widest = i;
-		widths[widest]--;
+/* Gives the number of columns. */
+static size_t measure_columns(const struct table *table, int *widths)
+{
+	size_t columns = 0;
+
+	for_each_item(row, table) {
+		size_t cells = MIN(row->cells.count, MOST_COLUMNS);
+
+		columns = MAX(columns, cells);
+		for (size_t i = 0; i < cells; i++) {
+			int width = MIN(text_width(row->cells.items[i]), WIDEST_CELL);
+
+			widths[i] = MAX(widths[i], width);
+		}
 	}
+	return columns;
+}
+
+/* The column after the last that fits beside column 0, starting from first. */
+static size_t end_of_block(const int *widths, size_t first, size_t columns)
+{
+	int used = widths[0] + GAP + widths[first];
+	size_t end = first + 1;
+
+	for (; end < columns; end++) {
+		used += GAP + widths[end];
+		if (used > TERMINAL_COLUMNS)
+			break;
+	}
+	return end;
 }
 
 int terminal_table(FILE *out, const struct table *table)
 {
-	int widths[MOST_COLUMNS] = {0}, lines = 0;
-	size_t columns = 0;
+	int widths[MOST_COLUMNS] = {0};
+	int lines = 0;
 
 	if (table_is_empty(table))
 		return 0;
-	for_each_item(row, table) {
-		columns = MIN(MAX(columns, row->cells.count), MOST_COLUMNS);
-		for (size_t i = 0; i < MIN(columns, row->cells.count); i++)
-			widths[i] =
-				MAX(widths[i], MIN(text_width(row->cells.items[i]), WIDEST_CELL));
-	}
+	size_t columns = measure_columns(table, widths);
+
 	squeeze(table, widths, columns);
-	if (table->title) {
-		terminal_emphasise(out, EMPHASIS_STRONG, table->title);
-		lines++;
-	}
+	if (table->title)
+		lines += terminal_emphasise(out, EMPHASIS_STRONG, table->title);
 	/* Columns that do not fit follow in a second block, beside the first column again. */
-	for (size_t first = 1, end = 1; first < columns; first = end) {
-		for (int used = widths[0];
-		     end < columns && used + GAP + widths[end] <= TERMINAL_COLUMNS; end++)
-			used += GAP + widths[end];
-		if (first > 1 && fputc('\n', out) != EOF)
+	for (size_t first = 1; first < columns;) {
+		size_t end = end_of_block(widths, first, columns);
+
+		if (first > 1) {
+			fputc('\n', out);
 			lines++;
+		}
 		for_each_item(row, table)
 			lines += print_row(out, table, row, widths, first, end);
+		first = end;
 	}
 	return lines;
 }

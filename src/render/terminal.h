@@ -14,5 +14,5 @@ enum emphasis {
 	EMPHASIS_STRONG,
 	EMPHASIS_BAD
 };
-/* A paragraph that is in colour on a terminal, unless NO_COLOR is set. */
-void terminal_emphasise(FILE *out, enum emphasis emphasis, const char *text);
+/* A paragraph that is in colour on a terminal, unless NO_COLOR is set. It gives its lines too. */
+int terminal_emphasise(FILE *out, enum emphasis emphasis, const char *text);

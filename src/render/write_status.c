@@ -2,9 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
-#include "render/terminal.h"
 
-#define MOST_NAMED 40
+#define MOST_NAMED_IN_BRIEF 4
 
 static char *list_of(const json_t *object, const char *key)
 {
@@ -13,31 +12,29 @@ static char *list_of(const json_t *object, const char *key)
 	return cpus_to_list(numbers);
 }
 
-static char *join_some(struct notes *names, size_t count)
-{
-	if (count > names->count)
-		notes_add(names, "and %zu more, which --json lists", count - names->count);
-	return notes_join(names, ", ");
-}
-
-static char *describe_members(json_t *members)
+static char *describe_members(json_t *members, bool verbose)
 {
 	auto_notes struct notes names = {0};
+	size_t count = json_array_size(members);
+	size_t shown = verbose ? count : MIN(count, MOST_NAMED_IN_BRIEF);
 
-	for_each_member(member, members)
-		if (member_index < MOST_NAMED)
-			notes_add(&names, "%s[%.0f]", json_get_text(member, "name"),
-				  json_get_number(member, "pid"));
-	return join_some(&names, json_array_size(members));
+	for (size_t i = 0; i < shown; i++) {
+		const json_t *member = json_array_get(members, i);
+
+		*LIST_ADD(&names) = must_format("%s[%.0f]", json_get_text(member, "name"),
+						json_get_number(member, "pid"));
+	}
+	if (shown < count)
+		notes_add(&names, "and %zu more", count - shown);
+	return notes_join(&names, ", ");
 }
 
-static void add_set(struct table *table, const char *name, const json_t *set)
+static char *describe_place(const json_t *set)
 {
 	auto_notes struct notes facts = {0};
 	auto_free char *cpus = list_of(set, "cpus");
 	auto_free char *mems = list_of(set, "mems");
 	auto_free char *irqs = list_of(set, "irqs");
-	json_t *members = json_object_get(set, "members");
 
 	notes_add(&facts, "CPU%s %s", PLURAL(json_array_size(json_object_get(set, "cpus"))), cpus);
 	if (*mems)
@@ -45,76 +42,122 @@ static void add_set(struct table *table, const char *name, const json_t *set)
 	if (*irqs)
 		notes_add(&facts, "IRQ%s %s", PLURAL(json_array_size(json_object_get(set, "irqs"))),
 			  irqs);
-	if (members)
+	if (json_object_get(set, "members"))
 		notes_add(&facts, "cgroup %s", json_get_text(set, "cgroup"));
-	auto_free char *line = notes_join(&facts, ", ");
-	auto_free char *names = describe_members(members);
+	return notes_join(&facts, ", ");
+}
+
+static void add_place(struct table *table, const char *name, const json_t *set)
+{
+	auto_free char *place = describe_place(set);
 
 	table_row(table, name);
-	table_cell(table, "%s", line);
+	table_cell(table, "%s", place);
+}
+
+static void add_few_members(struct table *table, const json_t *partition)
+{
+	auto_free char *names = describe_members(json_object_get(partition, "members"), false);
+
 	if (!*names)
 		return;
 	table_row(table, "");
 	table_cell(table, "members: %s", names);
 }
 
-void write_partitions(const json_t *document, FILE *out)
+/* A cell of a table is too short for them. */
+static void show_many_members(struct screen *screen, const json_t *partition)
 {
+	json_t *members = json_object_get(partition, "members");
+
+	if (json_array_size(members) <= MOST_NAMED_IN_BRIEF)
+		return;
+	auto_free char *names = describe_members(members, true);
+
+	screen_gap(screen);
+	screen_say(screen, "All members of %s: %s", json_get_text(partition, "name"), names);
+}
+
+void show_partitions(struct screen *screen, const json_t *document)
+{
+	json_t *partitions = json_object_get(document, "partitions");
 	auto_table struct table table;
 
 	table_start_facts(&table, NULL);
-	for_each_member(partition, json_object_get(document, "partitions"))
-		add_set(&table, json_get_text(partition, "name"), partition);
-	add_set(&table, "housekeeping", json_object_get(document, "housekeeping"));
-	terminal_table(out, &table);
+	for_each_member(partition, partitions) {
+		add_place(&table, json_get_text(partition, "name"), partition);
+		add_few_members(&table, partition);
+	}
+	add_place(&table, "housekeeping", json_object_get(document, "housekeeping"));
+	screen_table(screen, &table);
+	if (!screen->verbose)
+		return;
+	for_each_member(partition, partitions)
+		show_many_members(screen, partition);
 }
 
-static void write_some(json_t *intruders, const json_t *movable, const char *kind,
-		       const char *heading, FILE *out)
+static char *name_intruder(const json_t *intruder)
+{
+	const char *name = json_get_text(intruder, "name");
+	const json_t *id = json_object_get(intruder, "id");
+
+	if (!json_is_number(id))
+		return must_copy(name);
+	return must_format("%s[%.0f]", *name ? name : "unused", json_number_value(id));
+}
+
+static void show_some(struct screen *screen, json_t *intruders, const json_t *movable,
+		      const char *kind, const char *heading)
 {
 	auto_notes struct notes names = {0};
-	size_t count = 0;
 
 	for_each_member(intruder, intruders) {
-		const char *name = json_get_text(intruder, "name");
-		const json_t *id = json_object_get(intruder, "id");
-
 		if (!json_equal(json_object_get(intruder, "movable"), movable))
 			continue;
-		if (!same_text(json_get_text(intruder, "kind"), kind) || count++ >= MOST_NAMED)
-			continue;
-		if (json_is_number(id))
-			notes_add(&names, "%s[%.0f]", *name ? name : "unused",
-				  json_number_value(id));
-		else
-			notes_add(&names, "%s", name);
+		if (same_text(json_get_text(intruder, "kind"), kind))
+			*LIST_ADD(&names) = name_intruder(intruder);
 	}
-	if (!count)
+	if (!names.count)
 		return;
-	auto_free char *list = join_some(&names, count);
-	auto_free char *text = must_format("%s (%zu): %s", heading, count, list);
+	auto_free char *list = notes_join(&names, ", ");
+	auto_free char *text = must_format("%s (%zu): %s", heading, names.count, list);
 
-	terminal_paragraph(out, "  ", text);
+	screen_paragraph(screen, "  ", text);
 }
 
-void write_intruders(const json_t *status, FILE *out)
+static void list_intruders(struct screen *screen, json_t *intruders)
 {
 	static const char *const kinds[][2] = {
 		{"thread", "threads"}, {"irq", "IRQs"}, {"setting", "settings"}};
 	static const char *const mobilities[] = {"Movable", "Perhaps movable", "Not movable"};
 	const json_t *const movable[] = {json_true(), json_null(), json_false()};
-	json_t *intruders = json_object_get(status, "intruders");
 
-	if (json_array_size(intruders))
-		terminal_paragraph(out, "", "These can still run on the partitions' CPUs:");
+	screen_say(screen, "These can still run on the partitions' CPUs:");
 	for (size_t mobility = 0; mobility < COUNT_OF(mobilities); mobility++) {
 		for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
 			auto_free char *heading =
 				must_format("%s %s", mobilities[mobility], kinds[kind][1]);
 
-			write_some(intruders, movable[mobility], kinds[kind][0], heading, out);
+			show_some(screen, intruders, movable[mobility], kinds[kind][0], heading);
 		}
 	}
+}
+
+void show_intruders(struct screen *screen, const void *status)
+{
+	json_t *intruders = json_object_get(status, "intruders");
+	size_t count = json_array_size(intruders);
+
+	if (!count)
+		return;
+	screen_gap(screen);
+	if (screen->verbose)
+		list_intruders(screen, intruders);
+	else
+		screen_say(screen,
+			   "Threads, IRQs and settings that can still use these CPUs: %s. "
+			   "'quietcore status --verbose' names them.",
+			   COUNT_TEXT(count));
 }
 
 static bool is_set(const json_t *status, const char *key)
@@ -153,29 +196,34 @@ static char *way_out(const json_t *status)
 	const char *config = json_get_text(status, "config");
 
 	if (is_set(status, "stale"))
-		return must_copy("'quietcore teardown' restores the machine.");
+		return must_copy("'sudo quietcore teardown' restores the machine.");
 	if (*config)
-		return must_format("'quietcore apply %s' makes it match.", config);
-	return must_copy("'quietcore repair' mends it; 'quietcore teardown' restores the machine.");
+		return must_format("'sudo quietcore apply %s' makes it match.", config);
+	return must_copy("'sudo quietcore repair' mends it; 'sudo quietcore teardown' restores the "
+			 "machine.");
 }
 
-void write_status(const json_t *status, FILE *out)
+static void show_state(struct screen *screen, const void *subject)
 {
+	const json_t *status = subject;
 	json_t *problems = json_object_get(status, "problems");
 	bool has_problems = json_array_size(problems) > 0;
 	auto_free char *verdict = verdict_of(status);
 	auto_free char *advice = way_out(status);
 
-	terminal_emphasise(out, has_problems ? EMPHASIS_BAD : EMPHASIS_STRONG, verdict);
+	screen_emphasise(screen, has_problems ? EMPHASIS_BAD : EMPHASIS_STRONG, verdict);
+	if (has_problems) {
+		screen_say(screen, "%s", advice);
+		screen_gap(screen);
+		screen_say(screen, "Drift:");
+		screen_list(screen, "  - ", problems);
+	}
+	screen_list(screen, "Note: ", json_object_get(status, "remarks"));
 	if (is_set(status, "up"))
-		write_partitions(status, out);
-	if (has_problems)
-		terminal_paragraph(out, "", "Drift:");
-	for_each_member(problem, problems)
-		terminal_paragraph(out, "  - ", json_string_value(problem));
-	if (has_problems)
-		terminal_paragraph(out, "", advice);
-	for_each_member(remark, json_object_get(status, "remarks"))
-		terminal_paragraph(out, "Note: ", json_string_value(remark));
-	write_intruders(status, out);
+		show_partitions(screen, status);
+}
+
+void show_status(struct screen *screen, const json_t *status)
+{
+	screen_with_ending(screen, show_state, show_intruders, status);
 }

@@ -1,9 +1,10 @@
 /* The text of status, and the parts of it that plan, setup and apply show too. */
 #pragma once
 
-#include "base/json.h"
+#include "render/screen.h"
 
-void write_status(const json_t *status, FILE *out);
+void show_status(struct screen *screen, const json_t *status);
 /* A line for each partition, and one for housekeeping. */
-void write_partitions(const json_t *document, FILE *out);
-void write_intruders(const json_t *status, FILE *out);
+void show_partitions(struct screen *screen, const json_t *document);
+/* Of a status: their number, and with --verbose their names. */
+screen_painter show_intruders;
