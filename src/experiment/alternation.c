@@ -10,6 +10,14 @@
 #define LOOK_EVERY 10
 /* A difference this many times its interval's width is known well enough, however large. */
 #define WIDTHS_IN_A_CLEAR_DIFFERENCE 10
+#define MOST_ROUNDS_DRAWN 16
+
+/* The order of the next few rounds, drawn ahead so that a trial can be told what follows it. */
+struct schedule {
+	uint64_t seed;
+	size_t *sides;
+	size_t count, next;
+};
 
 struct ratio rounds_ratio(const struct rounds *rounds, size_t side)
 {
@@ -47,21 +55,39 @@ static void choose_order(const struct alternation *alternation, size_t round, ui
 	}
 }
 
-static int run_round(const struct alternation *alternation, double budget_spent, uint64_t *seed,
-		     struct rounds *rounds, struct error *error)
+/* It draws no further than end_round, where the trials may end. */
+static void draw_rounds(const struct alternation *alternation, size_t round, size_t end_round,
+			struct schedule *schedule)
+{
+	end_round = MIN(end_round, round + MOST_ROUNDS_DRAWN);
+	schedule->count = 0;
+	schedule->next = 0;
+	do {
+		choose_order(alternation, alternation->first_round + round, &schedule->seed,
+			     &schedule->sides[schedule->count]);
+		schedule->count += alternation->sides;
+		round++;
+	} while (round < end_round);
+}
+
+static int run_round(const struct alternation *alternation, double budget_spent,
+		     struct schedule *schedule, struct rounds *rounds, struct error *error)
 {
 	size_t sides = alternation->sides;
-	size_t round = alternation->first_round + rounds->count;
-	auto_free size_t *order = must_alloc(sides, sizeof(*order));
 	auto_free double *figures = must_alloc(sides, sizeof(*figures));
 
-	choose_order(alternation, round, seed, order);
 	for (size_t place = 0; place < sides; place++) {
 		double done = (double)rounds->count + (double)place / (double)sides;
 		double fraction = fmax(done / (double)alternation->most_rounds, budget_spent);
-		struct turn turn = {order[place], round, fmin(fraction, 1)};
-		int status =
-			alternation->trial(alternation->context, turn, &figures[turn.side], error);
+		size_t side = schedule->sides[schedule->next++];
+		struct turn turn = {
+			.side = side,
+			.round = alternation->first_round + rounds->count,
+			.fraction = fmin(fraction, 1),
+			.following = &schedule->sides[schedule->next],
+			.following_count = schedule->count - schedule->next,
+		};
+		int status = alternation->trial(alternation->context, turn, &figures[side], error);
 
 		if (status <= 0)
 			return status;
@@ -76,8 +102,11 @@ int alternation_run(const struct alternation *alternation, struct rounds *rounds
 		    struct error *error)
 {
 	int64_t began_ns = monotonic_ns();
-	uint64_t seed = alternation->seed;
-	size_t next_look = alternation->rounds_before_tight;
+	auto_free size_t *drawn =
+		must_alloc(MOST_ROUNDS_DRAWN * alternation->sides, sizeof(*drawn));
+	struct schedule schedule = {.seed = alternation->seed, .sides = drawn};
+	size_t next_look =
+		alternation->tight_width > 0 ? alternation->rounds_before_tight : SIZE_MAX;
 
 	*rounds = (struct rounds){.sides = alternation->sides};
 	while (rounds->count < alternation->most_rounds && !rounds->converged) {
@@ -88,12 +117,15 @@ int alternation_run(const struct alternation *alternation, struct rounds *rounds
 				(double)alternation->budget_ns;
 		if (spent >= 1 && rounds->count >= MAX(alternation->rounds_past_budget, 1))
 			break;
-		int status = run_round(alternation, spent, &seed, rounds, error);
+		if (schedule.next == schedule.count)
+			draw_rounds(alternation, rounds->count,
+				    MIN(next_look, alternation->most_rounds), &schedule);
+		int status = run_round(alternation, spent, &schedule, rounds, error);
 
 		rounds->interrupted = status == 0;
 		if (status <= 0)
 			return status;
-		if (alternation->tight_width > 0 && rounds->count >= next_look) {
+		if (rounds->count >= next_look) {
 			rounds->converged = is_tight(alternation, rounds);
 			next_look = rounds->count + 1 + rounds->count / LOOK_EVERY;
 		}

@@ -8,6 +8,9 @@ struct turn {
 	size_t side;
 	size_t round;
 	double fraction; /* of the work that is done */
+	/* The sides whose turns follow, unless the time runs out. */
+	const size_t *following;
+	size_t following_count;
 };
 
 /* Runs one trial and sets its figure. 1 when it has run, 0 if it was stopped, -1 on failure. */

@@ -17,15 +17,16 @@ struct contest {
 	struct commands_timing *timing;
 };
 
-static int run_checked(const struct contest *contest, size_t command,
+static int run_checked(const struct contest *contest, const struct batch *next,
 		       const struct progress_report *report, struct timed_run *run,
 		       struct error *error)
 {
 	static const char *const names[] = {"command A", "command B", "the prepare command"};
 	const struct commands_plan *plan = contest->plan;
 	struct commands_timing *timing = contest->timing;
+	size_t command = next->commands[0];
 	int status =
-		stopwatch_time(&timing->stopwatch, command, contest->progress, report, run, error);
+		stopwatch_time(&timing->stopwatch, next, contest->progress, report, run, error);
 
 	if (status <= 0 || run->status == 0)
 		return status;
@@ -36,17 +37,43 @@ static int run_checked(const struct contest *contest, size_t command,
 		    command == PREPARE ? plan->prepare : plan->commands[command]);
 }
 
-static int run_prepared(const struct contest *contest, size_t side,
+static void add_to_batch(struct batch *batch, size_t command)
+{
+	if (batch->count < MOST_BATCHED_RUNS)
+		batch->commands[batch->count++] = command;
+}
+
+/* This command, then what is left of its turn, then the turns that follow. */
+static struct batch batch_from(const struct commands_plan *plan, size_t command, struct turn turn)
+{
+	struct batch batch = {0};
+
+	add_to_batch(&batch, command);
+	if (command == PREPARE)
+		add_to_batch(&batch, turn.side);
+	for (size_t i = 0; i < turn.following_count; i++) {
+		if (plan->prepare)
+			add_to_batch(&batch, PREPARE);
+		add_to_batch(&batch, turn.following[i]);
+	}
+	return batch;
+}
+
+static int run_prepared(const struct contest *contest, struct turn turn,
 			const struct progress_report *report, struct timed_run *run,
 			struct error *error)
 {
-	int status = 1;
+	struct batch next;
 
-	if (contest->plan->prepare)
-		status = run_checked(contest, PREPARE, report, run, error);
-	if (status <= 0)
-		return status;
-	return run_checked(contest, side, report, run, error);
+	if (contest->plan->prepare) {
+		next = batch_from(contest->plan, PREPARE, turn);
+		int status = run_checked(contest, &next, report, run, error);
+
+		if (status <= 0)
+			return status;
+	}
+	next = batch_from(contest->plan, turn.side, turn);
+	return run_checked(contest, &next, report, run, error);
 }
 
 static int warm_up(const struct contest *contest, struct error *error)
@@ -55,9 +82,11 @@ static int warm_up(const struct contest *contest, struct error *error)
 	struct timed_run ignored;
 	int status = 1;
 
-	for (int64_t run = 0; run < contest->plan->warm_ups * COMMAND_SIDES && status > 0; run++)
-		status = run_prepared(contest, (size_t)run % COMMAND_SIDES, &report, &ignored,
-				      error);
+	for (int64_t run = 0; run < contest->plan->warm_ups * COMMAND_SIDES && status > 0; run++) {
+		struct turn turn = {.side = (size_t)run % COMMAND_SIDES};
+
+		status = run_prepared(contest, turn, &report, &ignored, error);
+	}
 	return status;
 }
 
@@ -67,7 +96,7 @@ static int take_turn(void *context, struct turn turn, double *figure, struct err
 	auto_free char *label = must_format("pair %zu", turn.round + 1);
 	struct progress_report report = {.label = label, .fraction = turn.fraction};
 	struct timed_run run;
-	int status = run_prepared(contest, turn.side, &report, &run, error);
+	int status = run_prepared(contest, turn, &report, &run, error);
 
 	if (status <= 0)
 		return status;

@@ -113,9 +113,9 @@ void result_add_commands(json_t *result, const struct commands_plan *plan,
 	json_put(ratio, "converged", json_boolean(rounds->converged));
 	json_put(result, "ratio", ratio);
 	json_put(result, "cpu_ratio", paired_ratio_json(cpu_ratio(timing), rounds->count));
-	launch_explain_memory(&timing->stopwatch.launch, notes);
-	launch_explain_limits(&timing->stopwatch.launch, notes);
-	if (timing->stopwatch.migrations.value < 0 && cpus_count(plan->binding.cpus) > 1)
+	launch_explain_memory(&timing->stopwatch.reply.launch, notes);
+	launch_explain_limits(&timing->stopwatch.reply.launch, notes);
+	if (!timing->stopwatch.reply.counts_all_threads && cpus_count(plan->binding.cpus) > 1)
 		notes_add(notes,
 			  "migrations are those of each run's first thread. Root would count "
 			  "them all.");

@@ -1,170 +1,28 @@
 #include "measure/stopwatch.h"
 
-#include "base/units.h"
-#include "machine/usage.h"
 #include "worker/child.h"
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 
-#define GRACE_NS (500 * NS_PER_MS)
 #define PROGRESS_EVERY_MS 100
 /* So that a command which prints a lot seldom waits for us. */
 #define PIPE_BYTES (1 << 20)
 #define READ_BYTES 65536
-/* In the timing process, where 0 to 2 are the commands'. */
-#define CHANNEL_FD 3
-#define SHELL "/bin/sh"
-#define SHELL_STACK_BYTES 65536
 
-struct reply {
-	int status;
-	struct launch launch;
-	struct timed_run run;
-	struct error error;
-};
-
-static int64_t timeval_ns(struct timeval time)
+static int receive(struct stopwatch *stopwatch, struct error *error)
 {
-	return time.tv_sec * NS_PER_S + time.tv_usec * NS_PER_US;
-}
-
-/* It stays a zombie, with its final counts. False if the controller has gone. */
-static bool await_end(pid_t pid, int signals_fd)
-{
-	struct pollfd events[] = {{CHANNEL_FD, POLLIN, 0}, {signals_fd, POLLIN, 0}};
-	struct signalfd_siginfo ignored;
-
-	do {
-		poll(events, COUNT_OF(events), -1);
-		if (events[0].revents)
-			return false;
-		TEMP_FAILURE_RETRY(read(signals_fd, &ignored, sizeof(ignored)));
-	} while (!child_has_ended(pid));
-	return true;
-}
-
-static void take_counts(pid_t pid, struct timed_run *run)
-{
-	struct rusage usage = {0};
-
-	run->counts = sched_read(pid);
-	run->run_delay_ns = usage_run_delay_ns(pid);
-	wait4(pid, &run->status, 0, &usage);
-	run->user_ns = timeval_ns(usage.ru_utime);
-	run->system_ns = timeval_ns(usage.ru_stime);
-	run->counts.voluntary = usage.ru_nvcsw;
-	run->counts.involuntary = usage.ru_nivcsw;
-	/* What it left behind is ours to reap. */
-	while (waitpid(-1, NULL, WNOHANG) > 0)
-		continue;
-}
-
-struct shell {
-	char *argv[4];
-	int exec_cause;
-};
-
-static int become_shell(void *context)
-{
-	struct shell *shell = context;
-	sigset_t none;
-
-	/* In a group of its own, a command's `kill 0` spares the others. */
-	setpgid(0, 0);
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
-	execv(SHELL, shell->argv);
-	shell->exec_cause = errno;
-	return EXIT_FAILURE;
-}
-
-/* posix_spawn would map a stack and reset every signal each time, all within the timed run. */
-static pid_t start_shell(const char *command, struct error *error)
-{
-	_Alignas(max_align_t) char stack[SHELL_STACK_BYTES];
-	struct shell shell = {.argv = {SHELL, "-c", (char *)command}};
-	pid_t pid = clone(become_shell, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD,
-			  &shell);
-
-	if (pid > 0 && !shell.exec_cause)
-		return pid;
-	if (pid > 0)
-		errno = shell.exec_cause;
-	return fail_errno(error, "cannot start " SHELL);
-}
-
-static int time_command(const char *command, int signals_fd, struct timed_run *run,
-			struct error *error)
-{
-	int64_t began_ns = monotonic_ns();
-	pid_t pid = start_shell(command, error);
-
-	if (pid < 0)
-		return -1;
-	if (!await_end(pid, signals_fd))
-		return fail(error, "the run was stopped.");
-	run->wall_ns = monotonic_ns() - began_ns;
-	take_counts(pid, run);
-	return 0;
-}
-
-static void serve_requests(const char *const *commands)
-{
-	sigset_t signals;
-	size_t command;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGCHLD);
-	int signals_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-
-	while (recv(CHANNEL_FD, &command, sizeof(command), 0) == sizeof(command)) {
-		struct reply reply = {0};
-
-		reply.status =
-			time_command(commands[command], signals_fd, &reply.run, &reply.error);
-		send(CHANNEL_FD, &reply, sizeof(reply), MSG_NOSIGNAL);
-	}
-}
-
-static _Noreturn void serve(const char *const *commands, const struct launch_request *request,
-			    int channel)
-{
-	struct reply reply = {0};
-	sigset_t signals;
-
-	sigfillset(&signals);
-	sigprocmask(SIG_SETMASK, &signals, NULL);
-	prctl(PR_SET_NAME, "qc-stopwatch");
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	reply.status = launch_settle(request, &reply.launch, &reply.error);
-	dup2(STDOUT_FILENO, STDERR_FILENO);
-	dup2(channel, CHANNEL_FD);
-	fcntl(CHANNEL_FD, F_SETFD, FD_CLOEXEC);
-	/* Holding the guardian's descriptor would keep it from seeing its owner die. */
-	closefrom(CHANNEL_FD + 1);
-	send(CHANNEL_FD, &reply, sizeof(reply), MSG_NOSIGNAL);
-	if (reply.status == 0)
-		serve_requests(commands);
-	child_end_all(GRACE_NS);
-	_exit(0);
-}
-
-static int receive(const struct stopwatch *stopwatch, struct reply *reply, struct error *error)
-{
+	struct timekeeper_reply *reply = &stopwatch->reply;
 	ssize_t size = TEMP_FAILURE_RETRY(recv(stopwatch->channel, reply, sizeof(*reply), 0));
 
-	if (size != sizeof(*reply))
+	/* It may be another user's by now, so nothing that it says is trusted. */
+	if (size != sizeof(*reply) || reply->count > MOST_BATCHED_RUNS)
 		return fail(error, "the process that times the commands was killed.");
-	/* It may be another user's by now. */
 	reply->error.message[sizeof(reply->error.message) - 1] = '\0';
 	if (reply->status < 0)
 		return fail(error, "%s", reply->error.message);
+	stopwatch->runs_taken = 0;
 	return 0;
 }
 
@@ -187,8 +45,8 @@ static int open_output(struct stopwatch *stopwatch, const struct identity *ident
 	return fail_errno(error, "cannot hand the commands' output to their user");
 }
 
-static int start_server(struct stopwatch *stopwatch, const char *const *commands,
-			struct launch_request request, struct error *error)
+static int start_timekeeper(struct stopwatch *stopwatch, const char *const *commands,
+			    struct launch_request request, struct error *error)
 {
 	auto_close int output_fd = open_output(stopwatch, request.identity, error);
 	int ends[2];
@@ -202,7 +60,7 @@ static int start_server(struct stopwatch *stopwatch, const char *const *commands
 	pid_t pid = fork();
 
 	if (pid == 0)
-		serve(commands, &request, ends[1]);
+		timekeeper_serve(commands, &request, ends[1]);
 	cleanup_close(&ends[1]);
 	if (pid < 0)
 		return fail_errno(error, "cannot start a process");
@@ -216,17 +74,11 @@ int stopwatch_start(struct stopwatch *stopwatch, const char *const *commands,
 {
 	struct launch_request request = {
 		.binding = *binding, .identity = identity, .detached = true};
-	struct reply reply;
 
 	*stopwatch = (struct stopwatch){.channel = -1, .output_fd = -1};
-	if (start_server(stopwatch, commands, request, error) < 0)
+	if (start_timekeeper(stopwatch, commands, request, error) < 0)
 		return -1;
-	if (receive(stopwatch, &reply, error) < 0)
-		return -1;
-	stopwatch->launch = reply.launch;
-	/* It counts from exec on, so in the commands and never in their parent. */
-	stopwatch->migrations = counter_open(COUNTER_MIGRATIONS, stopwatch->pid);
-	return 0;
+	return receive(stopwatch, error);
 }
 
 static void keep_output(struct stopwatch *stopwatch, const char *bytes, size_t size)
@@ -234,6 +86,7 @@ static void keep_output(struct stopwatch *stopwatch, const char *bytes, size_t s
 	size_t taken = MIN(size, sizeof(stopwatch->output));
 	size_t kept = MIN(stopwatch->output_size, sizeof(stopwatch->output) - taken);
 
+	stopwatch->has_printed = true;
 	stopwatch->output_is_cut |= taken < size || kept < stopwatch->output_size;
 	memmove(stopwatch->output, stopwatch->output + stopwatch->output_size - kept, kept);
 	memcpy(stopwatch->output + kept, bytes + size - taken, taken);
@@ -254,30 +107,21 @@ static void read_output(struct stopwatch *stopwatch)
 	}
 }
 
-/* /proc knows only the command's first thread. The counter knows all, but can miss moves. */
-static void add_others_migrations(struct stopwatch *stopwatch, struct timed_run *run)
-{
-	counter_update(&stopwatch->migrations);
-	if (stopwatch->migrations.value < 0)
-		return;
-	int64_t counted = stopwatch->migrations.value - stopwatch->migrations_so_far;
-
-	stopwatch->migrations_so_far = stopwatch->migrations.value;
-	run->counts.migrations = MAX(run->counts.migrations, counted);
-}
-
-int stopwatch_time(struct stopwatch *stopwatch, size_t command, const struct progress *progress,
-		   const struct progress_report *report, struct timed_run *run, struct error *error)
+static int run_batch(struct stopwatch *stopwatch, struct batch batch,
+		     const struct progress *progress, const struct progress_report *report,
+		     struct error *error)
 {
 	struct pollfd events[] = {{stopwatch->channel, POLLIN, 0},
 				  {stopwatch->output_fd, POLLIN, 0}};
-	struct reply reply;
 
+	/* Commands that print run singly, so that the output shown for a failure is its own. */
+	if (stopwatch->has_printed)
+		batch.count = 1;
 	stopwatch->output_size = 0;
 	stopwatch->output_is_cut = false;
 	if (!progress->update(progress->context, report))
 		return 0;
-	send(stopwatch->channel, &command, sizeof(command), MSG_NOSIGNAL);
+	send(stopwatch->channel, &batch, sizeof(batch), MSG_NOSIGNAL);
 	for (;;) {
 		poll(events, COUNT_OF(events), PROGRESS_EVERY_MS);
 		read_output(stopwatch);
@@ -286,10 +130,22 @@ int stopwatch_time(struct stopwatch *stopwatch, size_t command, const struct pro
 		if (!progress->update(progress->context, report))
 			return 0;
 	}
-	if (receive(stopwatch, &reply, error) < 0)
+	if (receive(stopwatch, error) < 0)
 		return -1;
-	*run = reply.run;
-	add_others_migrations(stopwatch, run);
+	return 1;
+}
+
+int stopwatch_time(struct stopwatch *stopwatch, const struct batch *next,
+		   const struct progress *progress, const struct progress_report *report,
+		   struct timed_run *run, struct error *error)
+{
+	if (stopwatch->runs_taken >= stopwatch->reply.count) {
+		int status = run_batch(stopwatch, *next, progress, report, error);
+
+		if (status <= 0)
+			return status;
+	}
+	*run = stopwatch->reply.runs[stopwatch->runs_taken++];
 	return 1;
 }
 
@@ -299,5 +155,4 @@ void stopwatch_stop(struct stopwatch *stopwatch)
 	if (stopwatch->pid)
 		child_wait(stopwatch->pid);
 	cleanup_close(&stopwatch->output_fd);
-	counter_finish(&stopwatch->migrations);
 }

@@ -5,10 +5,8 @@
  */
 #pragma once
 
-#include "machine/sched.h"
-#include "measure/counters.h"
 #include "measure/progress.h"
-#include "worker/launch.h"
+#include "measure/timekeeper.h"
 
 #define KEPT_OUTPUT_BYTES 8192
 
@@ -16,28 +14,25 @@ struct stopwatch {
 	pid_t pid; /* 0 if it did not start */
 	int channel;
 	int output_fd;
-	struct launch launch; /* what the commands have to do without */
-	struct counter migrations;
-	int64_t migrations_so_far;
+	struct timekeeper_reply reply; /* the latest */
+	size_t runs_taken;	       /* of that reply */
+	bool has_printed;
 	/* The end of what the last command printed, on stdout and stderr. */
 	char output[KEPT_OUTPUT_BYTES];
 	size_t output_size;
 	bool output_is_cut;
 };
 
-struct timed_run {
-	int status; /* as from wait */
-	int64_t wall_ns, user_ns, system_ns;
-	int64_t run_delay_ns; /* of its first thread; or UNAVAILABLE */
-	struct sched_counts counts;
-};
-
 /* commands ends with NULL. Call stopwatch_stop once afterwards, even if this fails. */
 int stopwatch_start(struct stopwatch *stopwatch, const char *const *commands,
 		    const struct binding *binding, const struct identity *identity,
 		    struct error *error);
-/* Runs the command with this index. 1 when it has ended, however; 0 if progress said to stop. */
-int stopwatch_time(struct stopwatch *stopwatch, size_t command, const struct progress *progress,
-		   const struct progress_report *report, struct timed_run *run,
-		   struct error *error);
+/*
+ * Gives the run of next's first command. The others are those that the caller will ask for next:
+ * quick ones are run ahead, as waking another CPU costs a tenth of the shortest run.
+ * 1 when it has ended, however; 0 if progress said to stop.
+ */
+int stopwatch_time(struct stopwatch *stopwatch, const struct batch *next,
+		   const struct progress *progress, const struct progress_report *report,
+		   struct timed_run *run, struct error *error);
 void stopwatch_stop(struct stopwatch *stopwatch);

@@ -26,6 +26,14 @@ class Compare(PlainCase):
         self.assertEqual((result["kind"], result["isolation"], result["ratio"]["pairs"]),
                          ("compare", "affinity", 40))
 
+    def test_quick_runs_that_are_batched_keep_their_side_and_stop_at_a_failure(self):
+        series = self.json("compare", "--runs", 60, "--prepare", "true", "true",
+                           "sleep 0.003")["series"]
+        self.assertGreater(series[1]["latency_ns"]["min"], 3e6)
+        fifth_fails = "echo >>b; { read _; read _; read _; read _; ! read _; } <b"
+        self.quietcore("compare", "--runs", 60, "--warmup", 0, "true", fifth_fails, status=1)
+        self.assertEqual((self.folder / "b").read_text(), "\n" * 5)
+
     def test_max_change_fails_only_a_sure_regression(self):
         gate = ["compare", "--max-change", "5%", "--warmup", 0]
         slower = self.json(*gate, "--runs", 8, "true", "sleep 0.2", "--output", "r.json", status=3)
