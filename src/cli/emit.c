@@ -1,5 +1,6 @@
 #include "cli/emit.h"
 
+#include "base/alloc.h"
 #include "cli/outcome.h"
 #include "render/formats.h"
 #include "render/output.h"

@@ -1,6 +1,7 @@
 #include "render/text_tables.h"
 
 #include "base/alloc.h"
+#include "base/units.h"
 #include "render/tables.h"
 #include "render/text_histogram.h"
 #include "result/result.h"
