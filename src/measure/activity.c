@@ -10,6 +10,16 @@ void activity_read(struct activity *activity)
 	activity->stat = file_read("/proc/stat");
 }
 
+static json_t *row_json(const char *label, const char *name, uint32_t count)
+{
+	json_t *row = json_object();
+
+	json_put(row, "label", json_text(label));
+	json_put(row, "name", json_text(*name ? name : label));
+	json_put(row, "count", json_count(count));
+	return row;
+}
+
 /* The rows that changed, most first; null if the CPU has no column. */
 static json_t *changed_rows(const struct irq_table *before, const struct irq_table *after, int cpu)
 {
@@ -24,15 +34,12 @@ static json_t *changed_rows(const struct irq_table *before, const struct irq_tab
 
 		if (now < 0 || !before->rows.count)
 			break;
-		rows = rows ?: json_array();
+		if (!rows)
+			rows = json_array();
 		while (json_get_number(json_array_get(rows, place), "count") >= count)
 			place++;
 		if (count)
-			json_array_insert_new(
-				rows, place,
-				json_pack("{sososI}", "label", json_text(row->label), "name",
-					  json_text(*row->name ? row->name : row->label), "count",
-					  (json_int_t)count));
+			json_array_insert_new(rows, place, row_json(row->label, row->name, count));
 	}
 	return rows ?: json_null();
 }
@@ -41,11 +48,13 @@ json_t *activity_between(const struct activity *before, const struct activity *a
 {
 	int64_t steal_ns = count_since(machine_steal_ns(after->stat, cpu),
 				       machine_steal_ns(before->stat, cpu));
+	json_t *activity = json_object();
 
-	return json_pack("{sososo}", "interrupts",
-			 changed_rows(&before->interrupts, &after->interrupts, cpu), "softirqs",
-			 changed_rows(&before->softirqs, &after->softirqs, cpu), "steal_ns",
-			 json_count(steal_ns));
+	json_put(activity, "interrupts",
+		 changed_rows(&before->interrupts, &after->interrupts, cpu));
+	json_put(activity, "softirqs", changed_rows(&before->softirqs, &after->softirqs, cpu));
+	json_put(activity, "steal_ns", json_count(steal_ns));
+	return activity;
 }
 
 void activity_free(struct activity *activity)

@@ -13,8 +13,9 @@ static const char *steady_counter(void)
 	unsigned eax, ebx, ecx, edx;
 	const unsigned invariant_tsc = 1U << 8;
 
-	return __get_cpuid(0x80000007, &eax, &ebx, &ecx, &edx) && (edx & invariant_tsc) ? "tsc"
-											: NULL;
+	if (!__get_cpuid(0x80000007, &eax, &ebx, &ecx, &edx))
+		return NULL;
+	return (edx & invariant_tsc) ? "tsc" : NULL;
 #elif defined(__aarch64__)
 	return "cntvct";
 #else
@@ -24,19 +25,20 @@ static const char *steady_counter(void)
 
 struct clock clock_choose(bool counter_allowed)
 {
+	const struct clock monotonic = {.name = "CLOCK_MONOTONIC", .ns_per_tick = 1};
 	const char *counter = counter_allowed ? steady_counter() : NULL;
 
-	if (counter) {
-		struct instant first = clock_instant(true, CALIBRATION_TRIES);
+	if (!counter)
+		return monotonic;
+	struct instant first = clock_instant(true, CALIBRATION_TRIES);
 
-		while (monotonic_ns() - first.ns < CALIBRATION_NS)
-			pause_ns(CALIBRATION_NS);
-		struct instant last = clock_instant(true, CALIBRATION_TRIES);
+	while (monotonic_ns() - first.ns < CALIBRATION_NS)
+		pause_ns(CALIBRATION_NS);
+	struct instant last = clock_instant(true, CALIBRATION_TRIES);
 
-		if (last.ticks > first.ticks)
-			return (struct clock){counter, true,
-					      (double)(last.ns - first.ns) /
-						      (double)(last.ticks - first.ticks)};
-	}
-	return (struct clock){"CLOCK_MONOTONIC", false, 1};
+	if (last.ticks <= first.ticks)
+		return monotonic;
+	double ns_per_tick = (double)(last.ns - first.ns) / (double)(last.ticks - first.ticks);
+
+	return (struct clock){.name = counter, .is_counter = true, .ns_per_tick = ns_per_tick};
 }

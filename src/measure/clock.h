@@ -41,7 +41,8 @@ static inline struct instant clock_instant(bool is_counter, int tries)
 	struct instant best = {0};
 
 	for (int64_t tightest = INT64_MAX; tries > 0; tries--) {
-		int64_t before = clock_ticks(is_counter), ns = monotonic_ns();
+		int64_t before = clock_ticks(is_counter);
+		int64_t ns = monotonic_ns();
 		int64_t width = clock_ticks(is_counter) - before;
 
 		if (width < tightest) {

@@ -45,7 +45,8 @@ int command_start(struct command_run *run, const struct launch_request *request,
 
 int64_t command_poll(struct command_run *run)
 {
-	int64_t began = monotonic_ns(), age = began - run->began_ns;
+	int64_t began = monotonic_ns();
+	int64_t age = began - run->began_ns;
 
 	if (run->counts_pages && began >= run->next_census_ns) {
 		page_census_take(&run->observer.processes, &run->pages);

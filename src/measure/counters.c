@@ -8,19 +8,21 @@
 #define PMU_TYPE_SHIFT 32
 /* Several units are started and read one after the other, so their times never quite add up. */
 #define LEAST_WHOLE_SHARE 0.999
+#define L1_LOAD_MISSES                                                                             \
+	(PERF_COUNT_HW_CACHE_L1D | PERF_COUNT_HW_CACHE_OP_READ << 8 |                              \
+	 PERF_COUNT_HW_CACHE_RESULT_MISS << 16)
 
 static const struct {
 	const char *name;
 	uint32_t type;
 	uint64_t config;
 } kinds[COUNTER_KINDS] = {
-	{"cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
-	{"cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES},
-	{"L1-dcache-load-misses", PERF_TYPE_HW_CACHE,
-	 PERF_COUNT_HW_CACHE_L1D | PERF_COUNT_HW_CACHE_OP_READ << 8 |
-		 PERF_COUNT_HW_CACHE_RESULT_MISS << 16},
-	{"task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK},
-	{"cpu-migrations", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS},
+	[COUNTER_CACHE_MISSES] = {"cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
+	[COUNTER_CACHE_REFERENCES] = {"cache-references", PERF_TYPE_HARDWARE,
+				      PERF_COUNT_HW_CACHE_REFERENCES},
+	[COUNTER_L1_LOAD_MISSES] = {"L1-dcache-load-misses", PERF_TYPE_HW_CACHE, L1_LOAD_MISSES},
+	[COUNTER_TASK_CLOCK] = {"task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK},
+	[COUNTER_MIGRATIONS] = {"cpu-migrations", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS},
 };
 
 static bool is_denial(int cause)
@@ -143,8 +145,11 @@ const char *counter_name(enum counter_kind kind)
 
 const char *counter_state_name(enum counter_state state)
 {
-	static const char *const names[] = {"counted", "scaled", "not counted", "missing",
-					    "denied"};
+	static const char *const names[] = {
+		[COUNTER_COUNTED] = "counted",	       [COUNTER_SCALED] = "scaled",
+		[COUNTER_NOT_COUNTED] = "not counted", [COUNTER_MISSING] = "missing",
+		[COUNTER_DENIED] = "denied",
+	};
 
 	return names[state];
 }

@@ -36,8 +36,7 @@ struct counter_reading {
 	uint64_t running_ns;
 };
 
-/* For the calling thread from counter_start on; or, with a pid, for it and its children from exec
- * on. */
+/* With pid 0, counts this thread from counter_start on; else pid and its children from exec on. */
 struct counter counter_open(enum counter_kind kind, pid_t pid);
 void counter_start(const struct counter *counter);
 /* Brings its value up to date. */

@@ -4,19 +4,23 @@
 
 json_t *placement_json(const struct placement *placement)
 {
-	return json_pack("{sosososbsb}", "node", json_count(placement->node), "pages",
-			 json_count(placement->pages), "local_pages",
-			 json_count(placement->local_pages), "bound", !placement->bind_cause,
-			 "locked", !placement->lock_cause);
+	json_t *memory = json_object();
+
+	json_put(memory, "node", json_count(placement->node));
+	json_put(memory, "pages", json_count(placement->pages));
+	json_put(memory, "local_pages", json_count(placement->local_pages));
+	json_put(memory, "bound", json_boolean(!placement->bind_cause));
+	json_put(memory, "locked", json_boolean(!placement->lock_cause));
+	return memory;
 }
 
-json_t *result_add_sampler(json_t *result, const struct sampler *member,
+json_t *result_add_sampler(json_t *result, const struct sampler *sampler,
 			   const struct series *samples)
 {
-	auto_free char *name = must_format("cpu%d", member->cpu);
+	auto_free char *name = must_format("cpu%d", sampler->cpu);
 	json_t *series = result_add_series(result, name, samples);
 
-	json_put(series, "cpu", json_count(member->cpu));
+	json_put(series, "cpu", json_count(sampler->cpu));
 	return series;
 }
 
@@ -58,8 +62,11 @@ void result_add_measurement(json_t *result, const struct measurement *measuremen
 
 void series_add_load(json_t *series, const struct load_summary *load)
 {
-	json_put(series, "load",
-		 json_pack("{sososo}", "runs", json_count(load->runs), "run_ns",
-			   json_count(load->runs ? load->runs_ns / load->runs : UNAVAILABLE),
-			   "busy_cpus", json_figure((double)load->cpu_ns / (double)load->wall_ns)));
+	json_t *summary = json_object();
+
+	json_put(summary, "runs", json_count(load->runs));
+	json_put(summary, "run_ns",
+		 json_count(load->runs ? load->runs_ns / load->runs : UNAVAILABLE));
+	json_put(summary, "busy_cpus", json_figure((double)load->cpu_ns / (double)load->wall_ns));
+	json_put(series, "load", summary);
 }

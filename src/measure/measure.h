@@ -1,9 +1,10 @@
-/* One measurement, as its controller sees it. */
+/* Runs one measurement: starts the samplers, follows them to the end, and collects what they saw.
+ */
 #pragma once
 
-#include "machine/throttling.h"
 #include "measure/progress.h"
 #include "measure/samplers.h"
+#include "measure/warnings.h"
 #include "trace/causes.h"
 
 /* About half a millisecond on a current server core. */
@@ -25,8 +26,3 @@ int measure_run(const struct samplers_request *request, const struct progress *p
 		struct measurement *measurement, struct notes *notes, struct error *error);
 void measurement_free(struct measurement *measurement);
 #define auto_measurement CLEANUP(measurement_free)
-
-/* Says what went wrong with a placement, if anything. */
-void placement_explain(const struct placement *placement, struct notes *notes);
-/* Says so if the kernel can stop a SCHED_FIFO thread that never sleeps. */
-void rt_limit_explain(struct rt_limit limit, struct notes *notes);

@@ -17,9 +17,15 @@ struct progress {
 	void *context;
 };
 
+/* False asks for the results so far. */
+static inline bool progress_update(const struct progress *progress,
+				   const struct progress_report *report)
+{
+	return progress->update(progress->context, report);
+}
+
 static inline bool progress_continues(const struct progress *progress, const char *label,
 				      double fraction)
 {
-	return progress->update(progress->context,
-				&(struct progress_report){label, fraction, NULL});
+	return progress_update(progress, &(struct progress_report){label, fraction, NULL});
 }

@@ -25,7 +25,7 @@ struct samplers_signals {
 struct assignment {
 	const struct samplers *samplers;
 	const struct samplers_request *request;
-	const struct sampler *member;
+	const struct sampler *sampler;
 	pthread_t thread;
 };
 
@@ -43,18 +43,19 @@ static int64_t page_faults(void)
 {
 	struct rusage usage;
 
-	return getrusage(RUSAGE_THREAD, &usage) < 0 ? UNAVAILABLE
-						    : usage.ru_minflt + usage.ru_majflt;
+	if (getrusage(RUSAGE_THREAD, &usage) < 0)
+		return UNAVAILABLE;
+	return usage.ru_minflt + usage.ru_majflt;
 }
 
 static int prepare(const struct assignment *job, struct error *error)
 {
 	const struct samplers_request *request = job->request;
-	struct probe *probe = job->member->probe;
+	struct probe *probe = job->sampler->probe;
 	struct loop_settings settings = request->settings;
 
-	prctl(PR_SET_NAME, job->member->name);
-	if (!request->roaming && thread_pin(job->member->cpu, error) < 0)
+	prctl(PR_SET_NAME, job->sampler->name);
+	if (!request->roaming && thread_pin(job->sampler->cpu, error) < 0)
 		return -1;
 	int node = topology_memory_node(request->topology, sched_getcpu());
 	auto_cpus cpus_t *nodes = cpus_only(MAX(node, 0));
@@ -68,7 +69,8 @@ static int prepare(const struct assignment *job, struct error *error)
 	probe->settings = settings;
 	probe->settings.start_ns = monotonic_ns();
 	request->mode->warm_up(probe);
-	settings.threshold_ns = settings.threshold_ns ?: probe->settings.threshold_ns;
+	if (!settings.threshold_ns)
+		settings.threshold_ns = probe->settings.threshold_ns;
 	settings.usual_ns = MIN(probe->settings.usual_ns, settings.threshold_ns);
 	memset(probe, 0, sizeof(*probe));
 	probe->settings = settings;
@@ -82,7 +84,7 @@ static void *measure(void *argument)
 {
 	const struct assignment *job = argument;
 	struct samplers_signals *signals = job->samplers->signals;
-	struct probe *probe = job->member->probe;
+	struct probe *probe = job->sampler->probe;
 	struct error error;
 
 	if (prepare(job, &error) < 0)
@@ -122,9 +124,11 @@ static _Noreturn void run_samplers(const struct samplers *samplers,
 	sigaction(WAKE_SIGNAL, &(struct sigaction){.sa_handler = do_nothing}, NULL);
 	if (binding_enter(&request->binding, &error) < 0)
 		give_up(samplers->signals, &error);
-	for (size_t i = samplers->count; i-- > 0;) {
+	for (size_t i = 0; i < samplers->count; i++)
 		jobs[i] = (struct assignment){samplers, request, &samplers->items[i], 0};
-		errno = i ? pthread_create(&jobs[i].thread, NULL, measure, &jobs[i]) : 0;
+	/* This thread is the first sampler. */
+	for (size_t i = samplers->count; i-- > 1;) {
+		errno = pthread_create(&jobs[i].thread, NULL, measure, &jobs[i]);
 		if (errno) {
 			error_set(&error, false, errno, "cannot start a measuring thread");
 			give_up(samplers->signals, &error);
@@ -144,25 +148,27 @@ int samplers_launch(struct samplers *samplers, const struct samplers_request *re
 		.probe_size = sizeof(struct probe) + (request->settings.explain ? queue_size : 0),
 	};
 	for_each_cpu(cpu, request->binding.cpus) {
-		struct sampler *member = LIST_ADD(samplers);
+		struct sampler *sampler = LIST_ADD(samplers);
 
-		member->cpu = request->roaming ? -1 : cpu;
+		sampler->cpu = request->roaming ? -1 : cpu;
 		/* Unique, because tracepoints give thread ids that a container does not know. */
-		snprintf(member->name, sizeof(member->name), "qc%d/%d", getpid() % 10000000,
+		snprintf(sampler->name, sizeof(sampler->name), "qc%d/%d", getpid() % 10000000,
 			 cpu % 10000);
-		member->shown = must_alloc(1, sizeof(*member->shown));
-		member->probe = memory_map(samplers->probe_size, true);
-		if (!member->probe || !samplers->signals)
+		sampler->shown = must_alloc(1, sizeof(*sampler->shown));
+		sampler->probe = memory_map(samplers->probe_size, true);
+		if (!sampler->probe || !samplers->signals)
 			return fail_errno(error, "cannot map memory for the samples");
 		if (request->roaming)
 			break;
 	}
 	pid_t pid = child_fork(error);
 
+	if (pid < 0)
+		return -1;
 	if (pid == 0)
 		run_samplers(samplers, request);
-	samplers->pid = MAX(pid, 0);
-	return pid < 0 ? -1 : 0;
+	samplers->pid = pid;
+	return 0;
 }
 
 static int have_all(const struct samplers *samplers, const atomic_size_t *count,
@@ -176,7 +182,9 @@ static int have_all(const struct samplers *samplers, const atomic_size_t *count,
 	}
 	if (*count == samplers->count)
 		return 1;
-	return ended ? fail(error, "the measuring process was killed.") : 0;
+	if (ended)
+		return fail(error, "the measuring process was killed.");
+	return 0;
 }
 
 int samplers_are_ready(const struct samplers *samplers, struct error *error)
@@ -199,8 +207,8 @@ int64_t samplers_start(const struct samplers *samplers)
 
 void samplers_take_feeds(const struct samplers *samplers)
 {
-	for_each_item(member, samplers)
-		feed_take(&member->probe->feed, &member->taken, member->shown);
+	for_each_item(sampler, samplers)
+		feed_take(&sampler->probe->feed, &sampler->taken, sampler->shown);
 }
 
 void samplers_stop(const struct samplers *samplers)
@@ -220,10 +228,10 @@ void samplers_free(struct samplers *samplers)
 		kill(samplers->pid, SIGKILL);
 		child_wait(samplers->pid);
 	}
-	for_each_item(member, samplers) {
-		if (member->probe)
-			munmap(member->probe, samplers->probe_size);
-		free(member->shown);
+	for_each_item(sampler, samplers) {
+		if (sampler->probe)
+			munmap(sampler->probe, samplers->probe_size);
+		free(sampler->shown);
 	}
 	if (samplers->signals)
 		munmap(samplers->signals, sizeof(*samplers->signals));

@@ -39,7 +39,8 @@ ALWAYS_INLINE void spin(struct probe *probe, bool is_counter)
 	int64_t now = start, quick = 0, shortest = threshold;
 
 	while (now < end && !probe_is_stopped(probe)) {
-		int64_t check = MIN(now + to_ticks(probe, CHECK_EVERY_NS), end), gap;
+		int64_t check = MIN(now + to_ticks(probe, CHECK_EVERY_NS), end);
+		int64_t gap;
 
 		do {
 			int64_t previous = now;

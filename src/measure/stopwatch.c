@@ -152,7 +152,9 @@ static int open_output(struct stopwatch *stopwatch, const struct identity *ident
 	fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES);
 	fcntl(ends[0], F_SETFL, O_NONBLOCK);
 	/* So that the user's commands can open /dev/stdout. */
-	if (!changes_user || fchown(ends[1], identity->user.pw_uid, (gid_t)-1) == 0)
+	if (!changes_user)
+		return ends[1];
+	if (fchown(ends[1], identity->user.pw_uid, (gid_t)-1) == 0)
 		return ends[1];
 	cleanup_close(&ends[1]);
 	return fail_errno(error, "cannot hand the commands' output to their user");
@@ -246,7 +248,7 @@ int stopwatch_time(struct stopwatch *stopwatch, size_t command, const struct pro
 
 	stopwatch->output_size = 0;
 	stopwatch->output_is_cut = false;
-	if (!progress->update(progress->context, report))
+	if (!progress_update(progress, report))
 		return 0;
 	send(stopwatch->channel, &command, sizeof(command), MSG_NOSIGNAL);
 	for (;;) {
@@ -254,7 +256,7 @@ int stopwatch_time(struct stopwatch *stopwatch, size_t command, const struct pro
 		read_output(stopwatch);
 		if (events[0].revents)
 			break;
-		if (!progress->update(progress->context, report))
+		if (!progress_update(progress, report))
 			return 0;
 	}
 	if (receive(stopwatch, &reply, error) < 0)

@@ -6,6 +6,7 @@
 
 #include <sys/prctl.h>
 
+/* Relays signals to the successor, and exits as it does. It returns only on failure. */
 static int stand_in_for(pid_t successor, struct error *error)
 {
 	struct relay relay;
@@ -30,7 +31,9 @@ int supervisor_begin(struct supervisor *supervisor, struct error *error)
 	 * A shell that execs us leaves us its children. Their orphans could not be told from the
 	 * command's, so the one to adopt and kill orphans must be a process with no other children.
 	 */
-	if (!supervisor->kill_after_ns || !child_any())
+	if (!supervisor->kill_after_ns)
+		return 0;
+	if (!child_any())
 		return 0;
 	relay_hold_signals();
 	pid_t successor = fork();
@@ -46,7 +49,7 @@ int supervisor_begin(struct supervisor *supervisor, struct error *error)
 	return 0;
 }
 
-static void tell_news(struct supervisor *supervisor)
+static void warn_once(struct supervisor *supervisor)
 {
 	if (supervisor->departure.account && !supervisor->told_of_departure) {
 		auto_free char *warning = departure_warning(&supervisor->departure);
@@ -63,8 +66,8 @@ static void tell_news(struct supervisor *supervisor)
 }
 
 /* Once process is in place, and before it runs the command. */
-static void see_off(struct supervisor *supervisor, char *const *argv, pid_t process,
-		    struct notes *warnings)
+static void announce_start(struct supervisor *supervisor, char *const *argv, pid_t process,
+			   struct notes *warnings)
 {
 	supervisor->departure.argv = argv;
 	supervisor->departure.cpus = supervisor->cpus;
@@ -73,11 +76,11 @@ static void see_off(struct supervisor *supervisor, char *const *argv, pid_t proc
 	launch_explain_limits(&supervisor->run.launch, warnings);
 	for_each_item(warning, warnings)
 		supervisor->warn(*warning);
-	tell_news(supervisor);
+	warn_once(supervisor);
 }
 
 /* A teardown lets the command out too, which is not the command's doing. */
-static void look_for_departure(struct supervisor *supervisor)
+static void check_departure(struct supervisor *supervisor)
 {
 	struct departure *departure = &supervisor->departure;
 
@@ -91,18 +94,18 @@ static void look_for_departure(struct supervisor *supervisor)
 }
 
 /* Gives the time to wait before looking again. */
-static int64_t look(struct supervisor *supervisor)
+static int64_t poll_command(struct supervisor *supervisor)
 {
 	const struct observer *observer = &supervisor->run.observer;
 	int64_t wait_ns = command_poll(&supervisor->run);
 
 	if (supervisor->spread || supervisor->unbalanced)
 		spreader_update(&supervisor->spreader, observer);
-	look_for_departure(supervisor);
+	check_departure(supervisor);
 	for_each_item(thread, &observer->threads)
 		if (!thread->exited && thread->task.state == 'T')
 			relay_offer_terminal(&supervisor->relay, thread->process);
-	tell_news(supervisor);
+	warn_once(supervisor);
 	supervisor->on_poll(supervisor->context);
 	return wait_ns;
 }
@@ -125,20 +128,20 @@ static int64_t follow(struct supervisor *supervisor)
 {
 	pid_t pid = supervisor->run.launch.pid;
 	int64_t deadline = INT64_MAX;
-	int64_t next_look = 0;
+	int64_t next_poll_ns = 0;
 
 	while (!child_has_ended(pid)) {
-		if (monotonic_ns() >= next_look) {
-			int64_t wait_ns = look(supervisor);
+		if (monotonic_ns() >= next_poll_ns) {
+			int64_t wait_ns = poll_command(supervisor);
 
-			next_look = monotonic_ns() + wait_ns;
+			next_poll_ns = monotonic_ns() + wait_ns;
 		}
 		reap_orphans(pid);
 		int64_t now = monotonic_ns();
 
 		if (now > deadline)
 			kill(pid, SIGKILL);
-		int number = relay_next(&supervisor->relay, MAX(next_look - now, 0));
+		int number = relay_next(&supervisor->relay, MAX(next_poll_ns - now, 0));
 		bool asks_to_end = number == SIGTERM || number == SIGINT;
 
 		if (asks_to_end && supervisor->kill_after_ns && deadline == INT64_MAX)
@@ -163,7 +166,7 @@ static int start(struct supervisor *supervisor, struct launch_request request, s
 		launch_abandon(&run->launch);
 		return -1;
 	}
-	see_off(supervisor, request.argv, run->launch.pid, &warnings);
+	announce_start(supervisor, request.argv, run->launch.pid, &warnings);
 	if (command_release(run, error) == 0)
 		return 0;
 	relay_end(&supervisor->relay);
@@ -184,7 +187,7 @@ int supervisor_run(struct supervisor *supervisor, const struct launch_request *r
 	observer_poll(&supervisor->run.observer);
 	departure_update(&supervisor->departure, &supervisor->run.observer);
 	command_finish(&supervisor->run);
-	tell_news(supervisor);
+	warn_once(supervisor);
 	if (supervisor->kill_after_ns) {
 		int64_t left_ns = MAX(deadline - monotonic_ns(), 0);
 
@@ -204,7 +207,7 @@ int supervisor_exec(struct supervisor *supervisor, const struct launch_request *
 	if (launch_settle(&ours, launch, error) < 0)
 		return -1;
 	launch_explain_memory(launch, &warnings);
-	see_off(supervisor, ours.argv, getpid(), &warnings);
+	announce_start(supervisor, ours.argv, getpid(), &warnings);
 	return launch_exec(&ours, launch, error);
 }
 

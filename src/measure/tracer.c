@@ -1,7 +1,7 @@
 #include "measure/tracer.h"
 
 #include "base/alloc.h"
-#include "measure/counters.h"
+#include "machine/perf.h"
 
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -29,6 +29,22 @@ static int map_ring(struct tracer *tracer, int fd)
 	return 0;
 }
 
+/* The first descriptor has the ring, and the others write to it. */
+static int connect_to_ring(struct tracer *tracer, int fd)
+{
+	if (!tracer->ring)
+		return map_ring(tracer, fd);
+	return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, tracer->descriptors.items[0]);
+}
+
+static int fail_to_trace(int cpu, struct error *error)
+{
+	error_set(error, false, errno, "--explain cannot trace CPU %d", cpu);
+	if (error->code == EMFILE)
+		return fail_append(error, " Raise 'ulimit -n'.");
+	return fail_append(error, " It needs root.");
+}
+
 int tracer_open(struct tracer *tracer, const struct tracepoints *tracepoints, int cpu,
 		struct error *error)
 {
@@ -50,15 +66,11 @@ int tracer_open(struct tracer *tracer, const struct tracepoints *tracepoints, in
 
 		if (fd < 0 && !tracepoint_is_required(tracepoint) && errno != EMFILE)
 			continue;
-		if (fd >= 0)
-			*LIST_ADD(&tracer->descriptors) = fd;
-		if (fd < 0 || (tracer->ring ? ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT,
-						    tracer->descriptors.items[0])
-					    : map_ring(tracer, fd)) < 0) {
-			error_set(error, false, errno, "--explain cannot trace CPU %d", cpu);
-			return fail_append(error, error->code == EMFILE ? " Raise 'ulimit -n'."
-									: " It needs root.");
-		}
+		if (fd < 0)
+			return fail_to_trace(cpu, error);
+		*LIST_ADD(&tracer->descriptors) = fd;
+		if (connect_to_ring(tracer, fd) < 0)
+			return fail_to_trace(cpu, error);
 	}
 	return 0;
 }
@@ -73,7 +85,8 @@ void tracer_enable(const struct tracer *tracer)
 static void copy_out(const struct tracer *tracer, uint64_t position, void *into, size_t size)
 {
 	const char *data = (const char *)tracer->ring + tracer->ring->data_offset;
-	size_t offset = position % RING_BYTES, first = MIN(size, RING_BYTES - offset);
+	size_t offset = position % RING_BYTES;
+	size_t first = MIN(size, RING_BYTES - offset);
 
 	memcpy(into, data + offset, first);
 	memcpy((char *)into + first, data, size - first);
@@ -100,8 +113,8 @@ static void feed_until(struct tracer *tracer, struct cursor *cursor, int64_t unt
 		copy_out(tracer, cursor->tail, &record.header, sizeof(record.header));
 		copy_out(tracer, cursor->tail, &record, MIN(record.header.size, sizeof(record)));
 		if (record.header.type != PERF_RECORD_SAMPLE) {
-			tracer->lost_events +=
-				record.header.type == PERF_RECORD_LOST ? record.size : 0;
+			if (record.header.type == PERF_RECORD_LOST)
+				tracer->lost_events += record.size;
 			causes_feed(causes, &loss, stall);
 		} else if ((int64_t)record.time_ns > until_ns) {
 			return;
@@ -127,7 +140,8 @@ static uint64_t read_head(struct tracer *tracer, uint64_t tail)
 void tracer_drain(struct tracer *tracer, struct probe *probe, struct causes *causes)
 {
 	/* In this order, each stall's events are in the ring, and no stall is overtaken. */
-	int64_t settled_ns = probe->settled_ns, queued = probe->queued;
+	int64_t settled_ns = probe->settled_ns;
+	int64_t queued = probe->queued;
 	uint64_t old_tail = tracer->ring->data_tail;
 	struct cursor cursor = {old_tail, read_head(tracer, old_tail)};
 

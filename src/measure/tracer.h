@@ -12,8 +12,7 @@ struct tracer {
 	} descriptors;
 	struct perf_event_mmap_page *ring;
 	size_t mapped_size;
-	uint64_t full_at; /* where the ring was last seen full, so that events may be missing; or 0
-			   */
+	uint64_t full_at; /* where the ring was last seen full, and may lack events; or 0 */
 	int64_t events, lost_events;
 };
 

@@ -16,7 +16,8 @@ static void wake_loop(struct probe *probe)
 
 		if (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, NULL) != 0)
 			continue;
-		int64_t now = monotonic_ns(), late = MAX(now - due, 0);
+		int64_t now = monotonic_ns();
+		int64_t late = MAX(now - due, 0);
 		int64_t missed = MIN(late, end - due) / interval;
 
 		probe_record(probe, (struct queued_stall){due - start, late, now});

@@ -20,7 +20,8 @@ static void work_unit(double *table, int64_t steps)
 static void work_loop(struct probe *probe)
 {
 	const struct loop_settings *settings = &probe->settings;
-	const int64_t start = monotonic_ns(), end = start + settings->duration_ns;
+	const int64_t start = monotonic_ns();
+	const int64_t end = start + settings->duration_ns;
 	int64_t began = start;
 
 	/* Units follow each other with no gap, so that no stall falls between two. */
