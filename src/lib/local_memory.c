@@ -1,3 +1,4 @@
+/* The library's qc_memory: memory on the calling thread's node. */
 #include "machine/topology.h"
 #include "quietcore.h"
 #include "worker/memory.h"
@@ -11,19 +12,24 @@ struct qc_memory {
 	struct placement placement;
 };
 
+static int local_node(void)
+{
+	auto_topology struct topology topology;
+	struct error error;
+
+	if (topology_load(&topology, NULL, WITHOUT_CACHES, &error) < 0)
+		return NO_NODE;
+	return topology_memory_node(&topology, sched_getcpu());
+}
+
 qc_memory *qc_memory_new(size_t size)
 {
 	auto_free qc_memory *memory = calloc(1, sizeof(*memory));
-	struct topology topology;
-	struct error error;
 
 	if (!memory)
 		return NULL;
-	int node = topology_load(&topology, NULL, WITHOUT_CACHES, &error) < 0
-			   ? NO_NODE
-			   : topology_memory_node(&topology, sched_getcpu());
+	int node = local_node();
 
-	topology_free(&topology);
 	memory->data = memory_map(size, false);
 	if (!memory->data)
 		return NULL;

@@ -1,5 +1,6 @@
-#include "base/file.h"
+/* The library's qc_recorder: a program's timings, saved as a result. */
 #include "base/units.h"
+#include "lib/save.h"
 #include "machine/describe.h"
 #include "machine/groups.h"
 #include "machine/sched.h"
@@ -27,7 +28,10 @@ qc_recorder *qc_recorder_new(const char *name)
 		return NULL;
 	}
 	auto_free char *copy = strdup(name);
-	qc_memory *home = copy ? qc_memory_new(sizeof(qc_recorder)) : NULL;
+
+	if (!copy)
+		return NULL;
+	qc_memory *home = qc_memory_new(sizeof(qc_recorder));
 
 	if (!home)
 		return NULL;
@@ -56,10 +60,13 @@ void qc_recorder_stop(qc_recorder *recorder)
 	recorder->stopped = true;
 	recorder->series.duration_ns = monotonic_ns() - recorder->began_ns;
 	recorder->counts = sched_since(sched_read(recorder->tid), recorder->counts);
-	recorder->isolation_weakened = sched_source(&recorder->counts) &&
-				       isolation_of_task(recorder->tid) < recorder->isolation;
+	/* Without counts, the thread has exited, and has no isolation to compare. */
+	if (sched_source(&recorder->counts))
+		recorder->isolation_weakened =
+			isolation_of_task(recorder->tid) < recorder->isolation;
 }
 
+/* False when memory is out. */
 static bool add_recorder(json_t *result, qc_recorder *recorder)
 {
 	json_t *series = result_add_series(result, recorder->name, &recorder->series);
@@ -97,7 +104,7 @@ int qc_recorders_save(qc_recorder *const *recorders, size_t count, const char *p
 
 	if (!text)
 		return -ENOMEM;
-	return file_replace(path, text, strlen(text), &error) < 0 ? -(error.code ?: EINVAL) : 0;
+	return save_text(path, text, strlen(text));
 }
 
 int qc_recorder_save(qc_recorder *recorder, const char *path)

@@ -1,4 +1,5 @@
-#include "base/file.h"
+/* The library's qc_spikes: a thread's longest moments, kept in a heap. */
+#include "lib/save.h"
 #include "quietcore.h"
 
 #include <pthread.h>
@@ -90,7 +91,6 @@ int qc_spikes_save_all(qc_spikes *const *lists, size_t count, const char *path)
 {
 	auto_free char *text = NULL;
 	bool is_whole = true;
-	struct error error;
 	size_t size;
 
 	if (!lists || !count || !path)
@@ -105,11 +105,11 @@ int qc_spikes_save_all(qc_spikes *const *lists, size_t count, const char *path)
 	fputs("start_ns,length_ns,tid\n", out);
 	for (size_t i = 0; i < count; i++)
 		is_whole &= put_rows(lists[i], out);
-	if (fclose(out) != 0 || !is_whole || !text)
+	if (fclose(out) != 0)
 		return -ENOMEM;
-	if (file_replace(path, text, size, &error) < 0)
-		return error.code ? -error.code : -EINVAL;
-	return 0;
+	if (!is_whole || !text)
+		return -ENOMEM;
+	return save_text(path, text, size);
 }
 
 int qc_spikes_save(const qc_spikes *spikes, const char *path)

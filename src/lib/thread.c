@@ -1,3 +1,4 @@
+/* The library's functions that need no object: the clock, and the calling thread's CPUs. */
 #include "base/units.h"
 #include "base/version.h"
 #include "machine/groups.h"
@@ -34,14 +35,18 @@ int qc_worker_cpus(int *cpus, size_t capacity)
 {
 	if (capacity && !cpus)
 		return -EINVAL;
-	auto_cpus cpus_t *worker = partition_cpus_for_task(gettid()) ?: last_core();
+	auto_cpus cpus_t *worker = partition_cpus_for_task(gettid());
 	size_t count = 0;
 
 	if (!worker)
+		worker = last_core();
+	if (!worker)
 		return errno ? -errno : -EIO;
-	for_each_cpu(cpu, worker)
-		if (count++ < capacity)
-			cpus[count - 1] = cpu;
+	for_each_cpu(cpu, worker) {
+		if (count < capacity)
+			cpus[count] = cpu;
+		count++;
+	}
 	return (int)count;
 }
 
@@ -51,7 +56,9 @@ int qc_thread_pin(int cpu)
 
 	if (cpu < 0 || cpu > CPUS_HIGHEST_NUMBER)
 		return -EINVAL;
-	return thread_pin(cpu, &error) < 0 ? -error.code : 0;
+	if (thread_pin(cpu, &error) < 0)
+		return -error.code;
+	return 0;
 }
 
 const char *qc_thread_isolation(void)
