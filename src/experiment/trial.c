@@ -120,7 +120,7 @@ static int await_answer(int fd, const struct progress *progress,
 	struct answer answer;
 
 	do {
-		if (!progress->update(progress->context, report))
+		if (!progress_update(progress, report))
 			return 0;
 	} while (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, POLL_MS) <= 0);
 	if (TEMP_FAILURE_RETRY(read(fd, &answer, sizeof(answer))) != sizeof(answer))

@@ -5,7 +5,7 @@
 #include "trace/blame.h"
 #include "trace/lane.h"
 
-/* What the accounts of one watch share. */
+/* What the accounts of all threads share. */
 struct books {
 	struct culprits culprits;
 	int64_t threshold_ns;

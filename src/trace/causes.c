@@ -123,9 +123,13 @@ static culprit_id next_task(struct causes *causes, const struct event *event)
 {
 	const struct culprit idle = {.cause = CAUSE_TASK, .name = "idle"};
 
+	if (event->action == EVENT_SWITCH_TO_IDLE && causes->sleeps)
+		return CULPRIT_SILENCE;
 	if (event->action == EVENT_SWITCH_TO_IDLE)
-		return causes->sleeps ? CULPRIT_SILENCE : culprits_add(&causes->culprits, &idle);
-	return same_text(event->name, causes->self) ? CULPRIT_SILENCE : culprit_of(causes, event);
+		return culprits_add(&causes->culprits, &idle);
+	if (same_text(event->name, causes->self))
+		return CULPRIT_SILENCE;
+	return culprit_of(causes, event);
 }
 
 void causes_feed(struct causes *causes, const struct event *event, const struct queued_stall *stall)

@@ -133,9 +133,13 @@ static void name_wait(struct culprits *culprits, size_t id, const struct symbols
 	struct culprit named = wait_describe(symbols, known->stack, known->depth);
 	/* Each stack adds at most one, and a list of so many stacks has few names. */
 	bool has_room = culprits->count < INDEX_SLOTS - MOST_CULPRITS / 2;
-	culprit_id same =
-		has_room ? add_even_if_full(culprits, &named) : others_like(culprits, &named);
+	culprit_id same;
 
+	if (has_room)
+		same = add_even_if_full(culprits, &named);
+	else
+		same = others_like(culprits, &named);
+	/* Adding may have moved the list, so known is stale. */
 	culprits->items[id].same_as = same;
 }
 

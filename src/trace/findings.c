@@ -124,8 +124,10 @@ void result_add_threads(json_t *result, struct roster *roster, bool traced)
 		tallies_merge(&together, &books->culprits, &roster->folded.account.tallies);
 		add_thread(result, &roster->folded, books, traced, room);
 	}
-	json_put(result, "causes",
-		 traced ? causes_json(&together, &books->culprits, SIZE_MAX) : json_null());
+	if (traced)
+		json_put(result, "causes", causes_json(&together, &books->culprits, SIZE_MAX));
+	else
+		json_put(result, "causes", json_null());
 }
 
 static int largest_charge_first(const void *left, const void *right)

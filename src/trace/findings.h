@@ -1,4 +1,4 @@
-/* Puts what a watch found into its result. */
+/* Puts what explain found into its result. */
 #pragma once
 
 #include "trace/spikes.h"

@@ -64,8 +64,9 @@ static const char *tracepoint_of(const struct bpf_program *program)
 {
 	const char *section = bpf_program__section_name(program);
 
-	return starts_with(section, TRACEPOINT_SECTION) ? section + strlen(TRACEPOINT_SECTION)
-							: NULL;
+	if (!starts_with(section, TRACEPOINT_SECTION))
+		return NULL;
+	return section + strlen(TRACEPOINT_SECTION);
 }
 
 /* The scheduler's are required. The others depend on the architecture and the configuration. */
@@ -100,7 +101,9 @@ static int check_privilege(struct error *error)
 	auto_close int ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, NULL, 0, 0,
 					     (uint32_t)sysconf(_SC_PAGESIZE), NULL);
 
-	return ring < 0 ? fail_errno(error, "the kernel refuses BPF") : 0;
+	if (ring < 0)
+		return fail_errno(error, "the kernel refuses BPF");
+	return 0;
 }
 
 static int load(struct follower *follower, bool follows_children, struct error *error)
@@ -185,7 +188,10 @@ static int take_record(void *context, void *data, size_t size)
 	tracker_feed(follower->tracker, &record);
 	bool is_last_drain = follower->until_ns != INT64_MAX;
 
-	return is_last_drain || ++follower->taken < MOST_RECORDS_AT_ONCE ? 0 : -EAGAIN;
+	if (is_last_drain)
+		return 0;
+	follower->taken++;
+	return follower->taken < MOST_RECORDS_AT_ONCE ? 0 : -EAGAIN;
 }
 
 static int start(struct follower *follower, bool follows_children, struct error *error)
@@ -224,7 +230,9 @@ bool follower_add(struct follower *follower, pid_t tid)
 
 	bpf_map_update_elem(bpf_map__fd(map_named(follower, "hints")), &hint, &(bool){true},
 			    BPF_ANY);
-	return bpf_map_update_elem(threads, &tid, &fresh, BPF_NOEXIST) == 0 || errno == EEXIST;
+	if (bpf_map_update_elem(threads, &tid, &fresh, BPF_NOEXIST) == 0)
+		return true;
+	return errno == EEXIST;
 }
 
 void follower_remove(struct follower *follower, pid_t tid)

@@ -2,8 +2,6 @@
 
 #include "result/advice.h"
 
-#define TASK_NAME_BYTES 16
-
 bool holder_is_interrupt(const struct holder *holder)
 {
 	return holder->kind > HOLDER_TASK;

@@ -11,8 +11,11 @@
 
 const char *thread_state_name(enum thread_state state)
 {
-	static const char *const names[STATE_COUNT] = {"running", "runnable", "interrupted",
-						       "blocked", "sleeping", "unknown"};
+	static const char *const names[STATE_COUNT] = {
+		[STATE_RUNNING] = "running",	     [STATE_RUNNABLE] = "runnable",
+		[STATE_INTERRUPTED] = "interrupted", [STATE_BLOCKED] = "blocked",
+		[STATE_SLEEPING] = "sleeping",	     [STATE_UNKNOWN] = "unknown",
+	};
 
 	return names[state];
 }
@@ -92,13 +95,13 @@ const struct piece *lane_find(const struct lane *lane, int64_t moment_ns)
 }
 
 /* Idle sleeps are long, and must not crowd out waits for a lock. */
-static size_t kind_of(const struct piece *piece)
+static enum piece_kind kind_of(const struct piece *piece)
 {
 	if (piece->state == STATE_RUNNING)
-		return 0;
+		return PIECE_RUN;
 	if (piece->state != STATE_SLEEPING)
-		return 1;
-	return piece->woken_from_within ? 2 : 3;
+		return PIECE_HINDRANCE;
+	return piece->woken_from_within ? PIECE_INTERNAL_WAIT : PIECE_SLEEP;
 }
 
 void lane_count_kinds(const struct lane *lane, size_t counts[PIECE_KINDS])
@@ -129,9 +132,9 @@ static int64_t floor_of_kind(const struct lane *lane, size_t kind, size_t most)
 	return 0;
 }
 
-static bool is_precious(const struct piece *piece, const struct span *precious, size_t count)
+static bool is_pictured(const struct piece *piece, const struct span *pictured, size_t count)
 {
-	for (const struct span *span = precious; span < precious + count; span++)
+	for (const struct span *span = pictured; span < pictured + count; span++)
 		if (piece_overlap(piece, *span) > (span->end_ns - span->start_ns) / PICTURE_STEPS)
 			return true;
 	return false;
@@ -160,7 +163,7 @@ static void bridge_runs(struct lane *lane)
 	lane->count = kept;
 }
 
-void lane_thin(struct lane *lane, size_t most_of_a_kind, const struct span *precious, size_t count)
+void lane_thin(struct lane *lane, size_t most_of_a_kind, const struct span *pictured, size_t count)
 {
 	int64_t floors[PIECE_KINDS];
 	size_t kept = 0;
@@ -172,7 +175,7 @@ void lane_thin(struct lane *lane, size_t most_of_a_kind, const struct span *prec
 		floors[kind] = floor_of_kind(lane, kind, most_of_a_kind);
 	for_each_item(piece, lane)
 		if (piece_length(piece) > floors[kind_of(piece)] ||
-		    is_precious(piece, precious, count))
+		    is_pictured(piece, pictured, count))
 			lane->items[kept++] = *piece;
 	lane->count = kept;
 	resize(lane, kept + 1);

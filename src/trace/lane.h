@@ -37,7 +37,13 @@ struct span {
 };
 
 /* Pieces compete for memory only with others of their kind. */
-#define PIECE_KINDS 4
+enum piece_kind {
+	PIECE_RUN,
+	PIECE_HINDRANCE,
+	PIECE_INTERNAL_WAIT, /* a sleep that one of the program's own threads ended */
+	PIECE_SLEEP,
+	PIECE_KINDS
+};
 
 const char *thread_state_name(enum thread_state state);
 bool state_is_stall(enum thread_state state);
@@ -46,8 +52,8 @@ void lane_add(struct lane *lane, const struct piece *piece);
 /* The first piece that ends after the moment; or the end of the lane. */
 const struct piece *lane_find(const struct lane *lane, int64_t moment_ns);
 void lane_count_kinds(const struct lane *lane, size_t counts[PIECE_KINDS]);
-/* Keeps the longest of each kind, and whatever would show in a picture of a precious span. */
-void lane_thin(struct lane *lane, size_t most_of_a_kind, const struct span *precious, size_t count);
+/* Keeps the longest of each kind, and whatever would show in a picture of one of the spans. */
+void lane_thin(struct lane *lane, size_t most_of_a_kind, const struct span *pictured, size_t count);
 void lane_free(struct lane *lane);
 
 static inline int64_t piece_length(const struct piece *piece)

@@ -66,28 +66,28 @@ static void fold(struct roster *roster, const struct thread *thread)
 	roster->folded_count++;
 }
 
-static int64_t interest_of(const struct thread *thread)
+static int64_t wanted_lost_ns(const struct thread *thread)
 {
 	return thread->is_wanted ? thread->account.lost_ns : -1;
 }
 
-static void fold_the_dullest(struct roster *roster)
+static void fold_least_delayed(struct roster *roster)
 {
-	struct thread **dullest = NULL;
+	struct thread **least = NULL;
 
 	for_each_item(thread, roster) {
 		if ((*thread)->place != PLACE_ENDED)
 			continue;
-		if (!dullest || interest_of(*thread) < interest_of(*dullest))
-			dullest = thread;
+		if (!least || wanted_lost_ns(*thread) < wanted_lost_ns(*least))
+			least = thread;
 	}
-	if (!dullest)
+	if (!least)
 		return;
-	if ((*dullest)->is_wanted)
-		fold(roster, *dullest);
-	account_free(&(*dullest)->account, &roster->books);
-	free(*dullest);
-	*dullest = roster->items[--roster->count];
+	if ((*least)->is_wanted)
+		fold(roster, *least);
+	account_free(&(*least)->account, &roster->books);
+	free(*least);
+	*least = roster->items[--roster->count];
 }
 
 void roster_end(struct roster *roster, struct thread *thread)
@@ -97,7 +97,7 @@ void roster_end(struct roster *roster, struct thread *thread)
 	LIST_REMOVE(thread, in_chain);
 	roster->living--;
 	if (roster->count - roster->living > MOST_ENDED_THREADS)
-		fold_the_dullest(roster);
+		fold_least_delayed(roster);
 }
 
 struct window window_around(const struct roster *roster, const struct thread *thread,
@@ -165,13 +165,13 @@ void roster_thin(struct roster *roster)
 
 	roster->books.pieces = 0;
 	for_each_item(thread, roster) {
-		struct span precious[MOST_WINDOWS];
+		struct span pictured[MOST_WINDOWS];
 		size_t count = 0;
 
 		for (size_t i = 0; i < window_count; i++)
 			if (windows[i].thread == *thread || roster->count <= MOST_PICTURED_THREADS)
-				precious[count++] = windows[i].span;
-		lane_thin(&(*thread)->account.lane, share, precious, count);
+				pictured[count++] = windows[i].span;
+		lane_thin(&(*thread)->account.lane, share, pictured, count);
 		roster->books.pieces += (*thread)->account.lane.count;
 	}
 }

@@ -1,4 +1,4 @@
-/* The threads of a watch, living and ended, in bounded memory. */
+/* The threads that explain follows, living and ended, in bounded memory. */
 #pragma once
 
 #include "base/notes.h"

@@ -9,6 +9,7 @@ static const struct piece *lane_end(const struct lane *lane)
 	return lane->count ? lane->items + lane->count : lane->items;
 }
 
+/* Shares the span out among the culprits of the lane's pieces, the thread's own code included. */
 static void charge_lane(const struct roster *roster, const struct lane *lane, struct span span,
 			struct charges *charges)
 {
@@ -60,8 +61,8 @@ struct candidate {
 	int64_t hindered_ns, recorded_ns;
 };
 
-static struct candidate consider(const struct roster *roster, const struct thread *thread,
-				 struct span span)
+static struct candidate rate_candidate(const struct roster *roster, const struct thread *thread,
+				       struct span span)
 {
 	int64_t slack_ns = SLACK_NS + (span.end_ns - span.start_ns) / SLACK_PER_LENGTH;
 	struct candidate candidate = {
@@ -109,7 +110,7 @@ static void guess_thread(struct spike *spike, const struct roster *roster)
 	for_each_item(thread, roster) {
 		if (!(*thread)->is_wanted || !lived_during(*thread, spike->span))
 			continue;
-		struct candidate candidate = consider(roster, *thread, spike->span);
+		struct candidate candidate = rate_candidate(roster, *thread, spike->span);
 
 		spike->is_guess |= best.thread != NULL;
 		if (!best.thread || is_likelier(&candidate, &best))

@@ -21,7 +21,8 @@ culprit_id throttling_culprit(struct tracker *tracker, uint64_t id)
 				  .name = path ? path : "(a cgroup above)"};
 	struct throttler throttler = {id, culprits_add(culprits_of(tracker), &culprit)};
 
-	tracker->throttlers[tracker->throttler_count++ % REMEMBERED_CGROUPS] = throttler;
+	tracker->throttlers[tracker->throttler_count % REMEMBERED_CGROUPS] = throttler;
+	tracker->throttler_count++;
 	return throttler.culprit;
 }
 

@@ -1,4 +1,4 @@
-/* What the kernel's side of the follower tells ours. Both include this. */
+/* The records that the BPF filter sends to the follower. Both include this. */
 #pragma once
 
 #include <linux/types.h>
@@ -7,6 +7,7 @@
 #define TID_HINTS 65536
 #define RECORD_RING_BYTES (8 << 20)
 #define STACK_DEPTH 32
+#define TASK_NAME_BYTES 16
 #define HOLDER_NAME_BYTES 32
 
 enum holder_kind {
@@ -31,12 +32,12 @@ struct holder {
 };
 
 enum traced_kind {
-	TRACED_HOLD,	/* holder took the CPU, above or from tid, with no switch */
-	TRACED_SWITCH,	/* from other, which is tid if that is followed, to holder */
-	TRACED_WAKE,	/* other began at moment_ns to wake tid, which now waits behind holder */
-	TRACED_MOVE,	/* tid, which was waiting for one CPU, now waits behind holder */
-	TRACED_TROUBLE, /* tid began or ended what state says */
-	TRACED_BIRTH,	/* holder names the new thread */
+	TRACED_HOLD,   /* holder took the CPU, above or from tid, with no switch */
+	TRACED_SWITCH, /* from other, which is tid if that is followed, to holder */
+	TRACED_WAKE,   /* other began at moment_ns to wake tid, which now waits behind holder */
+	TRACED_MOVE,   /* tid, which was waiting for one CPU, now waits behind holder */
+	TRACED_MEMORY, /* tid began or ended what state says */
+	TRACED_BIRTH,  /* holder names the new thread */
 	TRACED_RENAME,
 	TRACED_EXIT,
 };
@@ -48,14 +49,14 @@ enum leaving {
 	LEAVES_BLOCKED,
 };
 
-enum trouble {
-	TROUBLE_FAULT,
-	TROUBLE_MINOR_ENDS,
-	TROUBLE_MAJOR_ENDS,
-	TROUBLE_SIGNAL, /* which is how a fault ends that could not be served */
-	TROUBLE_RECLAIM,
-	TROUBLE_COMPACTION,
-	TROUBLE_SEARCH_ENDS, /* either of those two searches for memory */
+enum memory_event {
+	MEMORY_FAULT,
+	MEMORY_MINOR_FAULT_ENDS,
+	MEMORY_MAJOR_FAULT_ENDS,
+	MEMORY_SIGNAL, /* which is how a fault ends that could not be served */
+	MEMORY_RECLAIM,
+	MEMORY_COMPACTION,
+	MEMORY_SEARCH_ENDS, /* either of those two searches for memory */
 };
 
 /* Each kind is cut short after the last member that it uses. */
@@ -63,7 +64,7 @@ struct traced {
 	__s64 time_ns;
 	__u32 losses; /* records that found no room so far */
 	__u8 kind;
-	__u8 state; /* an enum leaving or enum trouble */
+	__u8 state; /* an enum leaving or enum memory_event */
 	__u16 cpu;
 	__s32 tid;
 	__s32 process;
@@ -74,9 +75,10 @@ struct traced {
 	union {
 		struct {
 			__u64 stack[STACK_DEPTH];
-			__u64 progress; /* grows with each read, write and fault that it ends; or 0
-					 */
-		};			/* of a thread that leaves blocked */
+			/* It grows with each read, write and fault that the thread ends; or is 0.
+			 */
+			__u64 progress;
+		}; /* of a thread that leaves blocked */
 		struct {
 			__s64 migrations, voluntary, involuntary, minor_faults, major_faults;
 		} totals; /* of one that exits */

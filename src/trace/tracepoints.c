@@ -58,7 +58,9 @@ static int mount_privately(void)
 {
 	auto_close int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
 
-	if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+	if (context < 0)
+		return -1;
+	if (syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
 		return -1;
 	return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
 }
@@ -80,10 +82,11 @@ static bool load_row(struct tracepoints *tracepoints, struct tracefs_instance *i
 		return false;
 	/* Only the fields matter, so a print format that the library cannot parse is no failure. */
 	tep_parse_format(tracepoints->formats, &format, text, (unsigned long)size, row->system);
-	struct tep_format_field *field =
-		format && row->field ? tep_find_field(format, row->field) : NULL;
+	if (!format)
+		return false;
+	struct tep_format_field *field = row->field ? tep_find_field(format, row->field) : NULL;
 
-	if (!format || (row->field && !field))
+	if (row->field && !field)
 		return false;
 	*LIST_ADD(tracepoints) =
 		(struct tracepoint){row, format->id, field, tep_find_field(format, "next_pid")};
@@ -93,10 +96,12 @@ static bool load_row(struct tracepoints *tracepoints, struct tracefs_instance *i
 int tracepoints_load(struct tracepoints *tracepoints, struct error *error)
 {
 	bool mounted = file_exists("/sys/kernel/tracing/events");
-	auto_close int mount = mounted ? -1 : mount_privately();
+	auto_close int mount = -1;
 	int status = 0;
 
 	*tracepoints = (struct tracepoints){0};
+	if (!mounted)
+		mount = mount_privately();
 	if (!mounted && mount < 0) {
 		error_set(error, false, errno,
 			  "--explain cannot read the kernel's tracepoint formats");
@@ -112,12 +117,15 @@ int tracepoints_load(struct tracepoints *tracepoints, struct error *error)
 	tep_set_loglevel(TEP_LOG_NONE);
 	tracefs_set_loglevel(TEP_LOG_NONE);
 	tracepoints->formats = must(tep_alloc());
-	for (const struct tracepoint_row *row = rows; row < rows + COUNT_OF(rows); row++)
-		if (!load_row(tracepoints, instance, row) && is_required(row))
+	for (const struct tracepoint_row *row = rows; row < rows + COUNT_OF(rows); row++) {
+		bool is_loaded = load_row(tracepoints, instance, row);
+
+		if (!is_loaded && is_required(row))
 			status = fail(
 				error,
 				"--explain needs the tracepoint %s:%s, which this kernel lacks.",
 				row->system, row->event);
+	}
 	tracefs_instance_free(instance);
 	return status;
 }
@@ -139,7 +147,8 @@ static uint64_t read_number(const struct tep_format_field *field, const char *re
 static void read_text(const struct tep_format_field *field, const char *record, size_t size,
 		      struct event *event)
 {
-	size_t offset = (size_t)field->offset, length = (size_t)field->size;
+	size_t offset = (size_t)field->offset;
+	size_t length = (size_t)field->size;
 
 	if (field->flags & TEP_FIELD_IS_DYNAMIC) {
 		uint64_t location = read_number(field, record, size);

@@ -27,7 +27,9 @@ static struct thread *thread_of(struct tracker *tracker, pid_t tid)
 {
 	struct thread *thread = roster_find(tracker->roster, tid);
 
-	return thread ? thread : roster_add(tracker->roster, tid, tracker->now_ns);
+	if (thread)
+		return thread;
+	return roster_add(tracker->roster, tid, tracker->now_ns);
 }
 
 /* A record shows that the thread has been running on this CPU. NULL for tid 0. */
@@ -213,26 +215,26 @@ static void on_move(struct tracker *tracker, const struct traced *record)
 	join_queue(tracker, thread, record);
 }
 
-static void on_trouble(struct tracker *tracker, const struct traced *record)
+static void on_memory_event(struct tracker *tracker, const struct traced *record)
 {
 	struct thread *thread = seen_running(tracker, record);
 
 	if (!thread)
 		return;
-	if (thread->fault && record->state == TROUBLE_MAJOR_ENDS)
+	if (thread->fault && record->state == MEMORY_MAJOR_FAULT_ENDS)
 		thread->fault = CULPRIT_MAJOR_FAULT;
 	/* A fault that never ended was not served, and we cannot say how long it took. */
-	if (record->state == TROUBLE_FAULT)
+	if (record->state == MEMORY_FAULT)
 		thread->fault = 0;
 	thread_advance(tracker, thread, tracker->now_ns);
 	thread->search = 0;
-	if (record->state == TROUBLE_RECLAIM)
+	if (record->state == MEMORY_RECLAIM)
 		thread->search = CULPRIT_RECLAIM;
-	else if (record->state == TROUBLE_COMPACTION)
+	else if (record->state == MEMORY_COMPACTION)
 		thread->search = CULPRIT_COMPACTION;
-	else if (record->state == TROUBLE_FAULT)
+	else if (record->state == MEMORY_FAULT)
 		thread->fault = CULPRIT_MINOR_FAULT;
-	else if (record->state != TROUBLE_SEARCH_ENDS)
+	else if (record->state != MEMORY_SEARCH_ENDS)
 		thread->fault = 0;
 }
 
@@ -317,8 +319,8 @@ void tracker_feed(struct tracker *tracker, const struct traced *record)
 	case TRACED_MOVE:
 		on_move(tracker, record);
 		break;
-	case TRACED_TROUBLE:
-		on_trouble(tracker, record);
+	case TRACED_MEMORY:
+		on_memory_event(tracker, record);
 		break;
 	case TRACED_BIRTH:
 		on_birth(tracker, record);

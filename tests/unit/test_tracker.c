@@ -242,8 +242,8 @@ static struct traced random_record(uint64_t *seed)
 		record.kind = (uint8_t)random_below(seed, TRACED_EXIT + 1);
 	if (record.kind == TRACED_HOLD)
 		record.holder.kind = (uint8_t)random_below(seed, HOLDER_CALL + 1);
-	if (record.kind == TRACED_TROUBLE)
-		record.state = (uint8_t)random_below(seed, TROUBLE_SEARCH_ENDS + 1);
+	if (record.kind == TRACED_MEMORY)
+		record.state = (uint8_t)random_below(seed, MEMORY_SEARCH_ENDS + 1);
 	return record;
 }
 

@@ -14,7 +14,6 @@
 #define DEEPEST_FRAME 3
 #define DEEPEST_CGROUP 10
 #define DEEPEST_NAMESPACE 8
-#define TASK_NAME_BYTES 16
 #define UP_TO(member) __builtin_offsetof(struct traced, member)
 #define INLINE static inline __attribute__((always_inline))
 
@@ -27,8 +26,8 @@ struct follow_totals totals;
 struct cpu {
 	__s32 waiting; /* followed threads that are queued here */
 	__u32 depth;
-	bool was_called_on; /* a device or another CPU has interrupted it since its last switch or
-			       NET_RX */
+	/* A device or another CPU has interrupted it since its last switch or NET_RX. */
+	bool was_called_on;
 	bool in_bare_timer; /* frame 1 is a timer whose interrupt was not traced */
 	bool is_told;	    /* of the interrupt on top */
 	struct holder frames[DEEPEST_FRAME + 1]; /* the task, and the interrupts on top of it */
@@ -330,7 +329,7 @@ int on_switch(__u64 *arguments)
 	return submit(record);
 }
 
-/* This runs in the waker, but in no order with the switch that may be putting the thread to bed. */
+/* This runs in the waker, and may race with the switch that puts the thread to sleep. */
 SEC("tp_btf/sched_waking")
 int on_waking(__u64 *arguments)
 {
@@ -354,7 +353,9 @@ INLINE struct holder *obstacle_on(struct cpu *cpu)
 {
 	struct holder *top = top_of(cpu);
 
-	return top->kind == HOLDER_CALL || top->kind == HOLDER_RESCHEDULE ? &cpu->frames[0] : top;
+	if (top->kind == HOLDER_CALL || top->kind == HOLDER_RESCHEDULE)
+		return &cpu->frames[0];
+	return top;
 }
 
 INLINE int tell_wake(struct task_struct *task)
@@ -522,7 +523,9 @@ INLINE int leave(void)
 	bool is_news = cpu->is_told || obstacle_on(cpu) == top_of(cpu);
 
 	cpu->depth--;
-	return is_news ? tell_holder(cpu) : 0;
+	if (!is_news)
+		return 0;
+	return tell_holder(cpu);
 }
 
 /* Exits come first here, as they are attached in this order: no entry is seen without its exit. */
@@ -616,35 +619,36 @@ int on_work(__u64 *arguments)
 	return tell_holder(cpu);
 }
 
-INLINE int tell_trouble(enum trouble trouble)
+INLINE int tell_memory_event(enum memory_event event)
 {
 	__s32 tid = current_tid();
 
 	if (!find(tid))
 		return 0;
-	struct traced *record = begin(TRACED_TROUBLE, UP_TO(holder), tid);
+	struct traced *record = begin(TRACED_MEMORY, UP_TO(holder), tid);
 
 	if (!record)
 		return 0;
-	record->state = (__u8)trouble;
+	record->state = (__u8)event;
 	return submit(record);
 }
 
-#define TROUBLE(section, name, trouble)                                                            \
+#define ON_MEMORY_EVENT(section, name, event)                                                      \
 	SEC(section) int on_##name(void)                                                           \
 	{                                                                                          \
-		return tell_trouble(trouble);                                                      \
+		return tell_memory_event(event);                                                   \
 	}
-#define TROUBLE_AT(tracepoint, trouble) TROUBLE("tp_btf/" #tracepoint, tracepoint, trouble)
+#define ON_MEMORY_TRACEPOINT(tracepoint, event)                                                    \
+	ON_MEMORY_EVENT("tp_btf/" #tracepoint, tracepoint, event)
 
-TROUBLE_AT(signal_deliver, TROUBLE_SIGNAL)
-TROUBLE_AT(mm_vmscan_direct_reclaim_end, TROUBLE_SEARCH_ENDS)
-TROUBLE_AT(mm_vmscan_direct_reclaim_begin, TROUBLE_RECLAIM)
-TROUBLE_AT(mm_vmscan_memcg_reclaim_end, TROUBLE_SEARCH_ENDS)
-TROUBLE_AT(mm_vmscan_memcg_reclaim_begin, TROUBLE_RECLAIM)
-TROUBLE_AT(mm_compaction_end, TROUBLE_SEARCH_ENDS)
-TROUBLE_AT(mm_compaction_begin, TROUBLE_COMPACTION)
+ON_MEMORY_TRACEPOINT(signal_deliver, MEMORY_SIGNAL)
+ON_MEMORY_TRACEPOINT(mm_vmscan_direct_reclaim_end, MEMORY_SEARCH_ENDS)
+ON_MEMORY_TRACEPOINT(mm_vmscan_direct_reclaim_begin, MEMORY_RECLAIM)
+ON_MEMORY_TRACEPOINT(mm_vmscan_memcg_reclaim_end, MEMORY_SEARCH_ENDS)
+ON_MEMORY_TRACEPOINT(mm_vmscan_memcg_reclaim_begin, MEMORY_RECLAIM)
+ON_MEMORY_TRACEPOINT(mm_compaction_end, MEMORY_SEARCH_ENDS)
+ON_MEMORY_TRACEPOINT(mm_compaction_begin, MEMORY_COMPACTION)
 /* No tracepoint marks the end of a page fault, but these software counters do. */
-TROUBLE("perf_event", minor_fault, TROUBLE_MINOR_ENDS)
-TROUBLE("perf_event", major_fault, TROUBLE_MAJOR_ENDS)
-TROUBLE("perf_event", fault, TROUBLE_FAULT)
+ON_MEMORY_EVENT("perf_event", minor_fault, MEMORY_MINOR_FAULT_ENDS)
+ON_MEMORY_EVENT("perf_event", major_fault, MEMORY_MAJOR_FAULT_ENDS)
+ON_MEMORY_EVENT("perf_event", fault, MEMORY_FAULT)
