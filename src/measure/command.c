@@ -1,9 +1,9 @@
 #include "measure/command.h"
 
 #include "base/units.h"
-#include "worker/child.h"
 
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 /* Often at first, to catch short-lived threads; then seldom, and never for over 5% of a CPU. */
 #define SHORTEST_POLL_NS (2 * NS_PER_MS)

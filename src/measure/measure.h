@@ -1,5 +1,4 @@
-/* Runs one measurement: starts the samplers, follows them to the end, and collects what they saw.
- */
+/* Runs one measurement from the controller's side: it starts the samplers and follows them. */
 #pragma once
 
 #include "measure/progress.h"

@@ -8,7 +8,8 @@
 static void wake_loop(struct probe *probe)
 {
 	const struct loop_settings *settings = &probe->settings;
-	const int64_t start = settings->start_ns, interval = settings->interval_ns;
+	const int64_t start = settings->start_ns;
+	const int64_t interval = settings->interval_ns;
 	const int64_t end = start + settings->duration_ns;
 
 	for (int64_t due = start + interval; due <= end && !probe_is_stopped(probe);) {

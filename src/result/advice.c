@@ -1,8 +1,6 @@
 #include "result/advice.h"
 
-#include "base/alloc.h"
 #include "base/text.h"
-#include "base/units.h"
 
 #include <fnmatch.h>
 #include <math.h>
@@ -118,7 +116,7 @@ bool advice_is_of_spikes(const json_t *result)
 }
 
 /* The causes come ranked. */
-static void sort_causes(const json_t *result, struct loss losses[TOPIC_COUNT])
+static void add_up_causes(const json_t *result, struct loss losses[TOPIC_COUNT])
 {
 	const char *list = advice_is_of_spikes(result) ? "spike_causes" : "causes";
 
@@ -132,7 +130,7 @@ static void sort_causes(const json_t *result, struct loss losses[TOPIC_COUNT])
 }
 
 /* /proc has only the time spent waiting for a CPU, which includes that of being throttled. */
-static void sort_run_delay(const json_t *result, struct loss losses[TOPIC_COUNT])
+static void add_up_run_delay(const json_t *result, struct loss losses[TOPIC_COUNT])
 {
 	double delay_ns = 0;
 	double throttled_ns = 0;
@@ -151,6 +149,11 @@ static int most_lost_first(const void *left, const void *right)
 	return COMPARE(((const struct loss *)right)->lost_ns, ((const struct loss *)left)->lost_ns);
 }
 
+static json_t *worst_text(const struct loss *loss, const char *key)
+{
+	return json_text(loss->worst ? json_get_text(loss->worst, key) : NULL);
+}
+
 static json_t *advice_json(const struct loss *loss, double total_ns, const char *command)
 {
 	bool is_removable = loss->topic == TOPIC_NEIGHBOURS && command;
@@ -162,9 +165,8 @@ static json_t *advice_json(const struct loss *loss, double total_ns, const char 
 			 "partition.";
 	json_put(entry, "topic", json_string(topics[loss->topic].name));
 	json_put(entry, "fault", json_string(topics[loss->topic].fault));
-	json_put(entry, "cause",
-		 json_text(loss->worst ? json_get_text(loss->worst, "cause") : NULL));
-	json_put(entry, "name", json_text(loss->worst ? json_get_text(loss->worst, "name") : NULL));
+	json_put(entry, "cause", worst_text(loss, "cause"));
+	json_put(entry, "name", worst_text(loss, "name"));
 	json_put(entry, "lost_ns", json_nanoseconds(loss->lost_ns));
 	json_put(entry, "share", json_figure(loss->lost_ns / total_ns));
 	json_put(entry, "isolation_helps", json_boolean(is_removable));
@@ -181,9 +183,9 @@ void result_add_advice(json_t *result, const char *command)
 	double total_ns = 0;
 
 	if (traced)
-		sort_causes(result, losses);
+		add_up_causes(result, losses);
 	else
-		sort_run_delay(result, losses);
+		add_up_run_delay(result, losses);
 	double removable_ns = command ? losses[TOPIC_NEIGHBOURS].lost_ns : 0;
 
 	for (enum topic topic = 0; topic < TOPIC_COUNT; topic++) {

@@ -3,8 +3,7 @@
 
 #include "result/result.h"
 
-/* The name of a wait that its own timer ended. */
-#define WOKEN_BY_TIMER "timer"
+/* The name of the culprit when the kernel throttles real-time tasks. */
 #define REALTIME_LIMIT "real-time limit"
 
 /*

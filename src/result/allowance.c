@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-struct tally {
+struct growth_check {
 	double allowed_ratio;
 	bool is_exceeded, is_open;
 };
@@ -30,26 +30,30 @@ bool allowance_applies_to(const json_t *result)
 	return result_is(result, "compare") || json_object_get(first, "intervals");
 }
 
-static void add_to_tally(struct tally *tally, struct ratio ratio)
+static void check_ratio(struct growth_check *check, struct ratio ratio)
 {
-	tally->is_exceeded |= ratio.low > tally->allowed_ratio;
-	tally->is_open |= !(ratio.high <= tally->allowed_ratio);
+	check->is_exceeded |= ratio.low > check->allowed_ratio;
+	check->is_open |= !(ratio.high <= check->allowed_ratio);
 }
 
 bool allowance_apply(double share, json_t *result)
 {
-	struct tally tally = {.allowed_ratio = 1 + share};
+	struct growth_check check = {.allowed_ratio = 1 + share};
 	const char *state = "held";
 
 	if (result_is(result, "compare"))
-		add_to_tally(&tally, ratio_from_json(json_object_get(result, "ratio")));
+		check_ratio(&check, ratio_from_json(json_object_get(result, "ratio")));
 	for_each_member(change, json_object_get(result, "changes"))
 		for (const struct statistic *each = percentile_statistics; each->name; each++)
-			add_to_tally(&tally, change_ratio(change, each->name));
-	if (tally.is_open)
+			check_ratio(&check, change_ratio(change, each->name));
+	if (check.is_open)
 		state = "unknown";
-	if (tally.is_exceeded)
+	if (check.is_exceeded)
 		state = "exceeded";
-	json_put(result, "max_change", json_pack("{s:f, s:s}", "limit", share, "state", state));
-	return !tally.is_exceeded;
+	json_t *record = json_object();
+
+	json_put(record, "limit", json_real(share));
+	json_put(record, "state", json_string(state));
+	json_put(result, "max_change", record);
+	return !check.is_exceeded;
 }

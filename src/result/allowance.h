@@ -1,4 +1,4 @@
-/* --max-change 5% */
+/* Parses the growth that --max-change allows, and checks a comparison against it. */
 #pragma once
 
 #include "result/result.h"

@@ -11,15 +11,15 @@
 #define USEFUL_BEYOND 20
 
 /* Where a percentile was seen, and where the one behind the samples may lie. */
-struct whereabouts {
+struct percentile_range {
 	double seen_low, seen_high;
 	double lowest, highest; /* 0 and infinity where the samples set no bound */
 	double independent_beyond;
 };
 
 /* An interval from order statistics. The arcsine makes a share's error the same everywhere. */
-static struct whereabouts locate(const json_t *series, double percent, double dependence,
-				 double deviations)
+static struct percentile_range locate(const json_t *series, double percent, double dependence,
+				      double deviations)
 {
 	double samples = series_histogram_total(series);
 	double independent = samples / dependence;
@@ -29,7 +29,7 @@ static struct whereabouts locate(const json_t *series, double percent, double de
 	double fewest_beyond = pow(sin(fmax(angle - margin, 0)), 2);
 	double fewest_within = pow(cos(fmin(angle + margin, M_PI_2)), 2);
 	struct bucket seen = series_bucket_at(series, percentile_rank(samples, percent));
-	struct whereabouts found = {
+	struct percentile_range found = {
 		.seen_low = fmax(seen.low, 1),
 		.seen_high = fmax(seen.high, 1),
 		.highest = INFINITY,
@@ -50,7 +50,7 @@ static struct whereabouts locate(const json_t *series, double percent, double de
 }
 
 /* The two errors are independent, so they add up as a root of squares. */
-static double least_ratio(const struct whereabouts *over, const struct whereabouts *under)
+static double least_ratio(const struct percentile_range *over, const struct percentile_range *under)
 {
 	double error =
 		hypot(log(over->seen_low / over->lowest), log(under->highest / under->seen_high));
@@ -78,8 +78,8 @@ struct percentile_change percentile_change_of(const json_t *before, const json_t
 		return change;
 	double dependence = shared_dependence(before, after, percent);
 	double deviations = normal_quantile(ERROR / 2 / (double)comparisons);
-	struct whereabouts old = locate(before, percent, dependence, deviations);
-	struct whereabouts new = locate(after, percent, dependence, deviations);
+	struct percentile_range old = locate(before, percent, dependence, deviations);
+	struct percentile_range new = locate(after, percent, dependence, deviations);
 	double scarcest = fmin(old.independent_beyond, new.independent_beyond);
 
 	change.ratio.estimate = readings_ratio(series_percentile(before, percent),

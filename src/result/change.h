@@ -9,8 +9,7 @@
 
 struct percentile_change {
 	struct ratio ratio; /* after over before */
-	double data_factor; /* as ratio_data_factor, with or without an interval; NaN if none helps
-			     */
+	double data_factor; /* as ratio_data_factor, even with no interval; NaN if none helps */
 };
 
 /* comparisons is how many such changes the verdict may pick from. */

@@ -27,8 +27,7 @@ bool series_has_order(const json_t *series)
 	return json_array_size(points_of(series)) > 0;
 }
 
-/* The edge between two buckets that comes nearest to the percentile. Only there is a count exact.
- */
+/* The edge between two buckets that is nearest to the percentile. Only there is a count exact. */
 static struct level level_near(const json_t *series, double percent)
 {
 	double above = series_histogram_total(series);

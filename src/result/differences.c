@@ -35,8 +35,7 @@ void find_differences(json_t *differences, const char *file, json_t *before, jso
 {
 	json_t *old_machine = json_object_get(before, "machine");
 	json_t *new_machine = json_object_get(after, "machine");
-	/* A tune that was asked for may have been skipped. Those in force are facts of the machine.
-	 */
+	/* A tune that was asked for may have been skipped, so the machine's own list is better. */
 	bool know_tunes =
 		json_object_get(old_machine, "tunes") && json_object_get(new_machine, "tunes");
 

@@ -2,8 +2,6 @@
 
 #include "base/alloc.h"
 
-#include <math.h>
-
 static uint32_t *counter_at(uint32_t **pages, size_t index)
 {
 	uint32_t **page = &pages[index / DISTRIBUTION_PAGE];
@@ -34,8 +32,7 @@ static void add_count(struct distribution *distribution, size_t index, int64_t c
 
 void distribution_add(struct distribution *distribution, int64_t value_ns)
 {
-	slot_merge(&distribution->totals,
-		   &(struct slot){value_ns, value_ns, 1, (uint64_t)value_ns});
+	slot_add(&distribution->totals, value_ns);
 	add_count(distribution, histogram_index(value_ns), 1);
 }
 
@@ -73,11 +70,8 @@ static json_t *buckets_json(const struct distribution *distribution, size_t widt
 void series_put_distribution(json_t *series, const struct distribution *distribution,
 			     size_t most_buckets)
 {
-	const struct slot *totals = &distribution->totals;
+	struct slot_figures figures = slot_figures(&distribution->totals);
 	json_t *buckets = buckets_json(distribution, 1);
-	double min = NAN;
-	double mean = NAN;
-	double max = NAN;
 
 	for (size_t width = 2; json_array_size(buckets) > most_buckets; width *= 2) {
 		if (width > DISTRIBUTION_PAGE)
@@ -85,12 +79,9 @@ void series_put_distribution(json_t *series, const struct distribution *distribu
 		json_decref(buckets);
 		buckets = buckets_json(distribution, width);
 	}
-	if (totals->count) {
-		min = (double)totals->min;
-		mean = (double)totals->sum / (double)totals->count;
-		max = (double)totals->max;
-	}
-	series_set_distribution(series, json_pack("{s:o}", "buckets", buckets), min, mean, max);
+	json_t *histogram = json_pack("{s:o}", "buckets", buckets);
+
+	series_set_distribution(series, histogram, figures.min, figures.mean, figures.max);
 }
 
 void distribution_free(struct distribution *distribution)

@@ -10,26 +10,41 @@
 
 #define LONGEST_STALL "stall"
 
+static bool is_statistic(const char *name)
+{
+	return !isnan(percentile_of_name(name)) ||
+	       text_has_word("min mean max " LONGEST_STALL, name, " ");
+}
+
+/* It cuts text up. */
+static int parse_limit(char *text, struct limit *limit, struct error *error)
+{
+	char *value = text;
+	const char *name = text_trim(strsep(&value, "="));
+
+	if (!value || strlen(name) >= sizeof(limit->statistic) || !is_statistic(name))
+		return fail_input(error,
+				  "'%.60s' is not a limit such as p99.9=20us. Name min, "
+				  "mean, max, stall or a percentile, then '=' and a time.",
+				  name);
+	if (parse_duration(text_trim(value), &limit->ns, error) < 0)
+		return -1;
+	snprintf(limit->statistic, sizeof(limit->statistic), "%s", name);
+	return 0;
+}
+
 int limits_parse(const char *text, struct limits *limits, struct error *error)
 {
 	auto_free char *copy = must_copy(text);
+	char *rest = copy;
 
-	for (char *rest = copy, *value; (value = strsep(&rest, ","));) {
-		const char *name = text_trim(strsep(&value, "="));
-		struct limit *limit = &limits->items[limits->count];
+	while (rest) {
+		char *item = strsep(&rest, ",");
 
 		if (limits->count == COUNT_OF(limits->items))
 			return fail_input(error, "at most %zu limits can be given.", limits->count);
-		if (!value || strlen(name) >= sizeof(limit->statistic) ||
-		    (isnan(percentile_of_name(name)) &&
-		     !text_has_word("min mean max " LONGEST_STALL, name, " ")))
-			return fail_input(error,
-					  "'%.60s' is not a limit such as p99.9=20us. Name min, "
-					  "mean, max, stall or a percentile, then '=' and a time.",
-					  name);
-		if (parse_duration(text_trim(value), &limit->ns, error) < 0)
+		if (parse_limit(item, &limits->items[limits->count], error) < 0)
 			return -1;
-		snprintf(limit->statistic, sizeof(limit->statistic), "%s", name);
 		limits->count++;
 	}
 	return 0;

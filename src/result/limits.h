@@ -1,4 +1,4 @@
-/* --limit p99.9=20us,max=100us */
+/* Parses limits such as "p99.9=20us,max=100us", and checks a result against them. */
 #pragma once
 
 #include "result/result.h"
@@ -13,6 +13,5 @@ struct limits {
 
 /* Adds to limits. */
 int limits_parse(const char *text, struct limits *limits, struct error *error);
-/* Records each check in the result. False if a limit was exceeded, or could not be shown to hold.
- */
+/* Records each check in the result. False if a limit was exceeded, or is not shown to hold. */
 bool limits_apply(const struct limits *limits, json_t *result);

@@ -42,8 +42,7 @@ static void count_periods(const json_t *series, struct periods *periods)
 	json_t *buckets = json_object_get(json_object_get(series, "histogram"), "buckets");
 	double max = series_reading(series, "max").high;
 
-	/* The latest first, should a bucket's width make them claim more periods than were missed.
-	 */
+	/* The latest first, in case wide buckets claim more periods than were missed. */
 	for (size_t place = json_array_size(buckets); place > 0; place--) {
 		struct bucket bucket;
 

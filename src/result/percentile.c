@@ -13,16 +13,21 @@ bool series_bucket(const json_t *series, size_t index, struct bucket *bucket)
 	const json_t *histogram = json_object_get(series, "histogram");
 	const json_t *buckets = json_object_get(histogram, "buckets");
 	size_t last = json_array_size(buckets) + 1;
-	const json_t *triple = index == 0      ? json_object_get(histogram, "below")
-			       : index == last ? json_object_get(histogram, "above")
-					       : json_array_get(buckets, index - 1);
+	const json_t *triple;
 
-	*bucket = (struct bucket){index == 0	  ? READING_AT_MOST
-				  : index == last ? READING_AT_LEAST
-						  : READING_KNOWN,
-				  json_number_value(json_array_get(triple, 0)),
-				  json_number_value(json_array_get(triple, 1)),
-				  json_number_value(json_array_get(triple, 2))};
+	if (index == 0) {
+		bucket->kind = READING_AT_MOST;
+		triple = json_object_get(histogram, "below");
+	} else if (index == last) {
+		bucket->kind = READING_AT_LEAST;
+		triple = json_object_get(histogram, "above");
+	} else {
+		bucket->kind = READING_KNOWN;
+		triple = json_array_get(buckets, index - 1);
+	}
+	bucket->low = json_number_value(json_array_get(triple, 0));
+	bucket->high = json_number_value(json_array_get(triple, 1));
+	bucket->count = json_number_value(json_array_get(triple, 2));
 	return index <= last;
 }
 
@@ -151,11 +156,13 @@ double readings_ratio(struct reading before, struct reading after)
 struct short_text format_reading(struct reading reading)
 {
 	struct short_text result;
+	const char *sign = "";
 
-	snprintf(result.text, sizeof(result.text), "%s%.40s",
-		 reading.kind == READING_AT_MOST    ? "<="
-		 : reading.kind == READING_AT_LEAST ? ">="
-						    : "",
+	if (reading.kind == READING_AT_MOST)
+		sign = "<=";
+	if (reading.kind == READING_AT_LEAST)
+		sign = ">=";
+	snprintf(result.text, sizeof(result.text), "%s%.40s", sign,
 		 DURATION_TEXT(reading_value(reading)));
 	return result;
 }

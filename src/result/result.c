@@ -13,9 +13,19 @@ json_t *result_new(const char *kind)
 	struct tm utc;
 
 	strftime(created, sizeof(created), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
-	return json_pack("{sisssnsbsnsssss{}s[]s[]}", "schema", JSON_SCHEMA, "kind", kind,
-			 "isolation", "valid", true, "verdict", "version", QUIETCORE_VERSION,
-			 "created", created, "settings", "notes", "series");
+	/* clang-format off */
+	return json_pack("{s:i, s:s, s:n, s:b, s:n, s:s, s:s, s:{}, s:[], s:[]}",
+			 "schema", JSON_SCHEMA,
+			 "kind", kind,
+			 "isolation",
+			 "valid", true,
+			 "verdict",
+			 "version", QUIETCORE_VERSION,
+			 "created", created,
+			 "settings",
+			 "notes",
+			 "series");
+	/* clang-format on */
 }
 
 void result_set_isolation(json_t *result, enum isolation isolation)
@@ -55,15 +65,25 @@ json_t *series_isolation(const json_t *result, const json_t *series)
 
 json_t *result_add_empty_series(json_t *result, const char *name)
 {
-	json_t *series = json_pack("{sosnsisnsnsns[]}", "name", json_text(name), "cpu", "samples",
-				   0, "duration_ns", "migrations", "latency_ns", "stalls");
+	/* clang-format off */
+	json_t *series = json_pack("{s:o, s:n, s:i, s:n, s:n, s:n, s:[]}",
+				   "name", json_text(name),
+				   "cpu",
+				   "samples", 0,
+				   "duration_ns",
+				   "migrations",
+				   "latency_ns",
+				   "stalls");
+	/* clang-format on */
 
-	return json_array_append_new(result_series(result), series) < 0 ? NULL : series;
+	if (json_array_append_new(result_series(result), series) < 0)
+		return NULL;
+	return series;
 }
 
 json_t *histogram_bucket(int64_t lowest, int64_t highest, int64_t count)
 {
-	return json_pack("[III]", (json_int_t)lowest, (json_int_t)highest, (json_int_t)count);
+	return json_pack("[I, I, I]", (json_int_t)lowest, (json_int_t)highest, (json_int_t)count);
 }
 
 json_t *json_nanoseconds(double ns)
@@ -73,23 +93,36 @@ json_t *json_nanoseconds(double ns)
 	return json_integer(fabs(ns) >= 0x1p63 ? INT64_MAX : llround(ns));
 }
 
+json_t *bound_json(double low_ns, double high_ns)
+{
+	/* clang-format off */
+	return json_pack("{s:o, s:o}",
+			 "at_least", json_nanoseconds(low_ns),
+			 "at_most", json_nanoseconds(high_ns));
+	/* clang-format on */
+}
+
 void series_set_distribution(json_t *series, json_t *histogram, double min, double mean, double max)
 {
-	json_t *latency = json_pack("{so}", "min", json_nanoseconds(min)), *bounds = json_object();
-	auto_json *range = json_pack("{s{soso}so}", "latency_ns", "min", json_nanoseconds(min),
-				     "max", json_nanoseconds(max), "histogram", histogram);
+	json_t *latency = json_pack("{s:o}", "min", json_nanoseconds(min));
+	json_t *bounds = json_object();
+	/* As much of a series as series_percentile reads. */
+	/* clang-format off */
+	auto_json *range = json_pack("{s:{s:o, s:o}, s:o}",
+				     "latency_ns",
+					"min", json_nanoseconds(min),
+					"max", json_nanoseconds(max),
+				     "histogram", histogram);
+	/* clang-format on */
 
 	for (const struct statistic *statistic = percentile_statistics; statistic->name;
 	     statistic++) {
 		struct reading reading = series_percentile(range, statistic->percent);
+		double ns = reading.kind == READING_AT_LEAST ? NAN : reading.high;
 
-		json_put(latency, statistic->name,
-			 reading.kind == READING_AT_LEAST ? json_null()
-							  : json_nanoseconds(reading.high));
+		json_put(latency, statistic->name, json_nanoseconds(ns));
 		if (reading.kind == READING_AT_LEAST || reading.kind == READING_AT_MOST)
-			json_put(bounds, statistic->name,
-				 json_pack("{soso}", "at_least", json_nanoseconds(reading.low),
-					   "at_most", json_nanoseconds(reading.high)));
+			json_put(bounds, statistic->name, bound_json(reading.low, reading.high));
 	}
 	json_put(latency, "max", json_nanoseconds(max));
 	json_put(latency, "mean", json_nanoseconds(mean));
@@ -122,6 +155,14 @@ static json_t *histogram_json(const struct series *series)
 	return histogram;
 }
 
+static json_t *point_json(int64_t position, const struct slot *slot)
+{
+	uint64_t mean = slot->sum / (uint64_t)slot->count;
+
+	return json_pack("[I, I, I, I]", (json_int_t)position, (json_int_t)slot->min,
+			 (json_int_t)mean, (json_int_t)slot->max);
+}
+
 json_t *timeline_json(const struct timeline *timeline, bool timed)
 {
 	json_t *points = json_array();
@@ -130,43 +171,47 @@ json_t *timeline_json(const struct timeline *timeline, bool timed)
 		const struct slot *slot = &timeline->slots[i];
 
 		if (slot->count)
-			json_push(points, json_pack("[IIII]", (json_int_t)i << timeline->shift,
-						    (json_int_t)slot->min,
-						    (json_int_t)(slot->sum / (uint64_t)slot->count),
-						    (json_int_t)slot->max));
+			json_push(points, point_json(i << timeline->shift, slot));
 	}
-	return json_pack("{sssIso}", "axis", timed ? "ns" : "sample", "step",
-			 (json_int_t)1 << timeline->shift, "points", points);
+	/* clang-format off */
+	return json_pack("{s:s, s:I, s:o}",
+			 "axis", timed ? "ns" : "sample",
+			 "step", (json_int_t)1 << timeline->shift,
+			 "points", points);
+	/* clang-format on */
+}
+
+static json_t *stall_json(const struct stall *stall, bool timed)
+{
+	/* clang-format off */
+	json_t *entry = json_pack("{s:o, s:I, s:n, s:n}",
+				  "at_ns", json_count(timed ? stall->position : UNAVAILABLE),
+				  "length_ns", (json_int_t)stall->length_ns,
+				  "cause",
+				  "name");
+	/* clang-format on */
+
+	if (!timed)
+		json_put(entry, "sample", json_count(stall->position));
+	return entry;
 }
 
 json_t *result_add_series(json_t *result, const char *name, const struct series *series)
 {
 	json_t *entry = result_add_empty_series(result, name);
 	struct slot totals = series_totals(series);
-	double min = NAN, mean = NAN, max = NAN;
+	struct slot_figures figures = slot_figures(&totals);
 
-	if (totals.count) {
-		min = (double)totals.min;
-		mean = (double)totals.sum / (double)totals.count;
-		max = (double)totals.max;
-	}
 	if (series->quick_count) {
-		min = (double)series->quick_min_ns;
-		mean = NAN;
+		figures.min = (double)series->quick_min_ns;
+		figures.mean = NAN;
 	}
 	json_put(entry, "duration_ns", json_count(series->duration_ns ?: UNAVAILABLE));
-	series_set_distribution(entry, histogram_json(series), min, mean, max);
-	for (int i = 0; i < series->worst.count; i++) {
-		const struct stall *stall = &series->worst.items[i];
-		json_t *item =
-			json_pack("{sosIsnsn}", "at_ns",
-				  json_count(series->timed ? stall->position : UNAVAILABLE),
-				  "length_ns", (json_int_t)stall->length_ns, "cause", "name");
-
-		if (!series->timed)
-			json_put(item, "sample", json_count(stall->position));
-		json_push(json_object_get(entry, "stalls"), item);
-	}
+	series_set_distribution(entry, histogram_json(series), figures.min, figures.mean,
+				figures.max);
+	for (int i = 0; i < series->worst.count; i++)
+		json_push(json_object_get(entry, "stalls"),
+			  stall_json(&series->worst.items[i], series->timed));
 	json_put(entry, "timeline", timeline_json(&series->timeline, series->timed));
 	return entry;
 }

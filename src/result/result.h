@@ -25,6 +25,8 @@ json_t *result_add_series(json_t *result, const char *name, const struct series 
 /* Sets a series' samples, histogram and latency_ns. It takes over histogram. */
 void series_set_distribution(json_t *series, json_t *histogram, double min, double mean,
 			     double max);
+/* The entry in a series' "bounds" for a statistic that is known only to lie in this range. */
+json_t *bound_json(double low_ns, double high_ns);
 /* timed says whether its positions are nanoseconds. */
 json_t *timeline_json(const struct timeline *timeline, bool timed);
 json_t *histogram_to_json(const struct histogram *histogram);

@@ -1,5 +1,18 @@
 #include "result/series.h"
 
+#include <math.h>
+
+struct slot_figures slot_figures(const struct slot *slot)
+{
+	if (!slot->count)
+		return (struct slot_figures){NAN, NAN, NAN};
+	return (struct slot_figures){
+		.min = (double)slot->min,
+		.mean = (double)slot->sum / (double)slot->count,
+		.max = (double)slot->max,
+	};
+}
+
 void slot_merge(struct slot *into, const struct slot *from)
 {
 	if (!from->count)
@@ -8,6 +21,11 @@ void slot_merge(struct slot *into, const struct slot *from)
 	into->max = MAX(into->max, from->max);
 	into->count += from->count;
 	into->sum += from->sum;
+}
+
+void slot_add(struct slot *slot, int64_t value_ns)
+{
+	slot_merge(slot, &(struct slot){value_ns, value_ns, 1, (uint64_t)value_ns});
 }
 
 void timeline_widen(struct timeline *timeline, int64_t position)
@@ -23,15 +41,16 @@ void timeline_widen(struct timeline *timeline, int64_t position)
 void timeline_record(struct timeline *timeline, int64_t position, int64_t value_ns)
 {
 	timeline_widen(timeline, position);
-	slot_merge(&timeline->slots[position >> timeline->shift],
-		   &(struct slot){value_ns, value_ns, 1, (uint64_t)value_ns});
+	slot_add(&timeline->slots[position >> timeline->shift], value_ns);
 }
 
 void worst_insert(struct worst *worst, struct stall stall)
 {
 	if (stall.length_ns <= worst->floor_ns)
 		return;
-	int place = worst->count < WORST_STALLS ? worst->count++ : WORST_STALLS - 1;
+	if (worst->count < WORST_STALLS)
+		worst->count++;
+	int place = worst->count - 1;
 
 	for (; place > 0 && worst->items[place - 1].length_ns < stall.length_ns; place--)
 		worst->items[place] = worst->items[place - 1];

@@ -37,6 +37,13 @@ struct series {
 	struct histogram histogram;
 };
 
+/* Each is NaN for an empty slot. */
+struct slot_figures {
+	double min, mean, max;
+};
+
+struct slot_figures slot_figures(const struct slot *slot);
+void slot_add(struct slot *slot, int64_t value_ns);
 void slot_merge(struct slot *into, const struct slot *from);
 void timeline_record(struct timeline *timeline, int64_t position, int64_t value_ns);
 void timeline_widen(struct timeline *timeline, int64_t position);

@@ -1,7 +1,6 @@
 #include "trace/follower.h"
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "machine/host.h"
 #include "machine/kernel_names.h"
 #include "machine/perf.h"

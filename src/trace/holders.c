@@ -1,7 +1,5 @@
 #include "trace/holders.h"
 
-#include "result/advice.h"
-
 bool holder_is_interrupt(const struct holder *holder)
 {
 	return holder->kind > HOLDER_TASK;
@@ -58,7 +56,7 @@ culprit_id waker_culprit(struct roster *roster, const struct holder *waker)
 	struct culprit culprit = describe(waker, name);
 
 	if (culprit.cause == CAUSE_TIMER)
-		culprit.name = WOKEN_BY_TIMER;
+		culprit.name = "timer";
 	culprit.cause = CAUSE_WAIT;
 	culprit.function = 0;
 	return culprits_add(&roster->books.culprits, &culprit);

@@ -75,8 +75,7 @@ struct traced {
 	union {
 		struct {
 			__u64 stack[STACK_DEPTH];
-			/* It grows with each read, write and fault that the thread ends; or is 0.
-			 */
+			/* Grows with each read, write and fault that it ends; or 0. */
 			__u64 progress;
 		}; /* of a thread that leaves blocked */
 		struct {
