@@ -1,7 +1,5 @@
 #include "import/cells.h"
 
-#include "base/text.h"
-
 static bool is_blank(char byte, char delimiter)
 {
 	return byte == ' ' || (byte == '\t' && delimiter != '\t');
@@ -15,9 +13,16 @@ static bool ends_cell(char byte, char delimiter)
 /* Moves the text to where the opening quote was. Gives what follows, and where the text ends. */
 static char *unquote(char *cursor, char **end, bool *unclosed)
 {
-	for (*end = cursor++; *cursor; *(*end)++ = *cursor++)
-		if (*cursor == '"' && *++cursor != '"')
-			return cursor;
+	*end = cursor++;
+	while (*cursor) {
+		if (*cursor == '"') {
+			cursor++;
+			/* Two quotes stand for one. */
+			if (*cursor != '"')
+				return cursor;
+		}
+		*(*end)++ = *cursor++;
+	}
 	*unclosed = true;
 	return cursor;
 }
@@ -27,7 +32,8 @@ void cells_split(char *line, char delimiter, struct cells *cells)
 	size_t count = 0;
 
 	cells->count = 0;
-	cells->overflow = cells->unclosed = false;
+	cells->overflow = false;
+	cells->unclosed = false;
 	for (bool more = true; more; count++) {
 		while (is_blank(*line, delimiter))
 			line++;
@@ -37,7 +43,8 @@ void cells_split(char *line, char delimiter, struct cells *cells)
 			line = unquote(line, &end, &cells->unclosed);
 		while (!ends_cell(*line, delimiter))
 			*end++ = *line++;
-		more = *line++ != '\0';
+		more = *line != '\0';
+		line++;
 		while (end > cell && is_blank(end[-1], delimiter))
 			end--;
 		*end = '\0';
@@ -50,4 +57,17 @@ void cells_split(char *line, char delimiter, struct cells *cells)
 		cells->overflow |= *cell && count >= MOST_CELLS;
 	}
 	cells->trailing = count > cells->count && delimiter != ' ';
+}
+
+bool line_is_comment(const char *line)
+{
+	line += strspn(line, " \t\"");
+	if (*line != '#')
+		return starts_with(line, "//") || starts_with(line, "```") ||
+		       starts_with(line, "sep=");
+	/* Not a spreadsheet's error, such as #DIV/0! or #N/A, which stands where a value should. */
+	size_t length = 1 + strspn(line + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
+	bool is_error = line[length] == '!' || line[length] == '?' || starts_with(line, "#N/A");
+
+	return length == 1 || !is_error;
 }

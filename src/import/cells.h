@@ -19,6 +19,9 @@ struct cells {
 /* Cuts line up, trimming and unquoting each cell. ' ' stands for any run of blanks. */
 void cells_split(char *line, char delimiter, struct cells *cells);
 
+/* A comment, or Excel's "sep=;". */
+bool line_is_comment(const char *line);
+
 static inline const char *cells_get(const struct cells *cells, size_t index)
 {
 	return index < cells->count ? cells->items[index] : "";

@@ -1,8 +1,7 @@
 #include "import/column.h"
 
-#include "base/alloc.h"
-#include "base/text.h"
 #include "base/units.h"
+#include "import/heading.h"
 #include "import/number.h"
 
 #include <math.h>
@@ -25,17 +24,19 @@ static struct trend trend_of(const struct grid *grid, size_t column)
 	for_each_item(row, grid) {
 		const char *cell = cells_get(&row->cells, column);
 
-		if (!number_parse(cell, '.', &number) && !number_parse(cell, ',', &number))
+		if (!number_parse_either(cell, &number))
 			continue;
-		trend.rises = trend.rises && !(number.value <= previous);
-		trend.counts_rows =
-			trend.counts_rows && (trend.count ? number.value == previous + 1
-							  : number.value == 0 || number.value == 1);
+		if (number.value <= previous)
+			trend.rises = false;
+		if (trend.count)
+			trend.counts_rows &= number.value == previous + 1;
+		else
+			trend.counts_rows = number.value == 0 || number.value == 1;
 		previous = number.value;
 		trend.count++;
 	}
 	if (trend.count < FEWEST_ROWS_TO_TELL)
-		trend.rises = trend.counts_rows = false;
+		return (struct trend){.count = trend.count};
 	return trend;
 }
 
@@ -52,23 +53,6 @@ static bool has_header(const struct grid *grid, char delimiter)
 	return delimiter == ' ' ? cells == grid->width : cells > 1;
 }
 
-bool names_an_index(const char *heading)
-{
-	auto_free char *lower = must_copy(heading);
-
-	for (char *byte = lower; *byte; byte++)
-		*byte = (char)(*byte >= 'A' && *byte <= 'Z' ? *byte + 'a' - 'A' : *byte);
-	return text_has_word("#|i|n|id|idx|index|no|no.|nr|row|seq|iter|iteration|unnamed: "
-			     "0|cpu|core|pid|tid|thread",
-			     lower, "|");
-}
-
-bool names_a_latency(const char *heading)
-{
-	return heading_unit_ns(heading) || strcasestr(heading, "laten") ||
-	       strcasestr(heading, "jitter");
-}
-
 /* The one column that is plausible, or -1. Every numeric one goes to choices. */
 static int64_t guess_column(const struct grid *grid, const struct cells *header,
 			    struct notes *choices)
@@ -83,9 +67,12 @@ static int64_t guess_column(const struct grid *grid, const struct cells *header,
 		if (!grid->numeric[i])
 			continue;
 		struct trend trend = trend_of(grid, i);
+		size_t number = grid->columns_before + i + 1;
 
-		notes_add(choices, "%zu%s%.30s%s", grid->columns_before + i + 1,
-			  *heading ? " (" : "", heading, *heading ? ")" : "");
+		if (*heading)
+			notes_add(choices, "%zu (%.30s)", number, heading);
+		else
+			notes_add(choices, "%zu", number);
 		only_numeric = (int64_t)i;
 		if (names_an_index(heading) || (trend.counts_rows && !names_a_latency(heading)))
 			continue;
@@ -101,7 +88,9 @@ static int64_t guess_column(const struct grid *grid, const struct cells *header,
 		return -1;
 	if (choices->count == 1 && !header->count && grid->width == 1)
 		return grid->header && names_an_index(grid->header->text) ? -1 : only_numeric;
-	return data == 1 ? only_data : latencies == 1 ? only_latency : -1;
+	if (data == 1)
+		return only_data;
+	return latencies == 1 ? only_latency : -1;
 }
 
 int64_t column_named(const struct grid *grid, const struct cells *header, const char *wanted)

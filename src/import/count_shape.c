@@ -30,7 +30,7 @@ static void take_values(const struct grid *grid, size_t column, struct numbers *
 		/* Not a comment, nor a row such as "Total,10000". */
 		if (row->numbers < MIN(grid->width, 2))
 			continue;
-		if (number_parse(cell, '.', &number) || number_parse(cell, ',', &number))
+		if (number_parse_either(cell, &number))
 			*LIST_ADD(values) = number.value;
 	}
 }

@@ -1,7 +1,7 @@
 /* What the numbers in a table's first rows show of whether they are counts. */
 #pragma once
 
-#include "import/column.h"
+#include "import/grid.h"
 
 struct count_shape {
 	size_t rows;

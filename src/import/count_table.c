@@ -2,13 +2,8 @@
 
 #include "base/alloc.h"
 #include "import/count_shape.h"
-#include "import/number.h"
+#include "import/heading.h"
 
-#include <ctype.h>
-#include <strings.h>
-
-#define COUNT_WORDS "count counts cnt frequency freq occurrences hits"
-#define SHARE_WORDS "share percent percentage pct fraction ratio cumulative cum cdf pdf"
 #define HOW_TO_SETTLE                                                                              \
 	"If each row is a time and how often it occurred, give --rows counts; if each is one "     \
 	"sample, --rows samples."
@@ -26,76 +21,18 @@ struct table {
 	const struct table_column *times; /* or NULL */
 };
 
-static bool is_one_of(const char *words, const char *word, size_t length)
-{
-	for (; *words; words += strspn(words, " ")) {
-		size_t each = strcspn(words, " ");
-
-		if (each == length && strncasecmp(words, word, length) == 0)
-			return true;
-		words += each;
-	}
-	return false;
-}
-
-static bool has_one_of(const char *words, const char *heading)
-{
-	while (*heading) {
-		size_t length = 0;
-
-		while (isalpha((unsigned char)heading[length]))
-			length++;
-		if (is_one_of(words, heading, length))
-			return true;
-		heading += MAX(length, 1);
-	}
-	return false;
-}
-
-bool is_count_heading(const char *heading)
-{
-	return is_one_of(COUNT_WORDS, heading, strlen(heading));
-}
-
-static bool names_a_count(const char *heading)
-{
-	if (names_a_latency(heading) ||
-	    has_one_of("hz khz mhz ghz cycle cycles tick ticks", heading))
-		return false;
-	return has_one_of(COUNT_WORDS, heading);
-}
-
-static bool names_buckets(const char *heading)
-{
-	return has_one_of("bucket buckets bin bins", heading) && !names_a_count(heading);
-}
-
-static bool names_a_share(const char *heading)
-{
-	return strchr(heading, '%') || has_one_of(SHARE_WORDS, heading);
-}
-
-/* Beside a column of buckets these are counts, but alone they may be anything. */
-static bool may_name_a_count(const char *heading)
-{
-	if (names_a_latency(heading))
-		return false;
-	if (has_one_of("cpu core thread", heading))
-		return strpbrk(heading, "0123456789") != NULL;
-	return has_one_of("samples n num number requests events", heading);
-}
-
 /* Between blanks, "# Latency (us) Count" is two headings. It cuts text up. */
 static void split_header(char *text, char delimiter, struct cells *header)
 {
 	text += strspn(text, "# ");
-	for (char *blank = text; delimiter == ' ' && (blank = strchr(blank, ' ')); blank++)
-		if (blank[1] == '(' || blank[1] == '[')
-			*blank = '_';
+	for (char *byte = text; delimiter == ' ' && *byte; byte++)
+		if (*byte == ' ' && (byte[1] == '(' || byte[1] == '['))
+			*byte = '_';
 	cells_split(text, delimiter, header);
 }
 
-static void describe(const struct grid *grid, const struct cells *header, struct table *table)
+static void list_numeric_columns(const struct grid *grid, const struct cells *header,
+				 struct table *table)
 {
 	for (size_t i = 0; i < MOST_CELLS; i++) {
 		if (!grid->numeric[i])
@@ -177,11 +114,7 @@ static bool is_headed_as_counts(const struct table *table)
 
 	if (names_buckets(heading) || (counts->is_named_count && !names_an_index(heading)))
 		return true;
-	/* Not "time_s", which is a clock beside a column of samples for each CPU. */
-	bool is_latency =
-		strcasestr(heading, "laten") || is_one_of("ns us", heading, strlen(heading));
-
-	return is_latency && may_name_a_count(counts->heading);
+	return surely_names_a_latency(heading) && may_name_a_count(counts->heading);
 }
 
 static bool has_shape_of_counts(const struct table *table)
@@ -214,7 +147,7 @@ static bool has_both_edges(const struct table *table)
 }
 
 /* 1 for counts, 0 for samples. */
-static int judge(const struct table *table, struct error *error)
+static int classify_rows(const struct table *table, struct error *error)
 {
 	if (table->count && table->items[0].shape.has_own_total)
 		return fail_input(error, "its numbers look like counts followed by their total, "
@@ -273,8 +206,12 @@ static void fill_dialect(const struct table *table, struct dialect *dialect)
 static int take_as_counts(const struct grid *grid, const struct cells *header, const char *wanted,
 			  struct table *table, struct error *error)
 {
-	if (wanted && choose_times(table, (size_t)column_named(grid, header, wanted), error) < 0)
-		return -1;
+	if (wanted) {
+		size_t index = (size_t)column_named(grid, header, wanted);
+
+		if (choose_times(table, index, error) < 0)
+			return -1;
+	}
 	if (!table->times || !first_counts(table))
 		return fail_input(error,
 				  "--rows counts needs a column of times and a column of counts.");
@@ -300,9 +237,11 @@ int count_table_find(const struct grid *grid, const struct read_options *options
 	if (options->rows == ROWS_SAMPLES)
 		return 0;
 	split_header(text, dialect->delimiter, &header);
-	if (header.count < grid->width || (dialect->delimiter == ' ' && header.count > grid->width))
+	if (header.count < grid->width)
 		header.count = 0;
-	describe(grid, &header, table);
+	if (dialect->delimiter == ' ' && header.count > grid->width)
+		header.count = 0;
+	list_numeric_columns(grid, &header, table);
 	table->times = find_times(table);
 	if (rows_are_ranges(grid) && !heads_a_latency(table))
 		return fail_input(error, "its rows are ranges with counts, which cannot be read. "
@@ -311,7 +250,7 @@ int count_table_find(const struct grid *grid, const struct read_options *options
 	if (options->rows == ROWS_COUNTS)
 		is_counts = take_as_counts(grid, &header, options->column, table, error);
 	else
-		is_counts = judge(table, error);
+		is_counts = classify_rows(table, error);
 	if (is_counts > 0)
 		fill_dialect(table, dialect);
 	dialect->columns = MAX(grid->width, header.count);

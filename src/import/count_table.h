@@ -9,5 +9,3 @@
  */
 int count_table_find(const struct grid *grid, const struct read_options *options,
 		     struct dialect *dialect, struct error *error);
-/* Whether it is "Count", "frequency" or the like, and nothing more. */
-bool is_count_heading(const char *heading);

@@ -69,5 +69,7 @@ void cyclictest_cycles_add(const struct cyclictest_cycles *cycles,
 			   struct notes *notes);
 void cyclictest_cycles_free(struct cyclictest_cycles *cycles);
 
+/* The error for a thread whose cycles are counted from the start a second time. */
+int refuse_second_run(struct error *error, size_t thread);
 /* Adds an empty series, and lends it. */
 json_t *result_add_thread(json_t *result, size_t thread);

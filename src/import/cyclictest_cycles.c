@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#define LARGEST_SAMPLE_NS 1e18
-
 bool is_cycle_line(const struct words *words)
 {
 	/* --smi adds a fourth number. */
@@ -32,15 +30,13 @@ int cyclictest_cycles_take(struct cyclictest_cycles *cycles, const struct words 
 	if (isnan(ns) || ns > LARGEST_SAMPLE_NS)
 		return fail_input(error, "'%.40s' is not a latency.", words->items[2]);
 	if (index >= MOST_THREADS)
-		return fail_input(error, "it has more than the limit of %d threads.", MOST_THREADS);
+		return refuse_too_many(error, MOST_THREADS, "threads");
 	while (cycles->count <= index)
 		*LIST_ADD(cycles) = (struct thread_cycles){0};
 	struct thread_cycles *thread = &cycles->items[index];
 
 	if (thread->samples && cycle <= thread->last_cycle)
-		return fail_input(error,
-				  "thread %zu starts again. Put each run in a file of its own.",
-				  index);
+		return refuse_second_run(error, index);
 	if (__builtin_add_overflow(thread->sum_ns, (uint64_t)ns, &thread->sum_ns))
 		return fail_input(error, "'%.40s' is too large for a latency.", words->items[2]);
 	if (!thread->series)

@@ -59,15 +59,13 @@ int cyclictest_summary_take(struct cyclictest_summary *summary, const struct wor
 				  "the line may be cut short.",
 				  thread);
 	if (thread >= MOST_THREADS)
-		return fail_input(error, "it has more than the limit of %d threads.", MOST_THREADS);
+		return refuse_too_many(error, MOST_THREADS, "threads");
 	while (summary->count <= thread)
 		*LIST_ADD(summary) = (struct thread_summary){0};
 	struct thread_summary *known = &summary->items[thread];
 
 	if (known->cycles > 0 && (fresh.cycles < known->cycles || fresh.tid != known->tid))
-		return fail_input(error,
-				  "thread %zu starts again. Put each run in a file of its own.",
-				  thread);
+		return refuse_second_run(error, thread);
 	*known = fresh;
 	if (!summary->layout_unit_ns)
 		summary->layout_unit_ns = unit_of_layout(words->line);

@@ -5,179 +5,9 @@
 #include "base/units.h"
 #include "import/count_table.h"
 #include "import/header.h"
+#include "import/heading.h"
 
-#include <strings.h>
-
-#define MOST_ROWS 500
 #define MOST_LINES_ABOVE 60
-
-bool line_is_comment(const char *line)
-{
-	line += strspn(line, " \t\"");
-	if (*line != '#')
-		return starts_with(line, "//") || starts_with(line, "```") ||
-		       starts_with(line, "sep=");
-	/* Not a spreadsheet's error, such as #DIV/0! or #N/A, which stands where a value should. */
-	size_t length = 1 + strspn(line + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
-
-	return length == 1 ||
-	       !(line[length] == '!' || line[length] == '?' || starts_with(line, "#N/A"));
-}
-
-static void rows_free(struct rows *rows)
-{
-	for_each_item(row, rows) {
-		free(row->text);
-		free(row->cut);
-	}
-	free(rows->items);
-}
-
-static void take_rows(const struct input *input, struct rows *rows)
-{
-	const char *line = input->start;
-
-	for (int64_t number = 1; *line && rows->count < MOST_ROWS; number++) {
-		size_t length = strcspn(line, "\n");
-		bool cut_short = !line[length] && !input->ended;
-
-		if (cut_short && length < INPUT_WINDOW / 2)
-			break;
-		if (strspn(line, " \t,;|\"") < length)
-			*LIST_ADD(rows) = (struct row){number, must(strndup(line, length)),
-						       .endless = cut_short};
-		line += length + (line[length] != '\0');
-	}
-}
-
-static void split_rows(struct rows *rows, char delimiter)
-{
-	for_each_item(row, rows) {
-		free(row->cut);
-		row->cut = must_copy(row->text);
-		cells_split(row->cut, delimiter, &row->cells);
-		row->numbers = 0;
-		for (size_t i = 0; i < row->cells.count && !line_is_comment(row->text); i++)
-			row->numbers += is_number(row->cells.items[i]);
-	}
-}
-
-/* The first that cuts most rows into several cells, with a number among them. */
-static char choose_delimiter(struct rows *rows)
-{
-	char fallback = NO_DELIMITER;
-	size_t whole = 0;
-
-	split_rows(rows, NO_DELIMITER);
-	for_each_item(row, rows)
-		whole += row->numbers;
-	for (const char *delimiter = "\t;|, "; *delimiter; delimiter++) {
-		size_t cut = 0, numeric = 0, pure = 0;
-
-		split_rows(rows, *delimiter);
-		for_each_item(row, rows) {
-			bool several = row->cells.count > 1 || row->cells.trailing;
-
-			numeric += row->numbers > 0;
-			cut += row->numbers && several;
-			pure += row->numbers == row->cells.count && several;
-		}
-		/* Words between spaces are a title, "1.5 ms" or prose, unless there are columns of
-		 * them. */
-		if (*delimiter == ' ' && !pure && (whole || cut < 3))
-			break;
-		if (cut && 2 * cut >= numeric && 2 * numeric >= whole)
-			return *delimiter;
-		if (pure && fallback == NO_DELIMITER)
-			fallback = *delimiter;
-	}
-	return fallback;
-}
-
-static bool means_missing(const char *cell)
-{
-	static const char *const words[] = {"nan", "n/a", "na", "null", "none", "-", "inf", "#N/A"};
-
-	for (size_t i = 0; i < COUNT_OF(words); i++)
-		if (strcasecmp(cell, words[i]) == 0)
-			return true;
-	return false;
-}
-
-/* How many of the columns that mostly hold numbers do so in this row, and how many there are. */
-static size_t count_matches(const struct row *row, const bool *numeric, size_t *expected)
-{
-	size_t found = 0;
-
-	*expected = 0;
-	for (size_t i = 0; i < MOST_CELLS; i++) {
-		const char *cell = cells_get(&row->cells, i);
-
-		*expected += numeric[i];
-		found += numeric[i] && !line_is_comment(row->text) &&
-			 (is_number(cell) || means_missing(cell));
-	}
-	return found;
-}
-
-static bool is_units_row(const struct row *row)
-{
-	for (size_t i = 0; !row->numbers && i < row->cells.count; i++)
-		if (time_unit_ns(row->cells.items[i], strlen(row->cells.items[i])))
-			return true;
-	return false;
-}
-
-/* Right below a heading that names the unit, "about 1.5" is a damaged value, not another heading.
- */
-static bool is_damaged_value(const struct row *row)
-{
-	const char *text = row->text;
-
-	return heading_unit_ns(row[-1].text) && !heading_unit_ns(text) && !line_is_comment(text) &&
-	       row->cells.count == 1 && (strpbrk(text, "0123456789#") || (*text & 0x80));
-}
-
-/* The index of the first row of data; rows->count if there is none. */
-static size_t find_data(const struct rows *rows, bool *numeric)
-{
-	size_t with_numbers = 0, votes[MOST_CELLS] = {0}, first = 0, expected;
-
-	for_each_item(row, rows) {
-		with_numbers += row->numbers > 0;
-		for (size_t i = 0; row->numbers && i < row->cells.count; i++)
-			votes[i] += is_number(row->cells.items[i]);
-	}
-	for (size_t i = 0; i < MOST_CELLS; i++)
-		numeric[i] = votes[i] && 2 * votes[i] >= with_numbers;
-	while (first < rows->count &&
-	       (count_matches(&rows->items[first], numeric, &expected) < expected || !expected))
-		first++;
-	while (first > 0 && first < rows->count && !is_units_row(&rows->items[first - 1]) &&
-	       (count_matches(&rows->items[first - 1], numeric, &expected) ||
-		(first > 1 && is_damaged_value(&rows->items[first - 1]))))
-		first--;
-	/* pandas heads an unnamed series and its index with ",0". */
-	if (first + 1 < rows->count && rows->items[first].cells.count == 2 &&
-	    same_text(rows->items[first].cells.items[0], "") &&
-	    same_text(rows->items[first].cells.items[1], "0") && numeric[0])
-		first++;
-	return first;
-}
-
-/* Keeps the rows of data, and the row above them as their header. */
-static void describe(const struct rows *rows, size_t first, struct grid *grid)
-{
-	size_t votes[MOST_CELLS + 1] = {0};
-
-	grid->header = first ? &rows->items[first - 1] : NULL;
-	grid->items = rows->items + first;
-	grid->count = rows->count - first;
-	grid->width = 1;
-	for_each_item(row, grid)
-		if (row->numbers && ++votes[row->cells.count] > votes[grid->width])
-			grid->width = row->cells.count;
-}
 
 /* Whether each line could be one number, with what we took for a delimiter inside it. */
 static bool could_be_one_column(const struct grid *grid)
@@ -186,12 +16,23 @@ static bool could_be_one_column(const struct grid *grid)
 
 	for_each_item(row, grid) {
 		auto_free char *whole = must_copy(row->text);
+		const char *text = text_trim(whole);
 
-		if (row->numbers && !is_number(text_trim(whole)))
+		if (row->numbers && !is_number(text))
 			return false;
 		cut |= row->numbers > 1;
 	}
 	return cut;
+}
+
+static size_t header_width(const struct grid *grid)
+{
+	return grid->header ? grid->header->cells.count : 0;
+}
+
+static bool header_names_unit(const struct grid *grid)
+{
+	return grid->header && heading_unit_ns(grid->header->text);
 }
 
 static bool is_list(const struct grid *grid)
@@ -210,8 +51,7 @@ static bool is_list(const struct grid *grid)
 		ragged |= row->cells.count != grid->width;
 		all_trailing = all_trailing && row->cells.trailing;
 	}
-	if (grid->header && grid->header->cells.count > 1 &&
-	    grid->header->cells.count >= grid->width)
+	if (header_width(grid) > 1 && header_width(grid) >= grid->width)
 		return false;
 	return (ragged || all_trailing || data_rows == 1) && !grid_has_index(grid);
 }
@@ -224,9 +64,9 @@ static char find_decimal_mark(const struct grid *grid)
 	for_each_item(row, grid) {
 		for (size_t i = 0; i < row->cells.count; i++) {
 			bool point = number_parse(row->cells.items[i], '.', &ignored);
+			bool comma = number_parse(row->cells.items[i], ',', &ignored);
 
-			if (grid->numeric[i] &&
-			    point != number_parse(row->cells.items[i], ',', &ignored))
+			if (grid->numeric[i] && point != comma)
 				return point ? '.' : ',';
 		}
 	}
@@ -241,11 +81,13 @@ static int is_one_column(const struct grid *grid, const struct read_options *opt
 		return 0;
 	if (options->decimal_mark)
 		return 1;
-	if (grid->header && grid->header->cells.count == 1 && !grid_has_index(grid))
+	if (grid_has_index(grid))
+		return 0;
+	if (header_width(grid) == 1)
 		return 1;
-	if ((grid->header && grid->header->cells.count > 1 &&
-	     !heading_unit_ns(grid->header->text)) ||
-	    (grid->header && grid->header->cells.count == grid->width) || grid_has_index(grid))
+	if (header_width(grid) > 1 && !header_names_unit(grid))
+		return 0;
+	if (header_width(grid) == grid->width)
 		return 0;
 	const struct row *row = grid->items;
 
@@ -261,16 +103,18 @@ static int is_one_column(const struct grid *grid, const struct read_options *opt
 static int find_grid(struct rows *rows, const struct read_options *options, struct dialect *dialect,
 		     struct grid *grid, struct error *error)
 {
-	dialect->delimiter = choose_delimiter(rows);
+	dialect->delimiter = rows_choose_delimiter(rows);
 	for (;;) {
-		split_rows(rows, dialect->delimiter);
-		size_t numbered = find_data(rows, grid->numeric);
+		rows_split(rows, dialect->delimiter);
+		size_t numbered = rows_find_data(rows, grid->numeric);
 		size_t first =
 			first_row_below_header(rows, numbered, grid->numeric, options->column);
 
 		dialect->starts_without_number = first < numbered;
-		describe(rows, first, grid);
-		int one = grid->count ? is_one_column(grid, options, error) : 0;
+		grid_fill(rows, first, grid);
+		if (!grid->count)
+			return 0;
+		int one = is_one_column(grid, options, error);
 
 		if (one <= 0)
 			return one;
@@ -299,8 +143,9 @@ static bool is_prose(const struct grid *grid, const struct read_options *options
 {
 	size_t data_rows = 0;
 
-	if (options->column || (grid->header && heading_unit_ns(grid->header->text) &&
-				grid->header->cells.count >= grid->width))
+	if (options->column)
+		return false;
+	if (header_names_unit(grid) && header_width(grid) >= grid->width)
 		return false;
 	for_each_item(row, grid) {
 		if (row->numbers && row->numbers == row->cells.count)
@@ -334,7 +179,7 @@ int dialect_find(const struct input *input, const struct read_options *options,
 	struct grid grid = {0};
 
 	*dialect = (struct dialect){.decimal_mark = options->decimal_mark};
-	take_rows(input, &rows);
+	rows_copy(input, &rows);
 	if (!rows.count)
 		return 0;
 	if (find_grid(&rows, options, dialect, &grid, error) < 0)
@@ -342,7 +187,7 @@ int dialect_find(const struct input *input, const struct read_options *options,
 	const struct row *loose = first_loose_row(&rows);
 
 	if (loose && (!grid.count || loose < grid.items))
-		describe(&rows, (size_t)(loose - rows.items), &grid);
+		grid_fill(&rows, (size_t)(loose - rows.items), &grid);
 	if (!grid.count && rows.items[rows.count - 1].endless)
 		return fail_input(error,
 				  "line %" PRId64
@@ -354,8 +199,9 @@ int dialect_find(const struct input *input, const struct read_options *options,
 
 	if (above > MOST_LINES_ABOVE)
 		return fail_input(error, "its first %d lines hold no samples.", MOST_LINES_ABOVE);
-	if (above > 1 ||
-	    (above && !heading_unit_ns(grid.header->text) && grid.header->cells.count == 1))
+	bool may_be_title = header_width(&grid) == 1 && !header_names_unit(&grid);
+
+	if (above > 1 || may_be_title)
 		notes_add(notes,
 			  "the samples start on line %" PRId64
 			  "; what is above was taken for headings.",
@@ -364,8 +210,10 @@ int dialect_find(const struct input *input, const struct read_options *options,
 	dialect->lines_above = grid.items->number - 1;
 	if (!dialect->decimal_mark)
 		dialect->decimal_mark = find_decimal_mark(&grid);
-	dialect->is_list = same_text(options->column, "all") ||
-			   (!options->column && (loose || is_list(&grid)));
+	if (options->column)
+		dialect->is_list = same_text(options->column, "all");
+	else
+		dialect->is_list = loose || is_list(&grid);
 	if (grid.header)
 		snprintf(dialect->heading, sizeof(dialect->heading), "%s", grid.header->text);
 	if (dialect->delimiter == ' ' || dialect->delimiter == NO_DELIMITER)
@@ -380,7 +228,8 @@ int dialect_number(struct dialect *dialect, const char *text, struct number *num
 
 	if (dialect->decimal_mark && number_parse(text, dialect->decimal_mark, number))
 		return 0;
-	bool point = number_parse(text, '.', number), comma = number_parse(text, ',', &other);
+	bool point = number_parse(text, '.', number);
+	bool comma = number_parse(text, ',', &other);
 
 	if (!point && !comma)
 		return fail_input(error,
@@ -393,7 +242,8 @@ int dialect_number(struct dialect *dialect, const char *text, struct number *num
 				  text, dialect->decimal_mark == '.' ? "point" : "comma");
 	if (point != comma) {
 		dialect->decimal_mark = point ? '.' : ',';
-		*number = point ? *number : other;
+		if (comma)
+			*number = other;
 	} else if (number->value != other.value &&
 		   (strchr(text, ',') || dialect->delimiter == ';')) {
 		return fail_input(error,

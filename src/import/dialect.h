@@ -31,5 +31,3 @@ int dialect_number(struct dialect *dialect, const char *text, struct number *num
 /* The heading's unit, or else that of --unit, or 0. */
 int64_t dialect_unit_ns(const struct dialect *dialect, const struct read_options *options,
 			struct notes *notes);
-/* A comment, or Excel's "sep=;". */
-bool line_is_comment(const char *line);

@@ -1,6 +1,6 @@
 #include "import/header.h"
 
-#include "import/number.h"
+#include "import/heading.h"
 
 #include <ctype.h>
 #include <strings.h>

@@ -1,7 +1,7 @@
 /* Finds a table's header above rows of data that hold no number. */
 #pragma once
 
-#include "import/column.h"
+#include "import/grid.h"
 
 /*
  * first is the first row with a number in a numeric column. Gives the first row of data, which is

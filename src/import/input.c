@@ -22,7 +22,7 @@ static void drop_bytes(struct input *input, size_t count)
 	memmove(input->bytes, input->bytes + count, input->byte_count);
 }
 
-static void take_mark(struct input *input)
+static void take_byte_order_mark(struct input *input)
 {
 	for (const struct mark *mark = marks; mark < marks + COUNT_OF(marks); mark++) {
 		if (input->byte_count < mark->size)
@@ -134,10 +134,11 @@ struct input *input_open(int fd, struct error *error)
 	auto_free struct input *input = must_alloc(1, sizeof(*input));
 
 	input->fd = fd;
-	input->start = input->end = input->buffer;
+	input->start = input->buffer;
+	input->end = input->buffer;
 	if (read_bytes(input, error) < 0)
 		return NULL;
-	take_mark(input);
+	take_byte_order_mark(input);
 	if (append_text(input, error) < 0)
 		return NULL;
 	if (input_fill(input, error) < 0)
@@ -155,8 +156,9 @@ int input_drop_stamps(struct input *input, struct error *error)
 
 int input_line(struct input *input, char **line, struct error *error)
 {
-	if (input->end - input->start <= INPUT_WINDOW && !input->ended &&
-	    input_fill(input, error) < 0)
+	bool runs_low = input->end - input->start <= INPUT_WINDOW && !input->ended;
+
+	if (runs_low && input_fill(input, error) < 0)
 		return -1;
 	if (input->start == input->end)
 		return 0;

@@ -13,7 +13,19 @@ struct number {
  * only in proper groups of three. False unless all of text is the number.
  */
 bool number_parse(const char *text, char decimal_mark, struct number *number);
+/* With a decimal point if that reads it, or else with a decimal comma. */
+bool number_parse_either(const char *text, struct number *number);
 /* With either mark. */
 bool is_number(const char *text);
-/* The unit that a heading such as "latency_us" or "Time (ms)" names, or 0. */
-int64_t heading_unit_ns(const char *heading);
+
+/* Unlike isdigit, it takes any char, and calls nothing. */
+static inline bool is_digit(char byte)
+{
+	return byte >= '0' && byte <= '9';
+}
+
+/* The unit of its own suffix, or else unit_ns. */
+static inline int64_t number_unit_ns(const struct number *number, int64_t unit_ns)
+{
+	return number->unit_ns ? number->unit_ns : unit_ns;
+}

@@ -37,11 +37,13 @@ static size_t scan_token(struct scan *scan, const char *text)
 
 	if (*text == '{' || *text == '[') {
 		scan->bytes += *text == '{' ? OBJECT_BYTES : ARRAY_BYTES;
-		scan->members[++scan->depth] = 1;
+		scan->depth++;
+		scan->members[scan->depth] = 1;
 	} else if (*text == '}' || *text == ']') {
 		scan->depth = MAX(scan->depth - 1, 0);
 	} else if (*text == ',') {
-		if (++scan->members[scan->depth] > FREE_MEMBERS)
+		scan->members[scan->depth]++;
+		if (scan->members[scan->depth] > FREE_MEMBERS)
 			scan->bytes += MEMBER_BYTES;
 	} else if (*text == '"') {
 		length = string_length(text);

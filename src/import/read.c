@@ -1,7 +1,7 @@
 #include "import/read.h"
 
 #include "base/alloc.h"
-#include "import/column.h"
+#include "import/heading.h"
 #include "import/parse_json.h"
 #include "import/readers.h"
 
@@ -53,7 +53,8 @@ static json_t *read_json(struct input *input, struct error *error)
 
 	if (!text)
 		return NULL;
-	bool is_embedded = blank_lines_above(text) || input->stamps.form;
+	bool had_lines_above = blank_lines_above(text);
+	bool is_embedded = had_lines_above || input->stamps.form;
 
 	if (is_rt_tests_json(text))
 		return read_rt_tests_json(text, is_embedded, error);

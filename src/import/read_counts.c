@@ -6,9 +6,6 @@
 #include <math.h>
 #include <strings.h>
 
-#define LARGEST_TIME_NS 1e18
-#define LARGEST_COUNT 1e15
-
 struct reader {
 	struct dialect dialect;
 	int64_t unit_ns;
@@ -35,7 +32,9 @@ static double parse_count(const char *cell, char decimal_mark)
 
 		if (decimal_mark && decimal_mark != *mark)
 			continue;
-		if (number_parse(cell, *mark, &number) && !number.unit_ns)
+		if (!number_parse(cell, *mark, &number))
+			continue;
+		if (!number.unit_ns)
 			count = fmax(count, number.value);
 	}
 	return count;
@@ -47,7 +46,7 @@ static int take_counts(struct reader *reader, const struct cells *cells, struct 
 		const char *cell = cells_get(cells, reader->dialect.counts[i].index);
 		double count = parse_count(cell, reader->dialect.decimal_mark);
 
-		if (count != floor(count) || count < 0 || count > LARGEST_COUNT)
+		if (count != floor(count) || count < 0 || count > LARGEST_AMOUNT)
 			return fail_input(error, "'%.40s' is not a count.", cell);
 		reader->counts.items[i] = count;
 	}
@@ -88,15 +87,12 @@ static int read_row(struct reader *reader, char *line, struct error *error)
 		return check_total(reader, error);
 	if (dialect_number(&reader->dialect, cell, &time, error) < 0)
 		return -1;
-	int64_t unit_ns = time.unit_ns ?: reader->unit_ns;
+	int64_t unit_ns = number_unit_ns(&time, reader->unit_ns);
 	double ns = time.value * (double)unit_ns;
 
 	if (!unit_ns)
-		return fail_input(
-			error,
-			"nothing says which unit '%.40s' is in. Give --unit ns, us, ms or s.",
-			cell);
-	if (ns < 0 || ns > LARGEST_TIME_NS)
+		return refuse_unknown_unit(error, cell);
+	if (ns < 0 || ns > LARGEST_SAMPLE_NS)
 		return fail_input(error, "'%.40s' is negative, or too large for a latency.", cell);
 	return tally_table_add_row(&reader->table, ns, &reader->counts, error);
 }
@@ -149,7 +145,7 @@ int read_counts(struct source *source, const struct dialect *dialect, json_t *re
 	if (read_rows(&reader, source->input, error) < 0)
 		return -1;
 	if (!reader.table.filled)
-		return fail_input(error, "it holds no samples: every count in it is 0.");
+		return refuse_zero_counts(error);
 	for_each_item(tally, &reader.table)
 		tally_sort(tally);
 	result_add_tally_table(result, source, &reader.table, headings, 1);

@@ -1,9 +1,8 @@
-/* cyclictest's text. Of a histogram, the cycles and the summary, the first that is there is read.
- */
+/* cyclictest's text. It reads the histogram, or else the cycles, or else the summary. */
 #include "base/alloc.h"
 #include "base/units.h"
 #include "import/cyclictest.h"
-#include "import/number.h"
+#include "import/heading.h"
 
 struct reader {
 	struct source *source;
@@ -22,6 +21,12 @@ static void reader_free(struct reader *reader)
 	cyclictest_histogram_free(&reader->histogram);
 	cyclictest_cycles_free(&reader->cycles);
 	free(reader->summary.items);
+}
+
+int refuse_second_run(struct error *error, size_t thread)
+{
+	return fail_input(error, "thread %zu starts again. Put each run in a file of its own.",
+			  thread);
 }
 
 json_t *result_add_thread(json_t *result, size_t thread)
@@ -119,7 +124,7 @@ static int add_bare_rows(struct reader *reader, json_t *result, struct error *er
 	for_each_item(tally, &table)
 		total += tally->total;
 	if (total == 0)
-		return fail_input(error, "it holds no samples: every count in it is 0.");
+		return refuse_zero_counts(error);
 	/* -H adds a column of sums. */
 	if (table.count > 2 && 2 * table.items[table.count - 1].total == total)
 		table.count--;
@@ -142,9 +147,11 @@ static int add_series(struct reader *reader, json_t *result, struct error *error
 {
 	const struct cyclictest_histogram *histogram = &reader->histogram;
 
-	if (histogram->has_title || histogram->has_footer)
-		return cyclictest_histogram_add(histogram, choose_unit(reader, "a histogram"),
-						result, error);
+	if (histogram->has_title || histogram->has_footer) {
+		int64_t unit_ns = choose_unit(reader, "a histogram");
+
+		return cyclictest_histogram_add(histogram, unit_ns, result, error);
+	}
 	if (reader->has_fault) {
 		*error = reader->fault;
 		return -1;
@@ -155,9 +162,10 @@ static int add_series(struct reader *reader, json_t *result, struct error *error
 		return add_bare_rows(reader, result, error);
 	if (!reader->summary.count)
 		return fail_input(error, "it is from cyclictest, but ends before any result.");
-	cyclictest_summary_add(&reader->summary, choose_unit(reader, "output"), result);
-	notes_add(&reader->source->notes, "the file has no histogram, so percentiles are "
-					  "unavailable; cyclictest writes one with -h.");
+	int64_t unit_ns = choose_unit(reader, "output");
+
+	cyclictest_summary_add(&reader->summary, unit_ns, result);
+	notes_add(&reader->source->notes, NO_HISTOGRAM_NOTE);
 	return 0;
 }
 

@@ -1,7 +1,7 @@
 /* HdrHistogram's percentile table: alone, as CSV, in wrk2's output, or as quietcore writes it. */
 #include "base/alloc.h"
 #include "base/units.h"
-#include "import/number.h"
+#include "import/heading.h"
 #include "import/readers.h"
 #include "result/percentile.h"
 
@@ -82,7 +82,7 @@ static bool is_row(const struct words *words)
 static int start_table(struct reader *reader, struct error *error)
 {
 	if (reader->count == MOST_SERIES)
-		return fail_input(error, "it has more than the limit of %d series.", MOST_SERIES);
+		return refuse_too_many(error, MOST_SERIES, "series");
 	*LIST_ADD(reader) = (struct table){.name = reader->next_name,
 					   .unit_ns = reader->next_unit_ns,
 					   .mean = NAN,
@@ -109,9 +109,9 @@ static int take_row(struct reader *reader, const struct words *words, struct err
 	if (row.value < last.value || row.fraction < last.fraction || row.count < last.count)
 		return fail_input(error, "it does not continue the table: its value, percentile or "
 					 "count is below the last.");
-	if (++reader->rows > MOST_BUCKETS)
-		return fail_input(error, "the histogram has more than the limit of %d buckets.",
-				  MOST_BUCKETS);
+	reader->rows++;
+	if (reader->rows > MOST_BUCKETS)
+		return refuse_too_many_buckets(error);
 	*LIST_ADD(table) = row;
 	return 0;
 }
@@ -154,7 +154,10 @@ static int take_line(void *context, const struct words *words, struct error *err
 	if (is_row(words))
 		return take_row(reader, words, error);
 	if (is_header(words)) {
-		reader->next_unit_ns = heading_unit_ns(words->line) ?: reader->next_unit_ns;
+		int64_t unit_ns = heading_unit_ns(words->line);
+
+		if (unit_ns)
+			reader->next_unit_ns = unit_ns;
 		return start_table(reader, error);
 	}
 	if (names_columns(words))
@@ -192,7 +195,7 @@ static int check_table(const struct table *table, struct error *error)
 /* Whether the sample at this percentile has just the row's value, and not a lower one. */
 static bool is_exact(const struct table_row *row, double percent, double total)
 {
-	double rank = fmax(ceil(total * percent / 100 * (1 - 1e-14)), 1);
+	double rank = percentile_rank(total, percent);
 
 	return rank == row->count || rank >= ceil((row->fraction - FRACTION_ERROR) * total);
 }
@@ -208,7 +211,7 @@ static bool put_bounds(json_t *series, const struct table *table)
 	     statistic++) {
 		const struct table_row *row = table->items;
 
-		while (row->count < total * statistic->percent / 100 * (1 - 1e-14))
+		while (row->count < percentile_rank(total, statistic->percent))
 			row++;
 		if (row == table->items || row[-1].value == row->value)
 			continue;
@@ -247,7 +250,9 @@ static void put_table(json_t *series, const struct table *table, struct notes *n
 				fmax(table->max, last->value) * unit_ns);
 	if (!has_min)
 		series_put_bound(series, "min", 0, min_ns);
-	if (put_bounds(series, table) || !has_min)
+	bool has_bounds = put_bounds(series, table);
+
+	if (has_bounds || !has_min)
 		notes_add(notes, "where the table has no row for a figure, the next row's value is "
 				 "given, which is an upper bound.");
 }
@@ -268,8 +273,9 @@ int read_hgrm(struct source *source, json_t *result, struct error *error)
 			table->unit_ns = source->options->unit_ns;
 		if (check_table(table, error) < 0)
 			return -1;
-		put_table(result_add_empty_series(result, table->name ?: name), table,
-			  &source->notes);
+		json_t *series = result_add_empty_series(result, table->name ? table->name : name);
+
+		put_table(series, table, &source->notes);
 	}
 	return 0;
 }

@@ -69,11 +69,11 @@ static int check_size(json_t *commands, struct error *error)
 	size_t runs = 0;
 
 	if (json_array_size(commands) > MOST_SERIES)
-		return fail_input(error, "it has more than the limit of %d series.", MOST_SERIES);
+		return refuse_too_many(error, MOST_SERIES, "series");
 	for_each_member(command, commands)
 		runs += json_array_size(json_object_get(command, "times"));
 	if (runs > MOST_RUNS)
-		return fail_input(error, "it has more than the limit of %d runs.", MOST_RUNS);
+		return refuse_too_many(error, MOST_RUNS, "runs");
 	return 0;
 }
 

@@ -1,6 +1,5 @@
 /* The JSON of cyclictest and oslat. */
 #include "base/alloc.h"
-#include "base/text.h"
 #include "import/number.h"
 #include "import/parse_json.h"
 #include "import/readers.h"
@@ -8,7 +7,6 @@
 #include <math.h>
 
 #define COMMAND_KEY "\"cmdline:\": \""
-#define LARGEST_AMOUNT 1e15
 
 bool is_rt_tests_json(const char *text)
 {
@@ -27,10 +25,12 @@ static char *lift_command(char *text)
 		return NULL;
 	command += strlen(COMMAND_KEY);
 	char *end = memrchr(command, '"', (size_t)(next_key - command));
-	char *copy = end ? must(strndup(command, (size_t)(end - command))) : NULL;
 
-	if (copy)
-		memset(command, ' ', (size_t)(end - command));
+	if (!end)
+		return NULL;
+	char *copy = must(strndup(command, (size_t)(end - command)));
+
+	memset(command, ' ', (size_t)(end - command));
 	return copy;
 }
 
@@ -41,7 +41,8 @@ static bool is_amount(double value)
 
 static int read_buckets(const json_t *thread, struct tally *tally, struct error *error)
 {
-	json_t *histogram = json_object_get(thread, "histogram"), *value;
+	json_t *histogram = json_object_get(thread, "histogram");
+	json_t *value;
 	const char *key;
 
 	if (histogram && !json_is_object(histogram))
@@ -51,8 +52,9 @@ static int read_buckets(const json_t *thread, struct tally *tally, struct error 
 		bool is_count =
 			is_amount(count) && is_amount(tally->total) && floor(count) == count;
 		struct number edge;
+		bool is_time = number_parse(key, '.', &edge);
 
-		if (!is_count || !number_parse(key, '.', &edge) || !is_amount(edge.value))
+		if (!is_count || !is_time || !is_amount(edge.value))
 			return fail_input(
 				error, "its histogram's bucket '%.40s' is not a time with a count.",
 				key);
@@ -87,7 +89,8 @@ static int add_cyclictest(json_t *series, const json_t *document, const json_t *
 
 static bool has_decimal_edges(const json_t *thread)
 {
-	json_t *histogram = json_object_get(thread, "histogram"), *count;
+	json_t *histogram = json_object_get(thread, "histogram");
+	json_t *count;
 	const char *key;
 
 	json_object_foreach(histogram, key, count)
@@ -114,7 +117,7 @@ static int add_thread(json_t *result, const json_t *document, const char *index,
 	double cpu = json_get_number(thread, "cpu");
 	auto_free char *name = must_format("thread%s", index);
 	json_t *series = result_add_empty_series(result, name);
-	struct tally tally = {0};
+	CLEANUP(tally_free) struct tally tally = {0};
 
 	if (!is_amount(json_get_number(thread, "min")) ||
 	    !is_amount(json_get_number(thread, "max")))
@@ -123,18 +126,25 @@ static int add_thread(json_t *result, const json_t *document, const char *index,
 		return fail_input(error, "its avg is negative.");
 	if (is_amount(cpu))
 		json_put(series, "cpu", json_count(llround(cpu)));
-	int status = read_buckets(thread, &tally, error);
-
-	if (status == 0 && result_is(result, "oslat"))
+	if (read_buckets(thread, &tally, error) < 0)
+		return -1;
+	if (result_is(result, "oslat"))
 		add_oslat(series, thread, &tally);
-	else if (status == 0)
-		status = add_cyclictest(series, document, thread, &tally, error);
-	if (status == 0 && !tally.count)
-		json_put(result, "notes",
-			 json_pack("[s]", "the file has no histogram, so percentiles are "
-					  "unavailable; cyclictest writes one with -h."));
-	free(tally.items);
-	return status;
+	else if (add_cyclictest(series, document, thread, &tally, error) < 0)
+		return -1;
+	if (!tally.count)
+		json_put(result, "notes", json_pack("[s]", NO_HISTOGRAM_NOTE));
+	return 0;
+}
+
+static json_t *machine_json(const json_t *system)
+{
+	json_t *machine = json_object();
+
+	json_put(machine, "hostname", json_string(json_get_text(system, "nodename")));
+	json_put(machine, "kernel", json_string(json_get_text(system, "release")));
+	json_put(machine, "architecture", json_string(json_get_text(system, "machine")));
+	return machine;
 }
 
 json_t *read_rt_tests_json(char *text, bool is_embedded, struct error *error)
@@ -143,7 +153,6 @@ json_t *read_rt_tests_json(char *text, bool is_embedded, struct error *error)
 	auto_json *document = parse_json(text, is_embedded, error);
 	json_t *threads = json_object_get(document, "thread");
 	const json_t *first = json_object_iter_value(json_object_iter(threads));
-	const json_t *system = json_object_get(document, "sysinfo");
 
 	if (!document)
 		return NULL;
@@ -156,15 +165,12 @@ json_t *read_rt_tests_json(char *text, bool is_embedded, struct error *error)
 
 	json_put(json_object_get(result, "settings"), "command",
 		 json_text(command ?: json_get_text(document, "cmdline:")));
-	json_put(result, "machine",
-		 json_pack("{ssssss}", "hostname", json_get_text(system, "nodename"), "kernel",
-			   json_get_text(system, "release"), "architecture",
-			   json_get_text(system, "machine")));
+	json_put(result, "machine", machine_json(json_object_get(document, "sysinfo")));
 	for (size_t i = 0; i < json_object_size(threads); i++) {
 		auto_free char *index = must_format("%zu", i);
+		const json_t *thread = json_object_get(threads, index);
 
-		if (add_thread(result, document, index, json_object_get(threads, index), error) <
-		    0) {
+		if (add_thread(result, document, index, thread, error) < 0) {
 			error_prepend(error, "thread %s: ", index);
 			return NULL;
 		}

@@ -177,7 +177,7 @@ static int check_shape(const struct reader *reader, struct error *error)
 		return fail_input(error, "the histogram has %zu columns, but %zu headings.",
 				  columns, reader->names.count);
 	if (columns > MOST_SERIES)
-		return fail_input(error, "it has more than the limit of %d series.", MOST_SERIES);
+		return refuse_too_many(error, MOST_SERIES, "series");
 	return 0;
 }
 

@@ -1,5 +1,4 @@
 /* Plain samples and tables, streamed. A value is read, or counted in a note, or is an error. */
-#include "base/text.h"
 #include "base/units.h"
 #include "import/number.h"
 #include "import/readers.h"
@@ -8,7 +7,6 @@
 #include <ctype.h>
 
 #define LONGEST_NUMBER 400
-#define LARGEST_SAMPLE_NS 1e18
 
 struct reader {
 	struct dialect dialect;
@@ -34,6 +32,12 @@ static bool is_leading_word(const struct reader *reader, const char *text)
 	return true;
 }
 
+static int refuse_latency(struct error *error, const char *text, const char *fault)
+{
+	return fail_input(error, "'%.40s' is %s for a latency. Check --unit and --column.", text,
+			  fault);
+}
+
 static int add_sample(struct reader *reader, const char *text, struct error *error)
 {
 	struct number number;
@@ -44,17 +48,17 @@ static int add_sample(struct reader *reader, const char *text, struct error *err
 	}
 	if (dialect_number(&reader->dialect, text, &number, error) < 0)
 		return -1;
-	double ns = number.value * (double)(number.unit_ns ?: reader->unit_ns);
+	int64_t unit_ns = number_unit_ns(&number, reader->unit_ns);
+	double ns = number.value * (double)unit_ns;
 
-	if (!number.unit_ns && !reader->unit_ns)
-		return fail_input(
-			error,
-			"nothing says which unit '%.40s' is in. Give --unit ns, us, ms or s.",
-			text);
-	if (ns < 0 || ns > LARGEST_SAMPLE_NS ||
-	    __builtin_add_overflow(reader->sum_ns, (uint64_t)ns + 1, &reader->sum_ns))
-		return fail_input(error, "'%.40s' is %s for a latency. Check --unit and --column.",
-				  text, ns < 0 ? "negative, which is impossible" : "too large");
+	if (!unit_ns)
+		return refuse_unknown_unit(error, text);
+	if (ns < 0)
+		return refuse_latency(error, text, "negative, which is impossible");
+	if (ns > LARGEST_SAMPLE_NS)
+		return refuse_latency(error, text, "too large");
+	if (__builtin_add_overflow(reader->sum_ns, (uint64_t)ns + 1, &reader->sum_ns))
+		return refuse_latency(error, text, "too large");
 	series_record(reader->series, reader->samples++, (int64_t)(ns + 0.5));
 	if (reader->seeks_totals)
 		totals_record(&reader->totals, (int64_t)(ns + 0.5));
@@ -67,13 +71,13 @@ static int read_row(struct reader *reader, char *line, int64_t number, struct er
 	const struct total_label *label = NULL;
 	struct cells cells;
 
-	if ((*line < '0' || *line > '9') && line_is_comment(line))
+	if (!is_digit(*line) && line_is_comment(line))
 		return 0;
 	cells_split(line, dialect->delimiter, &cells);
 	const char *cell = cells_get(&cells, dialect->column);
 
 	if (cells.unclosed)
-		return fail_input(error, "a quote is not closed; a cell cannot span lines.");
+		return refuse_open_quote(error);
 	if (cells.count > dialect->columns)
 		return fail_input(error,
 				  "it has %zu cells, where the rows above have %zu. To read every "
@@ -82,8 +86,9 @@ static int read_row(struct reader *reader, char *line, int64_t number, struct er
 	if (!cells.count || (*cell > '9' && same_text(cell, dialect->heading)))
 		return 0;
 	if (!*cell) {
-		if (!reader->empty_cells++)
+		if (!reader->empty_cells)
 			reader->first_empty_line = number;
+		reader->empty_cells++;
 		return 0;
 	}
 	if (reader->seeks_totals)
@@ -103,8 +108,9 @@ static int read_table(struct reader *reader, struct input *input, struct error *
 			return fail_prepend(error, "line %" PRId64 ": ", input->line);
 	if (status < 0)
 		return -1;
-	if (totals_check(&reader->totals, reader->series, reader->unit_ns, reader->notes, error) <
-	    0)
+	status = totals_check(&reader->totals, reader->series, reader->unit_ns, reader->notes,
+			      error);
+	if (status < 0)
 		return -1;
 	if (reader->empty_cells)
 		notes_add(reader->notes,
@@ -126,11 +132,14 @@ struct separators {
 static int check_separator(struct separators *seen, const char *token, char separator, char next,
 			   struct error *error)
 {
-	bool digit_follows = next >= '0' && next <= '9';
+	bool digit_follows = is_digit(next);
 
 	seen->point = seen->point || strchr(token, '.');
 	seen->bare_comma |= separator == ',' && digit_follows;
-	seen->other |= separator == ',' ? next == ' ' : separator != '\n' && digit_follows;
+	if (separator == ',')
+		seen->other |= next == ' ';
+	else if (separator != '\n')
+		seen->other |= digit_follows;
 	if (!seen->bare_comma || !seen->other || seen->point)
 		return 0;
 	return fail_input(error,
@@ -139,29 +148,48 @@ static int check_separator(struct separators *seen, const char *token, char sepa
 			  token);
 }
 
+/* The token ends at end, where a NUL stands in for its separator. */
+static int take_token(struct reader *reader, struct separators *seen, const char *token,
+		      const char *end, char separator, struct error *error)
+{
+	bool is_in_doubt = !seen->point && separator;
+
+	if (end - token > LONGEST_NUMBER)
+		return fail_input(error, "a number is longer than the limit of %d characters.",
+				  LONGEST_NUMBER);
+	if (is_in_doubt && check_separator(seen, token, separator, end[1], error) < 0)
+		return -1;
+	return add_sample(reader, token, error);
+}
+
 static int read_list(struct reader *reader, struct input *input, bool mark_is_given,
 		     struct error *error)
 {
 	const char *separators =
 		reader->dialect.decimal_mark == ',' ? " \t\n;|[]\"" : ", \t\n;|[]\"";
 	struct separators seen = {.point = mark_is_given};
-	bool separates[256] = {[0] = true}, in_comment = false;
+	bool separates[256] = {[0] = true};
+	bool in_comment = false;
 	int64_t line = input->line + 1;
 
 	for (const char *byte = separators; *byte; byte++)
 		separates[(unsigned char)*byte] = true;
 	for (;;) {
-		if (input->end - input->start <= LONGEST_NUMBER + 2 && input_fill(input, error) < 0)
+		bool runs_low = input->end - input->start <= LONGEST_NUMBER + 2;
+
+		if (runs_low && input_fill(input, error) < 0)
 			return -1;
 		char *token = input->start, *end = token;
 
 		if (token == input->end)
 			return 0;
-		in_comment = (in_comment ||
-			      ((*token == '#' || *token == '`') && line_is_comment(token))) &&
-			     *token != '\n';
+		if (*token == '\n')
+			in_comment = false;
+		else if (!in_comment && (*token == '#' || *token == '`'))
+			in_comment = line_is_comment(token);
 		if (in_comment || separates[(unsigned char)*token]) {
-			line += *input->start++ == '\n';
+			line += *token == '\n';
+			input->start++;
 			continue;
 		}
 		while (!separates[(unsigned char)*end])
@@ -169,14 +197,7 @@ static int read_list(struct reader *reader, struct input *input, bool mark_is_gi
 		char separator = *end;
 
 		*end = '\0';
-		if (end - token > LONGEST_NUMBER)
-			return fail_input(error,
-					  "line %" PRId64
-					  ": a number is longer than the limit of %d characters.",
-					  line, LONGEST_NUMBER);
-		if ((!seen.point && separator &&
-		     check_separator(&seen, token, separator, end[1], error) < 0) ||
-		    add_sample(reader, token, error) < 0)
+		if (take_token(reader, &seen, token, end, separator, error) < 0)
 			return fail_prepend(error, "line %" PRId64 ": ", line);
 		*end = separator;
 		input->start = end;

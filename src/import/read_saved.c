@@ -1,5 +1,4 @@
-/* A result that quietcore saved. It is kept whole, with any fields that this version does not know.
- */
+/* A result that quietcore saved. It is kept whole, with fields that this version does not know. */
 #include "base/version.h"
 #include "import/readers.h"
 #include "result/percentile.h"
@@ -20,35 +19,46 @@ static bool is_bucket(json_t *triple)
 	for_each_member(number, triple)
 		if (!is_amount(number))
 			return false;
-	return json_array_size(triple) == 3 && json_number_value(json_array_get(triple, 0)) <=
-						       json_number_value(json_array_get(triple, 1));
+	double low = json_number_value(json_array_get(triple, 0));
+	double high = json_number_value(json_array_get(triple, 1));
+
+	return json_array_size(triple) == 3 && low <= high;
+}
+
+static bool is_bucket_or_absent(json_t *triple)
+{
+	return !triple || is_bucket(triple);
 }
 
 static const char *histogram_fault(const json_t *series)
 {
 	const json_t *histogram = json_object_get(series, "histogram");
-	json_t *below = json_object_get(histogram, "below"),
-	       *above = json_object_get(histogram, "above");
-	double previous = 0, total = series_histogram_total(series);
+	json_t *buckets = json_object_get(histogram, "buckets");
+	json_t *below = json_object_get(histogram, "below");
+	json_t *above = json_object_get(histogram, "above");
+	double total = series_histogram_total(series);
+	double previous = 0;
 
 	if (!histogram || json_is_null(histogram))
 		return NULL;
-	if (!json_is_array(json_object_get(histogram, "buckets")) || (below && !is_bucket(below)) ||
-	    (above && !is_bucket(above)))
+	if (!json_is_array(buckets) || !is_bucket_or_absent(below) || !is_bucket_or_absent(above))
 		return "its histogram is malformed";
-	for_each_member(triple, json_object_get(histogram, "buckets")) {
-		if (!is_bucket(triple) || json_number_value(json_array_get(triple, 0)) < previous)
+	for_each_member(triple, buckets) {
+		double low = json_number_value(json_array_get(triple, 0));
+
+		if (!is_bucket(triple) || low < previous)
 			return "its histogram's buckets are malformed or out of order";
-		previous = json_number_value(json_array_get(triple, 0));
+		previous = low;
 	}
-	return total > 0 && total != json_get_number(series, "samples")
-		       ? "its histogram does not add up to its samples"
-		       : NULL;
+	if (total > 0 && total != json_get_number(series, "samples"))
+		return "its histogram does not add up to its samples";
+	return NULL;
 }
 
 static const char *series_fault(const json_t *series)
 {
-	json_t *latency = json_object_get(series, "latency_ns"), *value;
+	json_t *latency = json_object_get(series, "latency_ns");
+	json_t *value;
 	const char *key;
 
 	if (!json_is_string(json_object_get(series, "name")))
@@ -79,7 +89,7 @@ int check_saved_result(json_t *document, struct error *error)
 				  "it is JSON, but no result of quietcore (which has "
 				  "schema, kind and series), cyclictest, oslat or hyperfine.");
 	if (json_array_size(all) > MOST_SERIES)
-		return fail_input(error, "it has more than the limit of %d series.", MOST_SERIES);
+		return refuse_too_many(error, MOST_SERIES, "series");
 	if (json_object_get(document, "valid") &&
 	    !json_is_boolean(json_object_get(document, "valid")))
 		return fail_input(error, "its 'valid' is neither true nor false.");

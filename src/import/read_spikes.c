@@ -2,8 +2,11 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "import/dialect.h"
+#include "import/cells.h"
+#include "import/heading.h"
+#include "import/input.h"
 #include "import/number.h"
+#include "import/refusals.h"
 
 #include <math.h>
 #include <strings.h>
@@ -105,7 +108,9 @@ static int read_header(struct input *input, struct layout *layout, struct error 
 			return -1;
 		if (!status)
 			break;
-		if (names_columns(line, layout) && check_layout(layout, input->line, &fault) == 0)
+		if (!names_columns(line, layout))
+			continue;
+		if (check_layout(layout, input->line, &fault) == 0)
 			return 0;
 	}
 	*error = fault;
@@ -150,14 +155,17 @@ static int parse_time(struct layout *layout, const struct cells *cells, enum fie
 		return fail_input(error, "its %s is missing.", headings[field][0]);
 	if (parse_number(layout, text, unit_ns, &number, error) < 0)
 		return -1;
-	double value_ns = number.value * (double)(number.unit_ns ? number.unit_ns : unit_ns);
+	double value_ns = number.value * (double)number_unit_ns(&number, unit_ns);
 
 	if (value_ns < 0 || value_ns > 0x1p62)
 		return fail_input(error, "the %s '%.40s' is %s. Check the heading's unit.",
 				  headings[field][0], text,
 				  value_ns < 0 ? "negative" : "too large");
 	/* A double cannot hold every nanosecond since 1970. */
-	*ns = text_is_number(text) ? strtoll(text, NULL, 10) * unit_ns : llround(value_ns);
+	if (text_is_number(text))
+		*ns = strtoll(text, NULL, 10) * unit_ns;
+	else
+		*ns = llround(value_ns);
 	return 0;
 }
 
@@ -180,7 +188,7 @@ static int parse_row(struct layout *layout, const struct cells *cells, struct sp
 	struct number number = {0};
 
 	if (cells->unclosed)
-		return fail_input(error, "a quote is not closed; a cell cannot span lines.");
+		return refuse_open_quote(error);
 	if (cells->count > layout->width)
 		return fail_input(error, "it has %zu cells, but the header has %zu.", cells->count,
 				  layout->width);
@@ -206,11 +214,13 @@ static bool holds_no_spike(const char *line)
 {
 	struct layout ignored;
 
-	if (*line >= '0' && *line <= '9')
+	if (is_digit(*line))
 		return false;
 	if (!line[strspn(line, " \t,;|\"-:")] || line_is_comment(line))
 		return true;
-	return !strpbrk(line, "0123456789") && names_columns(line, &ignored);
+	if (strpbrk(line, "0123456789"))
+		return false;
+	return names_columns(line, &ignored);
 }
 
 static int refuse_size(struct error *error)
@@ -228,11 +238,15 @@ int read_spikes(int fd, void (*take)(void *context, const struct spike_row *row)
 	char *line;
 	int status;
 
-	if (fstat(fd, &file) == 0 && file.st_size > LARGEST_SPIKES_FILE)
+	/* A pipe has no size, and is counted as it is read. */
+	fstat(fd, &file);
+	if (file.st_size > LARGEST_SPIKES_FILE)
 		return refuse_size(error);
 	auto_free struct input *input = input_open(fd, error);
 
-	if (!input || read_header(input, &layout, error) < 0)
+	if (!input)
+		return -1;
+	if (read_header(input, &layout, error) < 0)
 		return -1;
 	while ((status = input_line(input, &line, error)) > 0) {
 		struct spike_row row;

@@ -4,6 +4,10 @@
 #include "import/dialect.h"
 #include "import/tally.h"
 
+#define NO_HISTOGRAM_NOTE                                                                          \
+	"the file has no histogram, so percentiles are unavailable; cyclictest writes one with "   \
+	"-h."
+
 /* A file that is being read. */
 struct source {
 	struct input *input;

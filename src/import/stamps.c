@@ -120,7 +120,7 @@ void stamps_find(struct stamps *stamps, const char *head)
 }
 
 /* The last stamp's length, if the line starts like it in all but digits; or else 0. */
-static size_t resemblance(const char *last, const char *line, size_t length)
+static size_t length_like_last(const char *last, const char *line, size_t length)
 {
 	size_t i = 0;
 
@@ -137,7 +137,7 @@ static size_t resemblance(const char *last, const char *line, size_t length)
 /* Gives the stamp's length. regexec on every line would take most of a long log's time. */
 static size_t start_line(struct stamps *stamps, const char *line, size_t length)
 {
-	size_t stamp = resemblance(stamps->last, line, length);
+	size_t stamp = length_like_last(stamps->last, line, length);
 
 	if (!stamp) {
 		stamp = stamp_length(stamps->form, line, length);

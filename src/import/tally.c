@@ -25,11 +25,16 @@ void tally_sort(struct tally *tally)
 	LIST_SORT(tally, by_edge);
 }
 
+void tally_free(struct tally *tally)
+{
+	free(tally->items);
+}
+
 int tally_table_add_row(struct tally_table *table, double edge, const struct numbers *counts,
 			struct error *error)
 {
 	if (counts->count > MOST_SERIES)
-		return fail_input(error, "it has more than the limit of %d series.", MOST_SERIES);
+		return refuse_too_many(error, MOST_SERIES, "series");
 	while (!table->rows && table->count < counts->count)
 		*LIST_ADD(table) = (struct tally){0};
 	if (counts->count != table->count || !counts->count)
@@ -47,8 +52,7 @@ int tally_table_add_row(struct tally_table *table, double edge, const struct num
 			return fail_input(error, "the counts are too large to be added up.");
 	}
 	if (table->filled > MOST_BUCKETS)
-		return fail_input(error, "the histogram has more than the limit of %d buckets.",
-				  MOST_BUCKETS);
+		return refuse_too_many_buckets(error);
 	table->rows++;
 	table->last_edge = edge;
 	return 0;
@@ -80,7 +84,7 @@ const struct tally *tally_table_column(const struct tally_table *table, size_t i
 void tally_table_free(struct tally_table *table)
 {
 	for_each_item(tally, table)
-		free(tally->items);
+		tally_free(tally);
 	free(table->items);
 }
 
@@ -127,9 +131,5 @@ void series_put_tally(json_t *series, const struct tally *tally,
 
 void series_put_bound(json_t *series, const char *statistic, double low_ns, double high_ns)
 {
-	json_t *bound = json_object();
-
-	json_put(bound, "at_least", json_nanoseconds(low_ns));
-	json_put(bound, "at_most", json_nanoseconds(high_ns));
-	json_put(json_object_get(series, "bounds"), statistic, bound);
+	json_put(json_object_get(series, "bounds"), statistic, bound_json(low_ns, high_ns));
 }

@@ -1,11 +1,9 @@
 /* Other tools' histograms: times, and how often each occurred. */
 #pragma once
 
+#include "import/refusals.h"
 #include "import/words.h"
 #include "result/result.h"
-
-#define MOST_SERIES 16384
-#define MOST_BUCKETS 2000000
 
 /* The buckets of one series that are not empty. */
 struct tally {
@@ -33,6 +31,7 @@ struct tally_figures {
 void tally_add(struct tally *tally, double edge, double count);
 /* Puts the buckets in rising order. */
 void tally_sort(struct tally *tally);
+void tally_free(struct tally *tally);
 /* The first row sets the number of columns. */
 int tally_table_add_row(struct tally_table *table, double edge, const struct numbers *counts,
 			struct error *error);

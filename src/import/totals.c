@@ -69,7 +69,7 @@ void totals_record(struct totals *totals, int64_t sample_ns)
 		totals->group = (struct slot){0};
 		totals->is_group_closed = false;
 	}
-	slot_merge(&totals->group, &(struct slot){sample_ns, sample_ns, 1, (uint64_t)sample_ns});
+	slot_add(&totals->group, sample_ns);
 }
 
 int totals_add(struct totals *totals, const struct total_label *label, const char *text,
@@ -139,7 +139,7 @@ static bool parse_claim(const struct total *total, char decimal_mark, int64_t un
 
 	if (!number_parse(total->text, decimal_mark, &number))
 		return false;
-	double scale = (double)(number.unit_ns ?: unit_ns);
+	double scale = (double)number_unit_ns(&number, unit_ns);
 
 	*claim = (struct claim){.figures = total->label->figures,
 				.value = number.value,
@@ -148,7 +148,7 @@ static bool parse_claim(const struct total *total, char decimal_mark, int64_t un
 	return true;
 }
 
-static bool is_true(const struct total *total, const struct series *series, int64_t unit_ns)
+static bool is_correct(const struct total *total, const struct series *series, int64_t unit_ns)
 {
 	struct slot all = series_totals(series);
 
@@ -172,7 +172,7 @@ int totals_check(const struct totals *totals, const struct series *series, int64
 {
 	for (const struct total *total = totals->items; total < totals->items + totals->count;
 	     total++) {
-		if (is_number(total->text) && !is_true(total, series, unit_ns))
+		if (is_number(total->text) && !is_correct(total, series, unit_ns))
 			return fail_input(error,
 					  "line %" PRId64 " is labelled '%s', but %.40s is not the "
 					  "%s of the other rows. " HOW_TO_SETTLE,

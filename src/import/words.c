@@ -1,24 +1,18 @@
 #include "import/words.h"
 
 #include "base/alloc.h"
-#include "import/dialect.h"
+#include "import/cells.h"
+#include "import/number.h"
+#include "import/refusals.h"
 
 #include <math.h>
 #include <strings.h>
-
-/* Small enough to stay exact in a double, and to fit int64_t when summed or made nanoseconds. */
-#define LARGEST_AMOUNT 1e15
 
 static const bool separates[256] = {
 	[' '] = true, ['\t'] = true, [','] = true, [';'] = true, ['|'] = true,
 	['"'] = true, [':'] = true,  ['='] = true, ['#'] = true, ['('] = true,
 	[')'] = true, ['['] = true,  [']'] = true,
 };
-
-static bool is_digit(char byte)
-{
-	return byte >= '0' && byte <= '9';
-}
 
 /* If something else stands between its numbers, a comma between digits is part of one. */
 static bool has_other_separator(const char *line)
@@ -92,7 +86,9 @@ int words_read(struct input *input,
 
 	while ((status = input_line(input, &line, error)) > 0) {
 		words_split(line, words);
-		if (words->count && take(reader, words, error) < 0)
+		if (!words->count)
+			continue;
+		if (take(reader, words, error) < 0)
 			return fail_prepend(error, "line %" PRId64 ": ", input->line);
 	}
 	return status;
@@ -123,7 +119,9 @@ static double parse_amount(const char *text, char decimal_mark)
 {
 	struct number number;
 
-	if (!number_parse(text, decimal_mark, &number) || number.unit_ns)
+	if (!number_parse(text, decimal_mark, &number))
+		return NAN;
+	if (number.unit_ns)
 		return NAN;
 	return number.value >= 0 && number.value < LARGEST_AMOUNT ? number.value : NAN;
 }

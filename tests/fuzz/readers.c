@@ -1,12 +1,10 @@
 /* Every reader behind `report`, and every renderer on whatever they accept. */
 #include "import/readers.h"
-#include "base/file.h"
 #include "base/units.h"
+#include "input_file.h"
 #include "render/formats.h"
 #include "result/compare.h"
 #include "result/verdict.h"
-
-#include <sys/mman.h>
 
 static void render(json_t *result)
 {
@@ -29,12 +27,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				       .column = columns[size % COUNT_OF(columns)],
 				       .decimal_mark = "\0\0,"[size % 3],
 				       .rows = rows[size % COUNT_OF(rows)]};
-	auto_close int fd = memfd_create("input", MFD_CLOEXEC);
+	auto_close int fd = file_holding(data, size);
 	struct error error;
 
 	options.may_be_chatter = size % 7 == 0;
-	if (file_write_all(fd, data, size) < 0 || lseek(fd, 0, SEEK_SET) < 0)
-		abort();
 	auto_json *result = read_result(fd, "input", &options, &error);
 
 	if (!result)
@@ -43,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (check_saved_result(result, &error) < 0)
 		abort();
 	render(result);
-	auto_json *both = json_pack("[oo]", json_deep_copy(result), json_deep_copy(result));
+	auto_json *both = json_pack("[o, o]", json_deep_copy(result), json_deep_copy(result));
 	auto_json *combined = results_combine(both, (char *[]){"before", "after"});
 
 	render(combined);

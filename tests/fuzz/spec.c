@@ -9,7 +9,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct error error;
 
 	memcpy(text, data, size);
-	if (spec_parse("fuzz", text, size, &spec, &error) < 0 && !error.bad_input)
+	int status = spec_parse("fuzz", text, size, &spec, &error);
+
+	if (status < 0 && !error.bad_input)
 		abort();
 	return 0;
 }

@@ -19,8 +19,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (!hwloc_bitmap_isequal(cpus, again))
 			abort();
 	}
-	if ((parse_duration(text, &value, &error) == 0 || parse_size(text, &value, &error) == 0) &&
-	    value < 0)
+	int status = parse_duration(text, &value, &error);
+
+	if (status < 0)
+		status = parse_size(text, &value, &error);
+	if (status == 0 && value < 0)
 		abort();
 	limits_parse(text, &(struct limits){0}, &error);
 	return 0;

@@ -1,4 +1,5 @@
 /* Random results, written as each tool writes them, must come back. */
+#include "../fuzz/input_file.h"
 #include "base/units.h"
 #include "import/read.h"
 #include "import/words.h"
@@ -6,7 +7,6 @@
 #include "unit.h"
 
 #include <math.h>
-#include <sys/mman.h>
 
 #define COLUMNS 3
 #define BUCKETS 40
@@ -21,10 +21,8 @@ static struct error error;
 
 static json_t *read_bytes(const char *bytes, size_t size)
 {
-	auto_close int fd = memfd_create("file", MFD_CLOEXEC);
+	auto_close int fd = file_holding(bytes, size);
 
-	assert_int_equal(file_write_all(fd, bytes, size), 0);
-	lseek(fd, 0, SEEK_SET);
 	return read_result(fd, "file", &(struct read_options){.unit_ns = NS_PER_US}, &error);
 }
 
@@ -194,7 +192,9 @@ TEST(a_random_run_comes_back_from_each_format)
 
 		writers[round % COUNT_OF(writers)](&run, out);
 		fclose(out);
-		auto_free char *file = random_below(&seed, 2) ? as_log(text, &seed) : TAKE(text);
+		bool is_logged = random_below(&seed, 2);
+		auto_free char *log = is_logged ? as_log(text, &seed) : NULL;
+		const char *file = log ? log : text;
 		auto_json *result = read_bytes(file, strlen(file));
 
 		if (!result)

@@ -1,18 +1,18 @@
+#include "../fuzz/input_file.h"
+#include "import/heading.h"
 #include "import/number.h"
 #include "import/read.h"
 #include "result/percentile.h"
 #include "unit.h"
 
 #include <math.h>
-#include <sys/mman.h>
 
 static struct error error;
 
 static json_t *read_bytes(const char *bytes, size_t size, struct read_options options)
 {
-	auto_close int fd = memfd_create("samples", MFD_CLOEXEC);
+	auto_close int fd = file_holding(bytes, size);
 
-	assert_true(file_write_all(fd, bytes, size) == 0 && lseek(fd, 0, SEEK_SET) == 0);
 	return read_result(fd, "file", &options, &error);
 }
 

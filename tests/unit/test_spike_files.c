@@ -1,7 +1,6 @@
+#include "../fuzz/input_file.h"
 #include "import/read_spikes.h"
 #include "unit.h"
-
-#include <sys/mman.h>
 
 static void print_row(void *out, const struct spike_row *row)
 {
@@ -11,14 +10,12 @@ static void print_row(void *out, const struct spike_row *row)
 /* The rows as text, or the error. */
 static char *read_text(const char *text)
 {
-	auto_close int fd = memfd_create("spikes", MFD_CLOEXEC);
+	auto_close int fd = file_holding(text, strlen(text));
 	struct error error;
 	char *rows = NULL;
 	size_t size;
 	FILE *out = open_memstream(&rows, &size);
 
-	assert_int_equal(file_write_all(fd, text, strlen(text)), 0);
-	lseek(fd, 0, SEEK_SET);
 	if (read_spikes(fd, print_row, out, &error) < 0)
 		fputs(error.message, out);
 	fclose(out);
