@@ -11,21 +11,20 @@
 #define PAIRS_BEFORE_TIGHT 20
 #define PREPARE COMMAND_SIDES
 
-struct contest {
+struct commands_run {
 	const struct commands_plan *plan;
 	const struct progress *progress;
 	struct commands_timing *timing;
 };
 
-static int run_checked(const struct contest *contest, size_t command,
+static int run_checked(const struct commands_run *job, size_t command,
 		       const struct progress_report *report, struct timed_run *run,
 		       struct error *error)
 {
 	static const char *const names[] = {"command A", "command B", "the prepare command"};
-	const struct commands_plan *plan = contest->plan;
-	struct commands_timing *timing = contest->timing;
-	int status =
-		stopwatch_time(&timing->stopwatch, command, contest->progress, report, run, error);
+	const struct commands_plan *plan = job->plan;
+	struct commands_timing *timing = job->timing;
+	int status = stopwatch_time(&timing->stopwatch, command, job->progress, report, run, error);
 
 	if (status <= 0 || run->status == 0)
 		return status;
@@ -36,54 +35,53 @@ static int run_checked(const struct contest *contest, size_t command,
 		    command == PREPARE ? plan->prepare : plan->commands[command]);
 }
 
-static int run_prepared(const struct contest *contest, size_t side,
+static int run_prepared(const struct commands_run *job, size_t side,
 			const struct progress_report *report, struct timed_run *run,
 			struct error *error)
 {
-	int status = 1;
+	if (job->plan->prepare) {
+		int status = run_checked(job, PREPARE, report, run, error);
 
-	if (contest->plan->prepare)
-		status = run_checked(contest, PREPARE, report, run, error);
-	if (status <= 0)
-		return status;
-	return run_checked(contest, side, report, run, error);
+		if (status <= 0)
+			return status;
+	}
+	return run_checked(job, side, report, run, error);
 }
 
-static int warm_up(const struct contest *contest, struct error *error)
+static int warm_up(const struct commands_run *job, struct error *error)
 {
 	struct progress_report report = {.label = "warming up"};
 	struct timed_run ignored;
 	int status = 1;
 
-	for (int64_t run = 0; run < contest->plan->warm_ups * COMMAND_SIDES && status > 0; run++)
-		status = run_prepared(contest, (size_t)run % COMMAND_SIDES, &report, &ignored,
-				      error);
+	for (int64_t run = 0; run < job->plan->warm_ups * COMMAND_SIDES && status > 0; run++)
+		status = run_prepared(job, (size_t)run % COMMAND_SIDES, &report, &ignored, error);
 	return status;
 }
 
 static int take_turn(void *context, struct turn turn, double *figure, struct error *error)
 {
-	const struct contest *contest = context;
+	const struct commands_run *job = context;
 	auto_free char *label = must_format("pair %zu", turn.round + 1);
 	struct progress_report report = {.label = label, .fraction = turn.fraction};
 	struct timed_run run;
-	int status = run_prepared(contest, turn.side, &report, &run, error);
+	int status = run_prepared(job, turn.side, &report, &run, error);
 
 	if (status <= 0)
 		return status;
-	*LIST_ADD(&contest->timing->sides[turn.side]) = run;
+	*LIST_ADD(&job->timing->sides[turn.side]) = run;
 	*figure = (double)run.wall_ns;
 	return 1;
 }
 
-static int run_pairs(struct contest *contest, struct error *error)
+static int run_pairs(struct commands_run *job, struct error *error)
 {
-	const struct commands_plan *plan = contest->plan;
-	struct commands_timing *timing = contest->timing;
+	const struct commands_plan *plan = job->plan;
+	struct commands_timing *timing = job->timing;
 	struct alternation alternation = {
 		.sides = COMMAND_SIDES,
 		.trial = take_turn,
-		.context = contest,
+		.context = job,
 		.seed = (uint64_t)monotonic_ns(),
 		.most_rounds = (size_t)plan->runs,
 		.budget_ns = plan->budget_ns,
@@ -109,15 +107,15 @@ int commands_time(const struct commands_plan *plan, const struct progress *progr
 		  struct commands_timing *timing, struct error *error)
 {
 	const char *commands[] = {plan->commands[0], plan->commands[1], plan->prepare, NULL};
-	struct contest contest = {plan, progress, timing};
+	struct commands_run job = {plan, progress, timing};
 	int status = stopwatch_start(&timing->stopwatch, commands, &plan->binding, plan->identity,
 				     error);
 
 	timing->rounds.sides = COMMAND_SIDES;
 	if (status == 0)
-		status = warm_up(&contest, error);
+		status = warm_up(&job, error);
 	if (status > 0)
-		status = run_pairs(&contest, error);
+		status = run_pairs(&job, error);
 	stopwatch_stop(&timing->stopwatch);
 	return status;
 }

@@ -1,4 +1,4 @@
-/* compare: two shell commands, timed in pairs. */
+/* The experiment behind compare: two shell commands, timed in pairs. */
 #pragma once
 
 #include "experiment/alternation.h"

@@ -3,9 +3,6 @@
 #include "base/units.h"
 #include "experiment/commands.h"
 #include "experiment/findings.h"
-#include "result/change.h"
-
-#include <math.h>
 
 /* A run is disturbed if it was kept off its CPU for this share of its time, and this long. */
 #define DISTURBED_SHARE 0.05

@@ -21,9 +21,11 @@ static json_t *counters_json(const struct trials *trials)
 				state = trial->counters[kind].state;
 			values[count++] = (double)trial->counters[kind].value;
 		}
-		json_put(counters, counter_name(kind),
-			 json_pack("{soss}", "value", json_nanoseconds(median(values, count)),
-				   "state", counter_state_name(state)));
+		json_t *counter = json_object();
+
+		json_put(counter, "value", json_nanoseconds(median(values, count)));
+		json_put(counter, "state", json_string(counter_state_name(state)));
+		json_put(counters, counter_name(kind), counter);
 	}
 	return counters;
 }
@@ -40,10 +42,11 @@ void result_add_trials(json_t *result, const char *name, const struct trials *tr
 	json_t *series = result_add_series(result, name, times);
 
 	json_put(series, "stalls", json_array());
-	json_put(series, "checksum",
-		 first ? json_printf("%" PRId64, first->checksum) : json_null());
-	if (!first)
+	if (!first) {
+		json_put(series, "checksum", json_null());
 		return;
+	}
+	json_put(series, "checksum", json_printf("%" PRId64, first->checksum));
 	sched_put_json(series, &first->counts);
 	json_put(series, "counters", counters_json(trials));
 	json_put(series, "memory", placement_json(&first->placement));
@@ -67,14 +70,31 @@ void result_add_ratio(json_t *result, const struct comparison *comparison)
 
 void result_add_cost(json_t *result, const struct migration_cost *cost)
 {
+	json_t *object = json_object();
 	json_t *curve = json_array();
 
 	for (size_t place = 0; place < CURVE_LENGTH && !isnan(cost->curve[place]); place++)
 		json_push(curve, json_nanoseconds(cost->curve[place]));
-	json_put(result, "cost",
-		 json_pack("{sosososo}", "move_ns", json_nanoseconds(cost->move), "refill_ns",
-			   json_nanoseconds(cost->refill), "warm_pass_ns",
-			   json_nanoseconds(cost->warm_pass), "recovery_ns", curve));
+	json_put(object, "move_ns", json_nanoseconds(cost->move));
+	json_put(object, "refill_ns", json_nanoseconds(cost->refill));
+	json_put(object, "warm_pass_ns", json_nanoseconds(cost->warm_pass));
+	json_put(object, "recovery_ns", curve);
+	json_put(result, "cost", object);
+}
+
+static json_t *sweep_point_json(const struct sweep_point *point)
+{
+	json_t *object = json_object();
+
+	json_put(object, "pair", json_string(point->kind));
+	json_put(object, "cpus", json_pack("[i, i]", point->cpus[0], point->cpus[1]));
+	json_put(object, "node", json_integer(point->node));
+	json_put(object, "bytes", json_count(point->bytes));
+	json_put(object, "ratio", paired_ratio_json(point->ratio, point->pairs));
+	json_put(object, "warm_pass_ns", json_nanoseconds(point->warm_pass));
+	json_put(object, "first_pass_ns", json_nanoseconds(point->first_pass));
+	json_put(object, "move_ns", json_nanoseconds(point->move));
+	return object;
 }
 
 void result_add_sweep(json_t *result, const struct sweep *sweep)
@@ -82,13 +102,7 @@ void result_add_sweep(json_t *result, const struct sweep *sweep)
 	json_t *points = json_array();
 
 	for_each_item(point, sweep)
-		json_push(points, json_pack("{sss[ii]sisososososo}", "pair", point->kind, "cpus",
-					    point->cpus[0], point->cpus[1], "node", point->node,
-					    "bytes", json_count(point->bytes), "ratio",
-					    paired_ratio_json(point->ratio, point->pairs),
-					    "warm_pass_ns", json_nanoseconds(point->warm_pass),
-					    "first_pass_ns", json_nanoseconds(point->first_pass),
-					    "move_ns", json_nanoseconds(point->move)));
+		json_push(points, sweep_point_json(point));
 	json_put(result, "sweep", points);
 }
 

@@ -16,7 +16,9 @@ static struct trial_plan plan_for_pair(const struct comparison_plan *plan, enum 
 	const int *both = plan->sides[SIDE_OTHER].cpus;
 	struct trial_plan trial = plan->sides[side];
 
-	for (int i = 0; i < 2 && pair % 2 && !plan->first_pass_only; i++)
+	if (pair % 2 == 0 || plan->first_pass_only)
+		return trial;
+	for (int i = 0; i < 2; i++)
 		trial.cpus[i] = trial.cpus[i] == both[0] ? both[1] : both[0];
 	return trial;
 }
@@ -108,51 +110,17 @@ struct migration_cost migration_cost(const struct trials *migrating, int64_t int
 
 	/* Each trial is judged against its own warm passes, so drift between trials cancels. */
 	for (size_t place = 0; place < CURVE_LENGTH; place++) {
+		bool is_refilling = (int64_t)place < MAX(interval / 2, 1);
+
 		for (size_t i = 0; i < migrating->count; i++) {
-			excess[i] =
-				migrating->items[i].curve[place] - migrating->items[i].warm_pass;
-			if ((int64_t)place < MAX(interval / 2, 1) && (!place || !isnan(excess[i])))
+			const struct trial *trial = &migrating->items[i];
+
+			excess[i] = trial->curve[place] - trial->warm_pass;
+			if (is_refilling && (!place || !isnan(excess[i])))
 				refills[i] += excess[i];
 		}
 		cost.curve[place] = cost.warm_pass + median(excess, migrating->count);
 	}
 	cost.refill = median(refills, migrating->count);
 	return cost;
-}
-
-bool pair_of_kinship(const struct topology *topology, const cpus_t *cpus, enum kinship kinship,
-		     int pair[2])
-{
-	auto_cpus cpus_t *left = cpus_copy(cpus);
-
-	for (int high; (high = hwloc_bitmap_last(left)) >= 0;) {
-		int low = -1;
-
-		hwloc_bitmap_clr(left, (unsigned)high);
-		for_each_cpu(cpu, left)
-			if (topology_kinship(topology, high, cpu) == kinship &&
-			    topology_core_of(topology, cpu)->speed ==
-				    topology_core_of(topology, high)->speed)
-				low = cpu;
-		if (low >= 0) {
-			pair[0] = high;
-			pair[1] = low;
-			return true;
-		}
-	}
-	return false;
-}
-
-bool pair_of_cores(const struct topology *topology, const cpus_t *cpus, int pair[2])
-{
-	static const enum kinship preferred[] = {KIN_SHARED_L3, KIN_OTHER_L3, KIN_SHARED_L2,
-						 KIN_OTHER_NODE};
-
-	for (size_t i = 0; i < COUNT_OF(preferred); i++)
-		if (pair_of_kinship(topology, cpus, preferred[i], pair))
-			return true;
-	/* All that is left are cores of different kinds. */
-	pair[0] = hwloc_bitmap_last(cpus);
-	pair[1] = hwloc_bitmap_first(cpus);
-	return pair[0] >= 0 && topology_kinship(topology, pair[0], pair[1]) != KIN_SMT;
 }

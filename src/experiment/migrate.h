@@ -1,8 +1,8 @@
-/* Paired trials in random order, until their ratio is known well enough. */
+/* The migrate experiment: paired trials in random order, until their ratio is known well enough. */
 #pragma once
 
+#include "experiment/choose_cpus.h"
 #include "experiment/trial.h"
-#include "machine/topology.h"
 #include "result/statistics.h"
 
 enum side {
@@ -47,9 +47,3 @@ void comparison_free(struct comparison *comparison);
 double trials_median_at(const struct trials *trials, size_t offset);
 #define TRIALS_MEDIAN(trials, member) trials_median_at(trials, offsetof(struct trial, member))
 struct migration_cost migration_cost(const struct trials *migrating, int64_t interval);
-
-/* Two of cpus with this kinship, from the highest number down. False if there are none. */
-bool pair_of_kinship(const struct topology *topology, const cpus_t *cpus, enum kinship kinship,
-		     int pair[2]);
-/* Two different physical cores, with caches of their own and on one node if possible. */
-bool pair_of_cores(const struct topology *topology, const cpus_t *cpus, int pair[2]);

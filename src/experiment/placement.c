@@ -10,10 +10,10 @@ void scenarios_on_cpus(struct scenario *scenarios, const cpus_t *all, const cpus
 		enum isolation isolation;
 		const cpus_t *worker, *load;
 	} rows[SCENARIO_KINDS] = {
-		{"free", ISOLATION_NONE, all, all},
-		{"shared", ISOLATION_AFFINITY, worker, all},
-		{"exclusive", ISOLATION_AFFINITY, worker, others},
-		{"isolated", ISOLATION_NONE, NULL, NULL},
+		[SCENARIO_FREE] = {"free", ISOLATION_NONE, all, all},
+		[SCENARIO_SHARED] = {"shared", ISOLATION_AFFINITY, worker, all},
+		[SCENARIO_EXCLUSIVE] = {"exclusive", ISOLATION_AFFINITY, worker, others},
+		[SCENARIO_ISOLATED] = {"isolated", ISOLATION_NONE, NULL, NULL},
 	};
 
 	for (size_t i = 0; i < SCENARIO_KINDS; i++) {
@@ -22,33 +22,6 @@ void scenarios_on_cpus(struct scenario *scenarios, const cpus_t *all, const cpus
 		scenarios[i].worker_binding.cpus = rows[i].worker;
 		scenarios[i].load_binding.cpus = rows[i].load;
 	}
-}
-
-cpus_t *placement_choose_cpus(const struct topology *topology, const cpus_t *cpus, int count)
-{
-	cpus_t *chosen = cpus_new();
-	int highest = hwloc_bitmap_last(cpus);
-
-	while (cpus_count(chosen) < MIN(count, cpus_count(cpus))) {
-		int best = -1, best_merit = -1;
-
-		for_each_cpu(cpu, cpus) {
-			bool fresh_core = !hwloc_bitmap_intersects(
-				topology_core_of(topology, cpu)->cpus, chosen);
-			int merit = 2 * fresh_core +
-				    (topology_kinship(topology, highest, cpu) != KIN_OTHER_NODE);
-
-			if (!cpus_has(chosen, cpu) && merit >= best_merit) {
-				best = cpu;
-				best_merit = merit;
-			}
-		}
-		/* A sibling would only blur the difference between the scenarios. */
-		if (best_merit < 2 && cpus_count(chosen) >= 2)
-			break;
-		cpus_add(chosen, best);
-	}
-	return chosen;
 }
 
 /* Rounds in which some of the scenarios alternate. */
@@ -139,11 +112,11 @@ static int take_turn(void *context, struct turn turn, double *figure, struct err
 	auto_free char *label = must_format("%s, round %zu of %" PRId64, scenario->name,
 					    turn.round + 1, plan->rounds);
 	double share = 1 / ((double)kinds_in(plan) * (double)plan->rounds);
-	struct stretch stretch = {run->progress, label, (double)run->turns_taken * share, share};
+	struct progress_part part = {run->progress, label, (double)run->turns_taken * share, share};
 	int status = set_partition_for(run, turn.side, error);
 
 	if (status == 0)
-		status = scenario_take_turn(scenario, plan->programs, stretch, run->notes, error);
+		status = scenario_take_turn(scenario, plan->programs, part, run->notes, error);
 	if (status < 0)
 		return fail_prepend(error, "in scenario %s, ", scenario->name);
 	run->turns_taken++;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "experiment/alternation.h"
+#include "experiment/choose_cpus.h"
 #include "experiment/scenario.h"
 
 enum scenario_kind {
@@ -17,8 +18,7 @@ struct placement_plan {
 	struct scenario *scenarios;
 	bool with_isolated;
 	int64_t rounds;
-	/* Where the partition disturbs the other scenarios, it is up only around the isolated
-	 * rounds. */
+	/* Set if the partition would disturb the other scenarios, and must be down for them. */
 	int (*set_partition)(void *context, bool up, struct error *error);
 	void *context;
 };
@@ -26,11 +26,8 @@ struct placement_plan {
 /* Bindings for the three scenarios that need no partition. The sets must outlive them. */
 void scenarios_on_cpus(struct scenario *scenarios, const cpus_t *all, const cpus_t *worker,
 		       const cpus_t *others);
-/* Up to count of cpus, on different cores where possible, and near the highest. */
-cpus_t *placement_choose_cpus(const struct topology *topology, const cpus_t *cpus, int count);
 
-/* Calls trial for each turn, with the scenario's kind as the side. Gives what placement_run does.
- */
+/* Calls trial for each turn, with the scenario's kind as the side. Returns as placement_run. */
 int placement_alternate(const struct placement_plan *plan, trial_function *trial, void *context,
 			struct error *error);
 /* 1 when every round has run, 0 if progress said to stop. */

@@ -1,6 +1,5 @@
 #include "experiment/scenario.h"
 
-#include "base/alloc.h"
 #include "experiment/user_worker.h"
 
 /* Time for the load to start its threads before the worker's clock starts. */
@@ -8,20 +7,20 @@
 
 /* Progress within one turn, which also ends it when the load dies. */
 struct turn_progress {
-	struct stretch stretch;
+	struct progress_part part;
 	const struct load *load;
 };
 
 static bool update_turn(void *context, const struct progress_report *report)
 {
 	const struct turn_progress *turn = context;
-	const struct stretch *stretch = &turn->stretch;
+	const struct progress_part *part = &turn->part;
 	struct error ignored;
 
 	if (load_check(turn->load, &ignored) < 0)
 		return false;
-	return progress_continues(stretch->whole, stretch->label,
-				  stretch->from + stretch->share * MIN(report->fraction, 1));
+	return progress_continues(part->whole, part->label,
+				  part->from + part->share * MIN(report->fraction, 1));
 }
 
 void scenario_keep_turn(struct scenario *scenario, struct sched_counts counts)
@@ -56,10 +55,10 @@ static int run_built_in_worker(const struct programs *programs, struct scenario 
 }
 
 int scenario_take_turn(struct scenario *scenario, const struct programs *programs,
-		       struct stretch stretch, struct notes *notes, struct error *error)
+		       struct progress_part part, struct notes *notes, struct error *error)
 {
 	struct load load;
-	struct turn_progress turn = {stretch, &load};
+	struct turn_progress turn = {part, &load};
 	struct progress progress = {update_turn, &turn};
 	struct error load_error;
 	int status;
@@ -72,7 +71,10 @@ int scenario_take_turn(struct scenario *scenario, const struct programs *program
 		status = user_worker_run(programs, scenario, &progress, notes, error);
 	else
 		status = run_built_in_worker(programs, scenario, &progress, notes, error);
-	if (load_stop(&load, &scenario->load, &load_error) < 0 && status >= 0) {
+	int load_status = load_stop(&load, &scenario->load, &load_error);
+
+	/* The worker's own error comes first. */
+	if (load_status < 0 && status >= 0) {
 		*error = load_error;
 		return -1;
 	}

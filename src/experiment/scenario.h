@@ -38,7 +38,7 @@ struct programs {
 };
 
 /* One turn's place in the whole of the progress. */
-struct stretch {
+struct progress_part {
 	const struct progress *whole;
 	const char *label;
 	double from, share;
@@ -46,6 +46,6 @@ struct stretch {
 
 /* Starts the load, runs the worker and ends the load. 1 when it has run, 0 if it was stopped. */
 int scenario_take_turn(struct scenario *scenario, const struct programs *programs,
-		       struct stretch stretch, struct notes *notes, struct error *error);
+		       struct progress_part part, struct notes *notes, struct error *error);
 /* Adds latest to its series. */
 void scenario_keep_turn(struct scenario *scenario, struct sched_counts counts);

@@ -14,17 +14,23 @@
 
 static int64_t last_cache_size(const struct topology *topology, int cpu)
 {
-	return topology_cache_size(topology, cpu, 3)
-		       ?: topology_cache_size(topology, cpu, 2) ?: USUAL_LAST_CACHE;
+	for (int level = 3; level >= 2; level--) {
+		int64_t size = topology_cache_size(topology, cpu, level);
+
+		if (size)
+			return size;
+	}
+	return USUAL_LAST_CACHE;
 }
 
 /* From half of L1 to twice the last cache. */
 static void add_sizes(const struct sweep_plan *plan, struct sweep_point point, struct sweep *sweep)
 {
 	int cpu = point.cpus[0];
+	int64_t l1_size = topology_cache_size(plan->topology, cpu, 1);
 	int64_t largest = plan->largest ?: 2 * last_cache_size(plan->topology, cpu);
 
-	point.bytes = (topology_cache_size(plan->topology, cpu, 1) ?: USUAL_L1) / 2;
+	point.bytes = (l1_size ? l1_size : USUAL_L1) / 2;
 	for (; point.bytes < largest; point.bytes *= SIZE_STEP)
 		*LIST_ADD(sweep) = point;
 	point.bytes = largest;
@@ -46,11 +52,10 @@ static void list_points(const struct sweep_plan *plan, struct sweep *sweep)
 	int cpu = hwloc_bitmap_last(plan->binding.cpus);
 
 	for_each_cpu(node, plan->mems) {
+		struct sweep_point remote = {SWEEP_REMOTE_MEMORY, {cpu, cpu}, .node = node};
+
 		if (node != topology_memory_node(topology, cpu)) {
-			add_sizes(
-				plan,
-				(struct sweep_point){SWEEP_REMOTE_MEMORY, {cpu, cpu}, .node = node},
-				sweep);
+			add_sizes(plan, remote, sweep);
 			break;
 		}
 	}
@@ -61,9 +66,15 @@ static struct comparison_plan plan_point(const struct sweep_plan *plan,
 {
 	int64_t moves = MIN(MAX(BYTES_PER_TRIAL / point->bytes, 1), MOST_MOVES);
 	int64_t interval = moves > 1 ? 4 : 2;
-	struct trial_plan other = {plan->workload, point->bytes,  moves * interval + 1,
-				   interval,	   plan->binding, {point->cpus[0], point->cpus[1]},
-				   point->node};
+	struct trial_plan other = {
+		.workload = plan->workload,
+		.bytes = point->bytes,
+		.passes = moves * interval + 1,
+		.interval = interval,
+		.binding = plan->binding,
+		.cpus = {point->cpus[0], point->cpus[1]},
+		.node = point->node,
+	};
 	struct trial_plan base = other;
 
 	base.cpus[1] = base.cpus[0];

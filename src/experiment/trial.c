@@ -28,17 +28,21 @@ struct timings {
 static int timed_part(const struct trial_plan *plan, uint32_t *array, struct timings *timings,
 		      struct trial *trial, struct error *error)
 {
-	auto_cpus cpus_t *first = cpus_only(plan->cpus[0]), *second = cpus_only(plan->cpus[1]);
+	auto_cpus cpus_t *first = cpus_only(plan->cpus[0]);
+	auto_cpus cpus_t *second = cpus_only(plan->cpus[1]);
 	size_t length = (size_t)plan->bytes / sizeof(*array);
 	bool migrating = plan->cpus[0] != plan->cpus[1];
-	int64_t start = monotonic_ns(), now = start;
+	int64_t start = monotonic_ns();
+	int64_t now = start;
 	uint64_t checksum = 0;
 
 	for (int64_t pass = 0; pass < plan->passes; pass++) {
 		int64_t before_move = now;
 
 		if (migrating && pass && pass % plan->interval == 0) {
-			if (task_set_affinity(0, pass / plan->interval % 2 ? second : first) < 0)
+			const cpus_t *target = pass / plan->interval % 2 ? second : first;
+
+			if (task_set_affinity(0, target) < 0)
 				return fail_errno(error, "cannot move between CPUs %d and %d",
 						  plan->cpus[0], plan->cpus[1]);
 			now = monotonic_ns();
@@ -73,7 +77,8 @@ static double median_at(const double *values, size_t count, size_t interval, siz
 static void summarise(const struct trial_plan *plan, const struct timings *timings,
 		      struct trial *trial)
 {
-	size_t interval = (size_t)plan->interval, count = timings->count;
+	size_t interval = (size_t)plan->interval;
+	size_t count = timings->count;
 
 	trial->move = median_at(timings->moves, count, interval, 0, 0);
 	trial->warm_pass =
@@ -84,9 +89,12 @@ static void summarise(const struct trial_plan *plan, const struct timings *timin
 
 static int run_here(const struct trial_plan *plan, struct trial *trial, struct error *error)
 {
-	size_t bytes = (size_t)plan->bytes, kept = (size_t)MIN(plan->passes, MOST_PASSES_KEPT);
+	size_t bytes = (size_t)plan->bytes;
+	size_t kept = (size_t)MIN(plan->passes, MOST_PASSES_KEPT);
 
-	if (binding_enter(&plan->binding, error) < 0 || thread_pin(plan->cpus[0], error) < 0)
+	if (binding_enter(&plan->binding, error) < 0)
+		return -1;
+	if (thread_pin(plan->cpus[0], error) < 0)
 		return -1;
 	uint32_t *array = memory_map(bytes, false);
 	double *times = memory_map(2 * kept * sizeof(*times), false);
@@ -117,18 +125,21 @@ static int await_answer(int fd, const struct progress *progress,
 			const struct progress_report *report, struct trial *trial,
 			struct error *error)
 {
+	struct pollfd answered = {.fd = fd, .events = POLLIN};
 	struct answer answer;
 
 	do {
 		if (!progress_update(progress, report))
 			return 0;
-	} while (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, POLL_MS) <= 0);
+	} while (poll(&answered, 1, POLL_MS) <= 0);
 	if (TEMP_FAILURE_RETRY(read(fd, &answer, sizeof(answer))) != sizeof(answer))
 		return fail(error, "a trial's process was killed, perhaps for lack of memory.");
 	*trial = answer.trial;
-	if (answer.status < 0)
+	if (answer.status < 0) {
 		*error = answer.error;
-	return answer.status < 0 ? -1 : 1;
+		return -1;
+	}
+	return 1;
 }
 
 int trial_run(const struct trial_plan *plan, const struct progress *progress,
@@ -145,7 +156,9 @@ int trial_run(const struct trial_plan *plan, const struct progress *progress,
 		struct answer answer = {0};
 
 		answer.status = run_here(plan, &answer.trial, &answer.error);
-		_exit(write(ends[1], &answer, sizeof(answer)) < 0);
+		ssize_t written = write(ends[1], &answer, sizeof(answer));
+
+		_exit(written < 0);
 	}
 	close(ends[1]);
 	if (pid < 0)

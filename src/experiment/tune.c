@@ -78,7 +78,7 @@ int tuning_rehearse(struct tuning *tuning, const struct progress *progress, int6
 		    struct error *error)
 {
 	auto_free struct scenario *scenario = must_alloc(1, sizeof(*scenario));
-	struct stretch stretch = {.whole = progress, .label = "warming up"};
+	struct progress_part part = {.whole = progress, .label = "warming up"};
 	auto_notes struct notes ignored = {0};
 
 	for_each_item(candidate, &tuning->candidates)
@@ -89,7 +89,7 @@ int tuning_rehearse(struct tuning *tuning, const struct progress *progress, int6
 	place_scenario(tuning, UNTUNED, scenario);
 	if (tuning->switch_to(tuning->context, NULL, error) < 0)
 		return -1;
-	int status = scenario_take_turn(scenario, tuning->programs, stretch, &ignored, error);
+	int status = scenario_take_turn(scenario, tuning->programs, part, &ignored, error);
 
 	*trial_ns = monotonic_ns() - began_ns;
 	return status;
@@ -139,11 +139,11 @@ static int take_turn(void *context, struct turn turn, double *figure, struct err
 	auto_free char *label = must_format("%s, round %zu of %" PRId64, scenario->name,
 					    turn.round + 1, tuning->rounds_wanted);
 	double share = 1 / (double)tuning_count_trials(tuning);
-	struct stretch stretch = {run->progress, label, turn.fraction, share};
+	struct progress_part part = {run->progress, label, turn.fraction, share};
 
 	if (tuning->switch_to(tuning->context, tune, error) < 0)
 		return -1;
-	int status = scenario_take_turn(scenario, tuning->programs, stretch, run->notes, error);
+	int status = scenario_take_turn(scenario, tuning->programs, part, run->notes, error);
 
 	if (status <= 0)
 		return status;

@@ -33,8 +33,10 @@ struct tuning {
 void tuning_choose(struct tuning *tuning, const struct notes *names);
 size_t tuning_count_tried(const struct tuning *tuning);
 size_t tuning_count_trials(const struct tuning *tuning);
-/* Skips the tunes that cannot be switched on, and runs one trial that does not count. Gives 1, or 0
- * if it was stopped. */
+/*
+ * Skips the tunes that cannot be switched on, and runs one trial that does not count. 1 when it
+ * has run, 0 if it was stopped.
+ */
 int tuning_rehearse(struct tuning *tuning, const struct progress *progress, int64_t *trial_ns,
 		    struct error *error);
 int tuning_run(struct tuning *tuning, const struct progress *progress, struct notes *notes,

@@ -1,5 +1,4 @@
 /* Puts what the tune experiment found into a result. */
-#include "base/alloc.h"
 #include "experiment/findings.h"
 #include "experiment/tune.h"
 

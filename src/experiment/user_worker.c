@@ -1,6 +1,5 @@
 #include "experiment/user_worker.h"
 
-#include "base/alloc.h"
 #include "base/file.h"
 #include "measure/command.h"
 #include "worker/child.h"
@@ -24,7 +23,8 @@ static bool follow(struct command_run *run, const struct progress *progress)
 		int64_t wait_ns = command_poll(run);
 		struct timespec wait = timespec_of(MIN(wait_ns, LONGEST_WAIT_NS));
 
-		going = going && progress_continues(progress, "", 0);
+		if (going)
+			going = progress_continues(progress, "", 0);
 		if (!going)
 			kill(-run->launch.pid, SIGKILL);
 		sigtimedwait(&child_ended, NULL, &wait);
@@ -52,7 +52,11 @@ static int read_sample_file(const struct programs *programs, const struct stat *
 
 	if (fd < 0 && error->code != ENOENT)
 		return -1;
-	if (fd < 0 || fstat(fd, &after) < 0)
+	int status = fd;
+
+	if (fd >= 0)
+		status = fstat(fd, &after);
+	if (status < 0)
 		return fail_errno(error, "the worker did not write %s", path);
 	if (!is_rewritten(before, &after))
 		return fail(error, "the worker did not write %s: it is left from an earlier run.",
@@ -60,7 +64,9 @@ static int read_sample_file(const struct programs *programs, const struct stat *
 	int found =
 		programs->read_samples(programs->reader_context, fd, path, series, notes, error);
 
-	return found ?: fail(error, "the worker wrote no samples to %s.", path);
+	if (!found)
+		return fail(error, "the worker wrote no samples to %s.", path);
+	return found;
 }
 
 static int read_output(const struct programs *programs, int fd, int64_t wall_ns,
@@ -84,18 +90,22 @@ int user_worker_run(const struct programs *programs, struct scenario *scenario,
 		    const struct progress *progress, struct notes *notes, struct error *error)
 {
 	auto_close int output = memfd_create("samples", MFD_CLOEXEC);
-	struct series *series = memset(&scenario->latest, 0, sizeof(scenario->latest));
+	struct series *series = &scenario->latest;
 	auto_cpus cpus_t *mems =
 		topology_mems_of(programs->topology, scenario->worker_binding.cpus);
 	auto_command_run struct command_run run = {0};
-	struct launch_request request = {programs->worker,
-					 scenario->worker_binding,
-					 .identity = programs->worker_identity,
-					 .output_fd = output,
-					 .detached = true,
-					 .dies_with_us = true};
+	struct launch_request request = {
+		.argv = programs->worker,
+		.binding = scenario->worker_binding,
+		.identity = programs->worker_identity,
+		.output_fd = output,
+		.detached = true,
+		.dies_with_us = true,
+	};
 	struct stat before = {0};
+	int status;
 
+	memset(series, 0, sizeof(*series));
 	request.binding.mems = mems;
 	if (output < 0)
 		return fail_errno(error, "cannot hold the worker's output");
@@ -110,9 +120,11 @@ int user_worker_run(const struct programs *programs, struct scenario *scenario,
 
 		return fail(error, "the worker %s.", how);
 	}
-	if ((programs->samples_path
-		     ? read_sample_file(programs, &before, series, notes, error)
-		     : read_output(programs, output, run.wall_ns, series, notes, error)) < 0) {
+	if (programs->samples_path)
+		status = read_sample_file(programs, &before, series, notes, error);
+	else
+		status = read_output(programs, output, run.wall_ns, series, notes, error);
+	if (status < 0) {
 		error->bad_input = false; /* the command line was fine, and things have run */
 		return -1;
 	}

@@ -35,7 +35,8 @@ static void fill_cycle(uint32_t *array, size_t length)
 	for (size_t line = 0; line < lines; line++)
 		array[line * LINE_LENGTH] = (uint32_t)line;
 	for (size_t line = lines; line-- > 1;) {
-		uint32_t *other = &array[random_below(&seed, line) * LINE_LENGTH], kept = *other;
+		uint32_t *other = &array[random_below(&seed, line) * LINE_LENGTH];
+		uint32_t kept = *other;
 
 		*other = array[line * LINE_LENGTH];
 		array[line * LINE_LENGTH] = kept;

@@ -29,7 +29,9 @@ int main(int argc, char **argv)
 	static int64_t values[VALUES];
 	uint64_t seed = 1;
 
-	if (argc != 3 || qc_thread_pin((int)strtol(argv[1], NULL, 10)) < 0)
+	if (argc != 3)
+		return 2;
+	if (qc_thread_pin((int)strtol(argv[1], NULL, 10)) < 0)
 		return 2;
 	bool is_counter = !same_text(argv[2], "CLOCK_MONOTONIC");
 	qc_recorder *recorder = qc_recorder_new("bench");

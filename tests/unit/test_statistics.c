@@ -5,8 +5,10 @@
 
 #define TRIES 100
 
-#define for_each_shape(each)                                                                       \
-	for (const struct shape *(each) = shapes; (each) < shapes + COUNT_OF(shapes); (each)++)
+static const struct {
+	const struct shape *items;
+	size_t count;
+} all_shapes = {shapes, COUNT_OF(shapes)};
 
 static void assert_rate(const struct shape *shape, int count, int lowest, int highest)
 {
@@ -62,25 +64,27 @@ TEST(the_interval_covers_the_truth_despite_wild_trials)
 
 TEST(two_files_of_one_shape_seldom_differ)
 {
-	for_each_shape(shape) assert_rate(shape, count_false_changes(shape, 1000, TRIES), 0, 5);
+	for_each_item(shape, &all_shapes)
+		assert_rate(shape, count_false_changes(shape, 1000, TRIES), 0, 5);
 }
 
 TEST(a_doubled_tail_is_found)
 {
-	for_each_shape(shape) if (text_has_word("skewed,two equal humps,autocorrelated 0.9",
-						shape->name, ","))
-		assert_rate(shape, count_doublings_found(shape, TRIES), 95, TRIES);
+	for_each_item(shape, &all_shapes)
+		if (text_has_word("skewed,two equal humps,autocorrelated 0.9", shape->name, ","))
+			assert_rate(shape, count_doublings_found(shape, TRIES), 95, TRIES);
 }
 
 TEST(stopping_when_tight_keeps_the_error_rate)
 {
-	for_each_shape(shape)
+	for_each_item(shape, &all_shapes)
 		assert_rate(shape, count_misses(shape, stopping_plan(shape), 1, TRIES), 0, 5);
 }
 
 TEST(many_sides_share_one_error_rate)
 {
-	for_each_shape(shape) assert_rate(shape, count_misses(shape, tuning_plan, 1, TRIES), 0, 5);
+	for_each_item(shape, &all_shapes)
+		assert_rate(shape, count_misses(shape, tuning_plan, 1, TRIES), 0, 5);
 }
 
 static int slower_when_second(void *context, struct turn turn, double *figure, struct error *error)
