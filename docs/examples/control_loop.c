@@ -32,7 +32,8 @@ static int complain(const char *what, int status)
 int main(int argc, char **argv)
 {
 	const char *path = argc > 1 ? argv[1] : "loop.json";
-	int cpu = 0, status = qc_worker_cpus(&cpu, 1);
+	int cpu = 0;
+	int status = qc_worker_cpus(&cpu, 1);
 	double position = 0;
 
 	if (status > 0)

@@ -12,7 +12,8 @@
 
 int main(void)
 {
-	int cpu = 0, status = qc_worker_cpus(&cpu, 1);
+	int cpu = 0;
+	int status = qc_worker_cpus(&cpu, 1);
 	int64_t before, after;
 
 	if (status > 0)

@@ -80,8 +80,6 @@ TEST(memory_is_zeroed_and_counted)
 
 TEST(bad_arguments_are_errors)
 {
-	assert_null(qc_memory_new(0));
-	assert_null(qc_recorder_new(NULL));
 	assert_null(qc_spikes_new(0));
 	assert_null(qc_spikes_new(SIZE_MAX));
 	assert_int_equal(qc_thread_pin(-1), -EINVAL);
@@ -89,6 +87,43 @@ TEST(bad_arguments_are_errors)
 	assert_true(qc_worker_cpus(NULL, 0) > 0);
 }
 
+static void assert_refused(const void *object)
+{
+	assert_null(object);
+	assert_int_equal(errno, EINVAL);
+	errno = 0;
+}
+
+TEST(errors_are_those_that_the_header_names)
+{
+	auto_scratch char *folder = scratch_new();
+	qc_recorder *recorder = qc_recorder_new("loop");
+	qc_spikes *spikes = qc_spikes_new(1);
+	qc_memory *memory = qc_memory_new(1);
+
+	assert_refused(qc_memory_new(0));
+	assert_refused(qc_recorder_new(NULL));
+	assert_refused(qc_spikes_new(QC_MOST_SPIKES + 1));
+	assert_null(qc_memory_new(SIZE_MAX / 2));
+	assert_int_equal(errno, ENOMEM);
+	assert_int_equal(qc_worker_cpus(NULL, 1), -EINVAL);
+	assert_int_equal(qc_thread_counts(NULL, NULL, NULL), 0);
+	assert_int_equal(qc_memory_pages_on(memory, -1), -EINVAL);
+	assert_int_equal(qc_recorder_save(NULL, "unused"), -EINVAL);
+	assert_int_equal(qc_recorder_save(recorder, NULL), -EINVAL);
+	assert_int_equal(qc_recorder_save(recorder, folder), -EINVAL);
+	assert_int_equal(qc_recorders_save(&recorder, 0, "unused"), -EINVAL);
+	assert_int_equal(qc_spikes_save(NULL, "unused"), -EINVAL);
+	assert_int_equal(qc_spikes_save(spikes, folder), -EINVAL);
+	assert_int_equal(qc_spikes_save_all(&spikes, 0, "unused"), -EINVAL);
+	qc_recorder_free(recorder);
+	qc_spikes_free(spikes);
+	qc_memory_free(memory);
+	qc_recorder_free(NULL);
+	qc_spikes_free(NULL);
+	qc_memory_free(NULL);
+}
+
 RUN_TESTS(CASE(a_recording_is_saved_whole), CASE(the_longest_spikes_are_saved_in_order_of_time),
 	  CASE(spikes_that_another_thread_added_name_no_thread), CASE(memory_is_zeroed_and_counted),
-	  CASE(bad_arguments_are_errors))
+	  CASE(bad_arguments_are_errors), CASE(errors_are_those_that_the_header_names))
