@@ -1,5 +1,4 @@
 /* The steps for systemd's files: drop-ins that put services into slices, and that hold limits. */
-#include "base/alloc.h"
 #include "cpuset/planner.h"
 #include "cpuset/unit_files.h"
 #include "machine/units.h"
@@ -46,8 +45,7 @@ static bool plan_leftover(struct planner *planner, const struct claim *claim)
 	struct assignment assignment = {claim->path, VALUE_FILE, current, claim->original,
 					claim->original};
 
-	/* Teardown takes no file to be gone for good: the steps before may make systemd write it.
-	 */
+	/* In a teardown, an earlier step may make systemd write a file that is absent now. */
 	if (!planner->spec->count)
 		assignment.current = "?";
 	if (!planner_set(planner, PHASE_FILES, &assignment))

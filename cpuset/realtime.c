@@ -4,13 +4,6 @@
 #include "machine/cgroup_tree.h"
 #include "machine/throttling.h"
 
-static bool is_realtime(int policy)
-{
-	int kind = policy & ~SCHED_RESET_ON_FORK;
-
-	return kind == SCHED_FIFO || kind == SCHED_RR;
-}
-
 static void suspend_thread(const struct change *change, pid_t tid)
 {
 	int policy = sched_getscheduler(tid);
@@ -18,9 +11,11 @@ static void suspend_thread(const struct change *change, pid_t tid)
 	struct error ignored;
 	struct task task;
 
-	if (!is_realtime(policy))
+	if (!policy_is_realtime(policy))
 		return;
-	if (sched_getparam(tid, &parameters) < 0 || !task_read(tid, &task))
+	if (sched_getparam(tid, &parameters) < 0)
+		return;
+	if (!task_read(tid, &task))
 		return;
 	auto_free char *old_policy = must_format("%d", policy);
 	auto_free char *priority = must_format("%d", parameters.sched_priority);
@@ -51,7 +46,7 @@ static bool removes_a_partition(const struct change *change)
 static bool has_realtime_thread(const struct pids *tids)
 {
 	for_each_item(tid, tids)
-		if (is_realtime(sched_getscheduler(*tid)))
+		if (policy_is_realtime(task_policy(*tid)))
 			return true;
 	return false;
 }
@@ -86,8 +81,9 @@ void realtime_resume(const struct change *change)
 		struct sched_param parameters = {(int)strtol(record->fields[3], NULL, 10)};
 
 		/* A thread that has chosen another policy meanwhile keeps it. */
-		if (!task_is_alive(task.tid, task.born) ||
-		    sched_getscheduler(task.tid) != SCHED_OTHER)
+		if (!task_is_alive(task.tid, task.born))
+			continue;
+		if (sched_getscheduler(task.tid) != SCHED_OTHER)
 			continue;
 		sched_setscheduler(task.tid, policy, &parameters);
 		if (sched_getscheduler(task.tid) == SCHED_OTHER)

@@ -7,6 +7,7 @@
 #include "base/cpus.h"
 
 #define FAIR_SERVER "/sys/kernel/debug/sched/fair_server"
+#define FAIR_SERVER_RUNTIME FAIR_SERVER "/cpu%d/runtime"
 
 struct rt_limit {
 	bool by_fair_server;
@@ -21,5 +22,3 @@ struct rt_limit rt_limit_read(const char *root, const cpus_t *cpus);
 bool rt_limit_is_off(const char *root, const cpus_t *cpus);
 /* On PREEMPT_RT, timers and RCU have real-time threads, which no limit keeps from starving. */
 bool kernel_work_is_realtime(const char *root);
-/* What sched_rt_runtime_us withholds of each period, whether or not the kernel heeds it. */
-int64_t machine_rt_throttle_ns(const char *root);

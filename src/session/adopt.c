@@ -1,17 +1,15 @@
 #include "session/adopt.h"
 
 #include "base/alloc.h"
-#include "spec/homes.h"
 #include "spec/names.h"
 #include "spec/program.h"
-
-#define MOST_THREADS_NAMED 12
+#include "spec/workload.h"
 
 static int find_process(pid_t pid, struct adoption *adoption, struct error *error)
 {
 	struct task task;
 
-	if (!task_read(pid, &task) || !process_is_alive((struct task_id){pid, task.born}))
+	if (!process_read_running(pid, &task))
 		return fail_input(error, "there is no running process %d.", pid);
 	if (task.kernel)
 		return fail_input(error,
@@ -58,11 +56,11 @@ int adopt_spec(const struct adopt_request *request, struct spec *spec, struct er
 		return -1;
 	struct partition *partition = spec->items;
 
-	if (request->unit && homes_set_adopted_unit(partition, request->unit, error) < 0)
+	if (request->unit && workload_set_adopted_unit(partition, request->unit, error) < 0)
 		return fail_prepend(error, "--unit: ");
 	if (!request->unit && find_process(request->pid, &partition->adoption, error) < 0)
 		return -1;
-	if (request->threads && homes_add_threads(partition, request->threads, error) < 0)
+	if (request->threads && workload_add_threads(partition, request->threads, error) < 0)
 		return fail_prepend(error, "--threads: ");
 	partition->adoption.leaves_cgroup = request->leave_cgroup;
 	partition->adoption.by_command = true;
@@ -93,17 +91,6 @@ static int refuse_taken(const struct partition *partition, const struct task *ta
 	return 0;
 }
 
-static int refuse_patterns(const struct partition *partition, const struct notes *names,
-			   struct error *error)
-{
-	auto_free char *program = program_describe(partition);
-	auto_free char *patterns = notes_join(&partition->adoption.threads, ", ");
-	auto_free char *list = notes_join(names, ", ");
-
-	return fail_input(error, "--threads: no thread of %s matches '%.100s'. It has %s.", program,
-			  patterns, list);
-}
-
 int adopt_check(const struct partition *partition, const struct state *state, struct error *error)
 {
 	auto_notes struct notes names = {0};
@@ -114,11 +101,10 @@ int adopt_check(const struct partition *partition, const struct state *state, st
 	if (!partition_is_adopted(partition))
 		return 0;
 	program_threads(partition, &state->hierarchy, &tids);
-	if (!tids.count) {
-		auto_free char *program = program_describe(partition);
+	auto_free char *program = program_describe(partition);
 
+	if (!tids.count)
 		return fail_input(error, "%s is not running.", program);
-	}
 	for_each_item(tid, &tids) {
 		if (!task_read(*tid, &task))
 			continue;
@@ -130,5 +116,7 @@ int adopt_check(const struct partition *partition, const struct state *state, st
 		if (refuse_taken(partition, &task, state, error) < 0)
 			return -1;
 	}
-	return matched ? 0 : refuse_patterns(partition, &names, error);
+	if (!matched)
+		return refuse_thread_patterns(program, &partition->adoption.threads, &names, error);
+	return 0;
 }

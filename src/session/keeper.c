@@ -2,9 +2,9 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
-#include "cpuset/lookout.h"
+#include "cpuset/cgroups.h"
+#include "cpuset/detector.h"
 #include "cpuset/teardown.h"
-#include "cpuset/write.h"
 #include "machine/groups.h"
 #include "session/apply.h"
 #include "session/backoff.h"
@@ -18,7 +18,7 @@
 #include <systemd/sd-event.h>
 
 #define LOOK_EVERY_NS NS_PER_S
-/* A whole survey, for what the lookout cannot see, takes no more than this share of a CPU. */
+/* A whole survey, for what the detector cannot see, takes no more than this share of a CPU. */
 #define SURVEY_COST_FACTOR 5000
 #define SHORTEST_SURVEY_PAUSE_NS (30 * NS_PER_S)
 
@@ -26,7 +26,7 @@ struct keeper {
 	const struct keeper_request *request;
 	char *file;
 	char *program; /* where ours was when we started, which an upgrade replaces */
-	struct lookout lookout;
+	struct detector detector;
 	struct backoff backoff;
 	struct notes unmendable; /* as last logged */
 	int64_t next_survey_ns;
@@ -36,7 +36,7 @@ static void keeper_free(struct keeper *keeper)
 {
 	free(keeper->file);
 	free(keeper->program);
-	lookout_free(&keeper->lookout);
+	detector_free(&keeper->detector);
 	backoff_free(&keeper->backoff);
 	notes_free(&keeper->unmendable);
 }
@@ -54,10 +54,7 @@ static PRINTF_LIKE(2) void log_line(const struct keeper *keeper, const char *for
 
 static int64_t cpu_time_ns(void)
 {
-	struct timespec used;
-
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-	return used.tv_sec * NS_PER_S + used.tv_nsec;
+	return posix_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 static void log_unmendable(struct keeper *keeper, const struct assessment *assessment)
@@ -115,28 +112,30 @@ static bool repair(struct keeper *keeper)
 	return convergence->steps.count > 0;
 }
 
-static void post_lookout(struct keeper *keeper)
+static void arm_detector(struct keeper *keeper)
 {
 	auto_state struct state state = STATE_CLOSED;
 	auto_survey struct survey survey = {0};
 	auto_notes struct notes ignored = {0};
 	struct error error;
 
-	if (state_open(&state, JOURNAL_READ, &ignored, &error) < 0 || !state.hierarchy.version)
+	if (state_open(&state, JOURNAL_READ, &ignored, &error) < 0)
+		return;
+	if (!state.hierarchy.version)
 		return;
 	survey_take(&state, &state.ledger.in_force, SURVEY_SETTINGS, &survey, &ignored);
-	lookout_on_machine(&keeper->lookout, &survey);
+	detector_watch_machine(&keeper->detector, &survey);
 }
 
 /*
- * The lookout is posted first, so that nothing can change unseen between the two. After a repair
+ * The detector is armed first, so that nothing can change unseen between the two. After a repair
  * it therefore sees our own writes, and the next round finds nothing to do.
  */
 static void make_round(struct keeper *keeper)
 {
 	int64_t began = cpu_time_ns();
 
-	post_lookout(keeper);
+	arm_detector(keeper);
 	bool acted = repair(keeper);
 	int64_t pause_ns =
 		MAX(SURVEY_COST_FACTOR * (cpu_time_ns() - began), SHORTEST_SURVEY_PAUSE_NS);
@@ -150,10 +149,21 @@ static void hand_over_if_upgraded(const struct keeper *keeper)
 	char *argv[] = {keeper->program, "keep", "--resume", keeper->file, NULL};
 	struct stat running;
 
-	if (!keeper->program || stat("/proc/self/exe", &running) < 0 || running.st_nlink > 0)
+	if (!keeper->program || stat("/proc/self/exe", &running) < 0)
+		return;
+	if (running.st_nlink > 0)
 		return;
 	/* It fails while the new file is missing or still being written; then we carry on. */
 	execv(keeper->program, argv);
+}
+
+static bool is_round_due(struct keeper *keeper, int64_t now_ns)
+{
+	if (!backoff_allows(&keeper->backoff, now_ns))
+		return false;
+	if (now_ns >= keeper->next_survey_ns)
+		return true;
+	return detector_sees_change(&keeper->detector);
 }
 
 static int on_tick(sd_event_source *source, uint64_t now_us, void *context)
@@ -163,8 +173,7 @@ static int on_tick(sd_event_source *source, uint64_t now_us, void *context)
 
 	(void)now_us;
 	hand_over_if_upgraded(keeper);
-	if (backoff_allows(&keeper->backoff, now) &&
-	    (now >= keeper->next_survey_ns || lookout_sees_change(&keeper->lookout)))
+	if (is_round_due(keeper, now))
 		make_round(keeper);
 	return sd_event_source_set_time_relative(source, LOOK_EVERY_NS / NS_PER_US);
 }

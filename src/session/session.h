@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "cpuset/lookout.h"
+#include "cpuset/detector.h"
 #include "cpuset/outcome.h"
 #include "spec/flags.h"
 #include "spec/layout.h"
@@ -26,7 +26,7 @@ struct session {
 	const struct partition *worker; /* in spec; NULL if there is no partition */
 	const struct partition *load;	/* NULL if there is none */
 	int guardian;			/* while our own partitions are up; else 0 */
-	struct lookout lookout;
+	struct detector detector;
 	int64_t looked_ns;
 	char *broken; /* why the isolation failed to hold, or NULL */
 	bool never_held;
@@ -50,7 +50,6 @@ int session_open(struct session *session, struct error *error);
 /* Of the partitions; or, where there are none, as setup would choose it. */
 int session_layout(struct session *session, struct layout *layout, struct error *error);
 void session_free(struct session *session);
-#define auto_session CLEANUP(session_free)
 
 /* Whether there is, or will be, a partition. */
 bool session_is_partitioned(const struct session *session);

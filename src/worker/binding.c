@@ -2,6 +2,21 @@
 
 #include "machine/tasks.h"
 
+static int thread_confine(const cpus_t *cpus, struct error *error)
+{
+	if (task_set_affinity(0, cpus) < 0 && errno != EINVAL)
+		return fail_errno(error, "cannot run on CPUs %s", CPUS_TEXT(cpus));
+	auto_cpus cpus_t *now = task_affinity(0);
+
+	if (now && cpus_equal(now, cpus))
+		return 0;
+	error_set(error, false, 0,
+		  "cannot run on CPUs %s: offline, or outside this process's cpuset.",
+		  CPUS_TEXT(cpus));
+	error->code = EINVAL;
+	return -1;
+}
+
 int binding_enter(const struct binding *binding, struct error *error)
 {
 	if (binding->group && binding->attach(binding, error) < 0)
@@ -12,21 +27,6 @@ int binding_enter(const struct binding *binding, struct error *error)
 	if (task_set_affinity(0, NULL) < 0)
 		return fail_errno(error, "cannot clear the inherited CPU affinity");
 	return 0;
-}
-
-int thread_confine(const cpus_t *cpus, struct error *error)
-{
-	if (task_set_affinity(0, cpus) < 0 && errno != EINVAL)
-		return fail_errno(error, "cannot run on CPUs %s", CPUS_TEXT(cpus));
-	auto_cpus cpus_t *now = task_affinity(0);
-
-	if (now && hwloc_bitmap_isequal(now, cpus))
-		return 0;
-	error_set(error, false, 0,
-		  "cannot run on CPUs %s: offline, or outside this process's cpuset.",
-		  CPUS_TEXT(cpus));
-	error->code = EINVAL;
-	return -1;
 }
 
 int thread_pin(int cpu, struct error *error)

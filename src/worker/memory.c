@@ -1,12 +1,11 @@
 #include "worker/memory.h"
 
+#include "machine/topology.h"
+
 #include <numa.h>
 #include <numaif.h>
 #include <sys/mman.h>
 
-/* The kernel's own limit is 1,024 nodes. */
-#define NODE_WORDS 16
-#define NODE_BITS (NODE_WORDS * 64UL)
 #define PAGES_PER_QUERY 256
 
 static size_t page_size(void)
@@ -14,12 +13,23 @@ static size_t page_size(void)
 	return (size_t)sysconf(_SC_PAGESIZE);
 }
 
+static int64_t page_count(const void *address, size_t size)
+{
+	size_t lead = (uintptr_t)address % page_size();
+
+	if (!size)
+		return 0;
+	return (int64_t)((lead + size + page_size() - 1) / page_size());
+}
+
 int memory_bind(const cpus_t *nodes)
 {
 	unsigned long mask[NODE_WORDS];
 
 	hwloc_bitmap_to_ulongs(nodes, NODE_WORDS, mask);
-	return set_mempolicy(MPOL_BIND, mask, NODE_BITS + 1) < 0 ? errno : 0;
+	if (set_mempolicy(MPOL_BIND, mask, NODE_BITS + 1) < 0)
+		return errno;
+	return 0;
 }
 
 static int bind_range(void *address, size_t size, int node)
@@ -29,28 +39,25 @@ static int bind_range(void *address, size_t size, int node)
 	if (node < 0 || node >= (int)NODE_BITS)
 		return EINVAL;
 	mask[node / 64] = 1UL << node % 64;
-	return mbind(address, size, MPOL_BIND, mask, NODE_BITS + 1, MPOL_MF_MOVE) < 0 ? errno : 0;
+	if (mbind(address, size, MPOL_BIND, mask, NODE_BITS + 1, MPOL_MF_MOVE) < 0)
+		return errno;
+	return 0;
 }
 
 struct placement memory_place(void *address, size_t size, int node)
 {
-	struct placement placement = {.node = node, .pages = memory_page_count(address, size)};
+	struct placement placement = {.node = node, .pages = page_count(address, size)};
 	volatile char *bytes = address;
 
 	placement.bind_cause = bind_range(address, size, node);
 	for (size_t offset = 0, step = page_size(); offset < size; offset += step)
 		bytes[offset] = 0;
-	placement.lock_cause = mlock(address, size) < 0 ? errno : 0;
+	if (mlock(address, size) < 0)
+		placement.lock_cause = errno;
 	placement.local_pages = memory_pages_on(address, size, node);
-	placement.query_cause = placement.local_pages < 0 ? errno : 0;
+	if (placement.local_pages < 0)
+		placement.query_cause = errno;
 	return placement;
-}
-
-int64_t memory_page_count(const void *address, size_t size)
-{
-	size_t lead = (uintptr_t)address % page_size();
-
-	return size ? (int64_t)((lead + size + page_size() - 1) / page_size()) : 0;
 }
 
 int64_t memory_pages_on(const void *address, size_t size, int node)
@@ -58,7 +65,7 @@ int64_t memory_pages_on(const void *address, size_t size, int node)
 	char *page = (char *)address - (uintptr_t)address % page_size();
 	int64_t found = 0;
 
-	for (int64_t left = memory_page_count(address, size); left > 0; left -= PAGES_PER_QUERY) {
+	for (int64_t left = page_count(address, size); left > 0; left -= PAGES_PER_QUERY) {
 		size_t count = (size_t)MIN(left, PAGES_PER_QUERY);
 		void *pages[PAGES_PER_QUERY];
 		int nodes[PAGES_PER_QUERY];
