@@ -6,7 +6,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -19,6 +19,8 @@
 #define READ_BYTES 65536
 /* In the timing process, where 0 to 2 are the commands'. */
 #define CHANNEL_FD 3
+#define SHELL "/bin/sh"
+#define SHELL_STACK_BYTES 65536
 
 struct reply {
 	int status;
@@ -63,16 +65,48 @@ static void take_counts(pid_t pid, struct timed_run *run)
 		continue;
 }
 
-static int time_command(const char *command, const posix_spawnattr_t *attributes, int signals_fd,
-			struct timed_run *run, struct error *error)
-{
-	char *argv[] = {"/bin/sh", "-c", (char *)command, NULL};
-	int64_t began_ns = monotonic_ns();
-	pid_t pid;
+struct shell {
+	char *argv[4];
+	int exec_cause;
+};
 
-	errno = posix_spawn(&pid, argv[0], NULL, attributes, argv, environ);
-	if (errno)
-		return fail_errno(error, "cannot start %s", argv[0]);
+static int become_shell(void *context)
+{
+	struct shell *shell = context;
+	sigset_t none;
+
+	/* In a group of its own, a command's `kill 0` spares the others. */
+	setpgid(0, 0);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	execv(SHELL, shell->argv);
+	shell->exec_cause = errno;
+	return EXIT_FAILURE;
+}
+
+/* posix_spawn would map a stack and reset every signal each time, all within the timed run. */
+static pid_t start_shell(const char *command, struct error *error)
+{
+	_Alignas(max_align_t) char stack[SHELL_STACK_BYTES];
+	struct shell shell = {.argv = {SHELL, "-c", (char *)command}};
+	pid_t pid = clone(become_shell, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD,
+			  &shell);
+
+	if (pid > 0 && !shell.exec_cause)
+		return pid;
+	if (pid > 0)
+		errno = shell.exec_cause;
+	return fail_errno(error, "cannot start " SHELL);
+}
+
+static int time_command(const char *command, int signals_fd, struct timed_run *run,
+			struct error *error)
+{
+	int64_t began_ns = monotonic_ns();
+	pid_t pid = start_shell(command, error);
+
+	if (pid < 0)
+		return -1;
 	if (!await_end(pid, signals_fd))
 		return fail(error, "the run was stopped.");
 	run->wall_ns = monotonic_ns() - began_ns;
@@ -82,23 +116,18 @@ static int time_command(const char *command, const posix_spawnattr_t *attributes
 
 static void serve_requests(const char *const *commands)
 {
-	posix_spawnattr_t attributes;
 	sigset_t signals;
 	size_t command;
 
 	sigemptyset(&signals);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &signals);
-	/* In a group of its own, a command's `kill 0` spares the others. */
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
 	sigaddset(&signals, SIGCHLD);
 	int signals_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 
 	while (recv(CHANNEL_FD, &command, sizeof(command), 0) == sizeof(command)) {
 		struct reply reply = {0};
 
-		reply.status = time_command(commands[command], &attributes, signals_fd, &reply.run,
-					    &reply.error);
+		reply.status =
+			time_command(commands[command], signals_fd, &reply.run, &reply.error);
 		send(CHANNEL_FD, &reply, sizeof(reply), MSG_NOSIGNAL);
 	}
 }
@@ -227,7 +256,7 @@ static void read_output(struct stopwatch *stopwatch)
 	}
 }
 
-/* /proc knows only the command's first thread. The counter, where it is allowed, knows all. */
+/* /proc knows only the command's first thread. The counter knows all, but can miss moves. */
 static void add_others_migrations(struct stopwatch *stopwatch, struct timed_run *run)
 {
 	counter_update(&stopwatch->migrations);
