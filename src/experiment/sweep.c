@@ -28,8 +28,10 @@ static void add_sizes(const struct sweep_plan *plan, struct sweep_point point, s
 {
 	int cpu = point.cpus[0];
 	int64_t l1_size = topology_cache_size(plan->topology, cpu, 1);
-	int64_t largest = plan->largest ?: 2 * last_cache_size(plan->topology, cpu);
+	int64_t largest = plan->largest;
 
+	if (!largest)
+		largest = 2 * last_cache_size(plan->topology, cpu);
 	point.bytes = (l1_size ? l1_size : USUAL_L1) / 2;
 	for (; point.bytes < largest; point.bytes *= SIZE_STEP)
 		*LIST_ADD(sweep) = point;

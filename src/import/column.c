@@ -1,5 +1,6 @@
 #include "import/column.h"
 
+#include "base/alloc.h"
 #include "base/units.h"
 #include "import/heading.h"
 #include "import/number.h"
@@ -111,6 +112,15 @@ int64_t column_named(const struct grid *grid, const struct cells *header, const 
 	return number - first;
 }
 
+/* heading is NULL in a table without a header. */
+static void note_choice(size_t number, const char *heading, struct notes *notes)
+{
+	auto_free char *column = heading ? must_format("%zu, %s", number, heading)
+					 : must_format("%zu", number);
+
+	notes_add(notes, "the samples were taken from column %s; --column picks another.", column);
+}
+
 int column_choose(const struct grid *grid, const char *wanted, struct dialect *dialect,
 		  struct notes *notes, struct error *error)
 {
@@ -145,9 +155,7 @@ int column_choose(const struct grid *grid, const char *wanted, struct dialect *d
 		snprintf(dialect->heading, sizeof(dialect->heading), "%s",
 			 cells_get(header, dialect->column));
 	if (!wanted && choices.count > 1)
-		notes_add(notes,
-			  "the samples were taken from column %zu%s%s; --column picks another.",
-			  grid->columns_before + dialect->column + 1, header->count ? ", " : "",
-			  header->count ? dialect->heading : "");
+		note_choice(grid->columns_before + dialect->column + 1,
+			    header->count ? dialect->heading : NULL, notes);
 	return 0;
 }

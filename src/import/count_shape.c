@@ -89,9 +89,9 @@ static bool has_own_total(const struct numbers *values)
 		double value = values->items[i];
 		bool figures_follow = values->items[i + 1] <= values->items[i + 2] &&
 				      values->items[i + 2] <= values->items[i + 3];
+		bool counts_precede = i >= FEWEST_ROWS_ABOVE_TOTAL && has_zero && sum >= 5 * FEWEST_IN_PEAK;
 
-		if (i >= FEWEST_ROWS_ABOVE_TOTAL && has_zero && figures_follow &&
-		    sum >= 5 * FEWEST_IN_PEAK && value == sum)
+		if (counts_precede && value == sum && figures_follow)
 			return true;
 		has_zero |= value == 0;
 		sum += value;

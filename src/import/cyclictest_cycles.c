@@ -74,7 +74,8 @@ void cyclictest_cycles_add(const struct cyclictest_cycles *cycles,
 		if (!thread.series && !summed.is_present)
 			continue;
 		auto_free char *name = must_format("thread%zu", i);
-		json_t *series = result_add_series(result, name, thread.series ?: empty);
+		const struct series *samples = thread.series ? thread.series : empty;
+		json_t *series = result_add_series(result, name, samples);
 		double run = fmax(summed.cycles, thread.samples ? thread.last_cycle + 1 : 0);
 
 		if (summed.cycles > 0)

@@ -265,5 +265,5 @@ int64_t dialect_unit_ns(const struct dialect *dialect, const struct read_options
 	if (named_ns && options->unit_ns && named_ns != options->unit_ns)
 		notes_add(notes, "the heading '%s' names the unit, so --unit was not used.",
 			  dialect->heading);
-	return named_ns ?: options->unit_ns;
+	return named_ns ? named_ns : options->unit_ns;
 }

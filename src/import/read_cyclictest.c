@@ -118,9 +118,11 @@ static int64_t choose_unit(struct reader *reader, const char *what)
 static int add_bare_rows(struct reader *reader, json_t *result, struct error *error)
 {
 	struct tally_table table = reader->histogram.table;
-	int64_t unit_ns = reader->heading_unit_ns ?: reader->source->options->unit_ns;
+	int64_t unit_ns = reader->heading_unit_ns;
 	double total = 0;
 
+	if (!unit_ns)
+		unit_ns = reader->source->options->unit_ns;
 	for_each_item(tally, &table)
 		total += tally->total;
 	if (total == 0)

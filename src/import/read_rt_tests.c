@@ -162,9 +162,9 @@ json_t *read_rt_tests_json(char *text, bool is_embedded, struct error *error)
 		return NULL;
 	}
 	auto_json *result = result_new(json_object_get(first, "cycles") ? "cyclictest" : "oslat");
+	const char *command_line = command ? command : json_get_text(document, "cmdline:");
 
-	json_put(json_object_get(result, "settings"), "command",
-		 json_text(command ?: json_get_text(document, "cmdline:")));
+	json_put(json_object_get(result, "settings"), "command", json_text(command_line));
 	json_put(result, "machine", machine_json(json_object_get(document, "sysinfo")));
 	for (size_t i = 0; i < json_object_size(threads); i++) {
 		auto_free char *index = must_format("%zu", i);

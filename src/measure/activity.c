@@ -41,7 +41,7 @@ static json_t *changed_rows(const struct irq_table *before, const struct irq_tab
 		if (count)
 			json_array_insert_new(rows, place, row_json(row->label, row->name, count));
 	}
-	return rows ?: json_null();
+	return rows ? rows : json_null();
 }
 
 json_t *activity_between(const struct activity *before, const struct activity *after, int cpu)

@@ -185,5 +185,5 @@ void counters_explain(const struct counter *counters, struct notes *notes)
 		notes_add(notes,
 			  "permission was denied for %s (perf_event_paranoid is %s). Run as root, "
 			  "or after 'sudo quietcore setup --perf-paranoid 1'.",
-			  denied, paranoid ?: "unknown");
+			  denied, paranoid ? paranoid : "unknown");
 }

@@ -101,7 +101,8 @@ int measure_run(const struct samplers_request *request, const struct progress *p
 		struct measurement *measurement, struct notes *notes, struct error *error)
 {
 	CLEANUP(tracing_free) struct tracing tracing = {0};
-	auto_activity struct activity before = {0}, after = {0};
+	auto_activity struct activity before = {0};
+	auto_activity struct activity after = {0};
 	struct samplers *samplers = &measurement->samplers;
 	bool explain = request->settings.explain;
 

@@ -1,10 +1,17 @@
 #include "result/differences.h"
 
+static json_t *fact_or_null(const json_t *facts, const char *what)
+{
+	json_t *fact = json_object_get(facts, what);
+
+	return fact ? fact : json_null();
+}
+
 static void add_difference(json_t *differences, const char *file, const char *what,
 			   const json_t *before, const json_t *after)
 {
-	json_t *old = json_object_get(before, what) ?: json_null();
-	json_t *new = json_object_get(after, what) ?: json_null();
+	json_t *old = fact_or_null(before, what);
+	json_t *new = fact_or_null(after, what);
 
 	if (json_equal(old, new))
 		return;

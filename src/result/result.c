@@ -206,7 +206,8 @@ json_t *result_add_series(json_t *result, const char *name, const struct series 
 		figures.min = (double)series->quick_min_ns;
 		figures.mean = NAN;
 	}
-	json_put(entry, "duration_ns", json_count(series->duration_ns ?: UNAVAILABLE));
+	if (series->duration_ns)
+		json_put(entry, "duration_ns", json_count(series->duration_ns));
 	series_set_distribution(entry, histogram_json(series), figures.min, figures.mean,
 				figures.max);
 	for (int i = 0; i < series->worst.count; i++)

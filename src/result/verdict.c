@@ -123,6 +123,14 @@ static void say_comparison(const json_t *result, FILE *out)
 	}
 }
 
+static void say_invalidity(const json_t *result, FILE *out)
+{
+	const char *reason = json_get_text(result, "invalid_reason");
+
+	if (!result_is_valid(result))
+		fprintf(out, "Invalid run: %s. ", *reason ? reason : "no reason was recorded");
+}
+
 static const json_t *first_check_in(const json_t *result, const char *state)
 {
 	for_each_member(check, json_object_get(result, "limits"))
@@ -134,7 +142,7 @@ static const json_t *first_check_in(const json_t *result, const char *state)
 static void say_limits(const json_t *result, FILE *out)
 {
 	const json_t *exceeded = first_check_in(result, "exceeded");
-	const json_t *check = exceeded ?: first_check_in(result, "unknown");
+	const json_t *check = exceeded ? exceeded : first_check_in(result, "unknown");
 
 	if (!check) {
 		if (first_check_in(result, "held"))
@@ -203,11 +211,7 @@ void result_conclude(json_t *result)
 	size_t size;
 	FILE *out = must(open_memstream(&text, &size));
 
-	if (!result_is_valid(result))
-		fprintf(out, "Invalid run: %s. ",
-			*json_get_text(result, "invalid_reason")
-				? json_get_text(result, "invalid_reason")
-				: "no reason was recorded");
+	say_invalidity(result, out);
 	say_limits(result, out);
 	say_allowance(result, out);
 	say_findings(result, out);

@@ -1,3 +1,4 @@
+/* Judges a result, and puts the judgement into words. */
 #pragma once
 
 #include "result/result.h"

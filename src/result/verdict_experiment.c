@@ -55,6 +55,16 @@ bool sweep_point_pays(const json_t *point)
 	return json_get_number(json_object_get(point, "ratio"), "low") > NOTABLE_RATIO;
 }
 
+static char *sizes_between(const json_t *first, const json_t *last)
+{
+	double smallest = json_get_number(first, "bytes");
+	double largest = json_get_number(last, "bytes");
+
+	if (first == last)
+		return must_copy(SIZE_TEXT(smallest));
+	return must_format("%s to %s", SIZE_TEXT(smallest), SIZE_TEXT(largest));
+}
+
 /* Runs of sizes that pay, as in "16 KiB to 1 MiB (shared L3)". */
 static void list_paying_sizes(json_t *sweep, bool remote, struct notes *ranges)
 {
@@ -66,13 +76,16 @@ static void list_paying_sizes(json_t *sweep, bool remote, struct notes *ranges)
 
 		if (!sweep_point_pays(point) || same_text(pair, SWEEP_REMOTE_MEMORY) != remote)
 			continue;
-		first = first ?: point;
+		if (!first)
+			first = point;
 		if (sweep_point_pays(next) && same_text(json_get_text(next, "pair"), pair))
 			continue;
-		notes_add(ranges, "%s%s%s%s%s%s", SIZE_TEXT(json_get_number(first, "bytes")),
-			  first == point ? "" : " to ",
-			  first == point ? "" : SIZE_TEXT(json_get_number(point, "bytes")),
-			  remote ? "" : " (", remote ? "" : pair, remote ? "" : ")");
+		auto_free char *sizes = sizes_between(first, point);
+
+		if (remote)
+			notes_add(ranges, "%s", sizes);
+		else
+			notes_add(ranges, "%s (%s)", sizes, pair);
 		first = NULL;
 	}
 }
@@ -81,12 +94,13 @@ void say_sweep(const json_t *result, FILE *out)
 {
 	json_t *sweep = json_object_get(result, "sweep");
 	const json_t *last = json_array_get(sweep, json_array_size(sweep) - 1);
-	auto_notes struct notes moves = {0}, remote = {0};
+	auto_notes struct notes moves = {0};
+	auto_notes struct notes remote = {0};
 
 	list_paying_sizes(sweep, false, &moves);
 	list_paying_sizes(sweep, true, &remote);
-	auto_free char *move_sizes = notes_join(&moves, ", "),
-		       *remote_sizes = notes_join(&remote, ", ");
+	auto_free char *move_sizes = notes_join(&moves, ", ");
+	auto_free char *remote_sizes = notes_join(&remote, ", ");
 
 	if (!last)
 		fputs("No working set was measured", out);
@@ -116,7 +130,9 @@ static const json_t *series_named(const json_t *result, const char *name)
 
 static const json_t *best_placed(const json_t *result)
 {
-	return series_named(result, "isolated") ?: series_named(result, "exclusive");
+	const json_t *isolated = series_named(result, "isolated");
+
+	return isolated ? isolated : series_named(result, "exclusive");
 }
 
 json_t *placement_change(const json_t *result)
