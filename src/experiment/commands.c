@@ -17,14 +17,15 @@ struct commands_run {
 	struct commands_timing *timing;
 };
 
-static int run_checked(const struct commands_run *job, size_t command,
+static int run_checked(const struct commands_run *job, const struct batch *next,
 		       const struct progress_report *report, struct timed_run *run,
 		       struct error *error)
 {
 	static const char *const names[] = {"command A", "command B", "the prepare command"};
 	const struct commands_plan *plan = job->plan;
 	struct commands_timing *timing = job->timing;
-	int status = stopwatch_time(&timing->stopwatch, command, job->progress, report, run, error);
+	size_t command = next->commands[0];
+	int status = stopwatch_time(&timing->stopwatch, next, job->progress, report, run, error);
 
 	if (status <= 0 || run->status == 0)
 		return status;
@@ -35,17 +36,43 @@ static int run_checked(const struct commands_run *job, size_t command,
 		    command == PREPARE ? plan->prepare : plan->commands[command]);
 }
 
-static int run_prepared(const struct commands_run *job, size_t side,
+static void add_to_batch(struct batch *batch, size_t command)
+{
+	if (batch->count < MOST_BATCHED_RUNS)
+		batch->commands[batch->count++] = command;
+}
+
+/* This command, then what is left of its turn, then the turns that follow. */
+static struct batch batch_from(const struct commands_plan *plan, size_t command, struct turn turn)
+{
+	struct batch batch = {0};
+
+	add_to_batch(&batch, command);
+	if (command == PREPARE)
+		add_to_batch(&batch, turn.side);
+	for (size_t i = 0; i < turn.following_count; i++) {
+		if (plan->prepare)
+			add_to_batch(&batch, PREPARE);
+		add_to_batch(&batch, turn.following[i]);
+	}
+	return batch;
+}
+
+static int run_prepared(const struct commands_run *job, struct turn turn,
 			const struct progress_report *report, struct timed_run *run,
 			struct error *error)
 {
+	struct batch next;
+
 	if (job->plan->prepare) {
-		int status = run_checked(job, PREPARE, report, run, error);
+		next = batch_from(job->plan, PREPARE, turn);
+		int status = run_checked(job, &next, report, run, error);
 
 		if (status <= 0)
 			return status;
 	}
-	return run_checked(job, side, report, run, error);
+	next = batch_from(job->plan, turn.side, turn);
+	return run_checked(job, &next, report, run, error);
 }
 
 static int warm_up(const struct commands_run *job, struct error *error)
@@ -54,8 +81,11 @@ static int warm_up(const struct commands_run *job, struct error *error)
 	struct timed_run ignored;
 	int status = 1;
 
-	for (int64_t run = 0; run < job->plan->warm_ups * COMMAND_SIDES && status > 0; run++)
-		status = run_prepared(job, (size_t)run % COMMAND_SIDES, &report, &ignored, error);
+	for (int64_t run = 0; run < job->plan->warm_ups * COMMAND_SIDES && status > 0; run++) {
+		struct turn turn = {.side = (size_t)run % COMMAND_SIDES};
+
+		status = run_prepared(job, turn, &report, &ignored, error);
+	}
 	return status;
 }
 
@@ -65,7 +95,7 @@ static int take_turn(void *context, struct turn turn, double *figure, struct err
 	auto_free char *label = must_format("pair %zu", turn.round + 1);
 	struct progress_report report = {.label = label, .fraction = turn.fraction};
 	struct timed_run run;
-	int status = run_prepared(job, turn.side, &report, &run, error);
+	int status = run_prepared(job, turn, &report, &run, error);
 
 	if (status <= 0)
 		return status;
