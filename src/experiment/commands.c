@@ -11,22 +11,21 @@
 #define PAIRS_BEFORE_TIGHT 20
 #define PREPARE COMMAND_SIDES
 
-struct contest {
+struct commands_run {
 	const struct commands_plan *plan;
 	const struct progress *progress;
 	struct commands_timing *timing;
 };
 
-static int run_checked(const struct contest *contest, const struct batch *next,
+static int run_checked(const struct commands_run *job, const struct batch *next,
 		       const struct progress_report *report, struct timed_run *run,
 		       struct error *error)
 {
 	static const char *const names[] = {"command A", "command B", "the prepare command"};
-	const struct commands_plan *plan = contest->plan;
-	struct commands_timing *timing = contest->timing;
+	const struct commands_plan *plan = job->plan;
+	struct commands_timing *timing = job->timing;
 	size_t command = next->commands[0];
-	int status =
-		stopwatch_time(&timing->stopwatch, next, contest->progress, report, run, error);
+	int status = stopwatch_time(&timing->stopwatch, next, job->progress, report, run, error);
 
 	if (status <= 0 || run->status == 0)
 		return status;
@@ -59,60 +58,60 @@ static struct batch batch_from(const struct commands_plan *plan, size_t command,
 	return batch;
 }
 
-static int run_prepared(const struct contest *contest, struct turn turn,
+static int run_prepared(const struct commands_run *job, struct turn turn,
 			const struct progress_report *report, struct timed_run *run,
 			struct error *error)
 {
 	struct batch next;
 
-	if (contest->plan->prepare) {
-		next = batch_from(contest->plan, PREPARE, turn);
-		int status = run_checked(contest, &next, report, run, error);
+	if (job->plan->prepare) {
+		next = batch_from(job->plan, PREPARE, turn);
+		int status = run_checked(job, &next, report, run, error);
 
 		if (status <= 0)
 			return status;
 	}
-	next = batch_from(contest->plan, turn.side, turn);
-	return run_checked(contest, &next, report, run, error);
+	next = batch_from(job->plan, turn.side, turn);
+	return run_checked(job, &next, report, run, error);
 }
 
-static int warm_up(const struct contest *contest, struct error *error)
+static int warm_up(const struct commands_run *job, struct error *error)
 {
 	struct progress_report report = {.label = "warming up"};
 	struct timed_run ignored;
 	int status = 1;
 
-	for (int64_t run = 0; run < contest->plan->warm_ups * COMMAND_SIDES && status > 0; run++) {
+	for (int64_t run = 0; run < job->plan->warm_ups * COMMAND_SIDES && status > 0; run++) {
 		struct turn turn = {.side = (size_t)run % COMMAND_SIDES};
 
-		status = run_prepared(contest, turn, &report, &ignored, error);
+		status = run_prepared(job, turn, &report, &ignored, error);
 	}
 	return status;
 }
 
 static int take_turn(void *context, struct turn turn, double *figure, struct error *error)
 {
-	const struct contest *contest = context;
+	const struct commands_run *job = context;
 	auto_free char *label = must_format("pair %zu", turn.round + 1);
 	struct progress_report report = {.label = label, .fraction = turn.fraction};
 	struct timed_run run;
-	int status = run_prepared(contest, turn, &report, &run, error);
+	int status = run_prepared(job, turn, &report, &run, error);
 
 	if (status <= 0)
 		return status;
-	*LIST_ADD(&contest->timing->sides[turn.side]) = run;
+	*LIST_ADD(&job->timing->sides[turn.side]) = run;
 	*figure = (double)run.wall_ns;
 	return 1;
 }
 
-static int run_pairs(struct contest *contest, struct error *error)
+static int run_pairs(struct commands_run *job, struct error *error)
 {
-	const struct commands_plan *plan = contest->plan;
-	struct commands_timing *timing = contest->timing;
+	const struct commands_plan *plan = job->plan;
+	struct commands_timing *timing = job->timing;
 	struct alternation alternation = {
 		.sides = COMMAND_SIDES,
 		.trial = take_turn,
-		.context = contest,
+		.context = job,
 		.seed = (uint64_t)monotonic_ns(),
 		.most_rounds = (size_t)plan->runs,
 		.budget_ns = plan->budget_ns,
@@ -138,15 +137,15 @@ int commands_time(const struct commands_plan *plan, const struct progress *progr
 		  struct commands_timing *timing, struct error *error)
 {
 	const char *commands[] = {plan->commands[0], plan->commands[1], plan->prepare, NULL};
-	struct contest contest = {plan, progress, timing};
+	struct commands_run job = {plan, progress, timing};
 	int status = stopwatch_start(&timing->stopwatch, commands, &plan->binding, plan->identity,
 				     error);
 
 	timing->rounds.sides = COMMAND_SIDES;
 	if (status == 0)
-		status = warm_up(&contest, error);
+		status = warm_up(&job, error);
 	if (status > 0)
-		status = run_pairs(&contest, error);
+		status = run_pairs(&job, error);
 	stopwatch_stop(&timing->stopwatch);
 	return status;
 }

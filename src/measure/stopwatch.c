@@ -39,7 +39,9 @@ static int open_output(struct stopwatch *stopwatch, const struct identity *ident
 	fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES);
 	fcntl(ends[0], F_SETFL, O_NONBLOCK);
 	/* So that the user's commands can open /dev/stdout. */
-	if (!changes_user || fchown(ends[1], identity->user.pw_uid, (gid_t)-1) == 0)
+	if (!changes_user)
+		return ends[1];
+	if (fchown(ends[1], identity->user.pw_uid, (gid_t)-1) == 0)
 		return ends[1];
 	cleanup_close(&ends[1]);
 	return fail_errno(error, "cannot hand the commands' output to their user");
@@ -119,7 +121,7 @@ static int run_batch(struct stopwatch *stopwatch, struct batch batch,
 		batch.count = 1;
 	stopwatch->output_size = 0;
 	stopwatch->output_is_cut = false;
-	if (!progress->update(progress->context, report))
+	if (!progress_update(progress, report))
 		return 0;
 	send(stopwatch->channel, &batch, sizeof(batch), MSG_NOSIGNAL);
 	for (;;) {
@@ -127,7 +129,7 @@ static int run_batch(struct stopwatch *stopwatch, struct batch batch,
 		read_output(stopwatch);
 		if (events[0].revents)
 			break;
-		if (!progress->update(progress->context, report))
+		if (!progress_update(progress, report))
 			return 0;
 	}
 	if (receive(stopwatch, error) < 0)

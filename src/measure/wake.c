@@ -8,7 +8,8 @@
 static void wake_loop(struct probe *probe)
 {
 	const struct loop_settings *settings = &probe->settings;
-	const int64_t start = settings->start_ns, interval = settings->interval_ns;
+	const int64_t start = settings->start_ns;
+	const int64_t interval = settings->interval_ns;
 	const int64_t end = start + settings->duration_ns;
 
 	for (int64_t due = start + interval; due <= end && !probe_is_stopped(probe);) {
@@ -16,7 +17,8 @@ static void wake_loop(struct probe *probe)
 
 		if (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, NULL) != 0)
 			continue;
-		int64_t now = monotonic_ns(), late = MAX(now - due, 0);
+		int64_t now = monotonic_ns();
+		int64_t late = MAX(now - due, 0);
 		int64_t missed = MIN(late, end - due) / interval;
 
 		probe_record(probe, (struct queued_stall){due - start, late, now});

@@ -1,10 +1,17 @@
 #include "result/differences.h"
 
+static json_t *fact_or_null(const json_t *facts, const char *what)
+{
+	json_t *fact = json_object_get(facts, what);
+
+	return fact ? fact : json_null();
+}
+
 static void add_difference(json_t *differences, const char *file, const char *what,
 			   const json_t *before, const json_t *after)
 {
-	json_t *old = json_object_get(before, what) ?: json_null();
-	json_t *new = json_object_get(after, what) ?: json_null();
+	json_t *old = fact_or_null(before, what);
+	json_t *new = fact_or_null(after, what);
 
 	if (json_equal(old, new))
 		return;
@@ -35,8 +42,7 @@ void find_differences(json_t *differences, const char *file, json_t *before, jso
 {
 	json_t *old_machine = json_object_get(before, "machine");
 	json_t *new_machine = json_object_get(after, "machine");
-	/* A tune that was asked for may have been skipped. Those in force are facts of the machine.
-	 */
+	/* A tune that was asked for may have been skipped, so the machine's own list is better. */
 	bool know_tunes =
 		json_object_get(old_machine, "tunes") && json_object_get(new_machine, "tunes");
 
