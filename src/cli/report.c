@@ -1,40 +1,100 @@
+#include "base/alloc.h"
+#include "base/text.h"
 #include "cli/emit.h"
 #include "cli/read_options.h"
 #include "result/allowance.h"
 #include "result/compare.h"
+#include "result/relabel.h"
 
 #include <fcntl.h>
+
+/* Fills labels with the typed ones, less the blanks around them, which no reader would see. */
+static int check_labels(struct notes *typed, size_t files, struct notes *labels,
+			struct error *error)
+{
+	for_each_item(text, typed) {
+		const char *label = text_trim(*text);
+
+		if (!*label)
+			return fail_input(error, "--label: a label cannot be empty.");
+		notes_add(labels, "%s", label);
+	}
+	/* Notes hold no text twice, so a repeated label leaves too few. */
+	if (labels->count && labels->count != files)
+		return fail_input(error,
+				  "--label: %zu distinct label%s for %zu file%s. Give each file a "
+				  "label of its own, in the order of the files.",
+				  labels->count, PLURAL(labels->count), files, PLURAL(files));
+	return 0;
+}
+
+/* A path of "-" becomes "stdin", which is what the report calls it. */
+static json_t *read_file(char **path, const struct read_options *reading,
+			 const struct outputs *outputs, struct error *error)
+{
+	bool is_stdin = same_text(*path, "-");
+	auto_close int fd = is_stdin ? dup(STDIN_FILENO) : open(*path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0) {
+		error_set(error, true, errno, "cannot read %s", *path);
+		return NULL;
+	}
+	if (outputs_spare(outputs, is_stdin ? "/dev/stdin" : *path, error) < 0)
+		return NULL;
+	if (is_stdin)
+		*path = "stdin";
+	return read_result(fd, *path, reading, error);
+}
+
+/* One result for all the files. labels is empty, or has one for each. */
+static json_t *read_files(char **paths, const struct notes *labels,
+			  const struct read_options *reading, const struct outputs *outputs,
+			  struct error *error)
+{
+	auto_json *results = json_array();
+
+	for (size_t i = 0; paths[i]; i++) {
+		json_t *result = read_file(&paths[i], reading, outputs, error);
+
+		if (!result)
+			return NULL;
+		if (labels->count)
+			result_set_label(result, labels->items[i]);
+		json_push(results, result);
+	}
+	if (json_array_size(results) == 1)
+		return json_incref(json_array_get(results, 0));
+	return results_combine(results, paths);
+}
 
 static int report(const struct command *command, char **argv, struct error *error)
 {
 	auto_outputs struct outputs outputs = {0};
-	auto_json *results = json_array();
+	auto_notes struct notes typed = {0};
+	auto_notes struct notes labels = {0};
 	struct read_words words = {0};
 	const struct option options[] = {
-		READ_OPTIONS(&words), MAX_CHANGE_OPTION(&outputs), OUTPUT_OPTIONS(&outputs), {0}};
+		LIST_OPTION("label", "NAME", &typed,
+			    "what to call a file; give one for each file, in order"),
+		READ_OPTIONS(&words),
+		MAX_CHANGE_OPTION(&outputs),
+		OUTPUT_OPTIONS(&outputs),
+		{0}};
 	int count = options_parse(command, options, argv, error);
-	struct read_options reading = read_options_of(&words);
 
-	if (count < 0 || outputs_check(&outputs, false, error) < 0)
+	if (count < 0)
+		return -1;
+	if (outputs_check(&outputs, false, error) < 0)
 		return -1;
 	if (count == 0)
 		return fail_input(error, "report needs a file to read, or - for standard input.");
-	for (char **path = argv; *path; path++) {
-		bool is_stdin = same_text(*path, "-");
-		auto_close int fd =
-			is_stdin ? dup(STDIN_FILENO) : open(*path, O_RDONLY | O_CLOEXEC);
+	if (check_labels(&typed, (size_t)count, &labels, error) < 0)
+		return -1;
+	struct read_options reading = read_options_of(&words);
+	auto_json *result = read_files(argv, &labels, &reading, &outputs, error);
 
-		if (fd < 0)
-			return fail_input_errno(error, "cannot read %s", *path);
-		if (outputs_spare(&outputs, is_stdin ? "/dev/stdin" : *path, error) < 0)
-			return -1;
-		*path = is_stdin ? "stdin" : *path;
-		if (json_array_append_new(results, read_result(fd, *path, &reading, error)) < 0)
-			return -1;
-	}
-	auto_json *result = count == 1 ? json_incref(json_array_get(results, 0))
-				       : results_combine(results, argv);
-
+	if (!result)
+		return -1;
 	if (outputs.max_change_text && !allowance_applies_to(result))
 		return fail_input(error, "--max-change needs two files with series to compare, or "
 					 "one result of compare.");

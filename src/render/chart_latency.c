@@ -1,153 +1,229 @@
+/* The samples of each series: over time, and by percentile. */
 #include "base/alloc.h"
 #include "render/charts.h"
 #include "render/plot.h"
-#include "render/tables.h"
+#include "result/label.h"
 #include "result/percentile.h"
 
 #include <math.h>
 
-#define PANEL_HEIGHT 105
+#define PANEL_HEIGHT 100
 #define LONE_PANEL_HEIGHT 220
-#define PANEL_HEADING 28
-#define AXIS_ROOM 44
-#define PERCENTILE_HEIGHT 300
+#define HEADING_GAP 12
+#define THINNEST_STROKE 1.2
+#define THICKEST_STROKE 4
+#define PERCENTILE_HEIGHT 280
 #define PERCENTILE_STEPS 240
+#define MOST_NINES 12
 
-struct shown {
-	const json_t *items[PLOT_MOST_SERIES];
-	size_t count;
+/* The places in a timeline's point. */
+enum point_part {
+	POINT_POSITION,
+	POINT_MIN,
+	POINT_MEAN,
+	POINT_MAX
 };
 
-/* The series with the largest maxima, in their own order. Both charts colour them alike. */
-static struct shown choose_series(const json_t *result)
+/* What the panels of a timeline share. */
+struct extent {
+	double min, max;
+	double last_ns, last_sample; /* NaN if no panel has such an axis */
+	size_t panels;
+};
+
+static const char *axis_title(const json_t *result)
 {
-	double maxima[PLOT_MOST_SERIES];
-	struct shown shown = {0};
-
-	for_each_member(series, result_series(result)) {
-		double max = reading_value(series_reading(series, "max"));
-		size_t least = 0;
-
-		if (isnan(max))
-			continue;
-		for (size_t i = 0; i < shown.count; i++)
-			least = maxima[i] < maxima[least] ? i : least;
-		if (shown.count == PLOT_MOST_SERIES && max <= maxima[least])
-			continue;
-		if (shown.count == PLOT_MOST_SERIES) {
-			for (shown.count--; least < shown.count; least++) {
-				shown.items[least] = shown.items[least + 1];
-				maxima[least] = maxima[least + 1];
-			}
-		}
-		maxima[shown.count] = max;
-		shown.items[shown.count++] = series;
-	}
-	return shown;
+	if (result_is(result, "compare") || result_is(result, "hyperfine"))
+		return "wall time of a run (logarithmic)";
+	if (result_is(result, "migrate"))
+		return "time of a trial (logarithmic)";
+	if (result_is(result, "explain"))
+		return "from wake-up to running (logarithmic)";
+	return "latency (logarithmic)";
 }
 
 static struct axis latency_axis(double min, double max)
 {
 	struct axis axis = axis_around(AXIS_LOG, fmax(min, 1), max);
 
-	axis.format = format_duration;
+	axis.format = format_round_duration;
 	return axis;
+}
+
+static void tell_what_is_left_out(struct canvas *canvas, const struct palette *palette)
+{
+	bool has_files = json_object_get(palette->report, "sources");
+
+	if (!palette->left_out)
+		return;
+	auto_free char *text = must_format(
+		"Plotted are %zu of %s series: those with the largest maxima%s.", palette->count,
+		COUNT_TEXT(palette->count + palette->left_out), has_files ? " in their files" : "");
+
+	canvas_paragraph(canvas, text, TEXT_PLAIN);
 }
 
 static json_t *points_of(const json_t *series)
 {
-	return json_object_get(json_object_get(series, "timeline"), "points");
+	const json_t *timeline = json_object_get(series, "timeline");
+
+	return json_object_get(timeline, "points");
+}
+
+static bool has_points(const json_t *series)
+{
+	return json_array_size(points_of(series)) > 0;
 }
 
 static bool is_timed(const json_t *series)
 {
-	return same_text(json_get_text(json_object_get(series, "timeline"), "axis"), "ns");
+	const json_t *timeline = json_object_get(series, "timeline");
+
+	return same_text(json_get_text(timeline, "axis"), "ns");
 }
 
-/* A point is [position, min, mean, max]. */
-static double part(const json_t *point, size_t index)
+static double part_of(const json_t *point, enum point_part part)
 {
-	return json_number_or_nan(json_array_get(point, index));
+	return json_number_or_nan(json_array_get(point, part));
 }
 
-static struct short_text format_elapsed(double ns)
+static void widen_extent(struct extent *extent, const json_t *series)
 {
-	return ns > 0 ? format_duration(ns) : (struct short_text){"0"};
+	double *last = is_timed(series) ? &extent->last_ns : &extent->last_sample;
+
+	for_each_member(point, points_of(series)) {
+		extent->min = fmin(extent->min, part_of(point, POINT_MIN));
+		extent->max = fmax(extent->max, part_of(point, POINT_MAX));
+		*last = fmax(*last, part_of(point, POINT_POSITION));
+	}
+	if (is_timed(series))
+		*last = fmax(*last, json_get_number(series, "duration_ns"));
+	extent->panels++;
 }
 
-static void draw_panel(const struct plot *plot, size_t colour, const json_t *series)
+/* The series' name, with its figures beside it if there is room and below it if not. */
+static void draw_panel_heading(struct canvas *canvas, const json_t *series)
 {
 	auto_free char *label = series_label(series);
 	auto_free char *figures =
 		must_format("p50 %s, p99 %s, max %s", READING_TEXT(series, "p50"),
 			    READING_TEXT(series, "p99"), READING_TEXT(series, "max"));
-	double step = json_get_number(json_object_get(series, "timeline"), "step");
-	double width = fmin(fmax(plot_x(plot, step) - PLOT_LEFT, 1.2), 4);
-	FILE *out = plot->out;
+	double label_end = CANVAS_MARGIN + canvas_text_width(label, TEXT_HEADING);
+	double right = canvas->width - HEADING_GAP;
+	double figures_start = right - canvas_text_width(figures, TEXT_PLAIN);
 
-	plot_frame(plot);
-	svg_label(out, PLOT_LEFT, plot->top - 8, "font-weight=\"600\" font-size=\"13\"", label, 60);
-	svg_label(out, PLOT_RIGHT, plot->top - 8, "text-anchor=\"end\"", figures, 60);
-	for (int means = 0; means < 2; means++) {
-		fprintf(out,
-			"<path fill=\"none\" stroke=\"%s\" stroke-width=\"%.1f\" opacity=\"%s\" "
-			"d=\"",
-			plot_colour(colour), means ? fmax(width, 2) : width, means ? "1" : "0.5");
-		for_each_member(point, points_of(series))
-			if (point_index < TIMELINE_SLOTS)
-				fprintf(out, "M%.1f %.1fV%.1f", plot_x(plot, part(point, 0)),
-					plot_y(plot, part(point, means ? 2 : 1)) + 1,
-					plot_y(plot, part(point, means ? 2 : 3)) - 1);
-		fputs("\"/>\n", out);
+	canvas_paragraph(canvas, label, TEXT_HEADING);
+	if (label_end + HEADING_GAP > figures_start)
+		canvas_paragraph(canvas, figures, TEXT_PLAIN);
+	else
+		canvas_label(canvas, right, canvas->height - CANVAS_LINE / 2.0,
+			     " text-anchor=\"end\"", figures);
+}
+
+/* A stroke from low to high for each point. Points on one pixel share a stroke that spans all. */
+static void put_strokes(const struct plot *plot, const json_t *series, enum point_part low_part,
+			enum point_part high_part)
+{
+	json_t *points = points_of(series);
+	size_t count = MIN(json_array_size(points), TIMELINE_SLOTS);
+	double low = NAN;
+	double high = NAN;
+
+	for (size_t i = 0; i < count; i++) {
+		const json_t *point = json_array_get(points, i);
+		const json_t *next = json_array_get(points, i + 1);
+		double x = plot_x(plot, part_of(point, POINT_POSITION));
+		double next_x = plot_x(plot, part_of(next, POINT_POSITION));
+
+		low = fmin(low, part_of(point, low_part));
+		high = fmax(high, part_of(point, high_part));
+		if (i + 1 < count && floor(next_x) == floor(x))
+			continue;
+		fprintf(plot->canvas->out, "M%.1f %.1fV%.1f", floor(x) + 0.5, plot_y(plot, low) + 1,
+			plot_y(plot, high) - 1);
+		low = NAN;
+		high = NAN;
 	}
 }
 
-bool chart_timeline(const json_t *result, FILE *out)
+static void draw_points(const struct plot *plot, size_t colour, const json_t *series)
 {
-	struct shown shown = choose_series(result);
-	double min = NAN, max = NAN, ends[2] = {NAN, NAN}; /* by sample, and by time */
-	size_t panels = 0, last = 0;
+	const json_t *timeline = json_object_get(series, "timeline");
+	double step_width = plot_x(plot, json_get_number(timeline, "step")) - plot->left;
+	double width = fmin(fmax(step_width, THINNEST_STROKE), THICKEST_STROKE);
+	FILE *out = plot->canvas->out;
 
-	for (size_t i = 0; i < shown.count; i++) {
-		double *end = &ends[is_timed(shown.items[i])];
+	fprintf(out, "<g fill=\"none\" stroke=\"%s\">\n", canvas_colour(colour));
+	fprintf(out, "<path stroke-width=\"%.1f\" opacity=\"0.55\" d=\"", width);
+	put_strokes(plot, series, POINT_MIN, POINT_MAX);
+	fprintf(out, "\"/>\n<path stroke-width=\"%.1f\" d=\"", fmax(width, 2));
+	put_strokes(plot, series, POINT_MEAN, POINT_MEAN);
+	fputs("\"/>\n</g>\n", out);
+}
 
-		for_each_member(point, points_of(shown.items[i])) {
-			min = fmin(min, part(point, 1));
-			max = fmax(max, part(point, 3));
-			*end = fmax(*end, part(point, 0));
-		}
-		if (!json_array_size(points_of(shown.items[i])))
-			continue;
-		if (is_timed(shown.items[i]))
-			*end = fmax(*end, json_get_number(shown.items[i], "duration_ns"));
-		panels++;
-		last = i;
+static struct axis timeline_axis(const json_t *series, const struct extent *extent)
+{
+	struct axis axis;
+
+	if (is_timed(series)) {
+		axis = axis_around(AXIS_LINEAR, 0, extent->last_ns);
+		axis.format = format_round_duration;
+		axis.title = "time measured";
+	} else {
+		axis = axis_around(AXIS_WHOLE, 0, extent->last_sample);
+		axis.format = format_count;
+		axis.title = "sample number";
 	}
-	if (!out || !panels)
-		return panels > 0;
-	bool mixed = !isnan(ends[0]) && !isnan(ends[1]);
-	struct plot plot = {out, PANEL_HEADING, panels > 1 ? PANEL_HEIGHT : LONE_PANEL_HEIGHT,
-			    .y = latency_axis(min, max)};
-	double pitch = plot.height + PANEL_HEADING + (mixed ? AXIS_ROOM : 4);
+	return axis;
+}
 
-	plot.y.title = "latency";
-	svg_open(out, pitch * (double)panels + (mixed ? 0 : AXIS_ROOM), "Latency over time");
-	for (size_t i = 0; i < shown.count; i++) {
-		bool timed = is_timed(shown.items[i]);
+static void draw_panel(struct canvas *canvas, const struct extent *extent, size_t colour,
+		       const json_t *series, bool is_last)
+{
+	bool axes_differ = !isnan(extent->last_ns) && !isnan(extent->last_sample);
+	struct plot plot = {
+		.canvas = canvas,
+		.height = extent->panels > 1 ? PANEL_HEIGHT : LONE_PANEL_HEIGHT,
+		.x = timeline_axis(series, extent),
+		.y = latency_axis(extent->min, extent->max),
+	};
 
-		if (!json_array_size(points_of(shown.items[i])))
-			continue;
-		plot.x = axis_around(timed ? AXIS_LINEAR : AXIS_WHOLE, 0, ends[timed]);
-		if (mixed || i == last) {
-			plot.x.format = timed ? format_elapsed : format_count;
-			plot.x.title = timed ? "time measured" : "sample number";
-		}
-		draw_panel(&plot, i, shown.items[i]);
-		plot.top += pitch;
+	if (!is_last && !axes_differ) {
+		plot.x.format = NULL;
+		plot.x.title = NULL;
 	}
-	fputs("</svg>\n", out);
+	draw_panel_heading(canvas, series);
+	plot_frame(&plot);
+	draw_points(&plot, colour, series);
+}
+
+static bool draw_timeline(struct canvas *canvas, const struct palette *palette,
+			  const json_t *result)
+{
+	struct extent extent = {NAN, NAN, NAN, NAN, 0};
+	size_t drawn = 0;
+
+	for (size_t colour = 0; colour < palette->count; colour++)
+		if (has_points(palette->items[colour]))
+			widen_extent(&extent, palette->items[colour]);
+	if (!extent.panels)
+		return false;
+	canvas_paragraph(canvas, axis_title(result), TEXT_PLAIN);
+	for (size_t colour = 0; colour < palette->count; colour++) {
+		if (!has_points(palette->items[colour]))
+			continue;
+		drawn++;
+		draw_panel(canvas, &extent, colour, palette->items[colour], drawn == extent.panels);
+	}
+	tell_what_is_left_out(canvas, palette);
 	return true;
 }
+
+const struct chart chart_timeline = {
+	"Latency over time",
+	"Every panel has the same scale. Each stroke runs from the least to the greatest sample of "
+	"its moment, so no spike is lost; the solid mark is their mean.",
+	draw_timeline};
 
 /* The x axis counts nines: 1 is 90%, 2 is 99%. */
 static double percent_at(double nines)
@@ -158,74 +234,90 @@ static double percent_at(double nines)
 static struct short_text format_nines(double nines)
 {
 	struct short_text result;
+	int decimals = (int)fmax(nines - 2, 0);
 
-	snprintf(result.text, sizeof(result.text), "%.*f%%", (int)fmax(nines - 2, 0),
-		 percent_at(nines));
+	snprintf(result.text, sizeof(result.text), "%.*f%%", decimals, percent_at(nines));
 	return result;
 }
 
 static double nines_in(const json_t *series)
 {
-	return fmin(log10(fmax(series_histogram_total(series), 2)), 12);
+	double samples = fmax(series_histogram_total(series), 2);
+
+	return fmin(log10(samples), MOST_NINES);
 }
 
-static void draw_percentiles(const struct plot *plot, size_t colour, const json_t *series)
+static bool has_histogram(const json_t *series)
 {
-	double end = nines_in(series), previous = NAN;
-	bool bound = false;
+	return series_histogram_total(series) > 0;
+}
 
-	for (int step = 0; step <= PERCENTILE_STEPS; step++) {
+static void draw_curve(const struct plot *plot, size_t colour, const json_t *series)
+{
+	struct reading last = series_percentile(series, 0);
+	double end = nines_in(series);
+	double last_nines = 0;
+
+	plot_line_open(plot, colour, last.kind != READING_KNOWN);
+	plot_line_point(plot, last_nines, reading_value(last));
+	for (int step = 1; step <= PERCENTILE_STEPS; step++) {
 		double nines = end * step / PERCENTILE_STEPS;
-		struct reading reading = series_percentile(
-			series, step < PERCENTILE_STEPS ? percent_at(nines) : 100);
+		double percent = step < PERCENTILE_STEPS ? percent_at(nines) : 100;
+		struct reading reading = series_percentile(series, percent);
+		bool is_bound = reading.kind != READING_KNOWN;
+		bool was_bound = last.kind != READING_KNOWN;
 
-		if (!step || bound != (reading.kind != READING_KNOWN)) {
-			bound = reading.kind != READING_KNOWN;
-			if (step)
-				plot_line_close(plot);
-			plot_line_open(plot, colour, bound);
-			if (step)
-				plot_line_point(plot, end * (step - 1) / PERCENTILE_STEPS,
-						previous);
+		if (is_bound != was_bound) {
+			plot_line_close(plot);
+			plot_line_open(plot, colour, is_bound);
+			plot_line_point(plot, last_nines, reading_value(last));
 		}
-		previous = reading_value(reading);
-		plot_line_point(plot, nines, previous);
+		plot_line_point(plot, nines, reading_value(reading));
+		last = reading;
+		last_nines = nines;
 	}
 	plot_line_close(plot);
 	plot_dot(plot, colour, end, reading_value(series_reading(series, "max")));
 }
 
-bool chart_percentiles(const json_t *result, FILE *out)
+static bool draw_percentiles(struct canvas *canvas, const struct palette *palette,
+			     const json_t *result)
 {
-	struct shown shown = choose_series(result);
-	double min = NAN, max = NAN, nines = NAN;
+	double min = NAN;
+	double max = NAN;
+	double nines = NAN;
 
-	for (size_t i = 0; i < shown.count; i++) {
-		if (series_histogram_total(shown.items[i]) <= 0)
+	for (size_t colour = 0; colour < palette->count; colour++) {
+		const json_t *series = palette->items[colour];
+		auto_free char *label = series_label(series);
+
+		if (!has_histogram(series))
 			continue;
-		min = fmin(min, reading_value(series_percentile(shown.items[i], 0)));
-		max = fmax(max, reading_value(series_reading(shown.items[i], "max")));
-		nines = fmax(nines, nines_in(shown.items[i]));
+		min = fmin(min, reading_value(series_percentile(series, 0)));
+		max = fmax(max, reading_value(series_reading(series, "max")));
+		nines = fmax(nines, nines_in(series));
+		canvas_legend_line(canvas, colour, label);
 	}
-	if (!out || isnan(nines))
-		return !isnan(nines);
-	struct plot plot = {out,
-			    svg_legend_height(shown.count),
-			    PERCENTILE_HEIGHT,
-			    {AXIS_WHOLE, 0, fmax(nines * 1.03, 1), format_nines, "percentile"},
-			    latency_axis(min, max)};
+	if (isnan(nines))
+		return false;
+	struct plot plot = {
+		.canvas = canvas,
+		.height = PERCENTILE_HEIGHT,
+		.x = {AXIS_WHOLE, 0, fmax(nines * 1.03, 1), format_nines, "percentile"},
+		.y = latency_axis(min, max),
+	};
 
-	plot.y.title = "latency (logarithmic)";
-	svg_open(out, plot.top + plot.height + AXIS_ROOM, "Latency by percentile");
+	plot.y.title = axis_title(result);
 	plot_frame(&plot);
-	for (size_t i = 0; i < shown.count; i++) {
-		auto_free char *label = series_label(shown.items[i]);
-
-		if (series_histogram_total(shown.items[i]) <= 0)
-			continue;
-		svg_legend_entry(out, i, label);
-		draw_percentiles(&plot, i, shown.items[i]);
-	}
-	fputs("</svg>\n", out);
+	for (size_t colour = 0; colour < palette->count; colour++)
+		if (has_histogram(palette->items[colour]))
+			draw_curve(&plot, colour, palette->items[colour]);
+	tell_what_is_left_out(canvas, palette);
 	return true;
 }
+
+const struct chart chart_percentiles = {
+	"Latency by percentile",
+	"Each further nine is ten times rarer. A dot is the maximum; a faint stretch is known only "
+	"as a bound.",
+	draw_percentiles};

@@ -1,14 +1,23 @@
-/* Each chart draws one <svg> element. With out NULL, it only says whether it has anything to draw.
- */
+/* The plots of a result. */
 #pragma once
 
-#include "result/result.h"
+#include "render/palette.h"
 
-typedef bool chart(const json_t *result, FILE *out);
+/* Only so many files of a report get plots and sections of their own. */
+#define MOST_SOURCES 8
+
+struct chart {
+	const char *title, *caption;
+	/*
+	 * subject is the palette's report or one of its sources; for chart_lanes, one of their
+	 * windows. Gives false, with nothing drawn, if it has nothing for this chart.
+	 */
+	bool (*draw)(struct canvas *canvas, const struct palette *palette, const json_t *subject);
+};
 
 /* chart_latency.c */
-chart chart_timeline, chart_percentiles;
+extern const struct chart chart_timeline, chart_percentiles;
 /* chart_migration.c */
-chart chart_recovery, chart_sweep;
-/* chart_lanes.c: the first takes one of a result's windows, the second the result. */
-chart chart_lanes, chart_worst_window;
+extern const struct chart chart_recovery, chart_sweep;
+/* chart_lanes.c */
+extern const struct chart chart_lanes;

@@ -1,225 +1,179 @@
 #include "render/plot.h"
 
-#include "base/alloc.h"
-#include "base/text.h"
-
 #include <math.h>
 
-#define MOST_TICKS 40
-#define LARGEST_VALUE 1e19
+#define LABEL_GAP 6
+#define RIGHT_MARGIN 14
+/* Room for the half of a tick's label that stands above or below the grid. */
+#define HALF_LINE (CANVAS_LINE / 2.0)
+#define SHORTEST_X_STEP 60
+#define SHORTEST_Y_STEP 19
+#define MOST_X_TICKS 9
+#define GRID_STROKE "stroke=\"currentColor\" opacity=\"0.14\""
+#define CENTRED " text-anchor=\"middle\""
 
-void markup_text(FILE *out, const char *text, int width)
-{
-	auto_free char *printable = must(text_printable(text));
-	size_t length = MIN(text_fit(printable, width), 4 * (size_t)width);
-
-	while (length && (printable[length] & 0xc0) == 0x80)
-		length--;
-	for (size_t i = 0; i < length; i++) {
-		if (strchr("&<>\"'", printable[i]))
-			fprintf(out, "&#%d;", printable[i]);
-		else
-			fputc(printable[i], out);
-	}
-	if (printable[length])
-		fputs("&#8230;", out);
-}
-
-/* Okabe and Ito's palette, with grey for its yellow, which does not show on white. */
-const char *plot_colour(size_t series)
-{
-	static const char *const colours[] = {"#D55E00", "#0072B2", "#009E73", "#CC79A7",
-					      "#E69F00", "#56B4E9", "#000000", "#888888"};
-
-	return colours[series % PLOT_MOST_SERIES];
-}
-
-static void put_stroke(FILE *out, size_t series)
-{
-	static const char *const dashes[] = {"none",	 "9 3", "none", "4 3",
-					     "12 3 3 3", "2 2", "6 6",	"14 4"};
-
-	fprintf(out, " fill=\"none\" stroke=\"%s\" stroke-width=\"2\" stroke-dasharray=\"%s\"",
-		plot_colour(series), dashes[series % PLOT_MOST_SERIES]);
-}
-
-void svg_open(FILE *out, double height, const char *description)
-{
-	fprintf(out,
-		"<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %.0f\" width=\"%d\" "
-		"height=\"%.0f\" role=\"img\" font-family=\"system-ui,sans-serif\" "
-		"font-size=\"12\" fill=\"#333\">\n<title>",
-		PLOT_WIDTH, height, PLOT_WIDTH, height);
-	markup_text(out, description, 200);
-	fputs("</title>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n", out);
-}
-
-void svg_label(FILE *out, double x, double y, const char *attributes, const char *text, int width)
-{
-	fprintf(out, "<text x=\"%.1f\" y=\"%.1f\" %s>", x, y, attributes);
-	markup_text(out, text, width);
-	fputs("</text>\n", out);
-}
-
-void svg_legend_entry(FILE *out, size_t series, const char *text)
-{
-	size_t row = series / PLOT_LEGEND_COLUMNS;
-	double x = PLOT_LEFT + 192.0 * (double)(series % PLOT_LEGEND_COLUMNS);
-	double y = 14 + PLOT_LEGEND_ROW * (double)row;
-
-	fprintf(out, "<path d=\"M%.0f %.0fh26\"", x, y);
-	put_stroke(out, series);
-	fputs("/>\n", out);
-	svg_label(out, x + 32, y + 4, "", text, 24);
-}
-
-double svg_legend_height(size_t count)
-{
-	size_t rows = (count + PLOT_LEGEND_COLUMNS - 1) / PLOT_LEGEND_COLUMNS;
-
-	return 14 + PLOT_LEGEND_ROW * (double)rows;
-}
-
-static bool is_logarithmic(const struct axis *axis)
-{
-	return axis->scale == AXIS_LOG || axis->scale == AXIS_SIZES;
-}
-
-struct axis axis_around(enum axis_scale scale, double min, double max)
-{
-	struct axis axis = {.scale = scale};
-
-	min = fmin(fmax(min, is_logarithmic(&axis) ? 0.01 : 0), LARGEST_VALUE);
-	max = fmin(fmax(max, min), LARGEST_VALUE);
-	axis.min = is_logarithmic(&axis) ? min / 1.4 : min;
-	axis.max = is_logarithmic(&axis) ? max * 1.4 : fmax(max, min * 1.001 + 1);
-	return axis;
-}
-
-/* From 0 to 1, whatever the value. */
-static double position(const struct axis *axis, double value)
-{
-	double share = is_logarithmic(axis) ? log(value / axis->min) / log(axis->max / axis->min)
-					    : (value - axis->min) / (axis->max - axis->min);
-
-	return fmin(fmax(share, 0), 1);
-}
+/* The labels of one axis' ticks, and where each lies along it. */
+struct labels {
+	struct label {
+		struct short_text words;
+		double middle, size;
+	} items[MOST_TICKS];
+	size_t count;
+};
 
 double plot_x(const struct plot *plot, double value)
 {
-	return PLOT_LEFT + position(&plot->x, value) * (PLOT_RIGHT - PLOT_LEFT);
+	return plot->left + axis_position(&plot->x, value) * (plot->right - plot->left);
 }
 
 double plot_y(const struct plot *plot, double value)
 {
-	return plot->top + (1 - position(&plot->y, value)) * plot->height;
+	return plot->top + (1 - axis_position(&plot->y, value)) * plot->height;
 }
 
-static size_t linear_ticks(const struct axis *axis, double room, double *ticks)
+static bool labels_clash(const struct labels *labels, size_t stride)
 {
-	double rough = fmax((axis->max - axis->min) / room, axis->scale == AXIS_WHOLE ? 1 : 1e-9);
-	double decade = pow(10, floor(log10(rough))), size = rough / decade;
-	double step = decade * (size <= 1 ? 1 : size <= 2 ? 2 : size <= 5 ? 5 : 10);
-	size_t count = 0;
+	for (size_t i = stride; i < labels->count; i += stride) {
+		const struct label *before = &labels->items[i - stride];
+		const struct label *label = &labels->items[i];
 
-	while (count < MOST_TICKS &&
-	       (ticks[count] = (ceil(axis->min / step) + (double)count) * step) <= axis->max)
-		count++;
-	return count;
-}
-
-/* Powers of ten; with 2 and 5 between them where there is room, and fewer where there is not. */
-static size_t log_ticks(const struct axis *axis, double room, double *ticks)
-{
-	static const double multiples[] = {1, 2, 5};
-	double base = axis->scale == AXIS_SIZES ? 4 : 10;
-	int first = (int)floor(log(axis->min) / log(base)),
-	    last = (int)(log(axis->max) / log(base));
-	double span = log(axis->max / axis->min) / log(base);
-	size_t fine = axis->scale == AXIS_LOG && 3 * span <= room ? COUNT_OF(multiples) : 1,
-	       count = 0;
-
-	if (axis->scale == AXIS_LOG && span < 0.8)
-		return linear_ticks(axis, fmin(room, 5), ticks);
-	for (int power = first; power <= last; power += (int)ceil(span / room)) {
-		for (size_t i = 0; i < fine && count < MOST_TICKS; i++) {
-			ticks[count] = pow(base, power) * multiples[i];
-			count += ticks[count] >= axis->min && ticks[count] <= axis->max;
-		}
+		if (fabs(label->middle - before->middle) < (label->size + before->size) / 2)
+			return true;
+		if (same_text(label->words.text, before->words.text))
+			return true;
 	}
-	return count;
+	return false;
 }
 
-static size_t find_ticks(const struct axis *axis, double room, double *ticks)
+/* 1 if every label has room, 2 if every second one has, and so on. */
+static size_t label_stride(const struct labels *labels)
 {
-	return (is_logarithmic(axis) ? log_ticks : linear_ticks)(axis, room, ticks);
+	size_t stride = 1;
+
+	while (labels_clash(labels, stride))
+		stride++;
+	return stride;
 }
 
-void plot_frame(const struct plot *plot)
+/* Its widest label decides where the grid begins. */
+static void draw_y_axis(struct plot *plot)
 {
-	double ticks[MOST_TICKS], bottom = plot->top + plot->height;
-	FILE *out = plot->out;
+	struct ticks ticks = axis_ticks(&plot->y, plot->height / SHORTEST_Y_STEP);
+	struct labels labels = {.count = ticks.count};
+	double widest = 0;
 
-	for (size_t i = find_ticks(&plot->y, plot->height / 18, ticks); i-- > 0;) {
-		double y = plot_y(plot, ticks[i]);
+	for (size_t i = 0; i < ticks.count; i++) {
+		struct label *label = &labels.items[i];
 
-		fprintf(out, "<path d=\"M%d %.1fH%d\" stroke=\"#e3e3e3\"/>\n", PLOT_LEFT, y,
-			PLOT_RIGHT);
-		svg_label(out, PLOT_LEFT - 6, y + 4, "text-anchor=\"end\"",
-			  plot->y.format(ticks[i]).text, 12);
+		label->words = plot->y.format(ticks.items[i]);
+		label->middle = plot_y(plot, ticks.items[i]);
+		label->size = CANVAS_LINE - 2;
+		widest = fmax(widest, canvas_text_width(label->words.text, TEXT_PLAIN));
 	}
-	for (size_t i = find_ticks(&plot->x, 9, ticks); i-- > 0;) {
-		double x = plot_x(plot, ticks[i]);
+	plot->left = ceil(CANVAS_MARGIN + widest + LABEL_GAP);
+	size_t stride = label_stride(&labels);
 
-		fprintf(out, "<path d=\"M%.1f %.1fV%.1f\" stroke=\"#e3e3e3\"/>\n", x, plot->top,
-			bottom);
-		if (plot->x.format)
-			svg_label(out, x, bottom + 16, "text-anchor=\"middle\"",
-				  plot->x.format(ticks[i]).text, 16);
+	for (size_t i = 0; i < labels.count; i++) {
+		const struct label *label = &labels.items[i];
+
+		fprintf(plot->canvas->out, "<path d=\"M%.0f %.1fH%.0f\" " GRID_STROKE "/>\n",
+			plot->left, label->middle, plot->right);
+		if (i % stride == 0)
+			canvas_label(plot->canvas, plot->left - LABEL_GAP, label->middle,
+				     " text-anchor=\"end\"", label->words.text);
 	}
-	fprintf(out, "<path d=\"M%d %.1fV%.1fH%d\" fill=\"none\" stroke=\"#666\"/>\n", PLOT_LEFT,
-		plot->top, bottom, PLOT_RIGHT);
-	if (plot->x.title)
-		svg_label(out, (PLOT_LEFT + PLOT_RIGHT) / 2.0, bottom + 36,
-			  "text-anchor=\"middle\"", plot->x.title, 100);
+}
+
+static void add_x_labels(const struct plot *plot, const struct ticks *ticks)
+{
+	struct canvas *canvas = plot->canvas;
+	struct labels labels = {.count = ticks->count};
+
+	for (size_t i = 0; i < ticks->count; i++) {
+		struct label *label = &labels.items[i];
+		double x = plot_x(plot, ticks->items[i]);
+
+		label->words = plot->x.format(ticks->items[i]);
+		label->middle = canvas_centre_inside(canvas, x, label->words.text);
+		label->size = canvas_text_width(label->words.text, TEXT_PLAIN) + LABEL_GAP;
+	}
+	size_t stride = label_stride(&labels);
+
+	for (size_t i = 0; i < labels.count; i += stride)
+		canvas_label(canvas, labels.items[i].middle, canvas->height + HALF_LINE - 2, CENTRED,
+			     labels.items[i].words.text);
+	canvas->height += CANVAS_LINE;
+}
+
+static void draw_x_axis(const struct plot *plot)
+{
+	struct canvas *canvas = plot->canvas;
+	double wanted = fmin((plot->right - plot->left) / SHORTEST_X_STEP, MOST_X_TICKS);
+	struct ticks ticks = axis_ticks(&plot->x, fmax(ceil(wanted), 2));
+
+	for (size_t i = 0; i < ticks.count; i++)
+		fprintf(canvas->out, "<path d=\"M%.1f %.1fv%.0f\" " GRID_STROKE "/>\n",
+			plot_x(plot, ticks.items[i]), plot->top, plot->height);
+	if (plot->x.format)
+		add_x_labels(plot, &ticks);
+	if (!plot->x.title)
+		return;
+	canvas_label(canvas, (plot->left + plot->right) / 2, canvas->height + HALF_LINE, CENTRED,
+		     plot->x.title);
+	canvas->height += CANVAS_LINE;
+}
+
+void plot_frame(struct plot *plot)
+{
+	struct canvas *canvas = plot->canvas;
+
 	if (plot->y.title)
-		svg_label(out, -(plot->top + plot->height / 2), 14,
-			  "text-anchor=\"middle\" transform=\"rotate(-90)\"", plot->y.title, 50);
+		canvas_paragraph(canvas, plot->y.title, TEXT_PLAIN);
+	plot->top = canvas->height + HALF_LINE;
+	plot->right = canvas->width - RIGHT_MARGIN;
+	canvas->height = plot->top + plot->height + HALF_LINE;
+	draw_y_axis(plot);
+	draw_x_axis(plot);
+	fprintf(canvas->out,
+		"<path d=\"M%.0f %.1fv%.0fH%.0f\" fill=\"none\" stroke=\"currentColor\" "
+		"opacity=\"0.6\"/>\n",
+		plot->left, plot->top, plot->height, plot->right);
 }
 
-void plot_line_open(const struct plot *plot, size_t series, bool faint)
+void plot_line_open(const struct plot *plot, size_t colour, bool faint)
 {
-	fputs(faint ? "<polyline opacity=\"0.35\"" : "<polyline", plot->out);
-	put_stroke(plot->out, series);
-	fputs(" points=\"", plot->out);
+	fputs(faint ? "<polyline opacity=\"0.4\"" : "<polyline", plot->canvas->out);
+	canvas_stroke(plot->canvas, colour);
+	fputs(" points=\"", plot->canvas->out);
 }
 
 void plot_line_point(const struct plot *plot, double x, double y)
 {
-	fprintf(plot->out, "%.1f,%.1f ", plot_x(plot, x), plot_y(plot, y));
+	fprintf(plot->canvas->out, "%.1f,%.1f ", plot_x(plot, x), plot_y(plot, y));
 }
 
 void plot_line_close(const struct plot *plot)
 {
-	fputs("\"/>\n", plot->out);
+	fputs("\"/>\n", plot->canvas->out);
 }
 
-void plot_dot(const struct plot *plot, size_t series, double x, double y)
+void plot_dot(const struct plot *plot, size_t colour, double x, double y)
 {
-	fprintf(plot->out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"3.5\" fill=\"%s\"/>\n",
-		plot_x(plot, x), plot_y(plot, y), plot_colour(series));
+	fprintf(plot->canvas->out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"3.5\" fill=\"%s\"/>\n",
+		plot_x(plot, x), plot_y(plot, y), canvas_colour(colour));
 }
 
-void plot_range(const struct plot *plot, size_t series, double x, double low, double high)
+void plot_range(const struct plot *plot, size_t colour, double x, double low, double high)
 {
-	fprintf(plot->out,
+	fprintf(plot->canvas->out,
 		"<path d=\"M%.1f %.1fm-4 0h8m-4 0V%.1fm-4 0h8\" fill=\"none\" stroke=\"%s\"/>\n",
-		plot_x(plot, x), plot_y(plot, low), plot_y(plot, high), plot_colour(series));
+		plot_x(plot, x), plot_y(plot, low), plot_y(plot, high), canvas_colour(colour));
 }
 
-void plot_reference(const struct plot *plot, double y, const char *text)
+void plot_reference(const struct plot *plot, double y)
 {
-	fprintf(plot->out, "<path d=\"M%d %.1fH%d\" stroke=\"#444\" stroke-dasharray=\"3 3\"/>\n",
-		PLOT_LEFT, plot_y(plot, y), PLOT_RIGHT);
-	svg_label(plot->out, PLOT_LEFT + 6, plot_y(plot, y) + 14, "", text, 40);
+	plot_line_open(plot, COLOUR_OF_REFERENCE, false);
+	plot_line_point(plot, plot->x.min, y);
+	plot_line_point(plot, plot->x.max, y);
+	plot_line_close(plot);
 }

@@ -8,9 +8,14 @@
 /* What could end a cell, or start markup, a link or an emoji. */
 #define SPECIAL "\\`*_[]<>|&~$!#@:"
 #define WORD_JOINER "&#8288;"
+#define LINK_START "www"
 
-static bool is_special(const char *byte)
+static bool is_special(const char *text, const char *byte)
 {
+	size_t start_length = strlen(LINK_START);
+
+	if (*byte == '.' && (size_t)(byte - text) >= start_length)
+		return starts_with(byte - start_length, LINK_START);
 	if (*byte == ':')
 		return byte[1] && byte[1] != ' ';
 	return strchr(SPECIAL, *byte) != NULL;
@@ -21,7 +26,7 @@ static void put_text(const char *text, FILE *out)
 	auto_free char *printable = must(text_printable(text));
 
 	for (const char *byte = printable; *byte; byte++) {
-		if (is_special(byte))
+		if (is_special(printable, byte))
 			fputc('\\', out);
 		fputc(*byte, out);
 		/* Forges find mentions and references after escapes are undone. */
@@ -47,22 +52,24 @@ static void put_table(const json_t *result, table_builder *build, FILE *out)
 	build(result, &table);
 	if (table_is_empty(&table))
 		return;
+	size_t shown = MIN(table.count, 1 + MOST_ROWS);
+
 	fprintf(out, "\n%s:\n\n", table.title);
 	put_row(&table.items[0], out);
 	for (size_t column = 0; column < table.items[0].cells.count; column++)
 		fputs(table_column_is_text(&table, column) ? "|:--" : "|--:", out);
 	fputs("|\n", out);
-	for (size_t row = 1; row < MIN(table.count, MOST_ROWS + 1); row++)
+	for (size_t row = 1; row < shown; row++)
 		put_row(&table.items[row], out);
-	if (table.count > MOST_ROWS + 1)
-		fprintf(out, "\n%zu more rows are in the JSON.\n", table.count - MOST_ROWS - 1);
+	if (shown < table.count)
+		fprintf(out, "\n%zu more rows are in the JSON.\n", table.count - shown);
 }
 
-static void put_fact(const char *label, const char *text, FILE *out)
+static void put_fact(const char *lead, const char *text, FILE *out)
 {
 	if (!*text)
 		return;
-	fputs(label, out);
+	fputs(lead, out);
 	put_text(text, out);
 }
 
@@ -73,7 +80,12 @@ void write_markdown(const json_t *result, FILE *out)
 		table_of_sweep,	   table_of_advice,	    table_of_changes, table_of_intervals,
 		table_of_limits,   table_of_differences};
 	const json_t *machine = json_object_get(result, "machine");
+	const char *title = json_get_text(result, "title");
 
+	if (*title) {
+		put_fact("# ", title, out);
+		fputs("\n\n", out);
+	}
 	put_fact("**", json_get_text(result, "verdict"), out);
 	fputs("**\n", out);
 	for (size_t i = 0; i < COUNT_OF(tables); i++)
@@ -83,6 +95,7 @@ void write_markdown(const json_t *result, FILE *out)
 		fputc('\n', out);
 	}
 	put_fact("\nquietcore ", json_get_text(result, "kind"), out);
+	put_fact("; ", file_label(result), out);
 	put_fact("; isolation: ", json_get_text(result, "isolation"), out);
 	put_fact("; ", json_get_text(machine, "cpu_model"), out);
 	put_fact("; Linux ", json_get_text(machine, "kernel"), out);

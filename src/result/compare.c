@@ -8,6 +8,7 @@
 #include "result/label.h"
 #include "result/missed.h"
 #include "result/percentile.h"
+#include "result/relabel.h"
 
 #include <math.h>
 
@@ -18,15 +19,35 @@
 /* The shortest name that tells a file from the others. */
 static char *source_name(char *const *paths, size_t count, size_t index)
 {
+	const char *base = basename(paths[index]);
 	bool base_is_shared = false;
 
 	for (size_t other = 0; other < count; other++) {
-		if (other < index && same_text(paths[other], paths[index]))
-			return must_format("%s (%zu)", basename(paths[index]), index + 1);
-		base_is_shared |= !same_text(paths[other], paths[index]) &&
-				  same_text(basename(paths[other]), basename(paths[index]));
+		bool is_same_path = same_text(paths[other], paths[index]);
+
+		if (is_same_path && other < index)
+			return must_format("%s (%zu)", base, index + 1);
+		if (!is_same_path && same_text(basename(paths[other]), base))
+			base_is_shared = true;
 	}
-	return must_copy(base_is_shared ? paths[index] : basename(paths[index]));
+	return must_copy(base_is_shared ? paths[index] : base);
+}
+
+/* Files may have been saved with one label, or with a label that is another file's name. */
+static void keep_label_distinct(json_t *result, const char *file, const json_t *combined)
+{
+	const char *label = json_get_text(result, "label");
+	json_t *sources = json_object_get(combined, "sources");
+
+	for_each_member(source, sources) {
+		if (!same_text(file_label(source), *label ? label : file))
+			continue;
+		auto_free char *numbered =
+			must_format("%s (%zu)", file_label(source), json_array_size(sources) + 1);
+
+		result_set_label(result, numbered);
+		return;
+	}
 }
 
 static void warn_of_few_samples(const json_t *series, struct notes *notes)
@@ -48,14 +69,14 @@ static void warn_of_few_samples(const json_t *series, struct notes *notes)
 	}
 }
 
-static void warn_of_no_order(const json_t *series, struct notes *notes)
+static void warn_of_no_order(const json_t *combined, const json_t *series, struct notes *notes)
 {
 	if (series_has_order(series) || series_histogram_total(series) == 0)
 		return;
 	notes_add(notes,
 		  "%s does not keep the order of its samples, so its intervals assume that every "
 		  "%d count as one. Longer slow spells would make them too narrow.",
-		  json_get_text(series, "source"), ASSUMED_DEPENDENCE);
+		  file_label(series_origin(combined, series)), ASSUMED_DEPENDENCE);
 }
 
 static json_t *no_interval(const char *reason)
@@ -123,7 +144,9 @@ json_t *series_change(const json_t *before, const json_t *after, size_t comparis
 
 struct ratio change_ratio(const json_t *change, const char *statistic)
 {
-	return ratio_from_json(json_object_get(json_object_get(change, "intervals"), statistic));
+	const json_t *intervals = json_object_get(change, "intervals");
+
+	return ratio_from_json(json_object_get(intervals, statistic));
 }
 
 double change_figure(const json_t *change, const char *side, const char *statistic)
@@ -146,32 +169,56 @@ static json_t *changes_json(const json_t *combined, const struct series_pairs *p
 			warn_of_few_samples(before, notes);
 			warn_of_few_samples(after, notes);
 		}
-		warn_of_no_order(before, notes);
-		warn_of_no_order(after, notes);
+		warn_of_no_order(combined, before, notes);
+		warn_of_no_order(combined, after, notes);
 	}
 	return changes;
 }
 
-static void add_source(json_t *combined, json_t *result, const char *file)
+/* Lends the result's entry in the sources. */
+static const json_t *add_source(json_t *combined, json_t *result, const char *file)
 {
 	json_t *source = json_copy(result);
 
 	json_object_del(source, "series");
 	json_put(source, "file", json_text(file));
 	json_push(json_object_get(combined, "sources"), source);
+	if (result_is(result, "report"))
+		report_nest_labels(result, file_label(source));
 	for_each_member(series, result_series(result)) {
 		json_put(series, "source", json_text(file));
 		json_array_append(result_series(combined), series);
 	}
-	for_each_member(note, json_object_get(result, "notes"))
-		if (json_is_string(note))
-			json_push(json_object_get(combined, "notes"),
-				  json_printf("%s: %s", file, json_string_value(note)));
-	if (!result_is_valid(result)) {
-		auto_free char *reason =
-			must_format("%s: %s", file, json_get_text(result, "invalid_reason"));
+	return source;
+}
 
-		result_invalidate(combined, reason);
+static void adopt_warnings(json_t *combined, const json_t *source)
+{
+	const char *label = file_label(source);
+	json_t *notes = json_object_get(combined, "notes");
+
+	for_each_member(note, json_object_get(source, "notes"))
+		if (json_is_string(note))
+			json_push(notes, json_printf("%s: %s", label, json_string_value(note)));
+	if (result_is_valid(source))
+		return;
+	auto_free char *reason =
+		must_format("%s: %s", label, json_get_text(source, "invalid_reason"));
+
+	result_invalidate(combined, reason);
+}
+
+static void add_differences(json_t *differences, const json_t *source, json_t *first,
+			    json_t *result)
+{
+	json_t *label = json_object_get(source, "label");
+	auto_json *found = json_array();
+
+	find_differences(found, json_get_text(source, "file"), first, result);
+	for_each_member(difference, found) {
+		if (label)
+			json_object_set(difference, "label", label);
+		json_array_append(differences, difference);
 	}
 }
 
@@ -179,6 +226,7 @@ json_t *results_combine(json_t *results, char *const *paths)
 {
 	json_t *combined = result_new("report");
 	json_t *first = json_array_get(results, 0);
+	const char *first_kind = json_get_text(first, "kind");
 	json_t *differences = json_array();
 	struct series_pairs pairs = {0};
 	auto_notes struct notes notes = {0};
@@ -187,12 +235,15 @@ json_t *results_combine(json_t *results, char *const *paths)
 	for_each_member(result, results) {
 		auto_free char *file = source_name(paths, json_array_size(results), result_index);
 
-		add_source(combined, result, file);
+		keep_label_distinct(result, file, combined);
+		const json_t *source = add_source(combined, result, file);
+
+		adopt_warnings(combined, source);
 		if (result == first)
 			continue;
-		find_differences(differences, file, first, result);
+		add_differences(differences, source, first, result);
 		find_counterparts(first, result, &pairs);
-		if (!result_is(result, json_get_text(first, "kind")))
+		if (!result_is(result, first_kind))
 			notes_add(&notes, "the files are of different kinds, so their figures may "
 					  "not measure the same thing.");
 	}

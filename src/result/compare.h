@@ -4,7 +4,7 @@
 #include "result/result.h"
 #include "result/statistics.h"
 
-/* results and paths are lists of the same length. */
+/* results and paths are lists of the same length. A result with a label goes by it. */
 json_t *results_combine(json_t *results, char *const *paths);
 /* One of a result's changes. comparisons is how many intervals its verdict may pick from. */
 json_t *series_change(const json_t *before, const json_t *after, size_t comparisons);

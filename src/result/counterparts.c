@@ -22,11 +22,13 @@ static const json_t *index_get(const json_t *index, const char *key, size_t rank
 /* For what is no thread: a namesake; else the series in the same place; else the first. */
 static const json_t *stand_in(const json_t *before, const json_t *namesake, size_t place)
 {
+	const json_t *all = result_series(before);
+
 	if (namesake)
 		return namesake;
-	if (place < json_array_size(result_series(before)))
-		return json_array_get(result_series(before), place);
-	return json_array_get(result_series(before), 0);
+	if (place < json_array_size(all))
+		return json_array_get(all, place);
+	return json_array_get(all, 0);
 }
 
 static bool has_samples(const json_t *series)

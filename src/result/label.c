@@ -17,17 +17,32 @@ char *thread_label(const json_t *thread)
 	return must_format("%s/%lld", json_get_text(thread, "name"), json_integer_value(tid));
 }
 
-char *series_label(const json_t *series)
+const char *file_label(const json_t *object)
 {
-	const char *source = json_get_text(series, "source");
+	const char *label = json_get_text(object, "label");
+
+	return *label ? label : json_get_text(object, "file");
+}
+
+char *series_own_label(const json_t *series)
+{
 	const char *side = json_get_text(series, "side");
 	auto_free char *name = thread_label(series);
 
-	if (*side) {
-		auto_free char *command = TAKE(name);
+	if (!*side)
+		return TAKE(name);
+	return must_format("%s: %s", side, name);
+}
 
-		name = must_format("%s: %s", side, command);
-	}
+char *series_label(const json_t *series)
+{
+	const char *label = json_get_text(series, "label");
+	const char *source = json_get_text(series, "source");
+
+	if (*label)
+		return must_copy(label);
+	auto_free char *name = series_own_label(series);
+
 	if (!*source || same_text(source, name))
 		return TAKE(name);
 	return must_format("%s: %s", source, name);
@@ -40,8 +55,10 @@ char *piece_label(const json_t *piece)
 	const char *name = json_get_text(piece, "name");
 	double cpu = json_get_number(piece, "cpu");
 
+	if (same_text(state, "running") && cpu >= 0)
+		return must_format("runs on CPU %.0f", cpu);
 	if (same_text(state, "running"))
-		return cpu >= 0 ? must_format("runs on CPU %.0f", cpu) : must_copy("runs");
+		return must_copy("runs");
 	if (same_text(state, "sleeping"))
 		return must_format("sleeps, woken by %s", name);
 	if (same_text(cause, "task") && cpu >= 0)

@@ -1,10 +1,16 @@
-/* What a series is called in tables, plots and verdicts. */
+/* What a file or a series is called in tables, plots and verdicts. */
 #pragma once
 
 #include "base/json.h"
 
-/* The series' name, after that of its file where several are shown. */
+/* Each function that gives a char * gives one that the caller frees. */
+
+/* The label of a result, or of one of a report's sources or differences; else its file, or "". */
+const char *file_label(const json_t *object);
+/* The series' name, after its file's label, or else after its file's name where there are several. */
 char *series_label(const json_t *series);
+/* The same, with nothing of its file. */
+char *series_own_label(const json_t *series);
 /* "name/tid", as threads often share a name. Without a tid, the name alone. */
 char *thread_label(const json_t *thread);
 /* Whether it is a thread that explain watched. */

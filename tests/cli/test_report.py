@@ -66,6 +66,34 @@ class Report(Case):
                                         self.write("other", json.dumps(other))).stdout,
                          r"kernel +\S+ +9\.9")
 
+    def test_labels_name_the_files_and_leave_their_fields_alone(self):
+        self.write("a.txt", "us\n" + "0.2\n" * 100)
+        self.write("b.txt", "us\n" + "0.05\n" * 100)
+        result = self.json("report", "a.txt", "b.txt", "--label", "old", "--label", " new ")
+        self.assertRegex(result["verdict"], "^From old to new, ")
+        self.assertNotIn(".txt", " ".join(result["notes"]))
+        self.assertEqual([(s["file"], s["label"]) for s in result["sources"]],
+                         [("a.txt", "old"), ("b.txt", "new")])
+        self.assertEqual([(s["name"], s["source"], s["label"]) for s in result["series"]],
+                         [("a.txt", "a.txt", "old"), ("b.txt", "b.txt", "new")])
+
+    def test_a_saved_label_lasts_until_it_is_replaced(self):
+        self.quietcore("report", DATA / "results/wake.json", "--label", "old", "--limit", "max=1s",
+                       "--output", "old.json")
+        self.assertRegex(self.json("report", "old.json")["verdict"], "On old: cpu1")
+        renamed = self.json("report", "old.json", "--label", "new")
+        self.assertEqual(renamed["series"][0]["label"], "new: cpu1")
+        self.assertEqual(renamed["limits"][0]["series"], "new: cpu1")
+        twice = self.json("report", "old.json", "old.json")
+        self.assertEqual([s["label"] for s in twice["series"]], ["old: cpu1", "old (2): cpu1"])
+
+    def test_each_file_needs_a_label_of_its_own(self):
+        for labels, phrase in ((["a"], "1 distinct label for 2 files"),
+                               (["a", "a "], "1 distinct label for 2 files"),
+                               (["a", "b", "c"], "3 distinct labels for 2 files"),
+                               (["a", " "], "cannot be empty")):
+            self.refused(["report", *SAVED[:2], *[f"--label={label}" for label in labels]], phrase)
+
     def test_users_text_stays_text(self):
         result = json.loads((DATA / "results/spin.json").read_text())
         series = result["series"][0]
