@@ -148,7 +148,7 @@ bool say_change_in_stalls(const json_t *report, FILE *out)
 	if (!is_traced(before) || !is_traced(after))
 		return false;
 	fprintf(out, "Stalls took %s a second in %s, and %s a second in %s.",
-		DURATION_TEXT(lost_ns_a_second(before)), json_get_text(before, "file"),
-		DURATION_TEXT(lost_ns_a_second(after)), json_get_text(after, "file"));
+		DURATION_TEXT(lost_ns_a_second(before)), file_label(before),
+		DURATION_TEXT(lost_ns_a_second(after)), file_label(after));
 	return true;
 }
