@@ -12,6 +12,7 @@ declare -A needs=(
 	[lint]='clang clang-format clang-tidy shellcheck flake8 mypy'
 	[fuzz]='clang libclang-rt-dev'
 	[bench]='rt-tests hyperfine python3 time linux-perf redis-server'
+	[hardware]='rt-tests python3'
 )
 
 only_name=false

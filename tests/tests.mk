@@ -97,7 +97,25 @@ $(BUILD)/bench/sleepers $(BUILD)/bench/drifting: $(BUILD)/bench/%: $(BUILD)/obj/
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@
 
+# What the hardware benchmark takes from the product's own code, for this machine and for guests.
+HARDWARE_TOOLS := roaming paired
+$(addprefix $(BUILD)/bench/,$(HARDWARE_TOOLS)): $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/core.a
+	@mkdir -p $(@D)
+	$(LINK) $^ $(LIBS) -o $@
+
+$(addprefix $(BUILD)/guest/,$(HARDWARE_TOOLS)): $(BUILD)/guest/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/core.a
+	@mkdir -p $(@D)
+	$(GUEST_LINK) $^ $(LIBS) -o $@
+
+# hardware changes the machine, so it runs only when named. It goes first, as it asks a question.
 bench:
+ifneq ($(filter hardware,$(ONLY)),)
+	@scripts/packages.sh build hardware
+	@tests/bench/as_owner.sh $(BUILD) $(MAKE) -s $(JOBS) $(BUILD)/quietcore $(addprefix $(BUILD)/bench/,$(HARDWARE_TOOLS))
+	@BUILD=$(BUILD) PYTHONPATH=tests exec python3 -B -m bench.hardware
+endif
+ifneq ($(sort $(ONLY)),hardware)
 	@scripts/packages.sh build manual deb bench guest
 	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/bench/,costs drifting sleepers verdicts) $(BUILD)/patient guest-payload
 	@BUILD=$(BUILD) PYTHONPATH=tests python3 -B tests/bench/here.py $(ONLY)
+endif

@@ -46,6 +46,7 @@ reboot           | slow  | --debian 13 --reboots                 | test_keeping.
 tuning-6.1-v1    | slow  | --kernel 6.1 --cgroup v1              | test_tuning
 quiet-newest     | slow  | --shape four --kernel newest          | test_quiet test_tick.NotBooted
 quiet-6.1-v1     | slow  | --shape four --kernel 6.1 --cgroup v1 | test_quiet
+hardware         | slow  | --shape four                          | test_hardware
 tick-6.12        | slow  | --shape four $booted                  | test_tick.Booted
 tick-newest      | slow  | --shape four $booted --kernel newest  | test_tick.Booted
 6.1-hybrid       | slow  | --kernel 6.1 --cgroup hybrid --systemd | test_main_job test_adopting

@@ -22,17 +22,33 @@ copy_libraries_of() {
 	ldd "$1" | grep -o '/[^ ]*' | xargs cp -L -t "$tree/lib"
 }
 
+# No guest has cyclictest, so ours goes along, started by our loader.
+copy_cyclictest() {
+	local program
+	program=$(command -v cyclictest) || return 0
+	cp "$program" "$tree/lib"
+	copy_libraries_of "$program"
+	install /dev/stdin "$tree/build/cyclictest" <<-'SCRIPT'
+		#!/bin/sh
+		lib=/opt/quietcore/lib
+		exec $lib/ld-linux-x86-64.so.2 --library-path $lib $lib/cyclictest "$@"
+	SCRIPT
+}
+
 rm -rf "$tree"
 mkdir -p "$tree"/{build,lib}
 strip -o "$tree/build/quietcore" "$build/guest/program"
 cp "$build"/guest/{sleepers,patient,control_loop} "$tree/build"
 copy_libraries_of "$build/quietcore"
+MAKEFLAGS='' make -s BUILD="$build" "$build"/guest/{roaming,paired}
+install -D -s -t "$tree/build/bench" "$build"/guest/{roaming,paired}
+copy_cyclictest
 if [[ -e .git ]] && git cat-file -e "$released_commit^{commit}" 2>/dev/null; then
 	[[ -f $released/quietcore ]] || build_released
 	install -D -t "$tree/build/released" "$released/quietcore"
 	copy_libraries_of "$released/source/build/quietcore"
 fi
-cp -r docs scripts tests README.md "$tree"
+cp -r docs scripts tests Makefile README.md "$tree"
 find "$build" -maxdepth 1 -name '*.deb' -exec cp {} "$tree/build" \;
 chmod -R a+rX "$tree"
 tar -cf "$build/guest/payload.tar" --owner=0 --group=0 -C "$build/guest" quietcore
