@@ -18,7 +18,7 @@ struct outputs {
 		LIST_OPTION("output", "FILE", &(outputs)->paths,                                   \
 			    "also write .json, .html, .md, .svg, .csv, .hgrm, .txt, .prom or "     \
 			    ".trace; may be repeated"),                                            \
-		TEXT_OPTION("title", "TEXT", &(outputs)->title, "the report's heading"),          \
+		TEXT_OPTION("title", "TEXT", &(outputs)->title, "the report's heading"),           \
 		LIST_OPTION("limit", "STAT=T,...", &(outputs)->limit_texts,                        \
 			    "exit 3 if exceeded, as in p99.9=20us,max=100us")
 

@@ -19,28 +19,17 @@ static const struct entry {
 	const char *job;
 	const struct command *command;
 } commands[] = {
-	{ISOLATING, &command_plan},
-	{ISOLATING, &command_setup},
-	{ISOLATING, &command_run},
-	{ISOLATING, &command_apply},
-	{ISOLATING, &command_adopt},
-	{ISOLATING, &command_status},
-	{ISOLATING, &command_repair},
-	{ISOLATING, &command_keep},
-	{ISOLATING, &command_teardown},
-	{MEASURING, &command_explain},
-	{MEASURING, &command_spin},
-	{MEASURING, &command_wake},
-	{MEASURING, &command_work},
-	{MEASURING, &command_watch},
-	{MEASURING, &command_doctor},
-	{MEASURING, &command_prog},
-	{COMPARING, &command_compare},
-	{COMPARING, &command_report},
-	{COMPARING, &command_migrate},
-	{COMPARING, &command_placement},
-	{COMPARING, &command_tune},
-	{0},
+	{ISOLATING, &command_plan},	{ISOLATING, &command_setup},
+	{ISOLATING, &command_run},	{ISOLATING, &command_apply},
+	{ISOLATING, &command_adopt},	{ISOLATING, &command_status},
+	{ISOLATING, &command_repair},	{ISOLATING, &command_keep},
+	{ISOLATING, &command_teardown}, {MEASURING, &command_explain},
+	{MEASURING, &command_spin},	{MEASURING, &command_wake},
+	{MEASURING, &command_work},	{MEASURING, &command_watch},
+	{MEASURING, &command_doctor},	{MEASURING, &command_prog},
+	{COMPARING, &command_compare},	{COMPARING, &command_report},
+	{COMPARING, &command_migrate},	{COMPARING, &command_placement},
+	{COMPARING, &command_tune},	{0},
 };
 
 /* The rest of a command's name after its first word, if that is word; else NULL. */
@@ -82,7 +71,8 @@ static int print_overview(const char *family, FILE *out)
 		example = example ?: entry->command->example;
 	}
 	fprintf(out, "\nExample:\n  %s\n\n", example);
-	fputs("'quietcore COMMAND --help' lists a command's options; --version, the version.\n", out);
+	fputs("'quietcore COMMAND --help' lists a command's options; --version, the version.\n",
+	      out);
 	return out == stdout ? 0 : EXIT_BAD_USAGE;
 }
 

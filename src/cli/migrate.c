@@ -90,7 +90,8 @@ static int find_pair(struct job *job, struct error *error)
 
 	if (has_two_cores || stays || may_share_a_core)
 		return 0;
-	return fail_input(error, "too few CPUs: it needs two physical cores, and has only CPU%s %s.",
+	return fail_input(error,
+			  "too few CPUs: it needs two physical cores, and has only CPU%s %s.",
 			  PLURAL(count), CPUS_TEXT(job->pool));
 }
 
@@ -109,7 +110,7 @@ static int choose_pair(struct job *job, struct error *error)
 	job->plan.node = topology_memory_node(topology, pair[0]);
 	if (!job->sweep && pair[0] != pair[1] && kinship <= KIN_SHARED_L2)
 		notes_add(&job->session.notes,
-			  "warning: CPUs %d and %d share an L2 cache%s, so a move between them "
+			  "CPUs %d and %d share an L2 cache%s, so a move between them "
 			  "loses little. Choose another pair with --cpus.",
 			  pair[1], pair[0], kinship == KIN_SMT ? " and a core" : "");
 	return 0;
@@ -275,7 +276,8 @@ static json_t *make_result(void *context)
 		result_put_setting(job->result, "passes", json_count(plan->passes));
 		result_put_setting(job->result, "interval", json_count(plan->interval));
 		notes_add(&job->session.notes,
-			  FOR_THE_RECORD "a trial was %s passes over %s, on CPU%s %s, with memory of node %d.",
+			  FOR_THE_RECORD
+			  "a trial was %s passes over %s, on CPU%s %s, with memory of node %d.",
 			  COUNT_TEXT(plan->passes), SIZE_TEXT(plan->bytes),
 			  PLURAL(cpus_count(job->used)), CPUS_TEXT(job->used), plan->node);
 	}

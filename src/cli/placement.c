@@ -59,8 +59,8 @@ static int choose_among_housekeeping(struct job *job, const cpus_t *housekeeping
 	if (!job->all) {
 		job->all = placement_choose_cpus(&session->topology, housekeeping,
 						 cpus_count(job->isolated_load) + 1);
-		notes_add(&session->notes, FOR_THE_RECORD
-			  "the partitions are up, so the other scenarios ran on housekeeping's CPUs.");
+		notes_add(&session->notes, FOR_THE_RECORD "the partitions are up, so the other "
+							  "scenarios ran on housekeeping's CPUs.");
 	}
 	if (cpus_count(job->all) >= 2 && cpus_within(job->all, housekeeping))
 		return 0;

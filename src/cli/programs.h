@@ -27,7 +27,8 @@ struct user_programs {
 			    "your own load, started again whenever it finishes")
 
 #define MORE_PROGRAM_OPTIONS(user)                                                                 \
-	READ_OPTIONS(&(user)->reading), IDENTITY_OPTIONS(&(user)->identity, "your worker and load")
+	READ_OPTIONS(&(user)->reading), IDENTITY_OPTIONS(&(user)->identity, "your worker and "     \
+									    "load")
 
 /* Checks the options, and fills in all of programs but its topology and its built-in worker. */
 int programs_resolve(struct user_programs *user, struct programs *programs, struct error *error);

@@ -175,7 +175,8 @@ static int deal_with_break(struct job *job, struct error *error)
 	struct error failure;
 
 	if (same_text(job->if_broken, "refuse"))
-		return fail(error, "the isolation does not hold: %s. 'sudo quietcore repair' mends it.",
+		return fail(error,
+			    "the isolation does not hold: %s. 'sudo quietcore repair' mends it.",
 			    cause);
 	if (!same_text(job->if_broken, "warn")) {
 		if (session_repair(session, &failure) == 0) {

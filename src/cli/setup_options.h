@@ -30,8 +30,8 @@
 
 #define SESSION_OPTIONS(session)                                                                   \
 	TEXT_OPTION("in", "NAME", &(session)->in,                                                  \
-		    "the partition (default: the one that has --cpus, else worker, else the "     \
-		    "only one)"),                           \
+		    "the partition (default: the one that has --cpus, else worker, else the "      \
+		    "only one)"),                                                                  \
 		CHOICE_OPTION("isolate", "machine|own", &(session)->isolate,                       \
 			      "set up for this command only, and tear down however it ends"),      \
 		MORE_OPTIONS, SETUP_OPTIONS(&(session)->flags)

@@ -18,8 +18,9 @@ static void watch_free(struct watch *watch)
 
 static void draw(struct live *live, const struct watch *watch)
 {
-	auto_free char *heading = must_format("Process %d, for %s. Ctrl-C ends.",
-					      watch->observer.pid, DURATION_TEXT(watch->elapsed_ns));
+	auto_free char *heading =
+		must_format("Process %d, for %s. Ctrl-C ends.", watch->observer.pid,
+			    DURATION_TEXT(watch->elapsed_ns));
 	struct sched_counts total = observer_total(&watch->observer);
 	auto_table struct table table;
 
@@ -57,12 +58,12 @@ static void print_watch(const struct watch *watch, const struct notes *notes)
 	struct sched_counts total = observer_total(observer);
 	struct screen screen = open_screen(stdout);
 	auto_table struct table table;
-	auto_free char *answer = must_format(
-		"Process %d, over %s%s: %s migration%s, and %s involuntary switch%s.",
-		observer->pid, DURATION_TEXT(watch->elapsed_ns),
-		watch->has_ended ? ", until it ended" : "", COUNT_TEXT(total.migrations),
-		PLURAL(total.migrations), COUNT_TEXT(total.involuntary),
-		total.involuntary == 1 ? "" : "es");
+	auto_free char *answer =
+		must_format("Process %d, over %s%s: %s migration%s, and %s involuntary switch%s.",
+			    observer->pid, DURATION_TEXT(watch->elapsed_ns),
+			    watch->has_ended ? ", until it ended" : "",
+			    COUNT_TEXT(total.migrations), PLURAL(total.migrations),
+			    COUNT_TEXT(total.involuntary), total.involuntary == 1 ? "" : "es");
 
 	screen_emphasise(&screen, EMPHASIS_STRONG, answer);
 	if (screen.verbose)

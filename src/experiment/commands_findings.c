@@ -82,7 +82,8 @@ static void add_side(json_t *result, const char *side, const char *command,
 	sched_put_json(series, &counts);
 	if (runs->count && series_totals(times).min < SHORT_RUN_NS)
 		notes_add(notes, "runs this short are much the shell's own start, which brings the "
-				 "ratio nearer to 1.");
+				 "ratio nearer to 1. "
+				 "Give each command more to do.");
 }
 
 static struct ratio cpu_ratio(const struct commands_timing *timing)
@@ -114,6 +115,6 @@ void result_add_commands(json_t *result, const struct commands_plan *plan,
 	launch_explain_limits(&timing->stopwatch.reply.launch, notes);
 	if (!timing->stopwatch.reply.counts_all_threads && cpus_count(plan->binding.cpus) > 1)
 		notes_add(notes,
-			  "migrations are those of each run's first thread. Root would count "
+			  "migrations are those of each run's first thread. Run as root to count "
 			  "them all.");
 }

@@ -81,7 +81,8 @@ static int read_output(const struct programs *programs, int fd, int64_t wall_ns,
 			error, " To take its wall time instead, add >/dev/null to its command.");
 	if (!found) {
 		series_record(series, 0, wall_ns);
-		notes_add(notes, "the worker printed no samples, so each run's wall time is one.");
+		notes_add(notes, "the worker printed no samples, so each run's wall time is one. "
+				 "For percentiles of its work, have it print a time on each line.");
 	}
 	return 0;
 }

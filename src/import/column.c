@@ -115,8 +115,8 @@ int64_t column_named(const struct grid *grid, const struct cells *header, const 
 /* heading is NULL in a table without a header. */
 static void note_choice(size_t number, const char *heading, struct notes *notes)
 {
-	auto_free char *column = heading ? must_format("%zu, %s", number, heading)
-					 : must_format("%zu", number);
+	auto_free char *column =
+		heading ? must_format("%zu, %s", number, heading) : must_format("%zu", number);
 
 	notes_add(notes, "the samples were taken from column %s; --column picks another.", column);
 }

@@ -89,7 +89,8 @@ static bool has_own_total(const struct numbers *values)
 		double value = values->items[i];
 		bool figures_follow = values->items[i + 1] <= values->items[i + 2] &&
 				      values->items[i + 2] <= values->items[i + 3];
-		bool counts_precede = i >= FEWEST_ROWS_ABOVE_TOTAL && has_zero && sum >= 5 * FEWEST_IN_PEAK;
+		bool counts_precede =
+			i >= FEWEST_ROWS_ABOVE_TOTAL && has_zero && sum >= 5 * FEWEST_IN_PEAK;
 
 		if (counts_precede && value == sum && figures_follow)
 			return true;

@@ -83,7 +83,8 @@ void cyclictest_cycles_add(const struct cyclictest_cycles *cycles,
 		if (run > (double)thread.samples)
 			notes_add(notes,
 				  "the file has a line for %" PRId64 " of the %.0f cycles of %s; "
-				  "its percentiles are of those.",
+				  "its percentiles are of those. "
+				  "For all of them, use the histogram from cyclictest -h.",
 				  thread.samples, run, name);
 	}
 }

@@ -204,7 +204,8 @@ int dialect_find(const struct input *input, const struct read_options *options,
 	if (above > 1 || may_be_title)
 		notes_add(notes,
 			  "the samples start on line %" PRId64
-			  "; what is above was taken for headings.",
+			  "; what is above was taken for headings. "
+			  "Check that it holds no sample.",
 			  grid.items->number);
 	dialect->has_numbers = true;
 	dialect->lines_above = grid.items->number - 1;
@@ -263,7 +264,9 @@ int64_t dialect_unit_ns(const struct dialect *dialect, const struct read_options
 
 	/* --unit may be meant for another of several files, so a file that knows better wins. */
 	if (named_ns && options->unit_ns && named_ns != options->unit_ns)
-		notes_add(notes, "the heading '%s' names the unit, so --unit was not used.",
+		notes_add(notes,
+			  "the heading '%s' names the unit, so --unit was not used. "
+			  "If the heading is wrong, correct it.",
 			  dialect->heading);
 	return named_ns ? named_ns : options->unit_ns;
 }

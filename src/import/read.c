@@ -90,7 +90,8 @@ static const struct text_format *find_text_format(struct source *source)
 	for (size_t i = 0; i < COUNT_OF(text_formats); i++) {
 		if (shown[i] && found)
 			notes_add(&source->notes,
-				  "the file also holds output of %s, which was not read.",
+				  "the file also holds output of %s, which was not read. "
+				  "To read that, save it as a file of its own.",
 				  text_formats[i].tool);
 		else if (shown[i])
 			found = &text_formats[i];

@@ -113,7 +113,8 @@ void result_add_tally_table(json_t *result, struct source *source, const struct 
 	}
 	notes_add(&source->notes,
 		  "read as a table of counts: each sample has its row's time, and any beyond the "
-		  "last row are unknown.");
+		  "last row are unknown. "
+		  "If the rows are samples, give --rows samples.");
 }
 
 static int read_rows(struct reader *reader, struct input *input, struct error *error)

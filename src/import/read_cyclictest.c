@@ -102,7 +102,8 @@ static int64_t choose_unit(struct reader *reader, const char *what)
 	struct notes *notes = &reader->source->notes;
 
 	if (shown_ns == 1) {
-		notes_add(notes, "read as nanoseconds, as its summary has the layout of -N.");
+		notes_add(notes, FOR_THE_RECORD
+			  "read as nanoseconds, as its summary has the layout of -N.");
 		return 1;
 	}
 	if (given_ns != 1)
@@ -110,7 +111,8 @@ static int64_t choose_unit(struct reader *reader, const char *what)
 			  what);
 	else if (shown_ns)
 		notes_add(notes, "read as nanoseconds, as --unit says, though its summary has the "
-				 "layout of microseconds.");
+				 "layout of microseconds. "
+				 "Check that cyclictest ran with -N.");
 	return given_ns;
 }
 

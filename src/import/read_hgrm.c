@@ -253,8 +253,9 @@ static void put_table(json_t *series, const struct table *table, struct notes *n
 	bool has_bounds = put_bounds(series, table);
 
 	if (has_bounds || !has_min)
-		notes_add(notes, "where the table has no row for a figure, the next row's value is "
-				 "given, which is an upper bound.");
+		notes_add(notes, FOR_THE_RECORD
+			  "where the table has no row for a figure, the next row's value is "
+			  "given, which is an upper bound.");
 }
 
 int read_hgrm(struct source *source, json_t *result, struct error *error)

@@ -344,7 +344,8 @@ int read_rtla(struct source *source, json_t *result, struct error *error)
 
 	if (width > 1)
 		notes_add(&source->notes,
-			  "its buckets are up to %s wide, so its figures may be off by that much.",
+			  "its buckets are up to %s wide, so its figures may be off by that much. "
+			  "For finer ones, give rtla a smaller --bucket-size.",
 			  DURATION_TEXT(width * (double)reader.unit_ns));
 	for (size_t i = 0; i < reader.footers[FOOTER_OVER].count; i++)
 		if (add_column(&reader, i, width, result, error) < 0)

@@ -115,7 +115,8 @@ static int read_table(struct reader *reader, struct input *input, struct error *
 	if (reader->empty_cells)
 		notes_add(reader->notes,
 			  "%" PRId64
-			  " row%s no value in the samples' column, the first on line %" PRId64 ".",
+			  " row%s no value in the samples' column, the first on line %" PRId64
+			  ". Check that no sample is missing.",
 			  reader->empty_cells, reader->empty_cells == 1 ? " has" : "s have",
 			  reader->first_empty_line);
 	return 0;
@@ -227,7 +228,9 @@ int read_samples_as(const struct dialect *dialect, struct input *input,
 	if (status < 0)
 		return -1;
 	if (reader.leading_words)
-		notes_add(notes, "left out %" PRId64 " word%s above the first sample.",
+		notes_add(notes,
+			  "left out %" PRId64
+			  " word%s above the first sample. Check that no sample is among them.",
 			  reader.leading_words, PLURAL(reader.leading_words));
 	return reader.samples > 0;
 }

@@ -179,7 +179,8 @@ int totals_check(const struct totals *totals, const struct series *series, int64
 					  total->line, total->label->word, total->text,
 					  total->label->word);
 		notes_add(notes,
-			  "line %" PRId64 " is labelled as a summary, so its %.40s was left out.",
+			  "line %" PRId64 " is labelled as a summary, so its %.40s was left out. "
+			  "If it is a sample, give --rows samples.",
 			  total->line, total->text);
 	}
 	return 0;

@@ -76,7 +76,8 @@ enum diagnosis check_partition(const struct audit_context *context, struct findi
 	if (context->request->reserved != ANSWER_NO)
 		return context->request->reserved == ANSWER_YES ? FINE : UNKNOWN;
 	advise_reserving(context, finding, context->cpus);
-	return found(finding, "No partition reserves CPUs %s.", CPUS_TEXT(context->cpus));
+	return found(finding, "No partition reserves CPU%s %s.", PLURAL(cpus_count(context->cpus)),
+		     CPUS_TEXT(context->cpus));
 }
 
 static bool is_tuned_daemon(const char *root, int64_t pid)

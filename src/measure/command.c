@@ -93,16 +93,18 @@ void command_add_notes(const struct command_run *run, struct notes *notes)
 	launch_explain_memory(&run->launch, notes);
 	if (observer_total(&run->observer).migrations < 0)
 		notes_add(notes,
+			  FOR_THE_RECORD
 			  "this kernel has no /proc/PID/sched, so switches come from "
 			  "/proc/PID/status, and migrations %s.",
 			  counted ? "only as a total, from perf's cpu-migrations counter"
 				  : "are unavailable");
 	else if (run->observer.exited || run->missed_threads)
 		notes_add(notes,
-			  "some threads exited unobserved or before the end, so their own counts "
+			  "%ssome threads exited unobserved or before the end, so their own counts "
 			  "are as last seen; the total of migrations %s.",
+			  counted ? FOR_THE_RECORD : "",
 			  counted ? "is complete, from perf's cpu-migrations counter"
-				  : "may be too low");
+				  : "may be too low. Run as root to count them all");
 }
 
 void command_free(struct command_run *run)

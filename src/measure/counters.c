@@ -174,12 +174,14 @@ void counters_explain(const struct counter *counters, struct notes *notes)
 	if (core_kinds)
 		notes_add(
 			notes,
+			FOR_THE_RECORD
 			"this CPU has %zu kinds of core. Their cache counters are added up, though "
 			"each kind may count differently; a scaled one missed part of the time.",
 			core_kinds);
 	if (missing)
 		notes_add(notes,
-			  "no such counter on this machine, as is usual in virtual ones: %s.",
+			  FOR_THE_RECORD "there is no such counter on this machine, as is usual in "
+					 "virtual ones: %s.",
 			  missing);
 	if (denied)
 		notes_add(notes,

@@ -129,7 +129,8 @@ int measure_run(const struct samplers_request *request, const struct progress *p
 		if (sampler->probe->page_faults > 0)
 			notes_add(
 				notes,
-				"the measuring loop took page faults, which are among its stalls.");
+				"the measuring loop took page faults, which are among its stalls. "
+				"Run as root, or raise ulimit -l, to keep its memory in place.");
 	}
 	return 0;
 }

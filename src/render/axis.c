@@ -21,7 +21,8 @@ struct axis axis_around(enum axis_scale scale, double min, double max)
 	min = fmin(min, LARGEST_VALUE);
 	max = fmin(fmax(max, min), LARGEST_VALUE);
 	if (is_logarithmic(scale))
-		return (struct axis){.scale = scale, .min = min / LOG_MARGIN, .max = max * LOG_MARGIN};
+		return (struct axis){
+			.scale = scale, .min = min / LOG_MARGIN, .max = max * LOG_MARGIN};
 	return (struct axis){.scale = scale, .min = min, .max = fmax(max, min * 1.001 + 1)};
 }
 

@@ -62,7 +62,8 @@ char *canvas_close(struct canvas *canvas, const char *description)
 		"font-size=\"12\" color=\"#222\" fill=\"currentColor\">\n<title>",
 		canvas->width, height, canvas->width, height);
 	markup_text(out, description, LONGEST_PROSE);
-	fputs("</title>\n<rect class=\"paper\" width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n", out);
+	fputs("</title>\n<rect class=\"paper\" width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n",
+	      out);
 	fprintf(out, "%s</svg>\n", body);
 	must_close_memory(out);
 	return svg;

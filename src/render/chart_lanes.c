@@ -158,8 +158,8 @@ static void draw_scale(struct canvas *canvas, const json_t *window)
 	double middle = canvas_centre_inside(canvas, (left + right) / 2, length.text);
 
 	fprintf(canvas->out,
-		"<path d=\"M%.1f %.0fv%dH%.1fv-%d\" fill=\"none\" stroke=\"currentColor\"/>\n", left,
-		canvas->height, LANE_GAP, right, LANE_GAP);
+		"<path d=\"M%.1f %.0fv%dH%.1fv-%d\" fill=\"none\" stroke=\"currentColor\"/>\n",
+		left, canvas->height, LANE_GAP, right, LANE_GAP);
 	canvas->height += LANE_GAP;
 	canvas_label(canvas, middle, canvas->height + CANVAS_LINE / 2.0, " text-anchor=\"middle\"",
 		     length.text);
@@ -189,6 +189,7 @@ static bool draw_lanes(struct canvas *canvas, const struct palette *palette, con
 const struct chart chart_lanes = {
 	"Who held the CPU",
 	"The first lane is the thread that was held up, for the time in the frame. The others are "
-	"its program's busiest threads at that time. A blank stretch is made of pieces too short to "
+	"its program's busiest threads at that time. A blank stretch is made of pieces too short "
+	"to "
 	"be kept.",
 	draw_lanes};

@@ -38,7 +38,8 @@ static struct keys keys_of(const struct palette *palette)
 		auto_free char *label = printable_label(series);
 
 		for (size_t colour = 0; colour < palette->count; colour++)
-			if (series != palette->items[colour] && same_text(label, keys.labels[colour]))
+			if (series != palette->items[colour] &&
+			    same_text(label, keys.labels[colour]))
 				free(TAKE(keys.labels[colour]));
 	}
 	return keys;

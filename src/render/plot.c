@@ -100,8 +100,8 @@ static void add_x_labels(const struct plot *plot, const struct ticks *ticks)
 	size_t stride = label_stride(&labels);
 
 	for (size_t i = 0; i < labels.count; i += stride)
-		canvas_label(canvas, labels.items[i].middle, canvas->height + HALF_LINE - 2, CENTRED,
-			     labels.items[i].words.text);
+		canvas_label(canvas, labels.items[i].middle, canvas->height + HALF_LINE - 2,
+			     CENTRED, labels.items[i].words.text);
 	canvas->height += CANVAS_LINE;
 }
 

@@ -21,32 +21,30 @@ struct part {
 };
 
 static const struct part of_measurement[] = {
-	{table_of_latency, MAIN},    {table_of_causes, MAIN},	  {table_of_scheduling, MAIN},
-	{table_of_stalls, MAIN},     {table_of_load, MAIN},	  {table_of_worst_stalls, MAIN},
-	{table_of_limits, MAIN},     {table_of_activity, DETAIL}, {0},
+	{table_of_latency, MAIN}, {table_of_causes, MAIN},     {table_of_scheduling, MAIN},
+	{table_of_stalls, MAIN},  {table_of_load, MAIN},       {table_of_worst_stalls, MAIN},
+	{table_of_limits, MAIN},  {table_of_activity, DETAIL}, {0},
 };
 
 static const struct part of_experiment[] = {
-	{table_of_sweep, MAIN},	     {table_of_latency, MAIN},
-	{table_of_scheduling, MAIN}, {table_of_cost, MAIN},
-	{table_of_load, MAIN},	     {table_of_trials, MAIN},
-	{table_of_limits, MAIN},     {table_of_intervals, DETAIL},
-	{table_of_recovery, DETAIL}, {table_of_stalls, DETAIL},
-	{table_of_activity, DETAIL}, {0},
+	{table_of_sweep, MAIN},	   {table_of_latency, MAIN},	 {table_of_scheduling, MAIN},
+	{table_of_cost, MAIN},	   {table_of_load, MAIN},	 {table_of_trials, MAIN},
+	{table_of_limits, MAIN},   {table_of_intervals, DETAIL}, {table_of_recovery, DETAIL},
+	{table_of_stalls, DETAIL}, {table_of_activity, DETAIL},	 {0},
 };
 
 static const struct part of_files[] = {
-	{table_of_latency, MAIN},    {table_of_intervals, MAIN},
-	{table_of_differences, MAIN}, {table_of_limits, MAIN},
-	{table_of_scheduling, MAIN}, {table_of_changes, DETAIL},
-	{table_of_load, DETAIL},     {table_of_stalls, DETAIL},
-	{table_of_causes, DETAIL},   {table_of_activity, DETAIL},
-	{table_of_trials, DETAIL},   {0},
+	{table_of_latency, MAIN},    {table_of_intervals, MAIN},  {table_of_differences, MAIN},
+	{table_of_limits, MAIN},     {table_of_scheduling, MAIN}, {table_of_changes, DETAIL},
+	{table_of_load, DETAIL},     {table_of_stalls, DETAIL},	  {table_of_causes, DETAIL},
+	{table_of_activity, DETAIL}, {table_of_trials, DETAIL},	  {0},
 };
 
 static const struct part of_commands[] = {
-	{table_of_commands, MAIN}, {table_of_command_ratios, MAIN},
-	{table_of_latency, MAIN},  {table_of_limits, MAIN},
+	{table_of_commands, MAIN},
+	{table_of_command_ratios, MAIN},
+	{table_of_latency, MAIN},
+	{table_of_limits, MAIN},
 	{0},
 };
 

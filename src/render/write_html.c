@@ -75,10 +75,10 @@ static void put_advice(struct page *page, const json_t *subject)
 	fputs("<ol>", page->out);
 	for_each_member(advice, all) {
 		const char *command = json_get_text(advice, "command");
-		auto_free char *loss = must_format("%s (%.0f%%) went to %s. ",
-						   DURATION_TEXT(json_get_number(advice, "lost_ns")),
-						   100 * json_get_number(advice, "share"),
-						   json_get_text(advice, "fault"));
+		auto_free char *loss = must_format(
+			"%s (%.0f%%) went to %s. ",
+			DURATION_TEXT(json_get_number(advice, "lost_ns")),
+			100 * json_get_number(advice, "share"), json_get_text(advice, "fault"));
 
 		if (!page_has_room(page, 0))
 			break;
@@ -129,9 +129,10 @@ static void put_findings(struct page *page, const json_t *subject)
 static void put_series(struct page *page, const json_t *result)
 {
 	static table_builder *const tables[] = {
-		table_of_latency,	table_of_changes,    table_of_differences, table_of_time,
-		table_of_thread_counts, table_of_scheduling, table_of_load,	   table_of_trials,
-		table_of_stalls,	table_of_causes,     table_of_worst_stalls, table_of_activity};
+		table_of_latency, table_of_changes,	  table_of_differences,
+		table_of_time,	  table_of_thread_counts, table_of_scheduling,
+		table_of_load,	  table_of_trials,	  table_of_stalls,
+		table_of_causes,  table_of_worst_stalls,  table_of_activity};
 
 	page_chart(page, result, &chart_timeline);
 	page_chart(page, result, &chart_percentiles);
@@ -176,7 +177,8 @@ void write_html(const json_t *result, FILE *out)
 	else
 		put_circumstances(&page, result);
 	if (page.is_cut)
-		page_element(&page, "p", " class=caption",
-			     "Some parts were left out to keep this page small. The JSON has them.");
+		page_element(
+			&page, "p", " class=caption",
+			"Some parts were left out to keep this page small. The JSON has them.");
 	fputs("</body></html>\n", out);
 }

@@ -63,7 +63,8 @@ void write_svg(const json_t *result, FILE *out)
 	if (!chart)
 		chart = draw_sweeps(&canvas, &palette);
 	if (!chart)
-		canvas_paragraph(&canvas, "This result has neither a timeline nor a histogram to plot.",
+		canvas_paragraph(&canvas,
+				 "This result has neither a timeline nor a histogram to plot.",
 				 TEXT_PLAIN);
 	if (!*title)
 		title = chart ? chart->title : "No plot";

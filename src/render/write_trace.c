@@ -148,8 +148,7 @@ void write_trace(const json_t *result, FILE *out)
 		int64_t number = (int64_t)source_index + 1;
 
 		if (json_array_size(json_object_get(source, "windows")))
-			name_track(events, "process_name", file_label(source), number,
-				   0);
+			name_track(events, "process_name", file_label(source), number, 0);
 		collect_windows(events, source, number, &slices);
 	}
 	if (!slices.count)

@@ -5,6 +5,7 @@
 #include "result/counterparts.h"
 #include "result/dependence.h"
 #include "result/differences.h"
+#include "result/file_notes.h"
 #include "result/label.h"
 #include "result/missed.h"
 #include "result/percentile.h"
@@ -62,21 +63,26 @@ static void warn_of_few_samples(const json_t *series, struct notes *notes)
 		if (samples < needed) {
 			notes_add(
 				notes,
-				"%s has too few samples for %s and above: %s, where %s are needed.",
+				"%s has too few samples for %s and above: %s, where %s are needed. "
+				"Measure for longer.",
 				label, statistic->name, COUNT_TEXT(samples), COUNT_TEXT(needed));
 			return;
 		}
 	}
 }
 
-static void warn_of_no_order(const json_t *combined, const json_t *series, struct notes *notes)
+static void warn_of_no_order(const json_t *combined, const json_t *series,
+			     struct file_notes *file_notes)
 {
 	if (series_has_order(series) || series_histogram_total(series) == 0)
 		return;
-	notes_add(notes,
-		  "%s does not keep the order of its samples, so its intervals assume that every "
-		  "%d count as one. Longer slow spells would make them too narrow.",
-		  file_label(series_origin(combined, series)), ASSUMED_DEPENDENCE);
+	auto_free char *note = must_format(
+		"the file does not keep the order of its samples, so its intervals assume that "
+		"every %d count as one. Longer slow spells would make them too narrow, so repeat "
+		"the runs before you quote a small change.",
+		ASSUMED_DEPENDENCE);
+
+	file_notes_add(file_notes, file_label(series_origin(combined, series)), note);
 }
 
 static json_t *no_interval(const char *reason)
@@ -155,7 +161,7 @@ double change_figure(const json_t *change, const char *side, const char *statist
 }
 
 static json_t *changes_json(const json_t *combined, const struct series_pairs *pairs,
-			    struct notes *notes)
+			    struct notes *notes, struct file_notes *file_notes)
 {
 	size_t comparisons = pairs->count * STATISTICS_WITH_INTERVALS;
 	json_t *changes = json_array();
@@ -169,8 +175,8 @@ static json_t *changes_json(const json_t *combined, const struct series_pairs *p
 			warn_of_few_samples(before, notes);
 			warn_of_few_samples(after, notes);
 		}
-		warn_of_no_order(combined, before, notes);
-		warn_of_no_order(combined, after, notes);
+		warn_of_no_order(combined, before, file_notes);
+		warn_of_no_order(combined, after, file_notes);
 	}
 	return changes;
 }
@@ -192,14 +198,13 @@ static const json_t *add_source(json_t *combined, json_t *result, const char *fi
 	return source;
 }
 
-static void adopt_warnings(json_t *combined, const json_t *source)
+static void adopt_warnings(json_t *combined, const json_t *source, struct file_notes *file_notes)
 {
 	const char *label = file_label(source);
-	json_t *notes = json_object_get(combined, "notes");
 
 	for_each_member(note, json_object_get(source, "notes"))
 		if (json_is_string(note))
-			json_push(notes, json_printf("%s: %s", label, json_string_value(note)));
+			file_notes_add(file_notes, label, json_string_value(note));
 	if (result_is_valid(source))
 		return;
 	auto_free char *reason =
@@ -226,6 +231,7 @@ json_t *results_combine(json_t *results, char *const *paths)
 {
 	json_t *combined = result_new("report");
 	json_t *first = json_array_get(results, 0);
+	struct file_notes file_notes = {0};
 	const char *first_kind = json_get_text(first, "kind");
 	json_t *differences = json_array();
 	struct series_pairs pairs = {0};
@@ -238,17 +244,19 @@ json_t *results_combine(json_t *results, char *const *paths)
 		keep_label_distinct(result, file, combined);
 		const json_t *source = add_source(combined, result, file);
 
-		adopt_warnings(combined, source);
+		adopt_warnings(combined, source, &file_notes);
 		if (result == first)
 			continue;
 		add_differences(differences, source, first, result);
 		find_counterparts(first, result, &pairs);
 		if (!result_is(result, first_kind))
 			notes_add(&notes, "the files are of different kinds, so their figures may "
-					  "not measure the same thing.");
+					  "not measure the same thing. Check that before you quote "
+					  "a change.");
 	}
-	json_put(combined, "changes", changes_json(combined, &pairs, &notes));
+	json_put(combined, "changes", changes_json(combined, &pairs, &notes, &file_notes));
 	json_put(combined, "differences", differences);
+	file_notes_move(&file_notes, combined);
 	result_add_notes(combined, &notes);
 	free(pairs.items);
 	return combined;

@@ -7,7 +7,8 @@
 
 /* The label of a result, or of one of a report's sources or differences; else its file, or "". */
 const char *file_label(const json_t *object);
-/* The series' name, after its file's label, or else after its file's name where there are several. */
+/* The series' name, after its file's label, or else after its file's name where there are several.
+ */
 char *series_label(const json_t *series);
 /* The same, with nothing of its file. */
 char *series_own_label(const json_t *series);

@@ -1,4 +1,5 @@
-/* Giving a result the name that its reader should see. Names of files and series stay as they are. */
+/* Giving a result the name that its reader should see. Names of files and series stay as they are.
+ */
 #pragma once
 
 #include "result/result.h"

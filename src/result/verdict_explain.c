@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "result/advice.h"
+#include "result/label.h"
 
 #include <math.h>
 

@@ -68,23 +68,30 @@ static void note_blind_spots(const struct inquiry *inquiry, struct notes *notes)
 			geteuid() ? "Running as root"
 				  : "Root outside a container, on a kernel with BPF and BTF,");
 	else if (!inquiry->sees_faults)
-		notes_add(notes, "the kernel refuses its page fault counters, so a fault that did "
-				 "not wait counts as running.");
+		notes_add(notes, FOR_THE_RECORD
+			  "the kernel refuses its page fault counters, so a fault that did "
+			  "not wait counts as running.");
 	if (inquiry->lost_events)
 		notes_add(notes,
 			  "%s events were lost, as the program made them faster than they could be "
-			  "read. That time is shown as unknown, and blamed on nothing.",
+			  "read. That time is shown as unknown, and blamed on nothing. "
+			  "Watch again while the machine is less busy.",
 			  COUNT_TEXT(inquiry->lost_events));
 	if (inquiry->unfollowed)
-		notes_add(notes, "%s threads were not watched, as the limit is %s at a time.",
+		notes_add(notes,
+			  "%s threads were not watched, as the limit is %s at a time. "
+			  "Watch one of its processes at a time.",
 			  COUNT_TEXT(inquiry->unfollowed), COUNT_TEXT(MOST_FOLLOWED));
 	if (inquiry->roster.folded_count)
-		notes_add(notes, "%s ended threads, those that lost least, are added up as one.",
+		notes_add(notes,
+			  FOR_THE_RECORD
+			  "%s ended threads, those that lost least, are added up as one.",
 			  COUNT_TEXT(inquiry->roster.folded_count));
 	if (was_stolen_from(inquiry))
 		notes_add(notes,
 			  "the hypervisor withheld %s from this machine's CPUs. The kernel cannot "
-			  "tell when, so that time counts towards whatever was running.",
+			  "tell when, so that time counts towards whatever was running. "
+			  "Check the host before you blame the program.",
 			  DURATION_TEXT(inquiry->steal_ns));
 }
 
@@ -92,13 +99,14 @@ static void note_end(const struct subject *subject, struct notes *notes)
 {
 	launch_explain_limits(&subject->launch, notes);
 	if (subject->was_ended_by_us) {
-		notes_add(notes, "the command was still running after the watch, and was ended.");
+		notes_add(notes, FOR_THE_RECORD
+			  "the command was still running after the watch, and was ended.");
 	} else if (subject->argv && subject->status) {
 		auto_free char *end = child_describe_end(subject->status);
 
-		notes_add(notes, "the command %s.", end);
+		notes_add(notes, "the command %s. Check that it did its work.", end);
 	} else if (!subject->argv && subject->has_ended) {
-		notes_add(notes, "the process ended, and the watch with it.");
+		notes_add(notes, FOR_THE_RECORD "the process ended, and the watch with it.");
 	}
 }
 
@@ -117,22 +125,27 @@ static void note_doubtful_spikes(const struct spikes *spikes, int64_t steal_ns, 
 		guessed += spike->is_guess;
 	}
 	if (ownerless)
-		notes_add(notes, "%zu of the spikes belong to no thread that was watched.",
+		notes_add(notes,
+			  "%zu of the spikes belong to no thread that was watched. "
+			  "Check the file's tid column.",
 			  ownerless);
 	if (2 * adrift > spikes->count)
 		notes_add(
 			notes,
 			"the thread was not running when %zu of the %zu spikes ended. If it timed "
-			"them itself, the file is on another clock, and their causes are wrong.",
+			"them itself, the file is on another clock, and their causes are wrong: "
+			"take the times from CLOCK_MONOTONIC.",
 			adrift, spikes->count);
 	if (own_ns && steal_ns > own_ns / 2)
 		notes_add(notes,
 			  "the hypervisor withheld %s from this machine, which could account for "
-			  "the spikes that look like the program's own code.",
+			  "the spikes that look like the program's own code. "
+			  "Check the host first.",
 			  DURATION_TEXT(steal_ns));
 	if (guessed)
-		notes_add(notes, "each spike without a tid went to the thread that fits it best. A "
-				 "tid column makes that certain.");
+		notes_add(notes,
+			  "each spike without a tid went to the thread that fits it best. Add a "
+			  "tid column to make that certain.");
 }
 
 /* As many as would hold the time that it ran and wanted to, with one left for the machine. */

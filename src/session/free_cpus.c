@@ -25,7 +25,8 @@ static void note_tenants(struct session *session, const struct pids *tenants, co
 
 	notes_add(warnings,
 		  "the measured CPUs are in use by %.300s. Measuring stalls that program, and it "
-		  "disturbs the measurement.",
+		  "disturbs the measurement. "
+		  "Choose other CPUs with --cpus.",
 		  list);
 }
 
@@ -41,7 +42,8 @@ cpus_t *session_choose_free_cpus(struct session *session, const cpus_t *wanted,
 
 	if (!wanted && cpus_overlap(cpus, busy) && !cpus_within(cpus, busy)) {
 		cpus_remove_all(cpus, busy);
-		notes_add(&session->notes, "CPUs %s were left out, as other programs are on them.",
+		notes_add(&session->notes,
+			  FOR_THE_RECORD "CPUs %s were left out, as other programs are on them.",
 			  CPUS_TEXT(busy));
 	}
 	note_tenants(session, &tenants, cpus, warnings);

@@ -208,5 +208,6 @@ void session_step_aside(struct session *session, const cpus_t *cpus)
 	if (task_set_affinity(0, target) < 0)
 		notes_add(&session->notes,
 			  "no other CPU is left for quietcore's controlling thread, "
-			  "so it adds a little noise of its own.");
+			  "so it adds a little noise of its own. "
+			  "Leave a CPU out of --cpus to avoid that.");
 }

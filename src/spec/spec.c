@@ -217,7 +217,7 @@ static int add_tune(struct machine_options *options, const char *word, struct er
 	}
 	auto_free char *names = notes_join(&known, ", ");
 
-	return fail_input(error, "'%.60s' is not a setting. Choose among %s.", word, names);
+	return fail_input(error, "'%.60s' is not a tune. Choose among %s.", word, names);
 }
 
 int machine_options_add_tunes(struct machine_options *options, const char *list,

@@ -27,7 +27,8 @@ static int parse(int argc, char **argv, struct samplers_request *request, struct
 	int64_t fifo = 0;
 
 	if (!wakes && !spins)
-		return fail_input(error, "give wake SECONDS INTERVAL_US PRIORITY, or spin SECONDS.");
+		return fail_input(error,
+				  "give wake SECONDS INTERVAL_US PRIORITY, or spin SECONDS.");
 	if (parse_integer(argv[2], 1, MOST_SECONDS, &seconds, error) < 0)
 		return -1;
 	if (wakes && parse_integer(argv[3], 1, NS_PER_S / NS_PER_US, &interval_us, error) < 0)
