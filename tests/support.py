@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("BUILD", "build")
 PROGRAM = str(BUILD / "quietcore")
 DATA = ROOT / "tests" / "data"
+SCREEN_COLUMNS, SCREEN_LINES = 80, 40
 
 
 def cpus_of(pid):
@@ -55,7 +56,11 @@ class Case(unittest.TestCase):
         return done
 
     def quietcore(self, *words, **options):
-        return self.call(PROGRAM, *words, **options)
+        """Every test thereby checks that the text for a terminal fits one screen."""
+        done = self.call(PROGRAM, *words, **options)
+        if not {"--json", "--verbose", "run"} & set(words):
+            self.assertLessEqual(len(done.stdout.splitlines()), SCREEN_LINES, done.stdout)
+        return done
 
     def json(self, *words, **options):
         return json.loads(self.quietcore(*words, "--json", **options).stdout)
@@ -64,6 +69,12 @@ class Case(unittest.TestCase):
         message = self.quietcore(*words, status=status, **options).stderr
         for phrase in phrases:
             self.assertIn(phrase, message)
+
+    def completions(self, words):
+        return self.call("bash", "-c", f"""
+            . {ROOT}/scripts/install/completion.bash
+            COMP_WORDS=({PROGRAM} {words}) COMP_CWORD={len(words.split())}
+            _quietcore; echo ${{COMPREPLY[*]}}""").stdout.strip()
 
     def start(self, *command, **options):
         """A background process that ends with the test."""

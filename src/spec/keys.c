@@ -178,7 +178,7 @@ static int refuse_in_own_scope(const char *key, struct error *error)
 {
 	return fail_input(error,
 			  "%s needs machine scope, as own scope changes nothing but its cpusets. "
-			  "Remove it, or 'scope = own'.",
+			  "Remove that line, or the line 'scope = own'.",
 			  key);
 }
 

@@ -10,7 +10,25 @@ EXAMPLES = ROOT / "docs/examples"
 
 class Install(PlainCase):
     def make(self, *words, cwd=ROOT):
-        self.call("make", "-s", *words, cwd=cwd, env=dict(os.environ, MAKEFLAGS=""))
+        return self.call("make", "-s", *words, cwd=cwd, env=dict(os.environ, MAKEFLAGS=""))
+
+    def test_without_scdoc_only_the_man_pages_are_skipped(self):
+        def installed(name, *words):
+            stage = self.folder / name
+            said = self.make("install", f"BUILD={BUILD}", f"DESTDIR={stage}", *words).stdout
+            return said, {path.name for path in stage.rglob("*") if not path.is_dir()}
+        said, everything = installed("with")
+        self.assertNotIn("Skipped", said)
+        said, the_rest = installed("without", "SCDOC=no-such-scdoc")
+        self.assertIn("Skipped the man pages, as no-such-scdoc is not installed.", said)
+        self.assertEqual(everything - the_rest,
+                         {"quietcore.1", "libquietcore.3", "quietcore.conf.5"})
+        self.assertLessEqual({"quietcore", "quietcore.conf"}, the_rest)
+
+    def test_the_example_spec_is_valid(self):
+        eight = dict(os.environ, HWLOC_SYNTHETIC="pack:2 [numa] core:4 pu:2")
+        planned = self.json("apply", "--dry-run", EXAMPLES / "quietcore.conf", env=eight)
+        self.assertTrue(planned["steps"])
 
     def test_the_examples_build_against_a_staged_install(self):
         stage = self.folder / "stage"

@@ -19,8 +19,15 @@ class Usage(Case):
             text = self.quietcore(*command.split(), "--help").stdout
             self.assertRegex(text, f"Example:\n  (sudo )?quietcore {command}")
             self.assertLessEqual(max(map(len, text.splitlines())), 80, text)
-            for option in re.findall(r"(?m)^  (--[a-z-]+)", text):
+            whole = self.quietcore(*command.split(), "--help", "--verbose").stdout
+            for option in re.findall(r"(?m)^  (--[a-z-]+)", whole):
+                self.assertIn(option, text)
                 self.assertIn(f"*{option}*", manual)
+
+    def test_help_groups_the_commands_by_job(self):
+        groups = dict(re.findall(r"(?m)^(\w.*):\n  (\w+)", self.quietcore("--help").stdout))
+        self.assertEqual(groups, {"Isolate": "plan", "Measure and explain": "explain",
+                                  "Compare": "compare", "Example": "quietcore"})
 
     def test_version_and_suggestions(self):
         self.assertRegex(self.quietcore("--version").stdout, r"^quietcore \d+\.\d+\.\d+\n$")
@@ -78,11 +85,10 @@ class Usage(Case):
 
     def test_completion(self):
         for words, expected in [("st", "status"), ("measure s", "spin"),
-                                ("measure wake --int", "--interval"), ("setup --scope o", "own")]:
-            self.assertEqual(self.call("bash", "-c", f"""
-                . {ROOT}/scripts/install/completion.bash
-                COMP_WORDS=({PROGRAM} {words}) COMP_CWORD={len(words.split())}
-                _quietcore; echo ${{COMPREPLY[*]}}""").stdout.strip(), expected)
+                                ("measure wake --int", "--interval"), ("setup --scope o", "own"),
+                                ("ex", "explain experiment"), ("experiment t", "tune"),
+                                ("run --worker-c", "--worker-cpus"), ("report --la", "--label")]:
+            self.assertEqual(self.completions(words), expected)
 
     def test_includes_run_one_way(self):
         order = ["base", "machine", "spec", "cpuset", "worker", "result", "trace", "measure",

@@ -44,6 +44,8 @@ class Specs(MachineCase):
         applied = self.apply(THREE.format(feed=3))
         self.assertEqual([(p["name"], p["cpus"], p["mems"]) for p in applied["partitions"]],
                          [("feed", [3], [0]), ("engine", [6, 7], [1]), ("load", [4, 5], [1])])
+        self.assertEqual(self.completions("run --in e"), "engine")
+        self.assertEqual(self.completions("teardown l"), "load")
         run, loop = self.loop("--in", "engine", "--cpus", "7")
         _, feeder = self.start_in("--in", "feed", "--cpus", "3")
         _, roamer = self.start_in("--in", "feed")
