@@ -30,4 +30,3 @@ struct sched_counts observed_counts(const struct observed *thread);
 struct sched_counts observer_total(const struct observer *observer);
 json_t *observer_json(const struct observer *observer);
 void observer_free(struct observer *observer);
-#define auto_observer CLEANUP(observer_free)

@@ -26,9 +26,9 @@ class Install(PlainCase):
         self.assertLessEqual({"quietcore", "quietcore.conf"}, the_rest)
 
     def test_the_example_spec_is_valid(self):
-        eight = dict(os.environ, HWLOC_SYNTHETIC="pack:2 [numa] core:4 pu:2")
-        planned = self.json("apply", "--dry-run", EXAMPLES / "quietcore.conf", env=eight)
-        self.assertTrue(planned["steps"])
+        example = (EXAMPLES / "quietcore.conf").read_text()
+        status = self.json("status", "--config", self.write("spec", example), status=3)
+        self.assertIn("nothing is set up", str(status))
 
     def test_the_examples_build_against_a_staged_install(self):
         stage = self.folder / "stage"
