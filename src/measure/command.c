@@ -100,11 +100,11 @@ void command_add_notes(const struct command_run *run, struct notes *notes)
 				  : "are unavailable");
 	else if (run->observer.exited || run->missed_threads)
 		notes_add(notes,
-			  "%ssome threads exited unobserved or before the end, so their own counts "
-			  "are as last seen; the total of migrations %s.",
-			  counted ? FOR_THE_RECORD : "",
-			  counted ? "is complete, from perf's cpu-migrations counter"
-				  : "may be too low. Run as root to count them all");
+			  "some threads exited unobserved or before the end, so their own counts "
+			  "are as last seen. %s",
+			  counted ? "Quote the total of migrations, which is complete."
+				  : "The total of migrations may be too low; run as root for all "
+				    "of it.");
 }
 
 void command_free(struct command_run *run)

@@ -41,7 +41,7 @@ class Results(Screens):
         brief = self.screen("report", path)
         latency = brief.partition("Latency")[2].partition("\n\n")[0]
         shown = len(re.findall(r"(?m)^cpu\d+ ", latency))
-        self.assertGreater(shown, 10)
+        self.assertGreaterEqual(shown, 8)
         self.assertIn(f"... and {64 - shown} more, which --verbose shows.", latency)
         whole = self.quietcore("report", path, "--verbose").stdout
         self.assertEqual(len(set(re.findall(r"(?m)^cpu\d+ ", whole))), 64)

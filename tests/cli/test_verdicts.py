@@ -64,7 +64,8 @@ class Changes(VerdictCase):
 
     def test_a_file_without_order_says_what_is_assumed(self):
         notes = self.json("report", DATA / "cyclictest.json", DATA / "cyclictest.hist")["notes"]
-        self.assertIn("cyclictest.json does not keep the order", " ".join(notes))
+        self.assertIn("cyclictest.json, cyclictest.hist: the file does not keep the order",
+                      " ".join(notes))
 
     def test_only_tunes_in_force_differ(self):
         for name, asked, in_force in [("a", "none", []), ("b", "governor", []),
