@@ -116,6 +116,7 @@ ifneq ($(filter hardware,$(ONLY)),)
 endif
 ifneq ($(sort $(ONLY)),hardware)
 	@scripts/packages.sh build manual deb bench guest
-	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/bench/,costs drifting sleepers verdicts) $(BUILD)/patient guest-payload
+	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/bench/,costs drifting sleepers verdicts) $(BUILD)/patient
+	@$(MAKE) -s guest-payload
 	@BUILD=$(BUILD) PYTHONPATH=tests python3 -B tests/bench/here.py $(ONLY)
 endif
