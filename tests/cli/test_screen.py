@@ -35,7 +35,7 @@ class Results(Screens):
                 self.assertEqual(unwrapped(self.screen("report", *files))[:len(verdict)], verdict)
 
     def test_many_series_are_cut_and_verbose_has_them_all(self):
-        result = saved("wake")
+        result = saved("spin")
         result["series"] = [dict(result["series"][0], name=f"cpu{i}") for i in range(64)]
         path = self.save("many.json", result)
         brief = self.screen("report", path)
