@@ -154,8 +154,9 @@ char *subject_isolating_command(const struct subject *subject, const char *threa
 	if (subject->argv && !threads) {
 		auto_free char *command = command_line(subject->argv);
 
-		return must_format("sudo quietcore run --isolate --cores %d --load-cpus none -- %s",
-				   cores, command);
+		return must_format(
+			"sudo quietcore run --isolate machine --cores %d --load-cpus none%s -- %s",
+			cores, cores > 1 ? " --spread" : "", command);
 	}
 	auto_free char *target = adopt_target(subject);
 	auto_free char *patterns = threads ? shell_word(threads) : must_copy("");

@@ -131,8 +131,9 @@ class Watching(TracingCase):
         self.assertIn(f"\n   {command}\n",
                       self.quietcore("report", self.write("r.json", json.dumps(result))).stdout)
         heard = self.call("bash", "-c", f"sudo() {{ printf '%s\\0' \"$@\"; }}; {command}").stdout
-        self.assertEqual(heard.split("\0")[:-1], ["quietcore", "run", "--isolate", "--cores", "1",
-                                                  "--load-cpus", "none", "--", *words])
+        self.assertEqual(heard.split("\0")[:-1], ["quietcore", "run", "--isolate", "machine",
+                                                  "--cores", "1", "--load-cpus", "none", "--",
+                                                  *words])
 
     def test_the_trace_shows_who_held_the_cpu(self):
         script = f"{PATIENT} bully 3 hog >/dev/null & exec {PATIENT} spin 600"

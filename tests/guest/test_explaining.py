@@ -50,6 +50,12 @@ class Causes(MachineCase, TracingCase):
         self.assertTrue(errors, result["series"][0]["stalls"])
         self.assertLess(sorted(errors)[len(errors) // 2], 0.1)
 
+    def test_the_command_that_is_advised_runs(self):
+        for _ in os.sched_getaffinity(0):
+            self.start(PATIENT, "spin", 600000)
+        command = self.json("explain", "--", PATIENT, "spin", 1000)["advice"][0]["command"]
+        self.assertIn("(isolation: machine)", self.quietcore(*shlex.split(command)[2:]).stderr)
+
     def test_a_cpu_quota(self):
         result = self.explain(PATIENT, "spin", 2000, before=self.quota())
         self.assert_spikes(result, "throttled", "/limited", len(result["spikes"]))
