@@ -12,7 +12,9 @@ class MainJob(MachineCase):
         pids = self.pin_things()
         before = judge.state()
         shown = self.call(ROOT / "scripts/setup.sh", "--cores", "1").stdout
-        self.assertRegex(shown, r"(?s)Not movable IRQs.*virtio")
+        self.assertRegex(shown, r"(?s)^Isolation: machine, verified.*can still use these CPUs")
+        self.assertRegex(self.quietcore("status", "--verbose").stdout,
+                         r"(?s)Not movable IRQs.*virtio")
         self.assertEqual(judge.read(PARANOID), "1")
         self.assert_isolated()
         self.assertEqual([cpus_of(pid) for pid in pids], [{0, 1, 2, 3}, {0, 1, 2, 3}, {0, 1}, {1}])

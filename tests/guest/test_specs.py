@@ -90,7 +90,7 @@ class Specs(MachineCase):
         self.assertFalse(self.json("status", "--config", other, status=3)["matches"])
         write(STAT_INTERVAL, 1)
         self.assertRegex(self.quietcore("status", "--output", "s.prom", status=3).stdout,
-                         r"(?s)no longer holds.*feed.*Drift:\s+- stat-interval is not in force")
+                         r"(?s)no longer holds.*Drift:\s+- stat-interval is not in force.*feed")
         samples = re.findall(r'quietcore_partition_(\w+)\{partition="engine".*\} (\d+)',
                              (self.folder / "s.prom").read_text())
         self.assertEqual(samples, [("holds", "1"), ("cpus", "2"), ("members", "1"), ("irqs", "0")])
