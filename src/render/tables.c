@@ -187,7 +187,8 @@ void table_of_causes(const json_t *result, struct table *table)
 	struct ranked causes = rank(result, "causes", "lost_ns", CAUSES_SHOWN);
 	auto_notes struct notes remedies = {0};
 
-	table_start(table, "Causes, by time lost", "<series|<cause|<name|stalls|time lost|worst");
+	table_start(table, "Causes in each series, by time lost",
+		    "<series|<cause|<name|stalls|time lost|worst");
 	for_each_item(entry, &causes) {
 		size_t known = remedies.count;
 
