@@ -161,6 +161,20 @@ static void say_gain(const json_t *change, const char *statistic, FILE *out)
 	fputc('.', out);
 }
 
+/* Without this, the partition would get the credit for what plain affinity gives too. */
+static void say_pinning(const json_t *result, FILE *out)
+{
+	const json_t *pinned = series_named(result, "exclusive");
+
+	if (!pinned || pinned == best_placed(result))
+		return;
+	double p99_ns = json_get_number(json_object_get(pinned, "latency_ns"), "p99");
+
+	if (!isnan(p99_ns))
+		fprintf(out, " Plain affinity (exclusive) gave a p99 of %s.",
+			DURATION_TEXT(p99_ns));
+}
+
 static void say_price(const json_t *result, FILE *out)
 {
 	const json_t *before = json_object_get(series_named(result, "free"), "load");
@@ -192,6 +206,7 @@ void say_placement(const json_t *result, FILE *out)
 	} else {
 		say_doubt(change, "p99", out);
 	}
+	say_pinning(result, out);
 	say_price(result, out);
 }
 

@@ -76,6 +76,16 @@ class Changes(VerdictCase):
         self.assertEqual(self.json("report", "a", "b")["differences"], [])
         self.assertRegex(self.quietcore("report", "a", "c").stdout, r"\ntunes +none +mce\n")
 
+    def test_placement_gives_plain_affinity_its_credit(self):
+        result = json.loads((DATA / "results/placement.json").read_text())
+        by_name = {series["name"]: series for series in result["series"]}
+        by_name["exclusive"]["latency_ns"]["p99"] = 123000
+        sentence = "Plain affinity (exclusive) gave a p99 of 123 us."
+        apart = [by_name["free"], by_name["exclusive"]]
+        for more in ([], [dict(by_name["exclusive"], name="isolated")]):
+            path = self.write("placement.json", json.dumps(dict(result, series=apart + more)))
+            self.assertEqual(sentence in self.json("report", path)["verdict"], bool(more))
+
     def test_each_file_keeps_its_isolation(self):
         for name in ("own", "machine"):
             self.write(name, json.dumps(dict(saved("work.json"), isolation=name)))
