@@ -41,7 +41,8 @@ def box_of(text):
     """Left, top, right and bottom."""
     size = float(text.get("font-size", 12))
     width = len(text.text) * size * NARROW_CHARACTER
-    left = float(text.get("x")) - width * {None: 0, "middle": 0.5, "end": 1}[text.get("text-anchor")]
+    share_before_x = {None: 0, "middle": 0.5, "end": 1}[text.get("text-anchor")]
+    left = float(text.get("x")) - width * share_before_x
     baseline = float(text.get("y"))
     return left, baseline - size, left + width, baseline + size / 4
 

@@ -57,7 +57,8 @@ class Results(Screens):
         self.assertEqual(self.json("report", path)["notes"], notes)
 
     def test_a_note_that_files_share_is_given_once(self):
-        files = [self.save(name, dict(saved("wake"), notes=["Empty the disk."])) for name in "abcde"]
+        noted = dict(saved("wake"), notes=["Empty the disk."])
+        files = [self.save(name, noted) for name in "abcde"]
         for count, names in ((2, "a, b"), (5, "a, b, c and 2 more")):
             notes = self.json("report", *files[:count])["notes"]
             self.assertEqual([note for note in notes if "disk" in note],
