@@ -59,17 +59,32 @@ struct candidate {
 	const struct thread *thread;
 	int64_t end_distance_ns, start_distance_ns;
 	int64_t hindered_ns, recorded_ns;
+	bool waited_for_sibling; /* throughout the spike */
 };
+
+static int64_t time_waiting_for_siblings(const struct lane *lane, struct span span)
+{
+	const struct piece *piece = lane_find(lane, span.start_ns);
+	int64_t waited_ns = 0;
+
+	for (; piece != lane_end(lane) && piece->start_ns < span.end_ns; piece++)
+		if (piece->woken_from_within)
+			waited_ns += piece_overlap(piece, span);
+	return waited_ns;
+}
 
 static struct candidate rate_candidate(const struct roster *roster, const struct thread *thread,
 				       struct span span)
 {
-	int64_t slack_ns = SLACK_NS + (span.end_ns - span.start_ns) / SLACK_PER_LENGTH;
+	int64_t length_ns = span.end_ns - span.start_ns;
+	int64_t slack_ns = SLACK_NS + length_ns / SLACK_PER_LENGTH;
+	int64_t waited_ns = time_waiting_for_siblings(&thread->account.lane, span);
 	struct candidate candidate = {
 		.thread = thread,
 		.end_distance_ns = MAX(distance_from_running(thread, span.end_ns) - slack_ns, 0),
 		.start_distance_ns =
 			MAX(distance_from_running(thread, span.start_ns) - slack_ns, 0),
+		.waited_for_sibling = waited_ns > 0 && waited_ns >= length_ns - slack_ns,
 	};
 	struct charges charges;
 
@@ -86,6 +101,8 @@ static struct candidate rate_candidate(const struct roster *roster, const struct
 /*
  * Whoever timed the spike ran at its end, to read the clock, and most likely at its start. Of
  * those, a thread that was held up in between has more reason to complain than one that ran.
+ * A lock's holder may be off its CPU as long as the waiter, but only the waiter is let go by a
+ * sibling.
  */
 static bool is_likelier(const struct candidate *left, const struct candidate *right)
 {
@@ -93,6 +110,8 @@ static bool is_likelier(const struct candidate *left, const struct candidate *ri
 		return left->end_distance_ns < right->end_distance_ns;
 	if (left->start_distance_ns != right->start_distance_ns)
 		return left->start_distance_ns < right->start_distance_ns;
+	if (left->waited_for_sibling != right->waited_for_sibling)
+		return left->waited_for_sibling;
 	if (left->hindered_ns != right->hindered_ns)
 		return left->hindered_ns > right->hindered_ns;
 	return left->recorded_ns > right->recorded_ns;

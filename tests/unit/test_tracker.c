@@ -194,6 +194,29 @@ TEST(what_held_up_a_locks_holder_is_found)
 		"task99");
 }
 
+TEST(a_spike_without_a_tid_is_the_waiters_and_not_the_holders)
+{
+	auto_watch struct watch *watch = watch_new();
+	struct spike spike = {.span = {1000 * NS_PER_US, 9000 * NS_PER_US}};
+	struct thread *holder = roster_add(&watch->roster, 8, 0);
+	struct traced alarm = waking(STRANGER, 0);
+
+	alarm.tid = 8;
+	roster_rename(&watch->roster, holder, "task8");
+	feed(watch, 980, waking(8, 8));
+	feed(watch, 990, switching(8, LEAVES_SLEEPING, OURS));
+	feed(watch, 1010, switching(OURS, LEAVES_SLEEPING, 0));
+	feed(watch, 8900, alarm);
+	feed(watch, 8900, switching(0, LEAVES_RUNNABLE, 8));
+	feed(watch, 8910, waking(8, 8));
+	feed(watch, 8920, switching(8, LEAVES_RUNNABLE, OURS));
+	feed(watch, 9050, switching(OURS, LEAVES_SLEEPING, 8));
+	tracker_settle(&watch->tracker, watch->thread, 10000 * NS_PER_US);
+	tracker_settle(&watch->tracker, holder, 10000 * NS_PER_US);
+	spike_explain(&spike, &watch->roster);
+	assert_int_equal(spike.thread->tid, OURS);
+}
+
 TEST(lost_events_never_become_a_cause)
 {
 	auto_watch struct watch *watch = watch_new();
@@ -280,6 +303,8 @@ RUN_TESTS(CASE(time_is_split_by_state_and_a_sleep_is_no_stall),
 	  CASE(a_quota_is_blamed_until_its_refill_and_not_whoever_ran_meanwhile),
 	  CASE(the_waits_of_one_call_are_one_stall),
 	  CASE(the_wait_for_an_idle_cpu_is_not_blamed_on_the_interrupt_that_ends_it),
-	  CASE(what_held_up_a_locks_holder_is_found), CASE(lost_events_never_become_a_cause),
+	  CASE(what_held_up_a_locks_holder_is_found),
+	  CASE(a_spike_without_a_tid_is_the_waiters_and_not_the_holders),
+	  CASE(lost_events_never_become_a_cause),
 	  CASE(a_long_watch_forgets_short_pieces_and_keeps_the_long_ones),
 	  CASE(whatever_the_records_a_threads_time_adds_up))
