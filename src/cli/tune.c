@@ -249,4 +249,4 @@ const struct command command_tune = {
 	"experiment tune", NULL,
 	"Find which tunes help on this machine. It sets up partitions of its own, switches each "
 	"tune on and off under load, and puts the machine back.",
-	"sudo quietcore experiment tune --worker ./my-worker --unit us", tune};
+	"sudo quietcore experiment tune --tune all,compaction", tune};
