@@ -99,8 +99,23 @@ bool subject_check_end(struct subject *subject)
 	return subject->has_ended;
 }
 
+/* A wrapper may have become the real program since the watch began. */
+static void refresh_name(struct subject *subject)
+{
+	struct task task;
+
+	if (!process_read_running(subject->process.tid, &task))
+		return;
+	if (task.born != subject->process.born)
+		return;
+	free(subject->name);
+	subject->name = must_copy(task.name);
+}
+
 void subject_finish(struct subject *subject)
 {
+	if (!subject_includes_children(subject))
+		refresh_name(subject);
 	if (!subject->argv)
 		return;
 	if (subject_check_end(subject)) {

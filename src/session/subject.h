@@ -30,7 +30,7 @@ bool subject_includes_children(const struct subject *subject);
 void subject_threads(const struct subject *subject, struct pids *tids);
 /* Looks, and sets has_ended. A unit never ends, as it may be started again. */
 bool subject_check_end(struct subject *subject);
-/* Collects a command's status, or ends it if it still runs. */
+/* Takes a process's last name. Collects a command's status, or ends it if it still runs. */
 void subject_finish(struct subject *subject);
 
 json_t *subject_json(const struct subject *subject);

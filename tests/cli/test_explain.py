@@ -135,6 +135,15 @@ class Watching(TracingCase):
                                                   "--cores", "1", "--load-cpus", "none", "--",
                                                   *words])
 
+    def test_a_process_is_called_what_it_has_become(self):
+        os.mkfifo(self.folder / "go")
+        shell = self.start("sh", "-c", f"read word <go; exec {PATIENT} spin 600000")
+        explain = self.watch(shell.pid)
+        (self.folder / "go").write_text("go\n")
+        name = Path(f"/proc/{shell.pid}/comm")
+        self.eventually(lambda: name.read_text() == "patient\n", "the exec")
+        self.assertEqual(self.conclude(explain)["program"]["name"], "patient")
+
     def test_the_trace_shows_who_held_the_cpu(self):
         script = f"{PATIENT} bully 3 hog >/dev/null & exec {PATIENT} spin 600"
         result = self.explain("taskset", "-c", LAST, "sh", "-c", script,
