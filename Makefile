@@ -113,7 +113,7 @@ install: all install-manuals
 	install -D -m 644 scripts/install/completion.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/quietcore"
 	$(fill) scripts/install/quietcore.service.in | install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/quietcore.service"
 	@# The unit's settings are the administrator's: never replaced, and no obstacle without root.
-	[ -e "$(DESTDIR)$(DEFAULTS)" ] || install -D -m 644 scripts/install/defaults "$(DESTDIR)$(DEFAULTS)" || \
+	@[ -e "$(DESTDIR)$(DEFAULTS)" ] || install -D -m 644 scripts/install/defaults "$(DESTDIR)$(DEFAULTS)" || \
 		echo "Skipped $(DEFAULTS); the unit works without it."
 	$(REFRESH_LINKER)
 
