@@ -18,6 +18,8 @@ gzip -9n "$root"/usr/share/man/man?/*
 install -D -m 644 LICENSE "$root/usr/share/doc/quietcore/copyright"
 cp -r README.md docs "$root/usr/share/doc/quietcore"
 rm -r "$root/usr/share/doc/quietcore/docs/man"
+# The README's main job names these, and they run the installed program.
+install -D -m 755 -t "$root/usr/share/doc/quietcore/scripts" scripts/{setup,teardown,quietcore}.sh
 
 mkdir "$root/DEBIAN"
 printf 'Source: quietcore\n\nPackage: quietcore\nArchitecture: any\n' >"$work/debian/control"

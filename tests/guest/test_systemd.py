@@ -92,6 +92,11 @@ class Systemd(MachineCase):
         self.call("systemctl", "stop", "quietcore")
         self.assert_restored(before)
 
+        self.call("/usr/share/doc/quietcore/scripts/setup.sh")
+        self.assert_isolated()
+        self.call("/usr/share/doc/quietcore/scripts/teardown.sh")
+        self.assert_restored(before)
+
         self.call("systemctl", "start", "quietcore")
         self.call("dpkg", "-r", "quietcore")
         self.assert_restored(before)
