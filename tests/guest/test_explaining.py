@@ -2,6 +2,7 @@
 
 With more than two busy CPUs the emulator pauses each for too long, so use --shape pair.
 """
+import json
 import os
 import shlex
 import unittest
@@ -53,7 +54,8 @@ class Causes(MachineCase, TracingCase):
     def test_the_command_that_is_advised_runs(self):
         for _ in os.sched_getaffinity(0):
             self.start(PATIENT, "spin", 600000)
-        command = self.json("explain", "--", PATIENT, "spin", 1000)["advice"][0]["command"]
+        explained = self.quietcore("explain", "--json", "--", PATIENT, "spin", 1000)
+        command = json.loads(explained.stdout)["advice"][0]["command"]
         self.assertIn("(isolation: machine)", self.quietcore(*shlex.split(command)[2:]).stderr)
 
     def test_a_cpu_quota(self):
