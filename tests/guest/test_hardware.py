@@ -21,6 +21,9 @@ FAILS_WHEN_TUNED = f"""#!/bin/sh
 echo out of order >&2
 exit 1
 """
+SAYS_WHAT_IT_WOULD_INSTALL = """#!/bin/sh
+[ "$1" = --name ] || echo "packages: $*"
+"""
 # Prints the changes that the page would claim between two lists of cyclictest's p99, in us.
 CLAIM = """import json, sys
 from bench.hardware import answer, figures, turns, ways
@@ -86,7 +89,7 @@ class Hardware(MachineCase):
         for name in ("Makefile", "tests/tests.mk", "tests/support.py"):
             shutil.copy(ROOT / name, tree / name)
         self.write("tree/src/base/version.h", "")
-        self.write("tree/scripts/packages.sh", '#!/bin/sh\necho "packages: $*"\n').chmod(0o755)
+        self.write("tree/scripts/packages.sh", SAYS_WHAT_IT_WOULD_INSTALL).chmod(0o755)
         shutil.copytree(BUILD / "bench", tree / "build/bench", copy_function=shutil.copy)
         shutil.copy(PROGRAM, tree / "build")
         self.call("chown", "-R", f"{TESTER}:{TESTER}", tree)
