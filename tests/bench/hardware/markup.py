@@ -4,15 +4,19 @@ from dataclasses import dataclass
 from html import escape
 
 STYLE = """
-body{font:15px/1.5 system-ui,sans-serif;color:#222;background:#fff;max-width:860px;
+:root{color-scheme:light dark;--ink:#222;--paper:#fff;--faint:#555;--rule:#ddd}
+@media screen and (prefers-color-scheme:dark){
+:root{--ink:#e6e6e6;--paper:#16181c;--faint:#aab;--rule:#383c44}}
+body{font:15px/1.5 system-ui,sans-serif;color:var(--ink);background:var(--paper);max-width:860px;
 margin:2em auto;padding:0 1em}
 h1{font-size:1.3em}h2{font-size:1.1em;margin:1.8em 0 .4em}
 .answer,.warning{padding-left:.7em;border-left:5px solid #0072B2;font-size:1.1em}
 .warning{border-color:#D55E00;font-weight:600}
-svg{max-width:100%;height:auto}figure{margin:1em 0}section{overflow-x:auto}
+svg{max-width:100%;min-width:640px;height:auto;color:inherit}.paper{fill:none}
+figure{margin:1em 0}section{overflow-x:auto}
 table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums}
-th,td{padding:.25em .6em;text-align:left;vertical-align:top;border-top:1px solid #e3e3e3}
-th{border:0}th,small,figcaption{color:#555}small{display:block}
+th,td{padding:.25em .6em;text-align:left;vertical-align:top;border-top:1px solid var(--rule)}
+th{border:0}th,small,figcaption{color:var(--faint)}small{display:block;white-space:nowrap}
 """
 
 
@@ -75,7 +79,8 @@ class Plot:
     svg: str
 
     def html(self):
-        return f"<figure><figcaption>{escape(self.caption)}</figcaption>{self.svg}</figure>"
+        caption = f"<figcaption>{escape(self.caption)}</figcaption>"
+        return f"<figure>{caption}<section>{self.svg}</section></figure>"
 
     def markdown(self):
         return ""
