@@ -19,6 +19,9 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY) $(BUILD)/core.a
 	$(LINK) $^ $(LIBS) -lcmocka -o $@
 .SECONDARY:
 
+# A test that RUN_TESTS does not name would never run.
+$(BUILD)/obj/tests/unit/%.o: COMPILE += -Werror=unused-function
+
 test-unit:
 	@$(MAKE) -s $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZE)' HARDENING= \
 		$(addprefix $(BUILD)/sanitized/unit/,$(UNIT_TESTS))
