@@ -22,10 +22,8 @@ guests="
 6.12-systemd     | quick | --systemd                             | test_main_job $live test_systemd
 6.12-v2          | quick | --slow-disk                           | test_running test_neighbours
 6.1-v1           | quick | --kernel 6.1 --cgroup v1              | test_main_job test_recovery $live
-tuning-6.12      | quick |                                       | test_tuning
 6.12-explain     | quick | $explaining                           | test_explaining.Causes
 debian-13        | quick | --debian 13 --systemd                 | $redis $thread
-quiet-6.12       | quick | --shape four                          | test_quiet test_tick.NotBooted
 sweep-6.12-v2    | both  |                                       | test_sweeps
 sweep-6.1-v1     | slow  | --kernel 6.1 --cgroup v1              | test_sweeps
 sweep-6.1-v2     | slow  | --kernel 6.1                          | test_sweeps
@@ -43,7 +41,9 @@ reboot           | slow  | --debian 13 --reboots                 | test_keeping.
 5.10-v2          | slow  | --kernel 5.10                         | test_main_job test_kernels.Fenced
 5.10-v1          | slow  | --kernel 5.10 --cgroup v1             | test_main_job
 6.12-rt          | slow  | --kernel 6.12-rt                      | test_main_job test_kernels $spinner
+tuning-6.12      | slow  |                                       | test_tuning
 tuning-6.1-v1    | slow  | --kernel 6.1 --cgroup v1              | test_tuning
+quiet-6.12       | slow  | --shape four                          | test_quiet test_tick.NotBooted
 quiet-newest     | slow  | --shape four --kernel newest          | test_quiet test_tick.NotBooted
 quiet-6.1-v1     | slow  | --shape four --kernel 6.1 --cgroup v1 | test_quiet
 hardware         | slow  | --shape four                          | test_hardware
