@@ -1,4 +1,5 @@
 """Runs test modules or single tests, with a line for each and the totals last."""
+import signal
 import sys
 import time
 import unittest
@@ -18,6 +19,11 @@ class Result(unittest.TestResult):
               f"({self.skipped[-1][1]})" if skipped else f"({time.monotonic() - self.began:.1f} s)",
               flush=True)
 
+
+# Under `&` or nohup these come ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 totals = {"ok": 0, "FAIL": 0, "skip": 0}
 sys.dont_write_bytecode = True
