@@ -20,10 +20,10 @@ class Result(unittest.TestResult):
               flush=True)
 
 
-# Under `&` or nohup these come ignored, and the programs under test would inherit that.
-signal.signal(signal.SIGINT, signal.default_int_handler)
-signal.signal(signal.SIGQUIT, signal.SIG_DFL)
-signal.signal(signal.SIGHUP, signal.SIG_DFL)
+# `&` and nohup ignore these. The programs under test would inherit that, but not an idle handler.
+for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 totals = {"ok": 0, "FAIL": 0, "skip": 0}
 sys.dont_write_bytecode = True
