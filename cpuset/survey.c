@@ -8,6 +8,7 @@
 #include "machine/irqbalance.h"
 #include "machine/settings.h"
 #include "spec/program.h"
+#include "spec/stored.h"
 
 #define SECOND_LOOK_NS (50 * NS_PER_MS)
 
@@ -109,17 +110,25 @@ static void look_again(struct survey *survey, const struct pids *suspects, const
 	}
 }
 
-static void find_intruding_threads(struct survey *survey, enum survey_depth depth)
+/* A change is checked before it comes into force, and the check is of the CPUs that it took. */
+static const struct spec *applied_spec(const struct ledger *ledger, const struct spec *wanted)
 {
-	const struct spec *in_force = &survey->ledger.in_force;
-	auto_cpus cpus_t *reserved = spec_reserved(in_force);
+	if (spec_equal(wanted, &ledger->unfinished))
+		return wanted;
+	return &ledger->in_force;
+}
+
+static void find_intruding_threads(struct survey *survey, const struct spec *applied,
+				   enum survey_depth depth)
+{
+	auto_cpus cpus_t *reserved = spec_reserved(applied);
 	auto_cpus cpus_t *watched = cpus_copy(reserved);
 	auto_cpus cpus_t *cpus = cpus_new();
 	auto_pids struct pids tids = {0};
 	auto_pids struct pids suspects = {0};
 	struct task task;
 
-	for_each_item(partition, in_force)
+	for_each_item(partition, applied)
 		if (depth == SURVEY_BYSTANDERS && !partition->balanced && !partition->dormant)
 			cpus_add_all(watched, partition->cpus);
 	if (cpus_empty(watched))
@@ -182,7 +191,7 @@ void survey_take(const struct state *state, const struct spec *wanted, enum surv
 	if (depth == SURVEY_SETTINGS || !spec_is_active(wanted))
 		return;
 	find_scattered(survey, wanted);
-	find_intruding_threads(survey, depth);
+	find_intruding_threads(survey, applied_spec(&survey->ledger, wanted), depth);
 	member_pins_find_reset(&state->journal.records, survey, &survey->reset_members);
 }
 

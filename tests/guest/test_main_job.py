@@ -51,6 +51,18 @@ class MainJob(MachineCase):
         self.assertTrue(is_running(load))
         self.assertEqual(cpus_of(load), set(range(8)))
 
+    def test_a_change_checks_the_threads_on_the_cpus_that_it_takes(self):
+        def names(result):
+            return [intruder["name"] for intruder in result["intruders"]]
+
+        before = judge.state()
+        first = self.json("setup", "--worker-cpus", "7", "--load-cpus", "none")
+        self.assertIn("ksoftirqd/7", names(first))
+        self.quietcore("teardown")
+        self.apply("[partition worker]\ncpus = 7\n")
+        self.assertIn("ksoftirqd/6", names(self.apply("[partition worker]\ncpus = 6-7\n")))
+        self.tear_down_to(before)
+
     def test_own_scope_moves_nothing_else(self):
         self.pin_things()
         before = judge.state()
