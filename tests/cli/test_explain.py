@@ -165,7 +165,10 @@ class Watching(TracingCase):
                       self.json("report", "after.json", "--limit", "p50=1ns", status=3)["verdict"])
         both = self.json("report", "before.json", "after.json", "--output", "both.html",
                          "--output", "both.trace")
-        self.assertRegex(both["verdict"], "^Stalls took .* a second in before.json, and .* p99 ")
+        self.assertRegex(both["verdict"], "^Stalls took .* a second in before.json, and ")
+        # Which statistic is named depends on how these two runs happened to differ.
+        self.assertRegex(both["verdict"], r"before.json: patient/\d+ .*after.json: patient/\d+")
+        self.assertRegex(both["verdict"], r" (p[\d.]+|max) (rose|fell|changed)")
         self.assertEqual(len(both["changes"]), 1)
 
 
