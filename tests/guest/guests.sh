@@ -9,33 +9,36 @@ live=test_specs.Specs.test_one_partition_changes_while_a_loop_in_another_sees_no
 redis=test_services.Services.test_the_stock_redis_unit
 thread=test_adopting.Adopting.test_one_thread_of_a_service_keeps_its_limits
 spinner=test_recovery.Recovery.test_a_fifo_spinner_that_never_yields_blocks_nothing
+released=test_restoring.Restoring.test_a_machine_that_the_released_program_set_up
+killed=test_sweeps.Sweeps.test_setup_killed
 basics='test_main_job test_recovery test_neighbours'
 booted=$(printf -- '--append %s ' nohz_full=3 rcu_nocbs=3 irqaffinity=0-2 isolcpus=managed_irq,3 tsc=nowatchdog)
 explaining='--shape pair --slow-disk'
 specs='test_specs test_restoring'
 programs='test_services test_adopting test_keeping.Keeping'
 # name | pace | boot.sh's options | tests. The longest come first.
-# The pace is quick (make test), slow (make test-slow) or both.
+# The pace is quick (make test) or slow (make test-slow).
 # With --reboots the tests run after each boot; a row may instead give each boot its own: A then B.
 guests="
-6.1-v2           | quick | --kernel 6.1                          | test_main_job $specs
-6.12-systemd     | quick | --systemd                             | test_main_job $live test_systemd
-6.12-v2          | quick | --slow-disk                           | test_running test_neighbours
-6.1-v1           | quick | --kernel 6.1 --cgroup v1              | test_main_job test_recovery $live
-6.12-explain     | quick | $explaining                           | test_explaining.Causes
+6.1-v2           | quick | --kernel 6.1                          | test_main_job test_specs $released
+6.12-systemd     | quick | --systemd                             | test_main_job test_systemd
 debian-13        | quick | --debian 13 --systemd                 | $redis $thread
-sweep-6.12-v2    | both  |                                       | test_sweeps
+6.12-v2          | quick | --slow-disk                           | test_running $killed
+6.1-v1           | quick | --kernel 6.1 --cgroup v1              | test_main_job test_recovery
+sweep-6.12-v2    | slow  |                                       | test_sweeps
 sweep-6.1-v1     | slow  | --kernel 6.1 --cgroup v1              | test_sweeps
 sweep-6.1-v2     | slow  | --kernel 6.1                          | test_sweeps
 all-debian-13    | slow  | --debian 13 --systemd                 | test_main_job $specs $programs
 all-6.12-systemd | slow  | --systemd                             | $basics $specs $programs test_launching test_kernels
 all-6.1-v1       | slow  | --kernel 6.1 --cgroup v1              | test_neighbours $specs $programs test_launching
-all-6.1-v2       | slow  | --kernel 6.1 --slow-disk              | test_recovery test_neighbours test_running.Causes
+all-6.1-v2       | slow  | --kernel 6.1 --slow-disk              | test_recovery test_neighbours test_restoring test_running.Causes
 6.1-systemd      | slow  | --kernel 6.1 --systemd                | $live $programs
 newest           | slow  | --kernel newest --debian 13 --systemd | test_main_job test_kernels $live test_restoring $programs
 explain-newest   | slow  | $explaining --kernel newest --debian 13 --systemd | test_explaining
 explain-6.12     | slow  | $explaining --debian 13 --systemd     | test_explaining
 explain-6.1-v1   | slow  | $explaining --kernel 6.1 --cgroup v1  | test_explaining
+6.12-explain     | slow  | $explaining                           | test_explaining.Causes
+6.12-neighbours  | slow  |                                       | test_neighbours
 reboot           | slow  | --debian 13 --reboots                 | test_keeping.BeforeReboot then test_keeping.AfterReboot
 5.10-systemd     | slow  | --kernel 5.10 --systemd               | test_main_job test_kernels.Fenced
 5.10-v2          | slow  | --kernel 5.10                         | test_main_job test_kernels.Fenced
@@ -51,10 +54,10 @@ tick-6.12        | slow  | --shape four $booted                  | test_tick.Boo
 tick-newest      | slow  | --shape four $booted --kernel newest  | test_tick.Booted
 6.1-hybrid       | slow  | --kernel 6.1 --cgroup hybrid --systemd | test_main_job test_adopting
 6.1-isolcpus     | slow  | --kernel 6.1 --append isolcpus=6-7 --append nohz_full=6-7 | $odd.Isolcpus
-6.12-isolcpus    | quick | --append isolcpus=6-7 --append nohz_full=6-7 --shape memoryless | $odd.Isolcpus $odd.Memoryless
-6.1-noprefix     | quick | --kernel 6.1 --cgroup noprefix --shape pair | $odd.TwoCpus
-6.12-two-cpus    | quick | --shape pair                          | $odd.TwoCpus
-6.12-no-cpuset   | quick | --shape pair --append cgroup_disable=cpuset | $odd.NoCpuset"
+6.12-isolcpus    | slow  | --append isolcpus=6-7 --append nohz_full=6-7 --shape memoryless | $odd.Isolcpus $odd.Memoryless
+6.1-noprefix     | slow  | --kernel 6.1 --cgroup noprefix --shape pair | $odd.TwoCpus
+6.12-two-cpus    | slow  | --shape pair                          | $odd.TwoCpus
+6.12-no-cpuset   | slow  | --shape pair --append cgroup_disable=cpuset | $odd.NoCpuset"
 
 # The guest's command for a row's tests. At each `then` it reboots, if all has passed so far.
 command_for() {
@@ -85,7 +88,7 @@ while IFS='|' read -r name pace options tests; do
 	name=${name// /} pace=${pace// /}
 	[[ -n $name && $name =~ $pattern ]] || continue
 	case $pace in
-	"$wanted" | both) ;;
+	"$wanted") ;;
 	quick | slow) continue ;;
 	*) echo "guests.sh: $name has no pace '$pace'" >&2 && wait && exit 2 ;;
 	esac
