@@ -149,6 +149,12 @@ static bool needs_another_attempt(const struct assessment *assessment, int count
 	return false;
 }
 
+/* Until a unit has a limit, systemd may switch cpuset off, and its files go with it. */
+static bool may_succeed_next_time(const struct survey *survey, const struct error *error, int count)
+{
+	return survey->under_systemd && value_is_gone(error) && count + 1 < MOST_ATTEMPTS;
+}
+
 /* Runs the assessment's steps until a fresh one has none. */
 static int reach(struct state *state, const struct spec *spec, struct assessment *assessment,
 		 struct outcome *outcome, struct error *error)
@@ -156,12 +162,14 @@ static int reach(struct state *state, const struct spec *spec, struct assessment
 	const struct difference *difference = &assessment->difference;
 
 	for (int count = 0; count < MOST_ATTEMPTS; count++) {
-		if (attempt_change(state, spec, assessment, outcome, error) < 0)
+		int status = attempt_change(state, spec, assessment, outcome, error);
+
+		if (status < 0 && !may_succeed_next_time(&assessment->survey, error, count))
 			return -1;
 		assess(state, spec, SURVEY_NEEDED, assessment);
 		if (difference_refusal(difference))
 			break;
-		if (!needs_another_attempt(assessment, count))
+		if (status == 0 && !needs_another_attempt(assessment, count))
 			return finish(state, spec, assessment, error);
 	}
 	return refuse_drift(difference, error);

@@ -7,7 +7,7 @@ import unittest
 from pathlib import Path
 
 from guest import judge
-from guest.machine import WORKER, MachineCase
+from guest.machine import JOURNAL, MOUNT, WORKER, MachineCase, write
 from support import PROGRAM, ROOT, cpus_of, is_running
 
 PACKAGES = list((ROOT / "build").glob("*.deb"))
@@ -24,6 +24,22 @@ class Systemd(MachineCase):
             self.call(*command.split())
             self.assertTrue(self.json("status")["holds"], command)
         self.assert_isolated()
+
+    def test_a_change_outlasts_cpuset_being_switched_off_midway(self):
+        before = judge.state()
+        control = MOUNT / "cgroup.subtree_control"
+        self.assertNotIn("cpuset", control.read_text())
+        spec = self.write("spec", "[partition feed]\ncpus = 6-7\n")
+        # systemd may do this until a unit has a limit. Slow calls to it widen that moment.
+        apply = self.start("strace", "-o", "trace", "-e", "trace=connect",
+                           "-e", "inject=connect:delay_enter=2s", PROGRAM, "apply", spec)
+        self.eventually(lambda: JOURNAL.exists() and b"started" in JOURNAL.read_bytes(),
+                        "the slice was about to start")
+        write(control, "-cpuset")
+        _, errors = apply.communicate()
+        self.assertEqual(apply.returncode, 0, errors)
+        self.assert_isolated()
+        self.tear_down_to(before)
 
     def test_killing_the_whole_unit_of_an_isolate_command_still_restores(self):
         before = judge.state()
