@@ -140,13 +140,24 @@ int systemd_restart(const char *unit, struct error *error)
 	return run_unit_job("TryRestartUnit", unit, error);
 }
 
-int systemd_reload(struct error *error)
+static int call_plainly(const char *method, const char *unit, struct error *error)
 {
 	auto_call struct call call;
 
-	begin(&call, "Reload", NULL);
+	begin(&call, method, unit);
 	send_request(&call);
 	return check(&call, error);
+}
+
+int systemd_reload(struct error *error)
+{
+	if (call_plainly("Reload", NULL, error) < 0)
+		return -1;
+	/*
+	 * systemd replies before it watches memory pressure again, which starts a kernel thread
+	 * that may run anywhere. By its next reply that thread exists, and so can be narrowed.
+	 */
+	return call_plainly("GetUnit", "init.scope", error);
 }
 
 int systemd_allow(const char *unit, const char *property, const cpus_t *set, struct error *error)
