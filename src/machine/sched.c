@@ -18,7 +18,8 @@ bool sched_parse(const char *text, struct sched_counts *counts)
 
 struct sched_counts sched_read(pid_t tid)
 {
-	auto_free char *text = file_read("/proc/%d/task/%d/sched", tid, tid);
+	/* Unlike stat, this file is one thread's without task/TID, which is slow to look up. */
+	auto_free char *text = file_read("/proc/%d/sched", tid);
 	struct sched_counts counts;
 
 	if (!sched_parse(text, &counts)) {

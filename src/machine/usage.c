@@ -4,7 +4,7 @@
 
 static void read_times(pid_t tid, struct usage *usage)
 {
-	auto_free char *text = file_read("/proc/%d/task/%d/schedstat", tid, tid);
+	auto_free char *text = file_read("/proc/%d/schedstat", tid);
 	char *rest;
 
 	usage->running_ns = UNAVAILABLE;

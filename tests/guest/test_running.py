@@ -111,7 +111,7 @@ class Running(MachineCase):
     def test_a_missing_sched_file_gives_no_zero(self):
         pid = self.sleeper()
         watched = json.loads(self.call(
-            "unshare", "-m", "sh", "-c", f"mount --bind /dev/null /proc/{pid}/task/{pid}/sched; "
+            "unshare", "-m", "sh", "-c", f"mount --bind /dev/null /proc/{pid}/sched; "
             f"quietcore watch {pid} --duration 10ms --json").stdout)
         self.assertEqual((watched["migrations"], watched["counts_source"]),
                          (None, "/proc/PID/status"))
