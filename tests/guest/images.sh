@@ -1,6 +1,6 @@
 #!/bin/bash
 # Builds one of the guests' Debian disks or kernels, as a folder in the cache. It needs root.
-#   images.sh CACHE debian-12|debian-13|debian-peers|linux-5.10|linux-6.1|linux-6.12|linux-6.12-rt|linux-newest
+#   images.sh CACHE debian-12|debian-13|debian-peers|linux-{5.10,5.10-rt,6.1,6.12,6.12-rt,newest}
 # shellcheck disable=SC2016  # mmdebstrap's hooks expand their own variables
 set -euo pipefail
 export PATH=$PATH:/usr/sbin:/sbin
@@ -15,6 +15,7 @@ mkdir "$out"
 packages=(systemd systemd-sysv libpam-systemd dbus dbus-user-session procps util-linux passwd strace
 	python3 sudo make time irqbalance cpuset
 	libnuma1 libhwloc15 libjansson4 libtraceevent1 libtracefs1 libinih1 libsystemd0 libbpf1)
+services=(redis-server redis-tools nginx wrk postgresql systemd-oomd podman crun busybox-static)
 
 bootstrap() {
 	mmdebstrap --quiet --aptopt='Acquire::Check-Valid-Until "false"' --aptopt='Acquire::Retries "3"' \
@@ -25,12 +26,12 @@ bootstrap() {
 build_disk() {
 	bootstrap --variant=apt --dpkgopt=force-unsafe-io --include="${packages[*]} ${*:2}" "$1"
 	# Debian enables what it installs. Here a test starts what it wants.
-	rm -f "$root"/etc/systemd/{system,user}/*.wants/{irqbalance,redis,podman,netavark}* \
-		"$root/etc/systemd/system/redis.service"
+	rm -f "$root"/etc/systemd/{system,user}/*.wants/{irqbalance,redis,nginx,postgresql,podman,netavark}* \
+		"$root"/etc/systemd/system/{redis.service,*.wants/{systemd-oomd,sysstat,cni}*,dbus-*.oom1.service}
 	chroot "$root" useradd --create-home --uid 1000 tester
 	echo guest >"$root/etc/hostname"
 	echo '127.0.0.1 localhost guest' >"$root/etc/hosts"
-	mkfs.ext4 -q -F -d "$root" "$out/disk.img" 2G >/dev/null
+	mkfs.ext4 -q -F -d "$root" "$out/disk.img" 3G >/dev/null
 }
 
 # download_kernel SUITE METAPACKAGE: mmdebstrap only lends its apt, which knows Debian's archive.
@@ -85,10 +86,11 @@ INIT
 }
 
 case $name in
-debian-12) build_disk bookworm libcgroup2 ;;
-debian-13) build_disk trixie libcgroup3 redis-server redis-tools podman crun busybox-static ;;
+debian-12) build_disk bookworm libcgroup2 "${services[@]}" ;;
+debian-13) build_disk trixie libcgroup3 "${services[@]}" ;;
 debian-peers) build_disk trixie libcgroup3 busybox-static stress-ng tuna ;;
 linux-5.10) build_kernel bullseye linux-image-amd64 ;;
+linux-5.10-rt) build_kernel bullseye linux-image-rt-amd64 ;;
 linux-6.1) build_kernel bookworm linux-image-amd64 ;;
 linux-6.12) build_kernel bookworm linux-image-6.12-amd64 ;;
 linux-6.12-rt) build_kernel bookworm linux-image-6.12-rt-amd64 ;;
