@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/interrupt.h"
 #include "base/units.h"
 
 #include <fcntl.h>
@@ -30,6 +31,7 @@ static int wait_for_lock(const struct journal *journal, struct error *error)
 {
 	int64_t deadline = monotonic_ns() + LOCK_PATIENCE_NS;
 	int lock = journal->access == JOURNAL_READ ? LOCK_SH : LOCK_EX;
+	int interrupts = interrupts_count();
 
 	while (flock(journal->folder_fd, lock | LOCK_NB) < 0) {
 		if (errno != EWOULDBLOCK)
@@ -40,6 +42,9 @@ static int wait_for_lock(const struct journal *journal, struct error *error)
 				    "lslocks names it.",
 				    journal->folder);
 		pause_ns(10 * NS_PER_MS);
+		if (interrupts_count() != interrupts)
+			return fail(error, "interrupted while another process held the lock on %s.",
+				    journal->folder);
 	}
 	return 0;
 }

@@ -6,10 +6,8 @@
 #include "render/formats.h"
 #include "render/terminal.h"
 
-#include <signal.h>
 #include <stdarg.h>
 
-static volatile sig_atomic_t was_interrupted;
 static bool is_verbose;
 static struct notes told_warnings;
 
@@ -83,32 +81,4 @@ json_t *document_new(const char *kind, json_t *body)
 	json_object_update(document, body);
 	json_decref(body);
 	return document;
-}
-
-static void note_interrupt(int number)
-{
-	was_interrupted = number;
-}
-
-static bool is_under_nohup(void)
-{
-	struct sigaction hangup;
-
-	sigaction(SIGHUP, NULL, &hangup);
-	return hangup.sa_handler == SIG_IGN;
-}
-
-void interrupts_catch(void)
-{
-	struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESTART};
-
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
-	if (!is_under_nohup())
-		sigaction(SIGHUP, &action, NULL);
-}
-
-bool interrupted(void)
-{
-	return was_interrupted;
 }

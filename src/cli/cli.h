@@ -1,6 +1,7 @@
 /* The commands, and what they share in talking to the user. */
 #pragma once
 
+#include "base/interrupt.h"
 #include "base/json.h"
 #include "base/units.h"
 #include "render/screen.h"
@@ -35,7 +36,3 @@ bool was_told(const char *warning);
 void print_json(const json_t *document);
 /* Takes over body, and puts the schema and the kind before it. */
 json_t *document_new(const char *kind, json_t *body);
-
-/* From here on Ctrl-C, SIGTERM and SIGHUP only set a flag. */
-void interrupts_catch(void);
-bool interrupted(void);
