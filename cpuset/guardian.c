@@ -17,7 +17,7 @@ int guardian_start(struct error *error)
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail_errno(error, "cannot start the guardian process");
-	bool started = detach_self(GUARDIAN_NAME, owner, ends[1], WITH_STDERR);
+	bool started = detach_self(GUARDIAN_NAME, owner, ends[1], WITH_STDERR, error) == 0;
 
 	close(ends[1]);
 	if (started && TEMP_FAILURE_RETRY(read(ends[0], &ready, 1)) == 1)

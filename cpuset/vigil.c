@@ -36,7 +36,7 @@ static void start_one(const struct hierarchy *hierarchy, const char *group)
 	auto_close int lock = lock_group(hierarchy, group);
 
 	if (lock >= 0)
-		detach_self(VIGIL_NAME, group, lock, WITHOUT_STDERR);
+		detach_self(VIGIL_NAME, group, lock, WITHOUT_STDERR, &(struct error){0});
 }
 
 void vigils_start(const struct hierarchy *hierarchy, const struct spec *spec,

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "cpuset/cgroups.h"
+#include "cpuset/detach.h"
 #include "cpuset/detector.h"
 #include "cpuset/teardown.h"
 #include "machine/groups.h"
@@ -144,17 +145,26 @@ static void make_round(struct keeper *keeper)
 	malloc_trim(0);
 }
 
-static void hand_over_if_upgraded(const struct keeper *keeper)
+static void hand_over_if_upgraded(struct keeper *keeper)
 {
 	char *argv[] = {keeper->program, "keep", "--resume", keeper->file, NULL};
 	struct stat running;
 
 	if (!keeper->program || stat("/proc/self/exe", &running) < 0)
 		return;
-	if (running.st_nlink > 0)
+	if (running.st_nlink > 0 || access(keeper->program, F_OK) < 0)
 		return;
-	/* It fails while the new file is missing or still being written; then we carry on. */
-	execv(keeper->program, argv);
+	/* It fails while the new file is still being written; then we carry on. */
+	if (program_is_roots(keeper->program)) {
+		execv(keeper->program, argv);
+		return;
+	}
+	log_line(
+		keeper,
+		"%s was replaced, but others than root can write there, so the old program carries "
+		"on. Start keep again to use the new one.",
+		keeper->program);
+	free(TAKE(keeper->program));
 }
 
 static bool is_round_due(struct keeper *keeper, int64_t now_ns)
@@ -291,7 +301,7 @@ int keep(const struct keeper_request *request, struct error *error)
 	struct keeper keeper = {
 		.request = request,
 		.file = must_copy(request->file),
-		.program = realpath("/proc/self/exe", NULL),
+		.program = own_program(),
 	};
 
 	if (require_root("keep", error) < 0)
