@@ -3,6 +3,7 @@
 A program's stages are its methods start, idle, reload, signal, crash, restart and stop. Each does
 what an administrator would, and gives what it noticed. Nothing here knows of quietcore.
 """
+import contextlib
 import itertools
 import os
 import re
@@ -25,8 +26,9 @@ SCRIPT = "/usr/local/bin/two-processes"
 PATIENCE = 30
 LIMITS = ["MemoryMax=300M", "CPUQuota=400%", "TasksMax=200"]
 # A main process and a worker, which needs GRACE seconds after SIGTERM. Each answers on a pipe.
+# Given an exit status, the main process passes SIGTERM on to the worker and waits for it.
 TWO_PROCESSES = f"""#!/bin/sh
-base={FOLDER}/$1
+base={FOLDER}/$1 status=$2
 note() {{ echo "$*" >>"$base.log"; }}
 serve() {{
     trap "note $1 got USR1" USR1
@@ -40,7 +42,7 @@ grep -h Cpus_allowed_list /proc/self/status /proc/1/status >"$base.born"
     serve worker
 ) &
 trap 'note main reloaded' HUP
-trap 'note main got TERM; [ "$2" ] && kill $! && wait; exit ${{2:-0}}' TERM
+trap 'note main got TERM; [ "$status" ] && kill $! && wait; exit ${{status:-0}}' TERM
 serve main
 """
 tokens = (f"token{number}" for number in itertools.count(os.getpid() * 1000000))
@@ -201,6 +203,9 @@ class Program:
         seen = self.halt()
         return {**seen, "survivors": sum(map(is_running, processes))}
 
+    def ended_well(self, seen):
+        return seen.get("flushed", True) and not seen["survivors"]
+
     def has_ended(self):
         return manager.unit_property(self.unit, "ActiveState") in ("failed", "inactive")
 
@@ -276,6 +281,9 @@ class Slow(Program):
 
     def signal(self):
         return self.kill("USR1")
+
+    def ended_well(self, seen):
+        return super().ended_well(seen) and "worker flushed" in seen["events"]
 
 
 class Delegating(Slow):
@@ -385,9 +393,11 @@ class Command(Slow):
         return {"first ended with": self.halt(), **self.start()}
 
     def clear(self):
-        if self.process and self.process.poll() is None:
-            os.killpg(self.process.pid, signal.SIGKILL)
+        if self.process:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
+            self.process = None
 
 
 class Scope(Command):
@@ -569,7 +579,7 @@ class Postgres(Program):
         seen = super().halt()
         # The cluster's state follows an 8-byte identifier and two versions. 1 is "shut down".
         state, = struct.unpack_from("I", (self.data / "global/pg_control").read_bytes(), 16)
-        return {**seen, "shut down cleanly": state == 1}
+        return {**seen, "flushed": state == 1}
 
     def clear(self):
         super().clear()

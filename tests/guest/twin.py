@@ -2,8 +2,9 @@
 
 Several programs go through the stages side by side, since a daemon-reload costs more than most
 stages do. Every stage but `stop` leaves a program running as `start` did, so the run without
-quietcore is made once for each program, and serves every cycle. test_twins.Controls checks that.
+quietcore is made once for each stage, and serves every cycle. test_twins.Controls checks that.
 """
+import collections
 import difflib
 import json
 import os
@@ -26,7 +27,7 @@ PLAIN = ["start", "idle", "reload", "signal", "crash", "restart", "stop"]
 STARTS = {"start", "crash", "restart"}
 SOON = 15
 PACKAGES = sorted((ROOT / "build").glob("*.deb"))
-without_quietcore = {}
+without_quietcore = collections.defaultdict(dict)
 
 
 class Way:
@@ -266,21 +267,23 @@ def clear(cohort):
         program.events()
 
 
-def learn(cohort):
-    """Runs those programs without quietcore that have not yet been."""
-    new = [program for program in cohort if program.name not in without_quietcore]
-    record = {program.name: {} for program in new}
+def learn(cohort, stages):
+    """Runs, without quietcore, those of the stages that a program has not yet been through."""
+    missing = {program: (stages & program.stages) - without_quietcore[program.name].keys()
+               for program in cohort}
+    new = [program for program in cohort if missing[program]]
     try:
         for stage in PLAIN:
-            for program, seen in perform(new, stage).items():
-                record[program.name][stage] = seen
+            due = [p for p in new if stage == "start" or stage in missing[p]]
+            for program, seen in perform(due, stage).items():
                 # Two runs that are both broken would agree.
                 expected = program.runs and stage != "stop"
-                if seen["answers"] != expected or seen.get("exit status of kill"):
+                if (seen["answers"] != expected or seen.get("exit status of kill")
+                        or stage == "stop" and not program.ended_well(seen)):
                     raise AssertionError(f"without quietcore, {program.name} at {stage}: {seen}")
+                without_quietcore[program.name][stage] = seen
     finally:
         clear(new)
-    without_quietcore.update(record)
 
 
 class Twin:
@@ -291,6 +294,7 @@ class Twin:
         self.lines = {program: ([], []) for program in self.cohort}
         self.complaints = []
         self.up = False
+        self.pins = {}
         # A core each if there are enough, or else a CPU. CPUs 0 and 1 stay out of it.
         width = 2 if len(ways) <= 3 else 1
         for index, way in enumerate(ways):
@@ -333,6 +337,8 @@ class Twin:
                           if key not in self.way_of[program].may_differ]
 
     def enter(self, label):
+        self.pins = {tid: cpus for program in self.cohort
+                     for tid, _, cpus in affinities(program.pid)}
         self.up = self.out.enter(self)
         restarting = [p for p in self.cohort if self.way_of[p].restart and self.up]
         for way in self.ways if self.up else []:
@@ -379,6 +385,13 @@ class Twin:
                 self.complain(f"{label}: {program.name} started on {sorted(born[0])}, with PID 1 "
                               f"on {sorted(born[1])}, and not alone on {sorted(way.cpus)}")
 
+    def is_free(self, program, tid, cpus):
+        """A thread has its old pin back. A newer one may have pinned itself, as nginx's do."""
+        if tid in self.pins:
+            return cpus == self.pins[tid]
+        return (cpus == (program.affinity or os.sched_getaffinity(1))
+                or cpus.isdisjoint(self.way_of[program].cpus))
+
     def misplacements(self):
         faults, others = [], os.sched_getaffinity(1)
         for program, way in self.way_of.items():
@@ -392,7 +405,7 @@ class Twin:
             if not self.up:
                 faults += [f"{program.name}: {name} ({tid}) is left on {sorted(cpus)}"
                            for tid, name, cpus in affinities(program.pid)
-                           if cpus != (program.affinity or others)]
+                           if not self.is_free(program, tid, cpus)]
         return faults
 
     def check_places(self, when):
@@ -419,7 +432,8 @@ class Twin:
     def run(self, cycle):
         programs.install(*self.cohort)
         self.out.prepare(self)
-        learn(self.cohort)
+        restarts = ["restart"] * any(way.restart for way in self.ways)
+        learn(self.cohort, {*cycle, "idle", *restarts})
         before = settled_state()
         try:
             for number, stage in enumerate(cycle, 1):
