@@ -37,7 +37,7 @@ BPF_FLAGS = -target bpf -std=gnu11 -O2 -g -fdebug-compilation-dir=. -Wall -Wextr
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 CLI := $(call objects,$(wildcard src/cli/*.c))
 LIBRARY := $(call objects,$(wildcard src/lib/*.c))
-CORE := $(filter-out $(CLI) $(LIBRARY),$(call objects,$(wildcard src/*/*.c cpuset/*.c)))
+CORE := $(filter-out $(CLI) $(LIBRARY),$(call objects,$(wildcard src/*/*.c cpuset/*.c cpuset/*/*.c)))
 MANUALS := $(patsubst docs/man/%.scd,$(BUILD)/man/%,$(wildcard docs/man/*.scd))
 
 .PHONY: all check-build-packages manuals demo install install-manuals uninstall deb dist clean

@@ -3,10 +3,10 @@
 #include "base/alloc.h"
 #include "cpuset/cgroups.h"
 #include "cpuset/members.h"
-#include "machine/topology.h"
+#include "cpuset/systemd.h"
+#include "machine/host.h"
+#include "machine/units.h"
 #include "spec/program.h"
-
-#include <numaif.h>
 
 #define MOST_PASSES 20
 
@@ -30,23 +30,6 @@ static const char *origin_of(const struct change *change, pid_t tid, const char 
 		    is_adoption_into(record, group))
 			return record->fields[MOVED_FROM];
 	return NULL;
-}
-
-static void move_pages_to(const struct change *change, pid_t process, const cpus_t *mems)
-{
-	auto_cpus cpus_t *all = cpus_read("/sys/devices/system/node", "has_memory");
-	unsigned long from[NODE_WORDS];
-	unsigned long to[NODE_WORDS];
-
-	if (!all || cpus_within(all, mems))
-		return;
-	cpus_remove_all(all, mems);
-	hwloc_bitmap_to_ulongs(all, NODE_WORDS, from);
-	hwloc_bitmap_to_ulongs(mems, NODE_WORDS, to);
-	if (migrate_pages(process, NODE_BITS + 1, from, to) < 0 && errno != ESRCH)
-		notes_add(&change->outcome->warnings,
-			  "the pages of process %d could not be moved to node %s: %s.", process,
-			  CPUS_TEXT(mems), strerror(errno));
 }
 
 static void record_origin(const struct change *change, pid_t tid, const char *from,
@@ -139,7 +122,7 @@ static int gather_once(const struct change *change, const struct partition *part
 	if (move_each(change, group, &strays.inside, move_out, error) < 0)
 		return -1;
 	for_each_item(process, &new_processes)
-		move_pages_to(change, *process, partition->mems);
+		members_move_pages_of(change, *process, partition->mems);
 	return (int)(strays.outside.count + strays.inside.count);
 }
 
@@ -153,7 +136,19 @@ int adoption_gather(const struct change *change, const struct partition *partiti
 	return MIN(moved, 0);
 }
 
-/* For a process that left its cgroup. If that has gone, it stays in the root. */
+/* Its scope has ended meanwhile. The limits of the slice above can still hold. */
+static int return_to_new_scope(const char *origin, pid_t process, struct error *error)
+{
+	auto_free char *unit = system_unit_above(origin);
+
+	if (!unit || !machine_runs_systemd())
+		return -1;
+	auto_free char *slice = slice_of_cgroup(unit);
+
+	return systemd_make_scope("adopted-", slice, process, error);
+}
+
+/* For a process that left its cgroup. */
 static void return_processes(const struct change *change, const char *group)
 {
 	auto_free char *domain = cgroup_parent(group);
@@ -166,14 +161,18 @@ static void return_processes(const struct change *change, const char *group)
 		pid_t process = record_task(record).tid;
 		const char *origin = record->fields[MOVED_FROM];
 
-		if (group_return(change->hierarchy, origin, process, &error) == 0)
+		if (group_return(change->hierarchy, origin, process, &error) == 0) {
 			change->outcome->released++;
-		else if (error.code == ENOENT)
+		} else if (error.code == ENOENT) {
+			bool has_scope = return_to_new_scope(origin, process, &error) == 0;
+
 			notes_add(&change->outcome->warnings,
-				  "process %d cannot go back to cgroup /%s, which is gone.",
-				  process, origin);
-		else if (error.code != ESRCH)
+				  "process %d cannot go back to cgroup /%s, which is gone.%s",
+				  process, origin,
+				  has_scope ? " It has a new scope in the same slice." : "");
+		} else if (error.code != ESRCH) {
 			notes_add(&change->outcome->failures, "%s", error.message);
+		}
 	}
 }
 

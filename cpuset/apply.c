@@ -5,59 +5,46 @@
 #include "cpuset/apply_value.h"
 #include "cpuset/bans.h"
 #include "cpuset/cgroups.h"
+#include "cpuset/controller.h"
+#include "cpuset/home/home.h"
+#include "cpuset/lingering.h"
 #include "cpuset/member_pins.h"
 #include "cpuset/members.h"
 #include "cpuset/pins.h"
 #include "cpuset/quieten.h"
 #include "cpuset/realtime.h"
-#include "cpuset/slices.h"
 #include "cpuset/systemd.h"
-#include "machine/cgroup_tree.h"
-#include "machine/host.h"
+#include "cpuset/unit_cpusets.h"
 #include "machine/partition_types.h"
 #include "machine/units.h"
 
-static int create_group(const struct change *change, const struct step *step, struct error *error)
+static int take_home(const struct change *change, const struct step *step, struct error *error)
 {
-	const char *group = step->group;
-	bool is_there = hierarchy_has(change->hierarchy, group);
-
-	journal_add(change->journal, RECORD_GROUP, group);
-	if (step->kind == STEP_TAKE_SLICE && !is_there)
-		journal_add(change->journal, RECORD_STARTED, group);
+	records_add_home(&change->journal->records, step->group, step->home);
 	if (change_commit(change, error) < 0)
 		return -1;
-	notes_add(&change->ledger->groups, "%s", group);
+	ledger_add_home(change->ledger, step->group, step->home);
 	change->outcome->groups++;
-	if (step->kind == STEP_TAKE_SLICE)
-		return systemd_start(group, error);
-	if (step->kind == STEP_CREATE_THREADED)
-		return group_create_threaded(change->hierarchy, group, error);
-	return group_create(change->hierarchy, group, error);
+	return home_of(step->home)->take(change, step->group, error);
 }
 
-static int release_slice(const struct change *change, const char *slice, struct error *error)
+static int release_home(const struct change *change, const struct step *step, struct error *error)
 {
-	if (slice_release(change, slice, error) < 0)
+	const struct home *home = home_of(step->home);
+
+	change->outcome->groups++;
+	if (home->release(change, step->group, error) < 0)
 		return -1;
-	journal_add(change->journal, RECORD_RELEASED, slice);
-	notes_remove(&change->ledger->groups, slice);
+	if (home->is_made_by_us)
+		return 0;
+	journal_add(change->journal, RECORD_RELEASED, step->group);
+	notes_remove(&change->ledger->groups, step->group);
 	return change_commit(change, error);
 }
 
-static int remove_group(const struct change *change, const char *group, struct error *error)
-{
-	change->outcome->groups++;
-	if (unit_is_slice(group))
-		return release_slice(change, group, error);
-	if (adoption_send_back(change, group, error) < 0)
-		return -1;
-	return members_remove_group(change, group, error);
-}
-
-/* A slice outlives its partition, so its limits are restored like any other setting. */
-static int set_slice_limit(const struct change *change, const struct step *step, char *path,
-			   struct error *error)
+/* Such a home outlives its partition, so its lists are restored like any other setting. */
+static int set_borrowed_list(const struct change *change, const struct step *step, char *path,
+			     struct error *error)
 {
 	const struct claim *claim = ledger_claim(change->ledger, path);
 	auto_free char *current = value_read(path, step->type, error);
@@ -119,96 +106,14 @@ static int set_group_value(const struct change *change, const struct step *step,
 			   struct error *error)
 {
 	auto_free char *path = hierarchy_path(change->hierarchy, step->group, step->file);
+	enum home_kind home = ledger_home(change->ledger, step->group);
+	bool is_borrowed = home != HOME_KIND_COUNT && !home_of(home)->is_made_by_us;
 
-	if (is_unit_cpuset(change->hierarchy, path))
-		return set_slice_limit(change, step, path, error);
+	if (is_borrowed && is_cpuset_list(change->hierarchy, path))
+		return set_borrowed_list(change, step, path, error);
 	if (same_text(step->file, "cpus.partition"))
 		return set_partition_type(change, step, error);
 	return write_group_value(change, step, error);
-}
-
-static int enable_controller(const struct change *change, const char *group, struct error *error)
-{
-	if (*group)
-		journal_add(change->journal, RECORD_DELEGATED, group, "1");
-	else
-		journal_add(change->journal, RECORD_CONTROLLER, NULL);
-	if (change_commit(change, error) < 0)
-		return -1;
-	return group_delegate(change->hierarchy, group, true, error);
-}
-
-static bool uses_controller(const struct cgroup_entry *entry)
-{
-	if (!cpus_empty(entry->claimed) || !cpus_empty(entry->mems) ||
-	    !cpus_empty(entry->exclusive))
-		return true;
-	return entry->delegates || cgroup_is_exclusive(entry);
-}
-
-/* While tasks are in a cgroup that we narrowed, its list can be widened, but not emptied. */
-static bool has_our_leftover_list(const struct change *change, const struct cgroup_entry *entry)
-{
-	auto_free char *path = hierarchy_path(change->hierarchy, entry->name, "cpus");
-	const struct claim *claim = ledger_claim(change->ledger, path);
-
-	if (!claim || !claim->written.count || *claim->original)
-		return false;
-	auto_cpus cpus_t *online = machine_online_cpus();
-
-	return cpus_within(online, entry->claimed);
-}
-
-/* A child of group that has come to use the controller, or NULL. */
-static const struct cgroup_entry *find_user(const struct change *change,
-					    const struct cgroup_tree *tree, const char *group)
-{
-	for_each_item(entry, tree) {
-		auto_free char *parent = cgroup_parent(entry->name);
-
-		if (!*entry->name || !same_text(parent, group))
-			continue;
-		cgroup_read_details(change->hierarchy, entry);
-		/* A slice of ours may be left with a list that only this can clear. */
-		if (slice_is_ours(entry->name) && !entry->delegates && !cgroup_is_exclusive(entry))
-			continue;
-		if (change->ledger->is_fenced && has_our_leftover_list(change, entry))
-			hwloc_bitmap_zero(entry->claimed);
-		if (uses_controller(entry))
-			return entry;
-	}
-	return NULL;
-}
-
-/* Disabling it would silently drop a limit or a partition that someone has set since. */
-static int disable_controller(const struct change *change, const char *group, struct error *error)
-{
-	auto_cgroup_tree struct cgroup_tree tree = {0};
-
-	cgroup_tree_read_outline(change->hierarchy, &tree);
-	const struct cgroup_entry *user = find_user(change, &tree, group);
-
-	if (user && ledger_owns(change->ledger, user->name))
-		return fail(error, "the cpuset controller stays enabled while /%s remains.",
-			    user->name);
-	if (user)
-		notes_add(&change->outcome->kept,
-			  "the cpuset controller stays enabled, as cgroup /%s now uses it",
-			  user->name);
-	else if (group_delegate(change->hierarchy, group, false, error) < 0 &&
-		 error->code != ENOENT)
-		return -1;
-	if (*group)
-		journal_add(change->journal, RECORD_DELEGATED, group, "0");
-	return 0;
-}
-
-static int gather(const struct change *change, const char *group, struct error *error)
-{
-	for_each_item(partition, change->spec)
-		if (same_text(partition->cgroup, group))
-			return adoption_gather(change, partition, error);
-	return 0;
 }
 
 static int reload(const struct change *change, struct error *error)
@@ -247,21 +152,24 @@ static int apply_step(const struct change *change, const struct step *step, stru
 	case STEP_SET:
 		return apply_value(change, step, error);
 	case STEP_ENABLE_CONTROLLER:
-		return enable_controller(change, step->group, error);
+		return controller_enable(change, step->group, error);
 	case STEP_DISABLE_CONTROLLER:
-		return disable_controller(change, step->group, error);
-	case STEP_CREATE_GROUP:
-	case STEP_CREATE_THREADED:
-	case STEP_TAKE_SLICE:
-		return create_group(change, step, error);
+		return controller_disable(change, step->group, error);
+	case STEP_TAKE_HOME:
+		return take_home(change, step, error);
 	case STEP_GATHER:
-		return gather(change, step->group, error);
+		return adoption_gather(change, spec_find_cgroup(change->spec, step->group), error);
+	case STEP_MOVE_PAGES:
+		members_move_pages(change, spec_find_cgroup(change->spec, step->group));
+		return 0;
+	case STEP_HOLD_LIMITS:
+		return lingering_hold_limits(change, error);
 	case STEP_RELOAD:
 		return reload(change, error);
 	case STEP_BAN:
 		return bans_apply(change, step, error);
-	case STEP_REMOVE_GROUP:
-		return remove_group(change, step->group, error);
+	case STEP_RELEASE_HOME:
+		return release_home(change, step, error);
 	case STEP_GUARD_GROUP:
 		return group_delegate(change->hierarchy, step->group, true, error);
 	case STEP_SET_GROUP:
@@ -281,14 +189,23 @@ static int apply_step(const struct change *change, const struct step *step, stru
 
 static int apply_each(const struct change *change, const struct steps *steps, struct error *error)
 {
+	struct error failure;
+	int status = 0;
+
 	for_each_item(step, steps) {
-		if (apply_step(change, step, error) == 0)
+		if (apply_step(change, step, &failure) == 0)
 			continue;
-		if (!change->undoing)
+		if (change->aim == AIM_UNDO) {
+			notes_add(&change->outcome->failures, "%s", failure.message);
+			continue;
+		}
+		if (status == 0)
+			*error = failure;
+		status = -1;
+		if (change->aim == AIM_CHANGE)
 			return -1;
-		notes_add(&change->outcome->failures, "%s", error->message);
 	}
-	return change_commit(change, error);
+	return status < 0 ? -1 : change_commit(change, error);
 }
 
 int apply_steps(const struct change *change, const struct steps *steps, struct error *error)

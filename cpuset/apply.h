@@ -4,5 +4,5 @@
 #include "cpuset/change.h"
 #include "cpuset/steps.h"
 
-/* When undoing, failures go to the outcome, and the other steps still run. */
+/* What follows a failure depends on the aim of the change. */
 int apply_steps(const struct change *change, const struct steps *steps, struct error *error);

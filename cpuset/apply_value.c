@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
-#include "cpuset/slices.h"
+#include "cpuset/unit_cpusets.h"
 #include "cpuset/write.h"
 #include "machine/host.h"
 #include "machine/units.h"
@@ -40,8 +40,8 @@ static bool may_pass(const struct error *error)
 
 static int write_value(const struct change *change, const struct step *step, struct error *error)
 {
-	if (is_unit_cpuset(change->hierarchy, step->file))
-		return unit_cpuset_change(change, step->file, step->value, error);
+	if (is_cpuset_list(change->hierarchy, step->file))
+		return cpuset_list_change(change, step->file, step->value, error);
 	for (int attempt = 1; value_change(step->file, step->type, step->value, error) < 0;
 	     attempt++) {
 		if (step->irq == NO_IRQ || !may_pass(error) || attempt == IRQ_ATTEMPTS)
@@ -63,7 +63,7 @@ static int accept_refusal(const struct change *change, const struct step *step, 
 	if (step->required)
 		return fail_prepend(error, "the kernel will not steer IRQ %d: ", step->irq);
 	/* What has moved once is owed its way back. */
-	if (!never_moves && (change->undoing || !may_pass(error)))
+	if (!never_moves && (change->aim == AIM_UNDO || !may_pass(error)))
 		return -1;
 	journal_add(change->journal, RECORD_STUCK, number);
 	return 0;
@@ -77,8 +77,9 @@ static void count_change(const struct change *change, const struct step *step, c
 		outcome->irqs++;
 		return;
 	}
-	/* The limits of our slices are part of the cpusets. */
-	if (strstr(step->file, "/" SLICE_PREFIX))
+	/* The limits of our slices, and the CPUs set aside for a program, are part of the cpusets.
+	 */
+	if (strstr(step->file, "/" SLICE_PREFIX) || ends_with(step->file, ".cpus.exclusive"))
 		return;
 	outcome->settings++;
 	if (step->type == VALUE_FILE)

@@ -20,8 +20,8 @@ static void record_intent(struct journal *journal, const struct spec *spec,
 			claim_record(claim, &journal->records);
 }
 
-static int attempt(struct state *state, const struct spec *spec, struct assessment *assessment,
-		   bool undoing, struct outcome *outcome, struct error *error)
+int attempt_change(struct state *state, const struct spec *spec, struct assessment *assessment,
+		   enum aim aim, struct outcome *outcome, struct error *error)
 {
 	auto_cpus cpus_t *reserved = spec_reserved(spec);
 	auto_id_set struct id_set bound_threads = {0};
@@ -32,7 +32,7 @@ static int attempt(struct state *state, const struct spec *spec, struct assessme
 		.spec = spec,
 		.reserved = reserved,
 		.began = task_ticks_now(),
-		.undoing = undoing,
+		.aim = aim,
 		.outcome = outcome,
 		.bound_threads = &bound_threads,
 	};
@@ -45,14 +45,8 @@ static int attempt(struct state *state, const struct spec *spec, struct assessme
 	if (status == 0)
 		status = apply_steps(&change, &assessment->difference.steps, error);
 	state_refresh(state);
-	vigils_start(&state->hierarchy, spec, &outcome->lingering);
+	vigils_start(state, spec, outcome);
 	return status;
-}
-
-int attempt_change(struct state *state, const struct spec *spec, struct assessment *assessment,
-		   struct outcome *outcome, struct error *error)
-{
-	return attempt(state, spec, assessment, false, outcome, error);
 }
 
 void attempt_undo(struct state *state, const struct spec *spec, struct assessment *assessment,
@@ -61,10 +55,10 @@ void attempt_undo(struct state *state, const struct spec *spec, struct assessmen
 	size_t claims_before = assessment->survey.ledger.claims.count;
 	struct error in_outcome;
 
-	attempt(state, spec, assessment, true, outcome, &in_outcome);
+	attempt_change(state, spec, assessment, AIM_UNDO, outcome, &in_outcome);
 	/* Giving a unit its CPUs back makes systemd write a file, which must go as well. */
 	if (assessment->survey.ledger.claims.count == claims_before)
 		return;
 	assess(state, spec, SURVEY_NEEDED, assessment);
-	attempt(state, spec, assessment, true, outcome, &in_outcome);
+	attempt_change(state, spec, assessment, AIM_UNDO, outcome, &in_outcome);
 }

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "cpuset/assess.h"
-#include "cpuset/outcome.h"
+#include "cpuset/change.h"
 
-/* Journals the spec and what the survey saw, and runs the steps up to the first failure. */
+/* Journals the spec and what the survey saw, runs the steps, and sees to what must wait. */
 int attempt_change(struct state *state, const struct spec *spec, struct assessment *assessment,
-		   struct outcome *outcome, struct error *error);
+		   enum aim aim, struct outcome *outcome, struct error *error);
 /* The same for steps that only give back. It goes on past failures, which go to the outcome. */
 void attempt_undo(struct state *state, const struct spec *spec, struct assessment *assessment,
 		  struct outcome *outcome);

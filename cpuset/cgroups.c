@@ -76,7 +76,7 @@ int group_create_threaded(const struct hierarchy *hierarchy, const char *group, 
 	if (error->code == EOPNOTSUPP)
 		error_append(error,
 			     " The program's cgroup has other cgroups below it, so it can have no "
-			     "partition inside; --leave-cgroup works without.");
+			     "partition inside. Adopt it whole instead.");
 	return -1;
 }
 

@@ -4,6 +4,12 @@
 #include "cpuset/outcome.h"
 #include "cpuset/state.h"
 
+enum aim {
+	AIM_CHANGE, /* it stops at the first failure */
+	AIM_REPAIR, /* it goes on, so that one partition's trouble is no other's */
+	AIM_UNDO,   /* it only gives back, and its failures go to the outcome */
+};
+
 struct change {
 	const struct hierarchy *hierarchy;
 	struct journal *journal;
@@ -11,7 +17,7 @@ struct change {
 	const struct spec *spec; /* to be reached */
 	const cpus_t *reserved;	 /* by that spec */
 	uint64_t began;		 /* in the ticks of a task's birth time */
-	bool undoing;		 /* it only gives back, so it goes on past failures */
+	enum aim aim;
 	struct outcome *outcome;
 	struct id_set *bound_threads; /* the kernel's, each to one CPU, as seen so far */
 };

@@ -5,12 +5,22 @@
 #include "cpuset/member_pins.h"
 #include "cpuset/pins.h"
 
+/* Another cgroup or IRQ of the same name would be owed nothing. */
+static bool is_gone_for_good(const struct survey *survey, const struct claim *claim)
+{
+	return cgroup_is_within(claim->path, survey->hierarchy.mount) ||
+	       cgroup_is_within(claim->path, "/proc/irq");
+}
+
 static void carry_claim(const struct survey *survey, const struct claim *claim,
 			struct records *records)
 {
 	const char *current = survey_value(survey, claim->path);
 	const char *type = value_type_name(claim->type);
 
+	/* An offline CPU's governor cannot be read, but is still owed. */
+	if (!current && claim->written.count && !is_gone_for_good(survey, claim))
+		claim_record(claim, records);
 	if (!current)
 		return;
 	if (claim->type == VALUE_FILE) {
@@ -38,7 +48,7 @@ static void carry_cgroups(const struct survey *survey, struct records *records)
 	for_each_item(group, &ledger->groups) {
 		if (!cgroup_tree_find(&survey->tree, *group))
 			continue;
-		RECORDS_ADD(records, RECORD_GROUP, *group);
+		records_add_home(records, *group, ledger_home(ledger, *group));
 		if (notes_have(&ledger->started_slices, *group))
 			RECORDS_ADD(records, RECORD_STARTED, *group);
 	}

@@ -2,7 +2,9 @@
 
 #include "cpuset/attempt.h"
 #include "cpuset/compact.h"
+#include "cpuset/home/choose.h"
 #include "cpuset/undo.h"
+#include "cpuset/vigil.h"
 #include "machine/host.h"
 #include "spec/stored.h"
 
@@ -30,8 +32,10 @@ static int check_host(const struct hierarchy *hierarchy, const struct spec *spec
 			"cannot make cpusets: %s is read-only, as in most containers." USE_AFFINITY,
 			hierarchy->mount);
 	if (spec_scope(spec) == ISOLATION_MACHINE && machine_is_container(hierarchy))
-		return fail(error, "machine scope needs the whole machine, and this is a "
-				   "container. Run it on the host, or use --scope own.");
+		return fail(error,
+			    "machine scope needs the whole machine, and this is a "
+			    "container. Run it on the host%s.",
+			    spec_own_scope_advice(spec));
 	if (hierarchy->version == 2 && hierarchy_is_nested(hierarchy))
 		hierarchy_threads(hierarchy, "", &residents);
 	if (residents.count)
@@ -54,20 +58,25 @@ static int check_state(const struct state *state, const struct spec *spec, struc
 	return check_host(&state->hierarchy, spec, error);
 }
 
+static void describe(const struct state *state, struct convergence *convergence)
+{
+	const struct difference *difference = &convergence->final.difference;
+
+	steps_describe(&difference->steps, &state->hierarchy, &convergence->steps);
+	difference_problems(difference, NULL, &convergence->mended);
+	convergence->gathered = convergence->final.survey.scattered.count > 0;
+}
+
 /* Everything before the first change. */
 static int prepare(const struct state *state, const struct spec *spec,
 		   struct convergence *convergence, struct error *error)
 {
-	const struct difference *difference = &convergence->final.difference;
-
 	assess(state, spec, SURVEY_NEEDED, &convergence->final);
-	const char *refusal = difference_refusal(difference);
+	const char *refusal = difference_refusal(&convergence->final.difference);
 
 	if (refusal)
 		return fail(error, "%s" UNCHANGED, refusal);
-	steps_describe(&difference->steps, &state->hierarchy, &convergence->steps);
-	difference_problems(difference, NULL, &convergence->mended);
-	convergence->gathered = convergence->final.survey.scattered.count > 0;
+	describe(state, convergence);
 	return 0;
 }
 
@@ -149,10 +158,15 @@ static bool needs_another_attempt(const struct assessment *assessment, int count
 	return false;
 }
 
-/* Until a unit has a limit, systemd may switch cpuset off, and its files go with it. */
+/*
+ * Until a unit has a limit, systemd may switch cpuset off, and its files go with it. An adopted
+ * unit may restart at any moment, and its last cgroup holds on to its CPUs for a little longer.
+ */
 static bool may_succeed_next_time(const struct survey *survey, const struct error *error, int count)
 {
-	return survey->under_systemd && value_is_gone(error) && count + 1 < MOST_ATTEMPTS;
+	bool may_pass = value_is_gone(error) || error->code == EINVAL;
+
+	return survey->under_systemd && may_pass && count + 1 < MOST_ATTEMPTS;
 }
 
 /* Runs the assessment's steps until a fresh one has none. */
@@ -162,7 +176,7 @@ static int reach(struct state *state, const struct spec *spec, struct assessment
 	const struct difference *difference = &assessment->difference;
 
 	for (int count = 0; count < MOST_ATTEMPTS; count++) {
-		int status = attempt_change(state, spec, assessment, outcome, error);
+		int status = attempt_change(state, spec, assessment, AIM_CHANGE, outcome, error);
 
 		if (status < 0 && !may_succeed_next_time(&assessment->survey, error, count))
 			return -1;
@@ -175,17 +189,19 @@ static int reach(struct state *state, const struct spec *spec, struct assessment
 	return refuse_drift(difference, error);
 }
 
-static int roll_back(struct state *state, const struct spec *previous, struct error *error)
+int converge_back(struct state *state, struct spec *previous, struct error *error)
 {
 	auto_assessment struct assessment assessment = {0};
 	auto_outcome struct outcome outcome = {0};
 	struct error second_error;
 
+	error->bad_input = false;
 	if (!previous->count) {
 		if (undo_everything(state, &outcome, &second_error) == 0)
 			return fail_append(error, " Everything was rolled back.");
 		return fail_append(error, " Rolling back failed too: %s", second_error.message);
 	}
+	homes_refresh(previous, state, &outcome.warnings);
 	assess(state, previous, SURVEY_NEEDED, &assessment);
 	if (reach(state, previous, &assessment, &outcome, &second_error) == 0)
 		return fail_append(error, " The previous spec is back in force.");
@@ -195,15 +211,14 @@ static int roll_back(struct state *state, const struct spec *previous, struct er
 			   second_error.message);
 }
 
-/* What a crash or a dead command left behind is undone before anything is built on it. */
-static int clear_stale(struct state *state, struct notes *warnings, struct error *error)
+int converge_clear_stale(struct state *state, struct notes *warnings, struct error *error)
 {
 	auto_spec struct spec surviving = {0};
 	auto_outcome struct outcome outcome = {0};
 	const char *cause = ledger_staleness(&state->ledger);
 
 	state_surviving_spec(state, &surviving);
-	if (state->ledger.phase == LEDGER_EMPTY || surviving.count)
+	if (state->ledger.phase == LEDGER_EMPTY || surviving.count || state_is_orphaned(state))
 		return 0;
 	notes_add(warnings, "the journal was stale (%s), so the machine was restored first.",
 		  cause ? cause : ABANDONED);
@@ -212,7 +227,82 @@ static int clear_stale(struct state *state, struct notes *warnings, struct error
 	notes_extend(warnings, &outcome.warnings);
 	for_each_item(kept, &outcome.kept)
 		notes_add(warnings, "kept: %s.", *kept);
+	return status < 0 ? -1 : 1;
+}
+
+static int stay(struct state *state, const struct spec *spec, struct outcome *outcome,
+		struct error *error)
+{
+	vigils_start(state, spec, outcome);
+	return state_publish(state, error);
+}
+
+/* Leaves out the steps of each partition that no step may mend. False if none may run at all. */
+static bool spare_the_refused(const struct spec *spec, struct assessment *assessment)
+{
+	struct difference *difference = &assessment->difference;
+
+	for_each_item(drift, &difference->drift) {
+		if (drift->refusal && drift->is_fatal)
+			return false;
+		for_each_item(partition, spec)
+			if (drift->refusal && cpus_overlap(drift->exposed, partition->cpus))
+				steps_spare(&difference->steps, partition->cgroup);
+	}
+	return true;
+}
+
+/* The spec stays in force whatever fails, as there is no better one to go back to. */
+static int mend(struct state *state, const struct spec *spec, struct assessment *assessment,
+		struct outcome *outcome, struct error *error)
+{
+	struct error unfinished;
+	int status = 0;
+
+	for (int count = 0; count < MOST_ATTEMPTS; count++) {
+		status = attempt_change(state, spec, assessment, AIM_REPAIR, outcome, error);
+		assess(state, spec, SURVEY_NEEDED, assessment);
+		bool may_go_on = spare_the_refused(spec, assessment);
+
+		if (may_go_on && needs_another_attempt(assessment, count)) {
+			status = status < 0 ? -1 : refuse_drift(&assessment->difference, error);
+			continue;
+		}
+		status = 0;
+		break;
+	}
+	if (finish(state, spec, assessment, status < 0 ? &unfinished : error) < 0)
+		return -1;
 	return status;
+}
+
+int converge_repair(struct state *state, const struct spec *spec, struct convergence *convergence,
+		    struct error *error)
+{
+	struct assessment *assessment = &convergence->final;
+	struct outcome *outcome = &convergence->outcome;
+	int status;
+
+	if (check_state(state, spec, error) < 0)
+		return fail_append(error, UNCHANGED);
+	assess(state, spec, SURVEY_NEEDED, assessment);
+	if (!spare_the_refused(spec, assessment))
+		return fail(error, "%s" UNCHANGED, difference_refusal(&assessment->difference));
+	describe(state, convergence);
+	bool is_in_force =
+		spec_equal(spec, &state->ledger.in_force) && state->ledger.phase == LEDGER_READY;
+
+	if (is_in_force && !convergence->steps.count)
+		status = stay(state, spec, outcome, error);
+	else
+		status = mend(state, spec, assessment, outcome, error);
+	notes_extend(&outcome->warnings, &assessment->difference.warnings);
+	if (difference_refusal(&assessment->difference))
+		status = refuse_drift(&assessment->difference, error);
+	if (status == 0)
+		return 0;
+	error->bad_input = false;
+	return fail_append(error, " The partitions stay up; teardown still works.");
 }
 
 int converge(struct state *state, const struct spec *spec, struct convergence *convergence,
@@ -223,33 +313,26 @@ int converge(struct state *state, const struct spec *spec, struct convergence *c
 
 	if (check_state(state, spec, error) < 0)
 		return fail_append(error, UNCHANGED);
-	if (clear_stale(state, &outcome->warnings, error) < 0)
+	if (converge_clear_stale(state, &outcome->warnings, error) < 0)
 		return -1;
+	if (spec_equal(spec, &state->ledger.in_force) && state->ledger.phase == LEDGER_READY)
+		return converge_repair(state, spec, convergence, error);
 	if (prepare(state, spec, convergence, error) < 0)
 		return -1;
 	spec_copy(&previous, &state->ledger.in_force);
-	bool is_repair = spec_equal(spec, &previous) && state->ledger.phase == LEDGER_READY;
-	int status;
+	int status = reach(state, spec, &convergence->final, outcome, error);
 
-	if (is_repair && !convergence->steps.count)
-		status = state_publish(state, error);
-	else
-		status = reach(state, spec, &convergence->final, outcome, error);
 	notes_extend(&outcome->warnings, &convergence->final.difference.warnings);
-	if (status == 0) {
-		warn_of_old_kernel(spec, &previous, convergence);
-		return 0;
-	}
-	error->bad_input = false;
-	if (is_repair)
-		return fail_append(error, " The partitions stay up; teardown still works.");
-	return roll_back(state, &previous, error);
+	if (status < 0)
+		return converge_back(state, &previous, error);
+	warn_of_old_kernel(spec, &previous, convergence);
+	return 0;
 }
 
 static bool removes_a_group(const struct steps *steps)
 {
 	for_each_item(step, steps)
-		if (step->kind == STEP_REMOVE_GROUP)
+		if (step->kind == STEP_RELEASE_HOME)
 			return true;
 	return false;
 }

@@ -20,6 +20,14 @@ struct convergence {
  */
 int converge(struct state *state, const struct spec *spec, struct convergence *convergence,
 	     struct error *error);
+/* For the spec in force, as its programs stand now. It mends all that it can, and never turns back.
+ */
+int converge_repair(struct state *state, const struct spec *spec, struct convergence *convergence,
+		    struct error *error);
+/* After a failure: puts previous back in force, and adds to error how that went. Gives -1. */
+int converge_back(struct state *state, struct spec *previous, struct error *error);
+/* Undoes what a crash or a dead command left behind. 1 if there was any. converge does this too. */
+int converge_clear_stale(struct state *state, struct notes *warnings, struct error *error);
 /* Fills in steps and final as converge would begin, and changes nothing. */
 int converge_dry_run(const struct state *state, const struct spec *spec,
 		     struct convergence *convergence, struct error *error);

@@ -41,7 +41,7 @@ void demand_of(const struct spec *spec, const struct setting *setting, struct de
 		asked = true;
 		lowest_paranoid = MIN(lowest_paranoid, partition->machine.perf_paranoid);
 		/* A load keeps its lockup watchdog and its power saving. */
-		if (setting->use == USE_MACHINE_SCOPE || !partition->balanced)
+		if (setting->use == USE_MACHINE_SCOPE || !partition_is_load(partition))
 			cpus_add_all(demand->cpus, partition->cpus);
 	}
 	if (!asked || !setting->path)

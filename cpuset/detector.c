@@ -194,6 +194,8 @@ void detector_watch_machine(struct detector *detector, const struct survey *surv
 	begin(detector, &survey->hierarchy);
 	watch_path(detector, PUBLIC_SPEC);
 	watch_path(detector, IRQBALANCE_FOLDER);
+	/* A CPU that goes off and straight on again resets affinities, and shows only here. */
+	watch_file(detector, "/sys/kernel/uevent_seqnum");
 	for_each_item(partition, spec) {
 		watch_group(detector, &survey->hierarchy, partition->cgroup);
 		if (partition_is_adopted(partition))

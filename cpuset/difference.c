@@ -39,7 +39,8 @@ static void check_cpus(struct planner *planner)
 	for_each_item(partition, planner->spec) {
 		if (partition->dormant)
 			continue;
-		if (partition->balanced && cpus_overlap(partition->cpus, planner->survey->online))
+		if (partition_is_load(partition) &&
+		    cpus_overlap(partition->cpus, planner->survey->online))
 			continue;
 		for_each_cpu(cpu, partition->cpus)
 			if (!cpus_has(planner->survey->online, cpu))
@@ -51,6 +52,7 @@ static void check_cpus(struct planner *planner)
 	struct drift *drift =
 		planner_drift(planner, NULL, "housekeeping has no CPU that the scheduler uses");
 
+	drift->is_fatal = true;
 	drift->refusal = must_copy("other partitions and these would leave housekeeping no CPU "
 				   "that the scheduler uses. Reserve fewer.");
 }
@@ -116,9 +118,9 @@ static void sum_up_intruders(struct planner *planner, const struct partition *pa
 		      PLURAL(count), partition->name, label);
 }
 
-static void plan_controller(struct planner *planner)
+static void plan_enabling(struct planner *planner)
 {
-	bool needed = spec_is_active(planner->spec);
+	bool needed = spec_is_active(planner->spec) || nests_below(planner->spec, "");
 	bool enabled = planner->survey->tree.items[0].delegates;
 
 	/* On older kernels, merely switching the controller resets other tasks' pins. */
@@ -127,6 +129,12 @@ static void plan_controller(struct planner *planner)
 		planner_drift(planner, NULL, "the cpuset controller is off at the root");
 		planner->moves_pins = true;
 	}
+}
+
+static void plan_disabling(struct planner *planner)
+{
+	bool enabled = planner->survey->tree.items[0].delegates;
+
 	if (!planner->spec->count && enabled && planner->ledger->enabled_controller)
 		steps_add(&planner->phases[PHASE_CLOSE], STEP_DISABLE_CONTROLLER, "");
 }
@@ -141,6 +149,35 @@ static void plan_gathering(struct planner *planner)
 		planner_drift(planner, NULL, "%s has threads on the wrong side of partition %s",
 			      program, *name);
 		planner->moves_pins = true;
+	}
+}
+
+/* With memory bound the kernel moves the pages, and gathering moves those of newcomers. */
+static bool needs_pages_moved(const struct planner *planner, const struct partition *partition)
+{
+	const struct partition *before =
+		spec_find_cgroup(&planner->ledger->in_force, partition->cgroup);
+
+	if (partition->dormant || partition->binds_memory)
+		return false;
+	if (cpus_within(planner->survey->tree.items[0].mems, partition->mems))
+		return false;
+	if (!cgroup_tree_find(&planner->survey->tree, partition->cgroup))
+		return false;
+	return !before || !cpus_equal(before->mems, partition->mems);
+}
+
+/* It is no drift, so it only comes with the steps that give a partition its CPUs. */
+static void plan_pages(struct planner *planner)
+{
+	for_each_item(partition, planner->spec) {
+		bool is_carved = false;
+
+		for_each_item(step, &planner->phases[PHASE_CARVE])
+			is_carved |= same_text(step->group, partition->cgroup);
+		if (is_carved && needs_pages_moved(planner, partition))
+			steps_add(&planner->phases[PHASE_TUNE], STEP_MOVE_PAGES, partition->cgroup)
+				->value = cpus_to_list(partition->mems);
 	}
 }
 
@@ -197,11 +234,13 @@ void difference_find(const struct spec *spec, const struct survey *survey,
 	*difference = (struct difference){0};
 	check_cpus(&planner);
 	plan_groups(&planner);
+	plan_enabling(&planner);
 	plan_nested(&planner);
-	plan_controller(&planner);
+	plan_disabling(&planner);
 	plan_neighbours(&planner);
 	plan_units(&planner);
 	plan_gathering(&planner);
+	plan_pages(&planner);
 	plan_threads(&planner);
 	plan_settings(&planner);
 	plan_irqs(&planner);

@@ -9,6 +9,7 @@ struct drift {
 	char *text;
 	cpus_t *exposed; /* the partitions' CPUs whose isolation it weakens; may be empty */
 	char *refusal;	 /* if no step may mend it: why, and the way out */
+	bool is_fatal;	 /* and no step may run for the other partitions either */
 };
 
 enum intruder_kind {

@@ -153,7 +153,8 @@ int journal_open(struct journal *journal, const char *folder, enum journal_acces
 	journal->committed = journal->records.count;
 	if (!journal->records.whole_bytes) /* absent, or torn within its header */
 		return put_away(journal, false, error);
-	if (same_text(journal->records.boot_id, boot_id))
+	/* /run does not outlast a boot, so a journal with no header is taken for this one's. */
+	if (!journal->records.version || same_text(journal->records.boot_id, boot_id))
 		return 0;
 	if (access == JOURNAL_READ)
 		notes_add(notes, "%s/" JOURNAL_NAME " is from another boot, and is ignored.",

@@ -60,6 +60,26 @@ void records_add_spec(struct records *records, const struct spec *spec)
 	RECORDS_ADD(records, RECORD_SPEC, text);
 }
 
+void ledger_add_home(struct ledger *ledger, const char *cgroup, enum home_kind kind)
+{
+	if (kind == HOME_KIND_COUNT)
+		return;
+	notes_add(&ledger->groups, "%s", cgroup);
+	json_object_set_new_nocheck(ledger->homes, cgroup, json_integer(kind));
+}
+
+enum home_kind ledger_home(const struct ledger *ledger, const char *cgroup)
+{
+	if (!notes_have(&ledger->groups, cgroup))
+		return HOME_KIND_COUNT;
+	return (enum home_kind)json_integer_value(json_object_get(ledger->homes, cgroup));
+}
+
+void records_add_home(struct records *records, const char *cgroup, enum home_kind kind)
+{
+	RECORDS_ADD(records, RECORD_HOME, cgroup, home_names[kind]);
+}
+
 static void read_claim(const struct record *record, struct ledger *ledger)
 {
 	enum value_type type = value_type_named(record->fields[1]);
@@ -143,8 +163,11 @@ static void read_record(const struct records *records, const struct record *reco
 	case RECORD_CONTROLLER:
 		ledger->enabled_controller = true;
 		break;
+	case RECORD_HOME:
+		ledger_add_home(ledger, record->fields[0], home_named(record->fields[1]));
+		break;
 	case RECORD_GROUP:
-		notes_add(&ledger->groups, "%s", record->fields[0]);
+		ledger_add_home(ledger, record->fields[0], home_of_old_cgroup(record->fields[0]));
 		break;
 	case RECORD_RELEASED:
 		notes_remove(&ledger->groups, record->fields[0]);
@@ -180,13 +203,32 @@ static void read_record(const struct records *records, const struct record *reco
 	}
 }
 
+/* Otherwise CPUs that we set aside, and could not give back yet, would pass for a rival's. */
+static void touch_exclusive_cpus(struct ledger *ledger, const struct claim *claim)
+{
+	if (!ends_with(claim->path, ".cpus.exclusive"))
+		return;
+	auto_cpus cpus_t *theirs = cpus_from_list_or_empty(claim->original);
+
+	for_each_item(written, &claim->written) {
+		auto_cpus cpus_t *ours = cpus_from_list_or_empty(*written);
+
+		cpus_remove_all(ours, theirs);
+		cpus_add_all(ledger->touched, ours);
+	}
+}
+
 void ledger_read(const struct records *records, struct ledger *ledger)
 {
-	*ledger = (struct ledger){.touched = cpus_new(), .claim_index = must(json_object())};
+	*ledger = (struct ledger){.touched = cpus_new(),
+				  .claim_index = must(json_object()),
+				  .homes = must(json_object())};
 	if (records->count || records->whole_bytes)
 		ledger->phase = LEDGER_SETTING_UP;
 	for_each_item(record, records)
 		read_record(records, record, ledger);
+	for_each_item(claim, &ledger->claims)
+		touch_exclusive_cpus(ledger, claim);
 }
 
 void ledger_free(struct ledger *ledger)
@@ -202,6 +244,7 @@ void ledger_free(struct ledger *ledger)
 	free(ledger->claims.items);
 	json_decref(ledger->claim_index);
 	notes_free(&ledger->groups);
+	json_decref(ledger->homes);
 	notes_free(&ledger->delegated);
 	notes_free(&ledger->started_slices);
 	bans_free(&ledger->bans);

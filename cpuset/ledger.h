@@ -37,13 +37,14 @@ struct ledger {
 	enum ledger_phase phase;
 	struct spec in_force;	/* empty until a setup has finished */
 	struct spec unfinished; /* what a change that did not finish was to reach */
-	cpus_t *touched;	/* reserved by any of those */
+	cpus_t *touched;	/* reserved by any of those, or still set aside in a cgroup */
 	struct {
 		struct claim *items;
 		size_t count;
 	} claims;
 	json_t *claim_index;	/* from a path to its place in claims */
 	struct notes groups;	/* that we made or took over, oldest first */
+	json_t *homes;		/* from each of those to its kind */
 	struct notes delegated; /* others' cgroups below which we enabled cpuset */
 	struct notes started_slices;
 	struct bans bans;
@@ -70,6 +71,11 @@ bool claim_explains(const struct claim *claim, const char *value, const cpus_t *
 void claim_record(const struct claim *claim, struct records *records);
 void bans_free(struct bans *bans);
 void records_add_spec(struct records *records, const struct spec *spec);
+
+void ledger_add_home(struct ledger *ledger, const char *cgroup, enum home_kind kind);
+/* HOME_KIND_COUNT for a cgroup that is none of ours. */
+enum home_kind ledger_home(const struct ledger *ledger, const char *cgroup);
+void records_add_home(struct records *records, const char *cgroup, enum home_kind kind);
 
 /* Whether a cgroup is one that we made, or lies below one. */
 bool ledger_owns(const struct ledger *ledger, const char *cgroup);

@@ -4,6 +4,9 @@
 #include "cpuset/cgroups.h"
 #include "machine/cgroup_tree.h"
 #include "machine/groups.h"
+#include "machine/topology.h"
+
+#include <numaif.h>
 
 #define MOST_SWEEPS 200
 #define REMOVAL_PATIENCE_NS (10 * NS_PER_S)
@@ -165,4 +168,44 @@ int members_remove_group(const struct change *change, const char *group, struct 
 			return -1;
 	}
 	return 0;
+}
+
+/* Root could move them to nodes that the process's own cpuset rules out. */
+static bool may_use_nodes(pid_t process, const cpus_t *nodes)
+{
+	auto_cpus cpus_t *allowed = task_allowed_nodes(process);
+
+	return allowed && cpus_within(nodes, allowed);
+}
+
+void members_move_pages_of(const struct change *change, pid_t process, const cpus_t *nodes)
+{
+	auto_cpus cpus_t *others = cpus_read("/sys/devices/system/node", "has_memory");
+	unsigned long from[NODE_WORDS];
+	unsigned long to[NODE_WORDS];
+
+	if (!others || cpus_within(others, nodes) || !may_use_nodes(process, nodes))
+		return;
+	cpus_remove_all(others, nodes);
+	hwloc_bitmap_to_ulongs(others, NODE_WORDS, from);
+	hwloc_bitmap_to_ulongs(nodes, NODE_WORDS, to);
+	/* One that is exiting has no memory left, and gives EINVAL. */
+	if (migrate_pages(process, NODE_BITS + 1, from, to) < 0 && errno != ESRCH &&
+	    errno != EINVAL)
+		notes_add(&change->outcome->warnings,
+			  "not all pages of process %d could be moved to node %s: %s.", process,
+			  CPUS_TEXT(nodes), strerror(errno));
+}
+
+void members_move_pages(const struct change *change, const struct partition *partition)
+{
+	auto_cgroup_tree struct cgroup_tree tree = {0};
+	auto_pids struct pids tids = {0};
+	auto_pids struct pids processes = {0};
+
+	cgroup_tree_read_below(change->hierarchy, partition->cgroup, &tree);
+	threads_below(change->hierarchy, &tree, partition->cgroup, &tids);
+	processes_of_threads(&tids, &processes);
+	for_each_item(process, &processes)
+		members_move_pages_of(change, *process, partition->mems);
 }

@@ -17,3 +17,8 @@ int members_let_out(const struct change *change, const char *group, struct error
 int members_end_partition(const struct change *change, const char *group, struct error *error);
 /* The group for a task that has no other to go back to. */
 const char *members_fallback_group(const struct change *change);
+
+/* As far as the nodes have room. Pages that stay behind cost only a warning. */
+void members_move_pages_of(const struct change *change, pid_t process, const cpus_t *nodes);
+/* The same for each process in a partition, to its own nodes. */
+void members_move_pages(const struct change *change, const struct partition *partition);

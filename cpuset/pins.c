@@ -1,7 +1,6 @@
 #include "cpuset/pins.h"
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "cpuset/pin_table.h"
 #include "machine/cgroup_tree.h"
 #include "machine/host.h"
@@ -251,8 +250,14 @@ static void plan_move(struct pass *pass, const struct thread *thread)
 		move->request = cpus_copy(thread->pinned);
 }
 
+static bool is_in_root_cpuset(const struct hierarchy *hierarchy, const char *cgroup)
+{
+	return !*cgroup || !hierarchy_delegates(hierarchy, "");
+}
+
 /* Changing cpusets cuts offline CPUs out of masks, which shows only once they are online again. */
-static void return_offline_cpus(const struct pass *pass, const struct thread *thread)
+static void return_offline_cpus(const struct pass *pass, const struct thread *thread,
+				const char *cgroup)
 {
 	auto_cpus cpus_t *owed = cpus_copy(pass->offline);
 	auto_cpus cpus_t *before = offline_part(pass, thread->tid);
@@ -263,9 +268,7 @@ static void return_offline_cpus(const struct pass *pass, const struct thread *th
 	if (cpus_within(owed, before) || !read_movable(thread->tid, &task))
 		return;
 	/* In any other cpuset than the root, hotplug itself gives them back. */
-	auto_free char *cpuset = file_read("/proc/%d/task/%d/cpuset", task.tid, task.tid);
-
-	if (!same_text(cpuset, "/"))
+	if (!is_in_root_cpuset(pass->change->hierarchy, cgroup))
 		return;
 	task_set_affinity(thread->tid, thread->pinned);
 	auto_cpus cpus_t *after = task_whole_affinity(thread->tid);
@@ -295,7 +298,7 @@ static void visit(struct pass *pass, pid_t tid, const struct cgroup_entry *entry
 	if (!pass->applying)
 		return;
 	if (!cpus_empty(pass->offline) && cpus_empty(pass->change->reserved))
-		return_offline_cpus(pass, &thread);
+		return_offline_cpus(pass, &thread, entry->name);
 	bool needs_no_move = !thread.pinned && cpus_equal(cpus, entry->effective) &&
 			     !cpus_overlap(cpus, pass->change->reserved);
 
@@ -357,7 +360,7 @@ static void make_move(struct pass *pass, const struct move *move)
 	id_set_add(&pass->moved, tid);
 	if (now && cpus_equal(now, move->expected))
 		outcome->threads++;
-	else if (now && pass->number == MOST_PASSES - 1 && pass->change->undoing)
+	else if (now && pass->number == MOST_PASSES - 1 && pass->change->aim == AIM_UNDO)
 		notes_add(&outcome->failures, "cannot give thread %d (%s) CPUs %s again: %s.", tid,
 			  move->task.name, CPUS_TEXT(move->expected), cause);
 }

@@ -3,16 +3,18 @@
  * are given up before they are taken; a group that needs no change gets no step.
  */
 #include "base/alloc.h"
+#include "cpuset/home/home.h"
 #include "cpuset/planner.h"
 #include "machine/groups.h"
-#include "machine/units.h"
 
 struct group {
 	const char *name;
 	const struct partition *partition; /* NULL for v1's housekeeping */
 	const struct cgroup_entry *entry;  /* NULL if it is not there */
 	cpus_t *wanted;
+	const struct home *home;
 	const cpus_t *mems;
+	bool binds_memory;
 	bool exclusive;
 	bool balanced;
 	/* As the steps so far leave it. */
@@ -53,6 +55,8 @@ static struct group *add_group(const struct planner *planner, const char *name, 
 	*group = (struct group){
 		.name = name,
 		.entry = entry,
+		.home = &home_group,
+		.mems = planner->survey->tree.items[0].mems,
 		.wanted = cpus_copy(cpus),
 		.balanced = true,
 		.held = entry ? cpus_copy(entry->claimed) : cpus_new(),
@@ -66,12 +70,8 @@ static struct group *add_group(const struct planner *planner, const char *name, 
 
 static void list_groups(const struct planner *planner, struct groups *groups)
 {
-	if (!is_v2(planner) && !cpus_empty(planner->reserved)) {
-		struct group *group =
-			add_group(planner, GROUP_HOUSEKEEPING, planner->housekeeping, groups);
-
-		group->mems = planner->survey->tree.items[0].mems;
-	}
+	if (!is_v2(planner) && !cpus_empty(planner->reserved))
+		add_group(planner, GROUP_HOUSEKEEPING, planner->housekeeping, groups);
 	for_each_item(partition, planner->spec) {
 		if (partition->dormant || partition_is_nested(partition))
 			continue;
@@ -79,8 +79,12 @@ static void list_groups(const struct planner *planner, struct groups *groups)
 			add_group(planner, partition->cgroup, partition->cpus, groups);
 
 		group->partition = partition;
-		group->mems = partition->mems;
-		group->balanced = partition->balanced || !partition_is_exclusive(partition);
+		group->home = home_of(partition->home);
+		group->binds_memory = partition->binds_memory;
+		if (group->binds_memory)
+			group->mems = partition->mems;
+		group->balanced =
+			partition_balances(partition) || !partition_is_exclusive(partition);
 		/* On v1 a load is not exclusive, as that would make new cpusets fail for others. */
 		group->exclusive =
 			partition_is_exclusive(partition) && (is_v2(planner) || !group->balanced);
@@ -93,7 +97,7 @@ static bool is_wanted(const struct planner *planner, const char *name)
 {
 	if (same_text(name, GROUP_HOUSEKEEPING))
 		return !cpus_empty(planner->reserved);
-	return spec_has_cgroup(planner->spec, name);
+	return spec_find_cgroup(planner->spec, name) != NULL;
 }
 
 static void plan_removals(struct planner *planner)
@@ -105,7 +109,8 @@ static void plan_removals(struct planner *planner)
 
 		if (is_wanted(planner, name) || !cgroup_tree_find(&planner->survey->tree, name))
 			continue;
-		steps_add(&planner->phases[PHASE_RELEASE], STEP_REMOVE_GROUP, name);
+		steps_add_home(&planner->phases[PHASE_RELEASE], STEP_RELEASE_HOME, name,
+			       ledger_home(planner->ledger, name));
 		planner_drift(planner, NULL, "cpuset /%s is up, but not in the spec", name);
 	}
 }
@@ -266,7 +271,7 @@ static void plan_moves(struct planner *planner, struct groups *groups)
 /* systemd disables cpuset at the root on each reload, unless it or a child uses the controller. */
 static bool needs_guard(const struct planner *planner, const struct group *group)
 {
-	return is_v2(planner) && !unit_is_slice(group->name);
+	return is_v2(planner) && group->home->is_made_by_us;
 }
 
 static void plan_creation(struct planner *planner, struct group *group)
@@ -274,16 +279,23 @@ static void plan_creation(struct planner *planner, struct group *group)
 	struct steps *steps = &planner->phases[PHASE_CARVE];
 
 	planner_drift(planner, exposed_by(group), "cpuset /%s is not there", group->name);
-	if (unit_is_slice(group->name))
-		steps_add(steps, STEP_TAKE_SLICE, group->name);
-	else if (is_v2(planner) && partition_is_adopted(group->partition))
-		steps_add(steps, STEP_CREATE_THREADED, group->name);
-	else
-		steps_add(steps, STEP_CREATE_GROUP, group->name);
+	steps_add_home(steps, STEP_TAKE_HOME, group->name,
+		       group->partition ? group->partition->home : HOME_GROUP);
 	if (needs_guard(planner, group))
 		steps_add(steps, STEP_GUARD_GROUP, group->name);
 	set_cpus(planner, PHASE_CARVE, group, group->wanted);
-	steps_set_group_list(steps, group->name, "mems", group->mems);
+	if (group->binds_memory || !is_v2(planner))
+		steps_set_group_list(steps, group->name, "mems", group->mems);
+}
+
+static bool has_its_nodes(const struct planner *planner, const struct group *group)
+{
+	if (cpus_equal(group->entry->mems, group->mems))
+		return true;
+	if (group->binds_memory || !is_v2(planner))
+		return false;
+	/* A slice's list is its owner's, or else is given back like any setting. */
+	return cpus_empty(group->entry->mems) || !group->home->is_made_by_us;
 }
 
 static void plan_upkeep(struct planner *planner, const struct group *group)
@@ -295,7 +307,7 @@ static void plan_upkeep(struct planner *planner, const struct group *group)
 			      group->name);
 		steps_add(steps, STEP_GUARD_GROUP, group->name);
 	}
-	if (cpus_equal(group->entry->mems, group->mems))
+	if (has_its_nodes(planner, group))
 		return;
 	planner_drift(planner, NULL, "cpuset /%s has memory nodes %s instead of %s", group->name,
 		      CPUS_TEXT(group->entry->mems), CPUS_TEXT(group->mems));
@@ -367,29 +379,26 @@ static void plan_root_balance(struct planner *planner)
 /* A slice may be there already: its owner's, or ours from before, with services still in it. */
 static void plan_slice(struct planner *planner, const struct group *group)
 {
-	static const char *const files[] = {"cpus", "mems"};
-
-	for (size_t i = 0; i < COUNT_OF(files); i++) {
-		auto_free char *path =
-			hierarchy_path(&planner->survey->hierarchy, group->name, files[i]);
-
-		planner_mark_planned(planner, path);
-	}
+	planner_mark_list_planned(planner, group->name, "cpus");
+	if (group->binds_memory)
+		planner_mark_list_planned(planner, group->name, "mems");
 	if (!group->entry || ledger_owns(planner->ledger, group->name))
 		return;
-	steps_add(&planner->phases[PHASE_RELEASE], STEP_TAKE_SLICE, group->name);
+	steps_add_home(&planner->phases[PHASE_RELEASE], STEP_TAKE_HOME, group->name,
+		       group->partition->home);
 	planner_drift(planner, exposed_by(group), "%s is not a partition yet", group->name);
 }
 
 static bool refuse_foreign_groups(struct planner *planner, const struct groups *groups)
 {
 	for_each_item(group, groups) {
-		if (!group->entry || unit_is_slice(group->name) ||
+		if (!group->entry || !group->home->is_made_by_us ||
 		    ledger_owns(planner->ledger, group->name))
 			continue;
 		struct drift *drift = planner_drift(planner, exposed_by(group),
 						    "cgroup /%s is not ours", group->name);
 
+		drift->is_fatal = true;
 		drift->refusal =
 			must_format("cgroup /%s exists, but no journal in " STATE_FOLDER
 				    " accounts for it. If nothing else needs it, remove it "
@@ -409,7 +418,7 @@ void plan_groups(struct planner *planner)
 	if (refuse_foreign_groups(planner, &groups))
 		return;
 	for_each_item(group, &groups)
-		if (unit_is_slice(group->name))
+		if (!group->home->is_made_by_us)
 			plan_slice(planner, group);
 	for_each_item(group, &groups)
 		if (group->entry && !is_offline(planner, group))

@@ -68,15 +68,26 @@ static void add_neighbour(const struct planner *planner, const struct cgroup_ent
 	neighbour->is_fenced = needs_fence(planner, neighbour);
 }
 
+static bool is_above_nested(const struct spec *spec, const char *cgroup)
+{
+	for_each_item(partition, spec)
+		if (partition_is_nested(partition) && cgroup_is_within(partition->cgroup, cgroup))
+			return true;
+	return false;
+}
+
 static bool is_neighbour(const struct planner *planner, const struct cgroup_entry *entry)
 {
-	if (!*entry->name || spec_has_cgroup(planner->spec, entry->name))
+	if (!*entry->name || spec_find_cgroup(planner->spec, entry->name))
+		return false;
+	if (planner->survey->nesting_needs_lists && is_above_nested(planner->spec, entry->name))
 		return false;
 	/* On v2 the kernel narrows deeper groups by itself, and widens them again. */
 	if (!entry->top_level && planner->survey->hierarchy.version == 2)
 		return false;
 	/* A slice that stops being a partition may well stay. */
-	return unit_is_slice(entry->name) || !ledger_owns(planner->ledger, entry->name);
+	return ledger_home(planner->ledger, entry->name) == HOME_SLICE ||
+	       !ledger_owns(planner->ledger, entry->name);
 }
 
 /* What is left to the nearest group, from this one upwards, that has CPUs beside the avoided. */
@@ -193,10 +204,10 @@ static bool check_top_level(struct planner *planner, const struct neighbour *nei
 
 	if (!advice)
 		return true;
-	drift->refusal = must_format(
-		"cannot reserve CPUs %s: cgroup /%s also claims them (%s is %s). %s, or %s.",
-		CPUS_TEXT(contested), entry->name, file, CPUS_TEXT(claimed), advice,
-		planner->spec->file ? "'scope = own'" : "--scope own");
+	drift->refusal =
+		must_format("cannot reserve CPUs %s: cgroup /%s also claims them (%s is %s). %s%s.",
+			    CPUS_TEXT(contested), entry->name, file, CPUS_TEXT(claimed), advice,
+			    spec_own_scope_advice(planner->spec));
 	return false;
 }
 

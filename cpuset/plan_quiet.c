@@ -1,17 +1,20 @@
 /* The steps for the tunes that act once, as CPUs come to a partition, and set no lasting value. */
 #include "base/alloc.h"
 #include "cpuset/demand.h"
+#include "cpuset/home/home.h"
 #include "cpuset/planner.h"
 
 static bool asks_for(const struct partition *partition, const char *tune)
 {
-	return !partition->balanced && demand_comes_from(partition, setting_named(tune));
+	return !partition_is_load(partition) && demand_comes_from(partition, setting_named(tune));
 }
 
 static bool is_new(const struct planner *planner, const struct partition *partition)
 {
 	const char *group = partition->cgroup;
 
+	if (partition->home == HOME_IN_PLACE) /* it cannot stand empty first */
+		return false;
 	return !cgroup_tree_find(&planner->survey->tree, group) ||
 	       !ledger_owns(planner->ledger, group);
 }
@@ -26,7 +29,12 @@ static void plan_cycling(struct planner *planner)
 			cpus_add_all(cpus, partition->cpus);
 	for_each_item(entry, &planner->survey->tree)
 		if (ledger_confines(planner->ledger, entry->name))
-			cpus_remove_all(cpus, entry->claimed);
+			cpus_remove_all(cpus, cpus_empty(entry->exclusive) ? entry->claimed
+									   : entry->exclusive);
+	/* A unit that restarts has no cgroup for a moment, but its CPUs have been cycled. */
+	for_each_item(partition, &planner->ledger->in_force)
+		if (partition_is_nested(partition))
+			cpus_remove_all(cpus, partition->cpus);
 	cpus_keep_only(cpus, planner->survey->online);
 	if (cpus_empty(cpus))
 		return;
@@ -72,11 +80,11 @@ static void plan_draining(struct planner *planner)
 	steps_take(carving, &afterwards);
 }
 
-/* A slice outlives the partition, and its units have pressure accounts of their own. */
+/* In a cgroup that is not ours, systemd-oomd or the program may be watching the pressure. */
 static void plan_pressure(struct planner *planner)
 {
 	for_each_item(partition, planner->spec) {
-		if (!asks_for(partition, TUNE_PRESSURE) || partition_is_slice(partition))
+		if (!asks_for(partition, TUNE_PRESSURE) || !home_of(partition->home)->is_made_by_us)
 			continue;
 		if (is_new(planner, partition) &&
 		    cpus_overlap(partition->cpus, planner->survey->online))

@@ -120,6 +120,19 @@ static void note_fate(struct planner *planner, const struct claim *claim, const 
 			  current, claim->original);
 }
 
+/* While tasks are in a cgroup, the kernel will not empty its lists. */
+static bool is_as_open_as_can_be(const struct planner *planner, const struct claim *claim,
+				 const char *current)
+{
+	auto_cpus cpus_t *list = cpus_from_list_or_empty(current);
+
+	if (*claim->original)
+		return false;
+	if (ends_with(claim->path, "/cpuset.mems"))
+		return cpus_within(planner->survey->tree.items[0].mems, list);
+	return ends_with(claim->path, "/cpuset.cpus") && cpus_within(planner->housekeeping, list);
+}
+
 void plan_restoring(struct planner *planner)
 {
 	for (size_t i = planner->ledger->claims.count; i-- > 0;) {
@@ -131,6 +144,8 @@ void plan_restoring(struct planner *planner)
 		if (!planner->spec->count)
 			note_fate(planner, claim, current);
 		if (!current || planner_has_planned(planner, claim->path))
+			continue;
+		if (planner->spec->count && is_as_open_as_can_be(planner, claim, current))
 			continue;
 		const char *original = planner_original(planner, claim->path, current, false);
 		struct assignment assignment = {claim->path, claim->type, current, original,

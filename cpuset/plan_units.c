@@ -1,33 +1,23 @@
-/* The steps for systemd's files: drop-ins that put services into slices, and that hold limits. */
+/* The steps for systemd's files: those that each home needs, and those that are left over. */
+#include "cpuset/home/home.h"
 #include "cpuset/planner.h"
 #include "cpuset/unit_files.h"
 #include "machine/units.h"
 
-void plan_drop_in(struct planner *planner, const char *unit, const char *text)
+void plan_unit_file(struct planner *planner, const char *path, const char *text)
 {
-	auto_free char *path = drop_in_path(unit);
 	const char *current = survey_value(planner->survey, path);
 	struct assignment assignment = {path, VALUE_FILE, current ? current : "", "", text};
 
 	if (planner_set(planner, PHASE_FILES, &assignment))
-		planner_drift(planner, NULL, "the drop-in for %s is missing or out of date", unit);
+		planner_drift(planner, NULL, "%s is missing or out of date", path);
 }
 
-static void plan_partition(struct planner *planner, const struct partition *partition)
+void plan_drop_in(struct planner *planner, const char *unit, const char *text)
 {
-	auto_free char *text = drop_in_for_slice(partition->cgroup);
+	auto_free char *path = drop_in_path(unit);
 
-	notes_add(&planner->units_in_use, "%s", partition->cgroup);
-	for_each_item(unit, &partition->units)
-		plan_drop_in(planner, *unit, text);
-	if (slice_is_ours(partition->cgroup))
-		return;
-	/* Its owner's own settings would come back with the next daemon-reload. */
-	auto_free char *cpus = cpus_to_list(partition->cpus);
-	auto_free char *mems = cpus_to_list(partition->mems);
-	auto_free char *limits = drop_in_for_limits(partition->cgroup, cpus, mems);
-
-	plan_drop_in(planner, partition->cgroup, limits);
+	plan_unit_file(planner, path, text);
 }
 
 /* Gives whether systemd must read its files again because of it. */
@@ -54,14 +44,22 @@ static bool plan_leftover(struct planner *planner, const struct claim *claim)
 	return !slice_is_ours(unit);
 }
 
+static bool has_units(const struct spec *spec)
+{
+	for_each_item(partition, spec)
+		if (partition->units.count)
+			return true;
+	return false;
+}
+
 void plan_units(struct planner *planner)
 {
 	struct steps *steps = &planner->phases[PHASE_FILES];
 	bool reloads = planner->ledger->owes_reload;
 
 	for_each_item(partition, planner->spec)
-		if (partition_is_slice(partition))
-			plan_partition(planner, partition);
+		if (home_of(partition->home)->plan_files)
+			home_of(partition->home)->plan_files(planner, partition);
 	reloads |= steps->count > 0;
 	for_each_item(claim, &planner->ledger->claims)
 		if (claim->type == VALUE_FILE)
@@ -70,6 +68,9 @@ void plan_units(struct planner *planner)
 		return;
 	if (!steps->count)
 		planner_drift(planner, NULL, "systemd has not read our drop-ins yet");
+	if (has_units(planner->spec) || has_units(&planner->ledger->in_force) ||
+	    has_units(&planner->ledger->unfinished))
+		steps_add(&planner->phases[PHASE_SETTLE], STEP_HOLD_LIMITS, NULL);
 	steps_add(steps, STEP_RELOAD, NULL);
 	/* A reload can start kernel threads. */
 	planner->moves_pins |= !cpus_empty(planner->reserved);

@@ -18,7 +18,7 @@ static bool should_know(const struct partition *partition, const struct intruder
 {
 	if (partition->dormant)
 		return false;
-	if (!partition->balanced)
+	if (!partition_is_load(partition))
 		return true;
 	/* A load does not mind what cannot move. */
 	return partition_is_exclusive(partition) && intruder->mobility == MOVABLE;
@@ -56,6 +56,13 @@ void planner_mark_planned(struct planner *planner, const char *path)
 	json_object_set_new_nocheck(planner->planned, path, json_true());
 }
 
+void planner_mark_list_planned(struct planner *planner, const char *cgroup, const char *file)
+{
+	auto_free char *path = hierarchy_path(&planner->survey->hierarchy, cgroup, file);
+
+	planner_mark_planned(planner, path);
+}
+
 bool planner_has_planned(const struct planner *planner, const char *path)
 {
 	return json_object_get(planner->planned, path) != NULL;
@@ -65,9 +72,11 @@ static bool is_settled(const struct planner *planner, const struct assignment *a
 {
 	const cpus_t *online = planner->survey->online;
 	auto_cpus cpus_t *wanted = value_to_cpus(assignment->type, assignment->wanted);
+	bool ignores_hotplug =
+		ends_with(assignment->path, ".exclusive") || ends_with(assignment->path, ".mems");
 
 	/* Teardown tries for the very value, and says so where offline CPUs prevent it. */
-	if (!planner->spec->count)
+	if (!planner->spec->count || ignores_hotplug)
 		return value_equal(assignment->type, assignment->current, assignment->wanted, NULL);
 	if (wanted && !cpus_empty(wanted) && !cpus_overlap(wanted, online))
 		return true;

@@ -12,7 +12,8 @@ enum phase {
 	PHASE_WIDEN,   /* other cgroups get back what is no longer reserved */
 	PHASE_SETTLE,  /* and so do interrupts and kernel work */
 	PHASE_FILES,   /* systemd's */
-	PHASE_CLOSE,   /* adopted threads move in; or the controller goes off */
+	PHASE_CLOSE, /* adopted threads move in; or the controller goes off, once systemd has no use
+			for it */
 	PHASE_TUNE,
 	PHASE_COUNT
 };
@@ -46,6 +47,8 @@ const char *planner_original(const struct planner *planner, const char *path, co
 			     bool overridden);
 
 void planner_mark_planned(struct planner *planner, const char *path);
+/* The same for a cgroup's "cpus" or "mems". */
+void planner_mark_list_planned(struct planner *planner, const char *cgroup, const char *file);
 bool planner_has_planned(const struct planner *planner, const char *path);
 
 struct assignment {
@@ -65,7 +68,10 @@ char *planner_avoiding(const struct planner *planner, enum value_type type, cons
 
 void plan_groups(struct planner *planner);
 void plan_nested(struct planner *planner);
+/* Whether a partition, in effect or waiting for its unit, needs cpuset enabled below a cgroup. */
+bool nests_below(const struct spec *spec, const char *cgroup);
 void plan_units(struct planner *planner);
+void plan_unit_file(struct planner *planner, const char *path, const char *text);
 void plan_drop_in(struct planner *planner, const char *unit, const char *text);
 void plan_neighbours(struct planner *planner);
 void plan_settings(struct planner *planner);

@@ -10,27 +10,17 @@ static const struct {
 	const char *name;
 	size_t fields;
 } kinds[RECORD_KIND_COUNT] = {
-	[RECORD_SPEC] = {"spec", 1},
-	[RECORD_READY] = {"ready", 0},
-	[RECORD_UNDOING] = {"undoing", 0},
-	[RECORD_SEEN] = {"seen", 3},
-	[RECORD_SET] = {"set", 4},
-	[RECORD_CONTROLLER] = {"controller", 0},
-	[RECORD_GROUP] = {"group", 1},
-	[RECORD_RELEASED] = {"released", 1},
-	[RECORD_STUCK] = {"stuck", 1},
-	[RECORD_PIN] = {"pin", 3},
-	[RECORD_UNPINNED] = {"unpinned", 1},
-	[RECORD_MEMBER] = {"member", 4},
-	[RECORD_REALTIME] = {"realtime", 4},
-	[RECORD_MOVED] = {"moved", 4},
-	[RECORD_DELEGATED] = {"delegated", 2},
-	[RECORD_STARTED] = {"started", 1},
-	[RECORD_RELOADED] = {"reloaded", 0},
-	[RECORD_BAN] = {"ban", 3},
-	[RECORD_FENCED] = {"fenced", 0},
-	[RECORD_LAYOUT] = {"layout", 6},
-	[RECORD_OWNER] = {"owner", 2},
+	[RECORD_SPEC] = {"spec", 1},	     [RECORD_READY] = {"ready", 0},
+	[RECORD_UNDOING] = {"undoing", 0},   [RECORD_SEEN] = {"seen", 3},
+	[RECORD_SET] = {"set", 4},	     [RECORD_CONTROLLER] = {"controller", 0},
+	[RECORD_HOME] = {"home", 2},	     [RECORD_GROUP] = {"group", 1},
+	[RECORD_RELEASED] = {"released", 1}, [RECORD_STUCK] = {"stuck", 1},
+	[RECORD_PIN] = {"pin", 3},	     [RECORD_UNPINNED] = {"unpinned", 1},
+	[RECORD_MEMBER] = {"member", 4},     [RECORD_REALTIME] = {"realtime", 4},
+	[RECORD_MOVED] = {"moved", 4},	     [RECORD_DELEGATED] = {"delegated", 2},
+	[RECORD_STARTED] = {"started", 1},   [RECORD_RELOADED] = {"reloaded", 0},
+	[RECORD_BAN] = {"ban", 3},	     [RECORD_FENCED] = {"fenced", 0},
+	[RECORD_LAYOUT] = {"layout", 6},     [RECORD_OWNER] = {"owner", 2},
 	[RECORD_IRQS] = {"irqs", 1},
 };
 
@@ -86,8 +76,10 @@ static int parse_header(const char *line, struct records *records, struct error 
 			    "its format is version %ld, and this quietcore knows only up to %d. "
 			    "Tear down with the quietcore that set up.",
 			    version, JOURNAL_VERSION);
-	if (version < 1 || *rest != '\t')
-		return fail(error, "its first line is not a journal's header.");
+	if (version < 1 || *rest != '\t') {
+		records->damaged++;
+		return 0;
+	}
 	records->version = version;
 	snprintf(records->boot_id, sizeof(records->boot_id), "%s", rest + 1);
 	return 0;

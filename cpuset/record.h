@@ -3,7 +3,7 @@
 
 #include "machine/tasks.h"
 
-#define JOURNAL_VERSION 2
+#define JOURNAL_VERSION 3
 #define RECORD_MOST_FIELDS 6
 
 /* The comments name each kind's fields. */
@@ -14,8 +14,8 @@ enum record_kind {
 	RECORD_SEEN,	   /* path, type, value: what a setting was before anyone disturbed it */
 	RECORD_SET,	   /* path, type, old value, new value */
 	RECORD_CONTROLLER, /* cpuset is to be enabled at the root */
-	RECORD_GROUP,	   /* name */
-	RECORD_RELEASED,   /* a slice that is no longer a partition, though it may still be there */
+	RECORD_HOME,	   /* a cgroup that we made or took over, and its kind of home */
+	RECORD_RELEASED,   /* a home that is no longer a partition, though it may still be there */
 	RECORD_STUCK,	   /* IRQs that the kernel would not move */
 	RECORD_PIN,	   /* tid, birth time, CPUs: outside the partitions */
 	RECORD_UNPINNED,   /* tids; it also closes a run of pins */
@@ -27,6 +27,8 @@ enum record_kind {
 	RECORD_RELOADED,   /* systemd has read the files that were set before this */
 	RECORD_BAN,	   /* irqbalance's pid, its old bans, and those that it was told */
 	RECORD_FENCED,	   /* no partition is safe here, so other cgroups are narrowed instead */
+	/* Versions 1 and 2 only. */
+	RECORD_GROUP, /* a home, whose kind follows from its name */
 	/* Version 1 only. */
 	RECORD_LAYOUT, /* scope, worker, load, housekeeping, worker's nodes, load's nodes */
 	RECORD_OWNER,  /* pid, birth time: the command that --isolate set up for */
@@ -48,7 +50,8 @@ struct records {
 	size_t damaged;	    /* complete lines that are no records */
 };
 
-/* Fails only on a header that is not ours, or too new. A torn last line is left out. */
+/* Fails only on a header that is too new. A damaged one gives no boot_id. A torn last line is left
+ * out. */
 int records_parse(const char *text, size_t size, struct records *records, struct error *error);
 void records_add(struct records *records, enum record_kind kind, const char *const *fields);
 /* The same, with the fields after the kind. */

@@ -2,48 +2,16 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "cpuset/unit_files.h"
 #include "cpuset/upgrade.h"
 #include "cpuset/write.h"
 #include "machine/groups.h"
 #include "machine/host.h"
-#include "machine/units.h"
 #include "spec/stored.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #define PUBLIC_DRAFT PUBLIC_SPEC ".new"
-
-static void reconstruct_set(struct records *records, char *path, enum value_type type,
-			    const char *value)
-{
-	RECORDS_ADD(records, RECORD_SET, path, value_type_name(type), "", value);
-	free(path);
-}
-
-/* What is ours alone had no value before, so that much can be undone without the journal. */
-static void reconstruct_partition(const struct partition *partition,
-				  const struct hierarchy *hierarchy, struct records *records)
-{
-	const char *group = partition->cgroup;
-	auto_free char *cpus = cpus_to_list(partition->cpus);
-	auto_free char *mems = cpus_to_list(partition->mems);
-
-	if (partition->dormant)
-		return;
-	RECORDS_ADD(records, RECORD_GROUP, group);
-	for_each_item(unit, &partition->units)
-		reconstruct_set(records, drop_in_path(*unit), VALUE_FILE, group);
-	if (partition->slice)
-		reconstruct_set(records, drop_in_path(group), VALUE_FILE, group);
-	if (!slice_is_ours(group))
-		return;
-	reconstruct_set(records, hierarchy_path(hierarchy, group, "cpus"), VALUE_LIST, cpus);
-	reconstruct_set(records, hierarchy_path(hierarchy, group, "mems"), VALUE_LIST, mems);
-	reconstruct_set(records, property_path(group, CPUS_PROPERTY), VALUE_FILE, group);
-	reconstruct_set(records, property_path(group, MEMS_PROPERTY), VALUE_FILE, group);
-}
 
 /* Records, in memory only, such as a finished setup of spec would have left. */
 static void reconstruct_records(struct state *state, const struct spec *spec,
@@ -53,9 +21,10 @@ static void reconstruct_records(struct state *state, const struct spec *spec,
 
 	records_add_spec(records, spec);
 	if (hierarchy_has(&state->hierarchy, GROUP_HOUSEKEEPING))
-		RECORDS_ADD(records, RECORD_GROUP, GROUP_HOUSEKEEPING);
+		records_add_home(records, GROUP_HOUSEKEEPING, HOME_GROUP);
 	for_each_item(partition, spec)
-		reconstruct_partition(partition, &state->hierarchy, records);
+		if (!partition->dormant)
+			records_add_home(records, partition->cgroup, partition->home);
 	RECORDS_ADD(records, RECORD_RELOADED, NULL);
 	RECORDS_ADD(records, RECORD_STUCK, stuck_irqs);
 	RECORDS_ADD(records, RECORD_READY, NULL);
@@ -151,6 +120,9 @@ void state_surviving_spec(const struct state *state, struct spec *spec)
 	for_each_item(partition, &ledger->in_force)
 		if (partition_is_abandoned(partition))
 			spec_remove(spec, partition->name);
+	for_each_item(partition, spec)
+		if (!task_is_alive(partition->balanced_for.tid, partition->balanced_for.born))
+			partition->balanced_for = (struct task_id){0};
 }
 
 int state_publish(const struct state *state, struct error *error)

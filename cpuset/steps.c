@@ -1,7 +1,7 @@
 #include "cpuset/steps.h"
 
 #include "base/alloc.h"
-#include "machine/units.h"
+#include "cpuset/home/home.h"
 
 struct step *steps_add(struct steps *steps, enum step_kind kind, const char *group)
 {
@@ -9,6 +9,12 @@ struct step *steps_add(struct steps *steps, enum step_kind kind, const char *gro
 
 	*step = (struct step){.kind = kind, .group = must_copy_optional(group), .irq = NO_IRQ};
 	return step;
+}
+
+void steps_add_home(struct steps *steps, enum step_kind kind, const char *group,
+		    enum home_kind home)
+{
+	steps_add(steps, kind, group)->home = home;
 }
 
 struct step *steps_set_group(struct steps *steps, const char *group, const char *file,
@@ -39,14 +45,31 @@ void steps_take(struct steps *steps, struct steps *more)
 	*more = (struct steps){0};
 }
 
+static void step_free(struct step *step)
+{
+	free(step->group);
+	free(step->file);
+	free(step->value);
+	free(step->original);
+}
+
+void steps_spare(struct steps *steps, const char *group)
+{
+	size_t kept = 0;
+
+	for_each_item(step, steps) {
+		if (same_text(step->group, group))
+			step_free(step);
+		else
+			steps->items[kept++] = *step;
+	}
+	steps->count = kept;
+}
+
 void steps_free(struct steps *steps)
 {
-	for_each_item(step, steps) {
-		free(step->group);
-		free(step->file);
-		free(step->value);
-		free(step->original);
-	}
+	for_each_item(step, steps)
+		step_free(step);
 	free(steps->items);
 	*steps = (struct steps){0};
 }
@@ -73,13 +96,17 @@ static char *step_describe(const struct step *step, const struct hierarchy *hier
 		return must_copy("record the affinity of every thread");
 	case STEP_APPLY_PINS:
 		return must_copy("give each thread its recorded affinity, less any reserved CPUs");
-	case STEP_CREATE_GROUP:
-		return must_format("create %s/%s", hierarchy->mount, step->group);
-	case STEP_CREATE_THREADED:
-		return must_format("create %s/%s, for single threads", hierarchy->mount,
+	case STEP_TAKE_HOME:
+		return must_format("%s %s/%s", home_of(step->home)->taking, hierarchy->mount,
 				   step->group);
-	case STEP_TAKE_SLICE:
-		return must_format("have systemd start %s", step->group);
+	case STEP_RELEASE_HOME:
+		return must_format("%s %s/%s", home_of(step->home)->releasing, hierarchy->mount,
+				   step->group);
+	case STEP_MOVE_PAGES:
+		return must_format("move the pages of the programs in /%s to node %s", step->group,
+				   step->value);
+	case STEP_HOLD_LIMITS:
+		return must_copy("keep the limits of services that have yet to restart in force");
 	case STEP_GATHER:
 		return must_format("move the adopted threads into %s/%s", hierarchy->mount,
 				   step->group);
@@ -88,13 +115,6 @@ static char *step_describe(const struct step *step, const struct hierarchy *hier
 	case STEP_BAN:
 		return must_format("tell irqbalance to leave these alone (CPUs;IRQs): %s",
 				   step->value);
-	case STEP_REMOVE_GROUP:
-		if (unit_is_slice(step->group))
-			return must_format(
-				"end the partition %s, and stop it if it is ours and empty",
-				step->group);
-		return must_format("let the tasks out of %s/%s, and remove it", hierarchy->mount,
-				   step->group);
 	case STEP_SWEEP:
 		return must_format("move every movable task of the root cpuset to %s", step->group);
 	case STEP_ENABLE_CONTROLLER:

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "cpuset/home/home.h"
 #include "cpuset/member_pins.h"
 #include "cpuset/survey_settings.h"
 #include "machine/host.h"
@@ -31,9 +32,8 @@ static void read_deep_details(struct survey *survey, const struct spec *wanted)
 		bool matters = ledger_claim(&survey->ledger, exclusive) != NULL;
 
 		for_each_item(partition, wanted)
-			matters |= partition_is_nested(partition) &&
-				   cgroup_is_within(partition->cgroup, entry->name);
-		if (matters)
+			matters |= cgroup_is_within(partition->cgroup, entry->name);
+		if (matters && !entry->top_level)
 			cgroup_read_details(&survey->hierarchy, entry);
 	}
 }
@@ -43,7 +43,8 @@ static void find_scattered(struct survey *survey, const struct spec *wanted)
 	for_each_item(partition, wanted) {
 		auto_strays struct strays strays = {0};
 
-		if (partition_is_adopted(partition) && !partition->dormant)
+		if (partition_is_adopted(partition) && !partition->dormant &&
+		    home_of(partition->home)->gathers)
 			program_find_strays(partition, &survey->hierarchy, &strays);
 		if (strays.outside.count || strays.inside.count)
 			notes_add(&survey->scattered, "%s", partition->name);
@@ -129,7 +130,8 @@ static void find_intruding_threads(struct survey *survey, const struct spec *app
 	struct task task;
 
 	for_each_item(partition, applied)
-		if (depth == SURVEY_BYSTANDERS && !partition->balanced && !partition->dormant)
+		if (depth == SURVEY_BYSTANDERS && !partition_is_load(partition) &&
+		    !partition->dormant)
 			cpus_add_all(watched, partition->cpus);
 	if (cpus_empty(watched))
 		return;
@@ -166,6 +168,21 @@ static enum partition_support find_support(const struct survey *survey, const st
 	return partition_support_find(&survey->hierarchy, &survey->tree);
 }
 
+static bool needs_lists(const struct spec *wanted)
+{
+	/* The kernel's types are megabytes, and never change. */
+	static bool has_looked;
+	static bool answer;
+
+	for_each_item(partition, wanted) {
+		if (has_looked || !partition_is_nested(partition))
+			continue;
+		answer = nesting_needs_lists("");
+		has_looked = true;
+	}
+	return answer;
+}
+
 void survey_take(const struct state *state, const struct spec *wanted, enum survey_depth depth,
 		 struct survey *survey, struct notes *notes)
 {
@@ -173,6 +190,7 @@ void survey_take(const struct state *state, const struct spec *wanted, enum surv
 		.hierarchy = state->hierarchy,
 		.knows_stuck_irqs = state->source != SOURCE_GROUPS,
 		.under_systemd = state->hierarchy.version == 2 && machine_runs_systemd(),
+		.nesting_needs_lists = needs_lists(wanted),
 		.online = machine_online_cpus(),
 		.isolcpus = machine_isolcpus(),
 		.values = must(json_object()),

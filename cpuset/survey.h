@@ -17,6 +17,7 @@ struct survey {
 	struct ledger ledger;
 	bool knows_stuck_irqs;
 	enum partition_support support;
+	bool nesting_needs_lists;
 	bool under_systemd;	/* which then manages the cpusets of its units */
 	struct bans irqbalance; /* as it reports them itself, in original */
 	struct notes scattered; /* the adopted partitions that have threads on the wrong side */

@@ -1,7 +1,10 @@
 #include "cpuset/teardown.h"
 
 #include "cpuset/converge.h"
+#include "cpuset/home/choose.h"
+#include "cpuset/leftovers.h"
 #include "cpuset/undo.h"
+#include "cpuset/vigil.h"
 
 static bool is_meant(const struct teardown_request *request, const struct partition *partition)
 {
@@ -49,7 +52,20 @@ static int open_state(struct state *state, struct notes *warnings, struct error 
 	return state_open(state, JOURNAL_CREATE, warnings, error);
 }
 
-static int undo_all_but(struct state *state, const struct spec *rest, struct outcome *outcome,
+/* With no journal and no public copy, our names may still show something that is up. */
+static int take_up_leftovers(struct state *state, struct outcome *outcome, struct error *error)
+{
+	state_close(state);
+	if (state_open(state, JOURNAL_CREATE, &outcome->warnings, error) < 0)
+		return -1;
+	if (state->ledger.phase != LEDGER_EMPTY)
+		return 0;
+	outcome->incomplete = leftovers_record(state);
+	vigils_start(state, &state->ledger.in_force, outcome);
+	return 0;
+}
+
+static int undo_all_but(struct state *state, struct spec *rest, struct outcome *outcome,
 			struct notes *remaining, struct error *error)
 {
 	if (!rest->count)
@@ -60,6 +76,7 @@ static int undo_all_but(struct state *state, const struct spec *rest, struct out
 			    "be undone alone. Run 'quietcore teardown' for them all.");
 	for_each_item(partition, rest)
 		notes_add(remaining, "%s", partition->name);
+	homes_refresh(rest, state, &outcome->warnings);
 	return converge_down(state, rest, outcome, error);
 }
 
@@ -70,6 +87,9 @@ int teardown(const struct teardown_request *request, struct outcome *outcome,
 	auto_spec struct spec rest = {0};
 
 	if (open_state(&state, &outcome->warnings, error) < 0)
+		return -1;
+	if (state.ledger.phase == LEDGER_EMPTY && !request->name && !request->owner &&
+	    take_up_leftovers(&state, outcome, error) < 0)
 		return -1;
 	int is_up = check_request(request, &state, error);
 

@@ -1,22 +1,32 @@
 #include "cpuset/unit_files.h"
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "cpuset/write.h"
 #include "machine/units.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#define TRANSIENT_FOLDER "/run/systemd/transient"
 #define HEADER "# Written by quietcore, and removed by 'quietcore teardown'.\n"
+
+char *unit_path(const char *unit)
+{
+	return must_format(UNIT_FOLDER "/%s", unit);
+}
 
 char *drop_in_path(const char *unit)
 {
-	return must_format("/run/systemd/system/%s.d/zz-quietcore.conf", unit);
+	return must_format(UNIT_FOLDER "/%s.d/" DROP_IN_NAME, unit);
 }
 
 char *property_path(const char *unit, const char *property)
 {
-	return must_format("/run/systemd/system.control/%s.d/50-%s.conf", unit, property);
+	bool is_transient = file_exists(TRANSIENT_FOLDER "/%s", unit);
+
+	return must_format("%s/%s.d/50-%s.conf", is_transient ? TRANSIENT_FOLDER : PROPERTY_FOLDER,
+			   unit, property);
 }
 
 char *unit_of_file(const char *path)
@@ -24,12 +34,59 @@ char *unit_of_file(const char *path)
 	auto_free char *folder = cgroup_parent(path);
 	const char *name = cgroup_leaf(folder);
 
-	return must(strndup(name, strlen(name) - (ends_with(name, ".d") ? strlen(".d") : 0)));
+	if (!ends_with(name, ".d"))
+		return must_copy(cgroup_leaf(path));
+	return must(strndup(name, strlen(name) - strlen(".d")));
 }
 
 char *drop_in_for_slice(const char *slice)
 {
 	return must_format(HEADER "[Service]\nSlice=%s", slice);
+}
+
+char *helper_unit_name(const char *partition)
+{
+	return must_format(HELPER_PREFIX "%s.service", partition);
+}
+
+char *drop_in_for_helper(const char *helper)
+{
+	return must_format(HEADER "[Unit]\nWants=%s\nAfter=%s", helper, helper);
+}
+
+static char *without_specifiers(const char *text)
+{
+	char *escaped = must_alloc(2 * strlen(text) + 1, 1);
+
+	for (char *out = escaped; *text; text++) {
+		if (*text == '%')
+			*out++ = '%';
+		*out++ = *text;
+	}
+	return escaped;
+}
+
+/*
+ * A command in the adopted unit itself would run as root with that unit's environment, which its
+ * own user may be able to write. Whatever goes wrong here, the program still starts.
+ */
+char *helper_unit_text(const char *quietcore, const char *slice, const char *nodes)
+{
+	auto_free char *program = without_specifiers(quietcore ?: "/bin/true");
+
+	return must_format(HEADER "[Unit]\n"
+				  "Description=Isolate a program before it starts\n"
+				  "DefaultDependencies=no\n"
+				  "StartLimitIntervalSec=0\n"
+				  "CollectMode=inactive-or-failed\n"
+				  "[Service]\n"
+				  "Type=oneshot\n"
+				  "Slice=%s\n" MEMS_PROPERTY "=%s\n"
+				  "TimeoutStartSec=30\n"
+				  "StandardOutput=null\n"
+				  "StandardError=journal\n"
+				  "ExecStart=\"-%s\" repair",
+			   slice, nodes, program);
 }
 
 static const char *section_of(const char *unit)
@@ -59,7 +116,7 @@ static int remove_file(const char *path, const char *folder, struct error *error
 {
 	if (unlinkat(AT_FDCWD, path, 0) < 0 && errno != ENOENT)
 		return fail_errno(error, "cannot remove %s", path);
-	if (rmdir(folder) < 0 && errno != ENOENT && errno != ENOTEMPTY)
+	if (ends_with(folder, ".d") && rmdir(folder) < 0 && errno != ENOENT && errno != ENOTEMPTY)
 		return fail_errno(error, "cannot remove %s", folder);
 	return 0;
 }

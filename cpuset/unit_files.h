@@ -6,15 +6,26 @@
 #define CPUS_PROPERTY "AllowedCPUs"
 #define MEMS_PROPERTY "AllowedMemoryNodes"
 
+#define UNIT_FOLDER "/run/systemd/system"
+#define PROPERTY_FOLDER "/run/systemd/system.control"
+#define DROP_IN_NAME "zz-quietcore.conf"
+#define HELPER_PREFIX "quietcore-adopt-"
+
+char *unit_path(const char *unit);
 /* Ours for a unit. Its name sorts last, so that no other drop-in overrides it. */
 char *drop_in_path(const char *unit);
 /* The one in which systemd keeps a property that was set at run time. */
 char *property_path(const char *unit, const char *property);
-/* The unit that either kind of path belongs to. */
+/* The unit that any of these paths belongs to. */
 char *unit_of_file(const char *path);
 
 /* What puts a service into a slice. */
 char *drop_in_for_slice(const char *slice);
+/* The unit that isolates an adopted one before each start, and what ties it to that one. */
+char *helper_unit_name(const char *partition);
+char *drop_in_for_helper(const char *helper);
+/* With quietcore NULL it runs nothing. nodes are all that the machine has. */
+char *helper_unit_text(const char *quietcore, const char *slice, const char *nodes);
 /* What holds a slice or scope to some CPUs and nodes; either may be NULL. */
 char *drop_in_for_limits(const char *unit, const char *cpus, const char *mems);
 

@@ -21,6 +21,7 @@ static void add_partition(struct spec *spec, const char *name, const char *cpus,
 	partition->mems = cpus_from_list_or_empty(mems);
 	partition->cgroup = name_to_group(name);
 	partition->balanced = same_text(name, LOAD_NAME);
+	partition->binds_memory = true;
 	partition->beside_worker = partition->balanced;
 	partition->shares_housekeeping = cpus_overlap(partition->cpus, spec->housekeeping);
 }

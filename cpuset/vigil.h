@@ -1,16 +1,17 @@
 /*
- * Small detached processes that wait for one thing each, so that no daemon is needed: for an
- * adopted program to end, or for the last service to leave a slice that is no longer a partition.
+ * Small detached processes that wait for one cgroup each, so that no daemon is needed: for an
+ * adopted program to end, or for a service to leave a slice that it only lingers in.
  */
 #pragma once
 
+#include "cpuset/outcome.h"
 #include "cpuset/state.h"
 
 /* Their argv[0] and name. */
 #define VIGIL_NAME "qc-vigil"
 
-/* Starts one for each adopted partition of spec and each lingering slice, where there is none. */
-void vigils_start(const struct hierarchy *hierarchy, const struct spec *spec,
-		  const struct notes *lingering);
-/* A vigil's whole life; group is its argv[1]. */
+/* Clears what need linger no longer. Then starts one for the rest, and for each adopted partition.
+ */
+void vigils_start(const struct state *state, const struct spec *spec, struct outcome *outcome);
+/* A vigil's whole life; group is its argv[1]. Its errors go to the system log. */
 int vigil_serve(const char *group, struct error *error);

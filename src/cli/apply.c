@@ -56,7 +56,7 @@ static int perform(const struct command *command, const struct job *job, struct 
 	if (status == 0 && job->restart && !job->dry_run)
 		status = application_restart(&application, error);
 	if (status == 0 && job->dry_run)
-		print_dry_run(&application, job->json);
+		print_dry_run(&application, job->restart, job->json);
 	else if (status == 0)
 		status = print_result(command, job, &application);
 	tell_outcome(&application.convergence.outcome);
@@ -70,9 +70,7 @@ static int set_up(const struct command *command, char **argv, struct error *erro
 	const char *scope = NULL;
 	const struct option options[] = {
 		SETUP_OPTIONS(&flags),
-		CHOICE_OPTION("scope", "machine|own", &scope,
-			      "machine (the default) moves everything else off the CPUs; own only "
-			      "makes cpusets for quietcore's children"),
+		SCOPE_OPTION(&scope),
 		CHANGE_OPTIONS(&job),
 		{0},
 	};
@@ -129,10 +127,14 @@ static int adopt(const struct command *command, char **argv, struct error *error
 		WORKER_OPTIONS(&request.flags),
 		TEXT_OPTION("cpus", "LIST", &request.flags.worker_cpus,
 			    "the same as --worker-cpus"),
-		FLAG_OPTION("balance", &request.balance,
-			    "let the kernel spread the threads over the CPUs"),
-		FLAG_OPTION("leave-cgroup", &request.leave_cgroup,
-			    "on cgroup v2, move it out of its cgroup, and so out of its limits"),
+		FLAG_OPTION(
+			"balance", &request.balance,
+			"let the kernel spread the threads, as it does by default on several CPUs"),
+		FLAG_OPTION("no-balance", &request.no_balance,
+			    "do not, for a program that pins its threads"),
+		FLAG_OPTION(
+			"leave-cgroup", &request.leave_cgroup,
+			"if it shares a scope with others, move it out, and so out of its limits"),
 		MACHINE_OPTIONS(&request.flags),
 		CHANGE_OPTIONS(&job),
 		{0},
@@ -172,7 +174,8 @@ const struct command command_apply = {"apply", "[FILE]",
 
 const struct command command_adopt = {
 	"adopt", "[PID]",
-	"Give a running program a partition, with no restart. Its pages move to the local node, "
+	"Give a running program a partition, with no restart. A PID means that process and its "
+	"descendants. Its pages move to the local node, "
 	"and its CPUs go back to the machine when it exits. It needs root.",
 	"sudo quietcore adopt --unit redis-server --cores 1", adopt};
 

@@ -51,11 +51,15 @@ cpus_t *choose_free_cpus(struct session *session, const cpus_t *wanted)
 	return cpus;
 }
 
-void print_dry_run(const struct application *application, bool json)
+void print_dry_run(const struct application *application, bool restarts, bool json)
 {
-	const struct notes *steps = &application->convergence.steps;
+	auto_notes struct notes all = notes_copy(&application->convergence.steps);
 	auto_json *document = document_new("dry-run", places_json(&application->spec));
+	const struct notes *steps = &all;
 
+	for_each_item(unit, &application->to_restart)
+		if (restarts)
+			notes_add(&all, "have systemd restart %s", *unit);
 	json_put(document, "changed", json_boolean(steps->count > 0));
 	json_put(document, "to_restart", json_notes(&application->to_restart));
 	json_put(document, "steps", json_notes(steps));
@@ -97,6 +101,14 @@ static void show_verdict(struct screen *screen, const struct application *applic
 
 	if (json_array_size(problems))
 		screen_emphasise(screen, EMPHASIS_BAD, "This could not be mended:");
+	else if (!spec_is_active(&application->spec))
+		screen_emphasise(screen, EMPHASIS_STRONG,
+				 "The spec is in force, but nothing is isolated until an adopted "
+				 "program runs.");
+	else if (!json_is_true(json_object_get(status, "holds")))
+		screen_emphasise(
+			screen, EMPHASIS_STRONG,
+			"The CPUs are set aside, but a service has yet to restart to get them.");
 	else if (spec_scope(&application->spec) == ISOLATION_MACHINE)
 		screen_emphasise(screen, EMPHASIS_STRONG,
 				 "Isolation: machine, verified. 'sudo quietcore teardown' puts "

@@ -16,7 +16,7 @@ int leave_session(struct session *session, int status, struct error *error);
 cpus_t *choose_free_cpus(struct session *session, const cpus_t *wanted);
 
 /* For --dry-run: the partitions as they would be, and the steps. */
-void print_dry_run(const struct application *application, bool json);
+void print_dry_run(const struct application *application, bool restarts, bool json);
 /* The verdict on an application, the status that it left, and what it changed. */
 void print_application(const struct application *application, const json_t *status);
 /* 0 if everything holds now, and otherwise the exit status for a bad verdict. */

@@ -7,6 +7,7 @@
 #include "measure/measure.h"
 #include "measure/supervisor.h"
 #include "session/entry.h"
+#include "session/spreading.h"
 #include "session/watch.h"
 #include "worker/child.h"
 
@@ -20,7 +21,9 @@ struct job {
 	const char *if_broken;
 	bool told_of_break;
 	int64_t fifo;
-	bool exec, quiet;
+	bool exec, quiet, no_spread;
+	struct entry_request entry;
+	struct spreading spreading;
 	cpus_t *cpus, *mems;
 	enum isolation isolation;
 	struct identity identity;
@@ -55,7 +58,8 @@ static int choose_binding(struct job *job, struct error *error)
 	if (!cpus_within(job->cpus, partition->cpus))
 		return fail_input(error, "--cpus: the %s partition has only CPUs %s.",
 				  partition->name, CPUS_TEXT(partition->cpus));
-	return session_bind_program(session, &job->request.binding, error);
+	job->entry.spreads = !job->no_spread && spreading_is_needed(session);
+	return session_bind_program(session, &job->entry, &job->request.binding, error);
 }
 
 static int prepare(struct job *job, struct error *error)
@@ -68,6 +72,7 @@ static int prepare(struct job *job, struct error *error)
 		return -1;
 	job->mems = topology_mems_of(&job->session.topology, job->cpus);
 	job->request.binding.mems = job->mems;
+	job->request.binding.binds_memory = session_binds_memory(&job->session);
 	job->request.fifo = (int)job->fifo;
 	job->request.identity = &job->identity;
 	if (job->fifo)
@@ -103,8 +108,9 @@ static void report_pages(const struct job *job)
 	else if (supervisor->run.launch.bind_cause || supervisor->departure.account)
 		tell("pages: not counted; --pages counts them.");
 	else
-		tell("pages: its memory policy put new ones on node%s %s; --pages counts them.",
-		     PLURAL(cpus_count(job->mems)), CPUS_TEXT(job->mems));
+		tell("pages: its memory policy put new ones on node%s %s%s; --pages counts them.",
+		     PLURAL(cpus_count(job->mems)), CPUS_TEXT(job->mems),
+		     job->request.binding.binds_memory ? "" : " while there was room");
 }
 
 static char *describe_place(const struct job *job)
@@ -157,6 +163,8 @@ static void watch_isolation(void *context)
 
 	session_watch(&job->session);
 	tell_of_break(job);
+	if (job->entry.spreads && !job->supervisor.spread)
+		spreading_update(&job->spreading, &job->supervisor.run.observer);
 }
 
 static bool partition_is_gone(void *context)
@@ -202,13 +210,13 @@ static int perform(struct job *job, struct error *error)
 		return -1;
 	job->isolation = session_isolation(session);
 	/* A load may have all of housekeeping's CPUs, and does not mind us there. */
-	if (!job->exec && !(partition && partition->balanced))
+	if (!job->exec && !(partition && partition_is_load(partition)))
 		session_step_aside(session, partition ? partition->cpus : job->cpus);
 	tell_warnings(&session->notes);
+	notes_free(&session->notes);
 	supervisor->cpus = job->cpus;
 	supervisor->partitioned = partition != NULL;
-	supervisor->unbalanced =
-		job->isolation == ISOLATION_MACHINE && partition && !partition->balanced;
+	job->spreading.session = session;
 	supervisor->partition_is_gone = partition_is_gone;
 	supervisor->warn = warn;
 	supervisor->on_poll = watch_isolation;
@@ -217,6 +225,8 @@ static int perform(struct job *job, struct error *error)
 		return supervisor_exec(supervisor, &job->request, error);
 	if (supervisor_run(supervisor, &job->request, error) < 0)
 		return -1;
+	spreading_end(&job->spreading);
+	tell_warnings(&session->notes);
 	if (!job->quiet)
 		report(job);
 	return child_shell_status(supervisor->run.status);
@@ -247,6 +257,8 @@ static int parse(const struct command *command, char **argv, struct job *job, st
 		INTEGER_OPTION("fifo", "PRIO", &job->fifo, 1, 99, "run under SCHED_FIFO"),
 		FLAG_OPTION("spread", &job->supervisor.spread,
 			    "pin the command's threads over the CPUs, except those it pins itself"),
+		FLAG_OPTION("no-spread", &job->no_spread,
+			    "let its threads wait for one CPU while another is idle"),
 		DURATION_OPTION("kill-after", &job->supervisor.kill_after_ns, 1,
 				"for services: kill the command this long after SIGTERM, and leave "
 				"none of its processes behind"),
@@ -257,6 +269,8 @@ static int parse(const struct command *command, char **argv, struct job *job, st
 			      "where the isolation does not hold (default repair)"),
 		FLAG_OPTION("quiet", &job->quiet, "no report at exit"),
 		SESSION_OPTIONS(&job->session),
+		FLAG_OPTION("leave-cgroup", &job->entry.leaves_cgroup,
+			    "start it even from a unit whose limits it would escape"),
 		{0},
 	};
 	int count = options_parse(command, options, argv, error);
@@ -267,6 +281,8 @@ static int parse(const struct command *command, char **argv, struct job *job, st
 		return fail_input(error, "run needs a command, as in: quietcore run -- ./worker");
 	const char *supervised = supervised_option(job);
 
+	if (job->no_spread && job->supervisor.spread)
+		return fail_input(error, "give either --spread or --no-spread.");
 	if (job->exec && supervised)
 		return fail_input(
 			error,

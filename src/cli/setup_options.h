@@ -18,13 +18,21 @@
 			    "the noisy program's CPUs; " NO_LOAD " for no load partition")
 
 #define MACHINE_OPTIONS(flags)                                                                     \
-	INTEGER_OPTION("perf-paranoid", "N", &(flags)->perf_paranoid, -1, 4,                       \
-		       "lower perf_event_paranoid to N until teardown"),                           \
+	CHOICE_OPTION("memory", "local|bind", &(flags)->memory,                                    \
+		      "local (the default) takes pages from another node when its own is full; "   \
+		      "bind does not"),                                                            \
+		INTEGER_OPTION("perf-paranoid", "N", &(flags)->perf_paranoid, -1, 4,               \
+			       "lower perf_event_paranoid to N until teardown"),                   \
 		FLAG_OPTION("shrink-others", &(flags)->shrink_others,                              \
 			    "narrow cgroups that claim the CPUs, until teardown"),                 \
 		TEXT_OPTION("tune", "NAME,...", &(flags)->tunes,                                   \
 			    "quieten the machine further: all, none, or names that quietcore(1) "  \
 			    "lists")
+
+#define SCOPE_OPTION(scope)                                                                        \
+	CHOICE_OPTION("scope", "machine|own", scope,                                               \
+		      "machine (the default) moves everything else off the CPUs; own only makes "  \
+		      "cpusets for quietcore's children")
 
 #define SETUP_OPTIONS(flags) LAYOUT_OPTIONS(flags), MACHINE_OPTIONS(flags)
 

@@ -10,8 +10,11 @@ static int status(const struct command *command, char **argv, struct error *erro
 	auto_notes struct notes warnings = {0};
 	auto_spec struct spec config = {0};
 	const char *path = NULL;
+	bool counts_pages = false;
 	const struct option options[] = {
 		TEXT_OPTION("config", "FILE", &path, "exit 3 unless the machine matches this spec"),
+		FLAG_OPTION("pages", &counts_pages,
+			    "count how much of the members' memory is local, which can stall them"),
 		JSON_OPTION(&outputs.json),
 		LIST_OPTION("output", "FILE", &outputs.paths,
 			    "also write .json or .prom; may be repeated"),
@@ -24,7 +27,7 @@ static int status(const struct command *command, char **argv, struct error *erro
 		return -1;
 	if (path && spec_read_file(path, &config, error) < 0)
 		return -1;
-	json_t *body = status_take(path ? &config : NULL, &warnings, error);
+	json_t *body = status_take(path ? &config : NULL, counts_pages, &warnings, error);
 
 	if (!body)
 		return -1;

@@ -15,7 +15,12 @@ static char *verdict_of(const struct outcome *outcome, const struct notes *remai
 	if (outcome->incomplete)
 		return must_copy(
 			"The partitions are gone, but the rest could not be put back: see below.");
-	if (outcome->kept.count || outcome->warnings.count)
+	if (outcome->warnings.count)
+		return must_copy("The partitions are gone, and each change was read back. But see "
+				 "the warnings below.");
+	if (outcome->lingering.count)
+		return must_copy("The partitions are gone, and each change was read back.");
+	if (outcome->kept.count)
 		return must_copy("The machine is restored, except as noted below. Each change was "
 				 "read back.");
 	return must_copy("The machine is restored. Each change was read back.");
@@ -34,7 +39,8 @@ static void print_result(const struct outcome *outcome, const struct notes *rema
 			   outcome->released == 1 ? "s" : "");
 	if (outcome->lingering.count)
 		screen_say(&screen,
-			   "Services or containers run on in %s, which no longer confines them. A "
+			   "Services or containers run on in %s, with their own limits and on all "
+			   "CPUs. A "
 			   "slice goes when the last of them stops or restarts.",
 			   slices);
 	show_changes(&screen, "Undid", outcome);
@@ -46,6 +52,7 @@ static void print_result_json(bool was_up, const struct outcome *outcome,
 	auto_json *document = document_new("teardown", json_object());
 
 	json_put(document, "was_up", json_boolean(was_up));
+	json_put(document, "complete", json_boolean(!outcome->incomplete));
 	json_put(document, "restored", outcome_json(outcome));
 	json_put(document, "remaining", json_notes(remaining));
 	print_json(document);
@@ -84,6 +91,8 @@ static int tear_down(const struct command *command, char **argv, struct error *e
 	else if (status == 0)
 		say("Nothing is set up, so nothing was changed.");
 	tell_outcome(&outcome);
+	if (status >= 0 && outcome.incomplete)
+		return EXIT_FAILURE;
 	return MIN(status, 0);
 }
 

@@ -1,6 +1,7 @@
 #include "machine/cgroup_tree.h"
 
 #include "base/alloc.h"
+#include "base/file.h"
 
 /* Leaves set as it is, and gives false, if the file is not there. */
 static bool read_into(const struct hierarchy *hierarchy, const char *group, const char *file,
@@ -17,7 +18,9 @@ void cgroup_read_details(const struct hierarchy *hierarchy, struct cgroup_entry 
 {
 	const char *name = entry->name;
 
-	read_into(hierarchy, name, "mems", entry->mems);
+	/* The root of v2 has only the second file. */
+	if (!read_into(hierarchy, name, "mems", entry->mems) && !*name)
+		read_into(hierarchy, name, "mems.effective", entry->mems);
 	entry->delegates = hierarchy_delegates(hierarchy, name);
 	if (hierarchy->version == 1) {
 		entry->cpu_exclusive = hierarchy_reads(hierarchy, name, "cpu_exclusive", "1");
@@ -101,6 +104,15 @@ void cgroup_tree_read_outline(const struct hierarchy *hierarchy, struct cgroup_t
 	read_tree(hierarchy, false, tree);
 }
 
+void cgroup_tree_read_below(const struct hierarchy *hierarchy, const char *cgroup,
+			    struct cgroup_tree *tree)
+{
+	*tree = (struct cgroup_tree){0};
+	cgroup_tree_add(tree, cgroup);
+	for (size_t i = 0; i < tree->count; i++)
+		add_children(hierarchy, tree->items[i], false, tree);
+}
+
 struct cgroup_entry *cgroup_tree_find(const struct cgroup_tree *tree, const char *name)
 {
 	for_each_item(entry, tree)
@@ -153,4 +165,17 @@ bool cgroup_is_populated(const struct hierarchy *hierarchy, const char *group)
 	auto_free char *events = hierarchy_read(hierarchy, group, "cgroup.events");
 
 	return events && strstr(events, "populated 1");
+}
+
+const char *cgroup_own_limit(const struct hierarchy *hierarchy, const char *group)
+{
+	static const char *const files[] = {"memory.max", "memory.high", "cpu.max", "io.max"};
+
+	for (size_t i = 0; i < COUNT_OF(files); i++) {
+		auto_free char *limit = file_read("%s/%s/%s", hierarchy->mount, group, files[i]);
+
+		if (limit && *limit && !starts_with(limit, "max"))
+			return files[i];
+	}
+	return NULL;
 }

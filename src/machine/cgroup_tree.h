@@ -28,6 +28,9 @@ struct cgroup_tree {
 void cgroup_tree_read(const struct hierarchy *hierarchy, struct cgroup_tree *tree);
 /* The same with no details at all, for those who want only names and CPUs. */
 void cgroup_tree_read_outline(const struct hierarchy *hierarchy, struct cgroup_tree *tree);
+/* The same for one cgroup, which comes first and has only its name, and those below it. */
+void cgroup_tree_read_below(const struct hierarchy *hierarchy, const char *cgroup,
+			    struct cgroup_tree *tree);
 void cgroup_read_details(const struct hierarchy *hierarchy, struct cgroup_entry *entry);
 /* Adds an entry whose sets are all empty. */
 struct cgroup_entry *cgroup_tree_add(struct cgroup_tree *tree, const char *name);
@@ -47,3 +50,6 @@ void threads_below(const struct hierarchy *hierarchy, const struct cgroup_tree *
 		   const char *cgroup, struct pids *tids);
 /* v2: whether any task is in or below the group. */
 bool cgroup_is_populated(const struct hierarchy *hierarchy, const char *group);
+
+/* v2: a file of the group that limits its memory, CPU time or I/O; or NULL. */
+const char *cgroup_own_limit(const struct hierarchy *hierarchy, const char *group);

@@ -60,6 +60,16 @@ static json_t *list_partitions(void)
 	return json_pack("[{s:s, s:s}]", "name", "worker", "cgroup", GROUP_WORKER);
 }
 
+/* It holds the noisy program, and is no place for a worker. */
+static bool is_load(const json_t *partition)
+{
+	if (json_array_size(json_object_get(partition, "units")) ||
+	    *json_get_text(partition, "slice"))
+		return false;
+	return json_is_true(json_object_get(partition, "balance")) &&
+	       !json_object_get(partition, "adopt");
+}
+
 static const json_t *partition_holding(json_t *partitions, pid_t tid)
 {
 	auto_free char *group = cgroup_of_task(tid);
@@ -67,8 +77,7 @@ static const json_t *partition_holding(json_t *partitions, pid_t tid)
 	if (!group || !*group)
 		return NULL;
 	for_each_member(partition, partitions) {
-		/* A balanced partition holds the noisy program: it is no place for a worker. */
-		if (json_is_true(json_object_get(partition, "balance")))
+		if (is_load(partition) || json_is_true(json_object_get(partition, "dormant")))
 			continue;
 		if (cgroup_is_within(group, json_get_text(partition, "cgroup")))
 			return partition;
@@ -97,7 +106,13 @@ cpus_t *partition_cpus_for_task(pid_t tid)
 		partition = default_partition(partitions);
 	if (!partition || hierarchy_find(&hierarchy, &error) < 0)
 		return NULL;
-	return hierarchy_read_cpus(&hierarchy, json_get_text(partition, "cgroup"), "cpus");
+	const char *cgroup = json_get_text(partition, "cgroup");
+	auto_cpus cpus_t *cpus = hierarchy_read_cpus(&hierarchy, cgroup, "cpus.exclusive");
+
+	/* A program's own cgroup keeps its cpuset.cpus. */
+	if (cpus && !cpus_empty(cpus))
+		return TAKE(cpus);
+	return hierarchy_read_cpus(&hierarchy, cgroup, "cpus");
 }
 
 enum isolation isolation_of_task(pid_t tid)

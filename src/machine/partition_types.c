@@ -41,3 +41,17 @@ enum partition_support partition_support_find(const struct hierarchy *hierarchy,
 	has_looked = true;
 	return by_names;
 }
+
+bool nesting_is_supported(const struct hierarchy *hierarchy)
+{
+	return hierarchy->version == 2 && file_exists("%s/cpuset.cpus.isolated", hierarchy->mount);
+}
+
+bool nesting_needs_lists(const char *root)
+{
+	auto_kernel_names struct kernel_names names = {0};
+
+	/* This reason for being invalid came just after the two files were set apart. */
+	kernel_names_read(root, &names);
+	return !kernel_names_have(&names, "PERR_ACCESS");
+}

@@ -22,3 +22,12 @@ enum partition_support partition_support_find(const struct hierarchy *hierarchy,
 					      const struct cgroup_tree *tree);
 /* The same from the kernel's types alone, read below root. */
 enum partition_support partition_support_by_names(const char *root);
+
+/* Whether a partition can lie below a cgroup that is none, as from Linux 6.8. */
+bool nesting_is_supported(const struct hierarchy *hierarchy);
+/*
+ * Up to Linux 6.10, cpuset.cpus.exclusive counts only within the same cgroup's cpuset.cpus. Setting
+ * both works on every kernel, so this is also true where the kernel's types, below root, are
+ * unknown.
+ */
+bool nesting_needs_lists(const char *root);

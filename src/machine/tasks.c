@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/id_set.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -157,17 +158,27 @@ cpus_t *task_affinity(pid_t tid)
 	return TAKE(cpus);
 }
 
-cpus_t *task_whole_affinity(pid_t tid)
+/* line is the start of one in the task's status file, with the newline before it. */
+static cpus_t *read_status_list(pid_t tid, const char *line)
 {
-	static const char key[] = "\nCpus_allowed_list:\t";
 	auto_free char *status = file_read("/proc/%d/task/%d/status", tid, tid);
-	char *list = status ? strstr(status, key) : NULL;
+	char *list = status ? strstr(status, line) : NULL;
 
 	if (!list)
 		return NULL;
-	list += strlen(key);
+	list += strlen(line);
 	list[strcspn(list, "\n")] = '\0';
 	return cpus_from_list(list);
+}
+
+cpus_t *task_whole_affinity(pid_t tid)
+{
+	return read_status_list(tid, "\nCpus_allowed_list:\t");
+}
+
+cpus_t *task_allowed_nodes(pid_t tid)
+{
+	return read_status_list(tid, "\nMems_allowed_list:\t");
 }
 
 int task_set_affinity(pid_t tid, const cpus_t *cpus)
@@ -256,6 +267,20 @@ void pids_of_descendants(pid_t process, struct pids *list)
 		if (next == list->count)
 			return;
 	}
+}
+
+void processes_of_threads(const struct pids *tids, struct pids *list)
+{
+	auto_id_set struct id_set processes = {0};
+
+	for_each_item(tid, tids) {
+		pid_t process = task_process(*tid);
+
+		if (process > 0)
+			id_set_add(&processes, process);
+	}
+	for_each_id(process, &processes)
+		*LIST_ADD(list) = process;
 }
 
 void pids_free(struct pids *list)

@@ -55,6 +55,8 @@ cpus_t *task_affinity(pid_t tid);
 bool task_read_affinity(pid_t tid, cpus_t *cpus);
 /* With the offline CPUs that it would get back. It is much slower. NULL if it is gone. */
 cpus_t *task_whole_affinity(pid_t tid);
+/* The memory nodes of its cpuset. NULL if it is gone. */
+cpus_t *task_allowed_nodes(pid_t tid);
 /* With cpus NULL, the task may use whatever its cpuset allows, now and later. Sets errno. */
 int task_set_affinity(pid_t tid, const cpus_t *cpus);
 
@@ -64,5 +66,6 @@ void pids_of_processes(struct pids *list, size_t most); /* lowest numbers first 
 void pids_of_threads(pid_t process, struct pids *list);
 void pids_of_children(pid_t process, struct pids *list); /* none, on a kernel that lists none */
 void pids_of_descendants(pid_t process, struct pids *list);
+void processes_of_threads(const struct pids *tids, struct pids *list); /* each once */
 void pids_free(struct pids *list);
 #define auto_pids CLEANUP(pids_free)

@@ -24,6 +24,57 @@ bool slice_is_ours(const char *name)
 	return starts_with(name, SLICE_PREFIX) && unit_is_slice(name) && !strchr(name, '/');
 }
 
+bool unit_is_instance_of(const char *name, const char *unit)
+{
+	const char *at = strstr(unit, "@.");
+
+	if (!at)
+		return same_text(name, unit);
+	return strncmp(name, unit, (size_t)(at + 1 - unit)) == 0 && ends_with(name, at + 1);
+}
+
+char *slice_cgroup(const char *slice)
+{
+	auto_notes struct notes parts = {0};
+
+	if (!*slice || same_text(slice, ROOT_SLICE))
+		return must_copy("");
+	for (const char *dash = slice; (dash = strchr(dash, '-')); dash++)
+		notes_add(&parts, "%.*s.slice", (int)(dash - slice), slice);
+	notes_add(&parts, "%s", slice);
+	return notes_join(&parts, "/");
+}
+
+char *unit_cgroup_in(const char *slice, const char *unit)
+{
+	auto_free char *parent = slice_cgroup(slice);
+
+	return must_format("%s%s%s", parent, *parent ? "/" : "", unit);
+}
+
+char *slice_of_cgroup(const char *cgroup)
+{
+	auto_free char *parent = cgroup_parent(cgroup);
+
+	return must_copy(*parent ? cgroup_leaf(parent) : ROOT_SLICE);
+}
+
+char *system_unit_above(const char *cgroup)
+{
+	char *above = must_copy(cgroup);
+
+	while (!cgroup_is_system_unit(above)) {
+		char *slash = strrchr(above, '/');
+
+		if (!slash) {
+			free(above);
+			return NULL;
+		}
+		*slash = '\0';
+	}
+	return above;
+}
+
 char *unit_full_name(const char *name, struct error *error)
 {
 	const char *dot = strrchr(name, '.');
@@ -48,8 +99,7 @@ static struct hierarchy systemd_hierarchy(void)
 	return (struct hierarchy){"/sys/fs/cgroup/systemd", 1, CONTROLLER "."};
 }
 
-/* A user's own manager has units too, below its service. */
-static bool is_system_unit(const char *cgroup)
+bool cgroup_is_system_unit(const char *cgroup)
 {
 	auto_free char *parent = cgroup_parent(cgroup);
 
@@ -76,7 +126,8 @@ void running_unit_cgroups(struct notes *cgroups)
 
 	cgroup_tree_read(&hierarchy, &tree);
 	for_each_item(entry, &tree)
-		if (is_system_unit(entry->name) && is_running(&hierarchy, &tree, entry->name))
+		if (cgroup_is_system_unit(entry->name) &&
+		    is_running(&hierarchy, &tree, entry->name))
 			*LIST_ADD(cgroups) = must_copy(entry->name);
 }
 

@@ -57,12 +57,6 @@ static void warn_once(struct supervisor *supervisor)
 		supervisor->warn(warning);
 		supervisor->told_of_departure = true;
 	}
-	if (supervisor->spreader.crowded && !supervisor->told_of_crowd) {
-		supervisor->warn("busy threads share one CPU while another is idle, as the "
-				 "worker's CPUs are not load-balanced. Give --spread, or have the "
-				 "program pin its threads.");
-		supervisor->told_of_crowd = true;
-	}
 }
 
 /* Once process is in place, and before it runs the command. */
@@ -99,7 +93,7 @@ static int64_t poll_command(struct supervisor *supervisor)
 	const struct observer *observer = &supervisor->run.observer;
 	int64_t wait_ns = command_poll(&supervisor->run);
 
-	if (supervisor->spread || supervisor->unbalanced)
+	if (supervisor->spread)
 		spreader_update(&supervisor->spreader, observer);
 	check_departure(supervisor);
 	for_each_item(thread, &observer->threads)
@@ -177,7 +171,6 @@ int supervisor_run(struct supervisor *supervisor, const struct launch_request *r
 		   struct error *error)
 {
 	supervisor->spreader.cpus = supervisor->cpus;
-	supervisor->spreader.pin = supervisor->spread;
 	if (start(supervisor, *request, error) < 0)
 		return -1;
 	int64_t deadline = follow(supervisor);
@@ -185,7 +178,7 @@ int supervisor_run(struct supervisor *supervisor, const struct launch_request *r
 	relay_end(&supervisor->relay);
 	/* It may have moved since the last look, and its zombie still says where to. */
 	observer_poll(&supervisor->run.observer);
-	departure_update(&supervisor->departure, &supervisor->run.observer);
+	check_departure(supervisor);
 	command_finish(&supervisor->run);
 	warn_once(supervisor);
 	if (supervisor->kill_after_ns) {

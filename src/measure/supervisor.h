@@ -10,8 +10,7 @@
 struct supervisor {
 	const cpus_t *cpus;    /* where the command belongs */
 	bool partitioned;      /* they are a partition's */
-	bool unbalanced;       /* the kernel will not spread threads over them */
-	bool spread;	       /* we do */
+	bool spread;	       /* we pin its threads over them */
 	int64_t kill_after_ns; /* from SIGTERM or SIGINT to SIGKILL; 0 for never */
 	void (*warn)(const char *text);
 	void (*on_poll)(void *context); /* after each look; signals wait while it runs */
@@ -23,7 +22,7 @@ struct supervisor {
 	struct spreader spreader;
 	struct relay relay;
 	sigset_t blocked_at_first; /* which the command inherits */
-	bool told_of_departure, told_of_crowd, was_let_out;
+	bool told_of_departure, was_let_out;
 };
 
 /*

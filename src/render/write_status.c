@@ -38,7 +38,9 @@ static char *describe_place(const json_t *set)
 
 	notes_add(&facts, "CPU%s %s", PLURAL(json_array_size(json_object_get(set, "cpus"))), cpus);
 	if (*mems)
-		notes_add(&facts, "memory of node %s", mems);
+		notes_add(&facts, "memory %s node %s",
+			  same_text(json_get_text(set, "memory"), "bind") ? "bound to" : "of",
+			  mems);
 	if (*irqs)
 		notes_add(&facts, "IRQ%s %s", PLURAL(json_array_size(json_object_get(set, "irqs"))),
 			  irqs);
@@ -65,6 +67,22 @@ static void add_few_members(struct table *table, const json_t *partition)
 	table_cell(table, "members: %s", names);
 }
 
+static void add_pages(struct table *table, const json_t *partition)
+{
+	const json_t *pages = json_object_get(partition, "pages");
+
+	if (!pages)
+		return;
+	table_row(table, "");
+	if (json_is_null(pages))
+		table_cell(table,
+			   "pages: unavailable; counting them needs root and a kernel with NUMA");
+	else
+		table_cell(table, "pages: %s of %s are local",
+			   SIZE_TEXT((int64_t)json_get_number(pages, "local_bytes")),
+			   SIZE_TEXT((int64_t)json_get_number(pages, "total_bytes")));
+}
+
 /* A cell of a table is too short for them. */
 static void show_many_members(struct screen *screen, const json_t *partition)
 {
@@ -87,6 +105,7 @@ void show_partitions(struct screen *screen, const json_t *document)
 	for_each_member(partition, partitions) {
 		add_place(&table, json_get_text(partition, "name"), partition);
 		add_few_members(&table, partition);
+		add_pages(&table, partition);
 	}
 	add_place(&table, "housekeeping", json_object_get(document, "housekeeping"));
 	screen_table(screen, &table);
@@ -183,6 +202,9 @@ static char *verdict_of(const json_t *status)
 			"The spec no longer holds, though the partitions are still isolated.");
 	if (!is_set(status, "up"))
 		return must_copy("Nothing is set up.");
+	if (!is_set(status, "holds") && !same_text(json_get_text(status, "isolation"), "none"))
+		return must_copy(
+			"The CPUs are set aside, but a service has yet to restart to get them.");
 	if (!is_set(status, "holds"))
 		return must_copy("Nothing is isolated now: no adopted program is running.");
 	if (same_text(scope, "own"))

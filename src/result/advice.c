@@ -154,13 +154,14 @@ static json_t *worst_text(const struct loss *loss, const char *key)
 	return json_text(loss->worst ? json_get_text(loss->worst, key) : NULL);
 }
 
-static json_t *advice_json(const struct loss *loss, double total_ns, const char *command)
+static json_t *advice_json(const struct loss *loss, double total_ns, const char *command,
+			   const char *refusal)
 {
-	bool is_removable = loss->topic == TOPIC_NEIGHBOURS && command;
+	bool is_removable = loss->topic == TOPIC_NEIGHBOURS && (command || refusal);
 	const char *remedy = topics[loss->topic].remedy;
 	json_t *entry = json_object();
 
-	if (loss->topic == TOPIC_NEIGHBOURS && !command)
+	if (loss->topic == TOPIC_NEIGHBOURS && !is_removable)
 		remedy = "It is isolated already: 'quietcore status' shows what shares its "
 			 "partition.";
 	json_put(entry, "topic", json_string(topics[loss->topic].name));
@@ -170,12 +171,15 @@ static json_t *advice_json(const struct loss *loss, double total_ns, const char 
 	json_put(entry, "lost_ns", json_nanoseconds(loss->lost_ns));
 	json_put(entry, "share", json_figure(loss->lost_ns / total_ns));
 	json_put(entry, "isolation_helps", json_boolean(is_removable));
-	json_put(entry, "remedy", json_string(remedy));
+	if (is_removable && refusal)
+		json_put(entry, "remedy", json_printf("It needs CPUs of its own, but %s", refusal));
+	else
+		json_put(entry, "remedy", json_string(remedy));
 	json_put(entry, "command", json_text(is_removable ? command : NULL));
 	return entry;
 }
 
-void result_add_advice(json_t *result, const char *command)
+void result_add_advice(json_t *result, const char *command, const char *refusal)
 {
 	bool traced = json_is_true(json_object_get(result, "traced"));
 	struct loss losses[TOPIC_COUNT] = {0};
@@ -186,7 +190,7 @@ void result_add_advice(json_t *result, const char *command)
 		add_up_causes(result, losses);
 	else
 		add_up_run_delay(result, losses);
-	double removable_ns = command ? losses[TOPIC_NEIGHBOURS].lost_ns : 0;
+	double removable_ns = command || refusal ? losses[TOPIC_NEIGHBOURS].lost_ns : 0;
 
 	for (enum topic topic = 0; topic < TOPIC_COUNT; topic++) {
 		losses[topic].topic = topic;
@@ -196,7 +200,7 @@ void result_add_advice(json_t *result, const char *command)
 	for (const struct loss *loss = losses; loss < losses + TOPIC_COUNT; loss++)
 		if (loss->lost_ns > 0 &&
 		    (loss == losses || loss->lost_ns >= NOTABLE_SHARE * total_ns))
-			json_push(advice, advice_json(loss, total_ns, command));
+			json_push(advice, advice_json(loss, total_ns, command, refusal));
 	json_put(result, "lost_ns", json_nanoseconds(traced ? total_ns : NAN));
 	json_put(result, "removable_ns", json_nanoseconds(traced ? removable_ns : NAN));
 	json_put(result, "advice", advice);

@@ -100,10 +100,14 @@ static void say_what_isolation_does(const json_t *result, FILE *out)
 	double share = json_get_number(result, "removable_ns") / json_get_number(result, "lost_ns");
 
 	for_each_member(entry, advice) {
-		if (!*json_get_text(entry, "command") || (entry_index && share < WORTH_ISOLATING))
+		const char *command = json_get_text(entry, "command");
+
+		if (!json_is_true(json_object_get(entry, "isolation_helps")) ||
+		    (entry_index && share < WORTH_ISOLATING))
 			continue;
-		fprintf(out, " Isolation would remove about %.0f%%: %s", 100 * share,
-			json_get_text(entry, "command"));
+		fprintf(out, " Isolation would remove about %.0f%%%s%s", 100 * share,
+			*command ? ": " : ". ",
+			*command ? command : json_get_text(entry, "remedy"));
 		return;
 	}
 	if (same_text(json_get_text(result, "isolation"), "machine"))

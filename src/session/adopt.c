@@ -50,6 +50,8 @@ int adopt_spec(const struct adopt_request *request, struct spec *spec, struct er
 	struct spec_flags flags = request->flags;
 	const struct spec no_others = {0};
 
+	if (request->balance && request->no_balance)
+		return fail_input(error, "give either --balance or --no-balance.");
 	flags.scope = ISOLATION_MACHINE;
 	flags.load_cpus = NO_LOAD;
 	if (spec_from_flags(&flags, spec, error) < 0)
@@ -66,6 +68,7 @@ int adopt_spec(const struct adopt_request *request, struct spec *spec, struct er
 	partition->adoption.by_command = true;
 	partition->adoption.has_default_name = !request->name;
 	partition->balanced = request->balance;
+	partition->balance_is_open = !request->balance && !request->no_balance;
 	free(partition->name);
 	partition->name = request->name ? must_copy(request->name) : default_name(partition);
 	if (name_check(&no_others, partition->name, error) < 0)

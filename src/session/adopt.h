@@ -10,7 +10,7 @@ struct adopt_request {
 	const char *name; /* NULL to name it after the program */
 	const char *threads;
 	bool leave_cgroup;
-	bool balance;
+	bool balance, no_balance;
 	struct spec_flags flags;
 };
 

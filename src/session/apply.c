@@ -1,9 +1,10 @@
 #include "session/apply.h"
 
 #include "base/alloc.h"
+#include "base/interrupt.h"
+#include "cpuset/home/choose.h"
 #include "machine/irqbalance.h"
 #include "session/adopt.h"
-#include "session/partition_cgroups.h"
 #include "session/placing.h"
 #include "session/privilege.h"
 #include "session/services.h"
@@ -131,7 +132,8 @@ static int refuse_other_layout(const struct spec *in_force, struct error *error)
 }
 
 /* Run again, setup keeps all that is up, and only adds its options. */
-static int add_to_layout(const struct state *state, struct spec *spec, struct error *error)
+static int add_to_layout(const struct state *state, struct spec *spec, struct notes *warnings,
+			 struct error *error)
 {
 	auto_spec struct spec surviving = {0};
 	bool has_permanent = false;
@@ -147,21 +149,30 @@ static int add_to_layout(const struct state *state, struct spec *spec, struct er
 		return 0;
 	if (!same || surviving.count != spec->count)
 		return refuse_other_layout(&surviving, error);
-	for_each_item(partition, &surviving)
-		machine_options_merge(&partition->machine,
-				      &spec_find(spec, partition->name)->machine);
+	for_each_item(partition, &surviving) {
+		const struct partition *asked = spec_find(spec, partition->name);
+
+		machine_options_merge(&partition->machine, &asked->machine);
+		if (partition_has_program(partition))
+			continue;
+		partition->binds_memory = asked->binds_memory;
+		partition->balance_is_open = asked->balance_is_open;
+	}
 	spec_free(spec);
 	spec_copy(spec, &surviving);
-	return follow_adopted_programs(spec, state, error);
+	homes_refresh(spec, state, warnings);
+	return 0;
 }
 
-static int take_spec_in_force(const struct state *state, struct spec *spec, struct error *error)
+static int take_spec_in_force(const struct state *state, struct spec *spec, struct notes *warnings,
+			      struct error *error)
 {
 	auto_free char *fault = state_fault(state);
 
 	state_surviving_spec(state, spec);
+	homes_refresh(spec, state, warnings);
 	if (spec->count)
-		return follow_adopted_programs(spec, state, error);
+		return 0;
 	if (state->ledger.phase == LEDGER_EMPTY)
 		return fail(error, "nothing is set up, so there is nothing to repair.");
 	return fail(error, "%s. Run 'quietcore teardown' to restore the machine.",
@@ -175,14 +186,14 @@ static int choose_spec(enum request_kind kind, const struct spec *asked, const s
 
 	application->nothing_is_up = state->ledger.phase == LEDGER_EMPTY;
 	if (kind == REQUEST_REPAIR)
-		return take_spec_in_force(state, &application->spec, error);
+		return take_spec_in_force(state, &application->spec, warnings, error);
 	if (place_request(kind, asked, state, &application->spec, warnings, error) < 0)
 		return -1;
 	if (kind == REQUEST_ADOPT)
 		return adopt_check(&application->spec.items[application->spec.count - 1], state,
 				   error);
 	if (kind == REQUEST_FLAGS)
-		return add_to_layout(state, &application->spec, error);
+		return add_to_layout(state, &application->spec, warnings, error);
 	return 0;
 }
 
@@ -211,6 +222,23 @@ static void warn_of_v1(const struct state *state, struct application *applicatio
 			  CPUS_TEXT(application->spec.housekeeping));
 }
 
+/* The programs may be elsewhere once a crash has been cleared up, so the choice is made again. */
+static int change_spec(enum request_kind kind, const struct spec *asked, struct state *state,
+		       struct application *application, struct error *error)
+{
+	struct convergence *convergence = &application->convergence;
+	int cleared = converge_clear_stale(state, &convergence->outcome.warnings, error);
+
+	if (cleared > 0) {
+		spec_free(&application->spec);
+		cleared = choose_spec(kind, asked, state, application, error);
+	}
+	if (cleared < 0)
+		return -1;
+	state_surviving_spec(state, &application->previous);
+	return converge(state, &application->spec, convergence, error);
+}
+
 int apply_request(enum request_kind kind, const struct spec *asked, bool dry_run,
 		  struct application *application, struct error *error)
 {
@@ -229,12 +257,31 @@ int apply_request(enum request_kind kind, const struct spec *asked, bool dry_run
 		return converge_dry_run(&state, &application->spec, convergence, error);
 	if (require_root(commands[kind], error) < 0)
 		return -1;
-	if (converge(&state, &application->spec, convergence, error) < 0)
+	if (kind == REQUEST_REPAIR
+		    ? converge_repair(&state, &application->spec, convergence, error) < 0
+		    : change_spec(kind, asked, &state, application, error) < 0)
 		return -1;
 	warn_of_v1(&state, application);
 	if (kind != REQUEST_REPAIR)
 		warn_of_irqbalance(application);
 	return 0;
+}
+
+/* A service that will not start in its partition must not stay down on our account. */
+static int turn_back(struct application *application, struct error *error)
+{
+	auto_state struct state state = STATE_CLOSED;
+	auto_notes struct notes again = {0};
+	struct error second;
+
+	if (state_open(&state, JOURNAL_CREATE, &again, &second) < 0)
+		return fail_append(error, " The spec is in force all the same.");
+	converge_back(&state, &application->previous, error);
+	state_close(&state);
+	notes_free(&again);
+	if (services_restart(&application->restarted, &again, &second) < 0)
+		return fail_append(error, " It fails there too.");
+	return fail_append(error, " It runs again as before.");
 }
 
 int application_restart(struct application *application, struct error *error)
@@ -244,7 +291,8 @@ int application_restart(struct application *application, struct error *error)
 	if (!application->to_restart.count)
 		return 0;
 	if (services_restart(&application->to_restart, &application->restarted, error) < 0)
-		return fail_append(error, " The spec is in force all the same.");
+		return interrupted() ? fail_append(error, " The spec is in force.")
+				     : turn_back(application, error);
 	/* Starting a service can start a kernel thread. */
 	if (apply_request(REQUEST_REPAIR, NULL, false, &repair, error) < 0)
 		return -1;
@@ -257,6 +305,7 @@ int application_restart(struct application *application, struct error *error)
 void application_free(struct application *application)
 {
 	spec_free(&application->spec);
+	spec_free(&application->previous);
 	notes_free(&application->to_restart);
 	notes_free(&application->restarted);
 	convergence_free(&application->convergence);

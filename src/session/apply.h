@@ -14,6 +14,7 @@ enum request_kind {
 
 struct application {
 	struct spec spec; /* placed, with the partitions of running --isolate commands */
+	struct spec previous;
 	bool was_up;
 	bool nothing_is_up;	 /* which is why a repair failed */
 	struct notes to_restart; /* services that are not yet where the spec puts them */
@@ -29,7 +30,8 @@ int check_file_alone(const struct spec *asked, const struct state *state, struct
 /* The spec that a request would become, without running anything. */
 int place_request(enum request_kind kind, const struct spec *asked, const struct state *state,
 		  struct spec *spec, struct notes *warnings, struct error *error);
-/* Restarts the services in to_restart, and then looks at the machine again. */
+/* Restarts the services in to_restart, and then looks at the machine again. If one fails, the
+ * previous spec comes back. */
 int application_restart(struct application *application, struct error *error);
 void application_free(struct application *application);
 #define auto_application CLEANUP(application_free)

@@ -5,12 +5,12 @@
 #include "session/preview.h"
 #include "spec/steering.h"
 
-static cpus_t *cpus_of(const struct spec *spec, bool balanced)
+static cpus_t *cpus_of(const struct spec *spec, bool for_load)
 {
 	cpus_t *cpus = cpus_new();
 
 	for_each_item(partition, spec)
-		if (partition->balanced == balanced)
+		if (partition_is_load(partition) == for_load)
 			cpus_add_all(cpus, partition->cpus);
 	return cpus;
 }
@@ -49,8 +49,8 @@ static const struct spec *choose_spec(struct preview *preview,
 /* Those of the partitions that are not for a load; else the loads'; else all. */
 static cpus_t *default_cpus(const struct topology *topology, const struct spec *spec)
 {
-	for (int balanced = 0; balanced <= 1; balanced++) {
-		auto_cpus cpus_t *cpus = cpus_of(spec, balanced);
+	for (int for_load = 0; for_load <= 1; for_load++) {
+		auto_cpus cpus_t *cpus = cpus_of(spec, for_load);
 
 		cpus_keep_only(cpus, topology->online);
 		if (!cpus_empty(cpus))

@@ -1,44 +1,35 @@
 #include "session/entry.h"
 
 #include "base/alloc.h"
-#include "cpuset/cgroups.h"
+#include "base/units.h"
+#include "cpuset/home/home.h"
 #include "cpuset/member_pins.h"
-#include "cpuset/slices.h"
 #include "cpuset/systemd.h"
+#include "machine/pileup.h"
 #include "machine/throttling.h"
 #include "machine/units.h"
 #include "session/privilege.h"
 #include "session/tenants.h"
 
-static int join_scope(const char *slice, struct error *error)
-{
-	auto_free char *scope =
-		must_format(RUN_SCOPE_PREFIX "%d-%" PRIu64 ".scope", getpid(), task_ticks_now());
+#include <fcntl.h>
+#include <sys/file.h>
 
-	return systemd_enter_scope(scope, slice, error);
-}
+#define CHOICE_PATIENCE_NS NS_PER_S
 
-/* A task in a slice's own cgroup would keep services from starting there. */
 static int join(const struct binding *binding, struct error *error)
 {
+	const struct partition *partition = binding->partition;
 	struct hierarchy hierarchy;
 
-	if (unit_is_slice(binding->group))
-		return join_scope(binding->group, error);
 	if (hierarchy_find(&hierarchy, error) < 0)
 		return -1;
-	bool is_threaded = hierarchy_reads(&hierarchy, binding->group, "cgroup.type", "threaded");
-
-	/* libcgroup would move us there as a thread, which works only within one domain. */
-	if (!is_threaded && !strchr(binding->group, '/'))
-		return group_attach(binding->group, getpid(), error);
-	return group_return(&hierarchy, binding->group, getpid(), error);
+	return home_of(partition->home)->enter(&hierarchy, partition->cgroup, error);
 }
 
 /* The user's own manager runs inside the partition, and so does every scope that it makes. */
 static int join_as_user(const struct binding *binding, struct error *error)
 {
-	if (join_scope(NULL, error) < 0)
+	if (systemd_make_scope(RUN_SCOPE_PREFIX, NULL, getpid(), error) < 0)
 		return fail_append(
 			error, " Is user@%u.service running? 'loginctl enable-linger' keeps it so.",
 			geteuid());
@@ -111,6 +102,7 @@ int session_bind(const struct session *session, const struct partition *partitio
 	if (geteuid() != 0 && our_group && cgroup_is_within(our_group, partition->cgroup))
 		return 0;
 	binding->group = partition->cgroup;
+	binding->partition = partition;
 	binding->attach = holds_our_manager(partition) ? join_as_user : join;
 	if (binding->attach == join_as_user)
 		return 0;
@@ -119,13 +111,70 @@ int session_bind(const struct session *session, const struct partition *partitio
 	return refuse_spinners(session, partition, error);
 }
 
-int session_bind_program(const struct session *session, struct binding *binding,
-			 struct error *error)
+/* Commands that start together choose one after another. Anyone can hold this lock, so it is not
+ * waited for long. */
+static int lock_choice(const struct hierarchy *hierarchy, const char *cgroup)
+{
+	auto_free char *path = hierarchy_path(hierarchy, cgroup, "cpus");
+	int64_t deadline = monotonic_ns() + CHOICE_PATIENCE_NS;
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	while (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && monotonic_ns() < deadline)
+		pause_ns(NS_PER_MS);
+	return fd;
+}
+
+/* The binding then widens its affinity, and it stays there. */
+static void go_to_freest_cpu(const struct binding *binding)
+{
+	const struct partition *partition = binding->partition;
+	auto_pids struct pids tenants = {0};
+	struct hierarchy hierarchy;
+	struct error ignored;
+
+	if (hierarchy_find(&hierarchy, &ignored) < 0)
+		return;
+	auto_close int lock = lock_choice(&hierarchy, partition->cgroup);
+
+	find_tenants(&hierarchy, partition->cgroup, &tenants);
+	thread_pin(freest_cpu(&tenants, binding->cpus ?: partition->cpus), &ignored);
+}
+
+/* On v2 it would leave the unit's cgroup. Those of the slices above are the administrator's own. */
+static int check_limits(const struct session *session, struct error *error)
+{
+	auto_free char *cgroup = session->hierarchy.version == 2 ? cgroup_of_task(getpid()) : NULL;
+	auto_free char *unit = cgroup ? system_unit_above(cgroup) : NULL;
+	const char *limit = unit ? cgroup_own_limit(&session->hierarchy, unit) : NULL;
+
+	if (!limit)
+		return 0;
+	error_set(error, false, 0, "in partition %s the command would escape the %s of %s.",
+		  session->worker->name, limit, cgroup_leaf(unit));
+	if (ends_with(unit, ".service"))
+		error_append(error, " Start it without run, and name that service with 'units =' "
+				    "in a spec file.");
+	return fail_append(error, " --leave-cgroup lets it escape.");
+}
+
+int session_bind_program(const struct session *session, const struct entry_request *request,
+			 struct binding *binding, struct error *error)
 {
 	if (session_bind(session, session->worker, binding, error) < 0)
+		return -1;
+	if (binding->attach == join && !request->leaves_cgroup && check_limits(session, error) < 0)
 		return -1;
 	/* On v2 a program without a pin has nothing to lose. */
 	if (binding->attach == join && (binding->cpus || session->hierarchy.version == 1))
 		binding->attach = join_and_remember;
+	binding->partition = session->worker;
+	if (request->spreads)
+		binding->choose_cpu = go_to_freest_cpu;
 	return 0;
+}
+
+bool session_binds_memory(const struct session *session)
+{
+	return flags_bind_memory(&session->flags) ||
+	       (session->worker && session->worker->binds_memory);
 }

@@ -10,6 +10,15 @@
  */
 int session_bind(const struct session *session, const struct partition *partition,
 		 struct binding *binding, struct error *error);
+
+struct entry_request {
+	bool spreads;	    /* it starts on the freest CPU */
+	bool leaves_cgroup; /* even one with limits */
+};
+
 /* The same for a user's program, which a repair will put back where it was started. */
-int session_bind_program(const struct session *session, struct binding *binding,
-			 struct error *error);
+int session_bind_program(const struct session *session, const struct entry_request *request,
+			 struct binding *binding, struct error *error);
+
+/* Whether a command's memory is bound to its nodes, rather than only local. */
+bool session_binds_memory(const struct session *session);

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "machine/describe.h"
 #include "result/advice.h"
+#include "session/suggestion.h"
 #include "spec/program.h"
 #include "trace/findings.h"
 #include "trace/windows.h"
@@ -168,13 +169,16 @@ static void add_advice(json_t *result, const struct inquiry *inquiry)
 {
 	json_t *cores = json_object_get(json_object_get(result, "machine"), "cores");
 	auto_free char *patterns = notes_join(&inquiry->patterns, ",");
-	auto_free char *command =
-		subject_isolating_command(&inquiry->subject, *patterns ? patterns : NULL,
-					  cores_needed(result, (int)json_array_size(cores)));
+	auto_free char *command = NULL;
+	struct error refusal = {0};
 
+	if (inquiry->isolation != ISOLATION_MACHINE)
+		command = suggest_isolating(&inquiry->subject, *patterns ? patterns : NULL,
+					    cores_needed(result, (int)json_array_size(cores)),
+					    &refusal);
 	if (*patterns)
 		result_put_setting(result, "threads", json_text(patterns));
-	result_add_advice(result, inquiry->isolation == ISOLATION_MACHINE ? NULL : command);
+	result_add_advice(result, command, command || !*refusal.message ? NULL : refusal.message);
 }
 
 static void describe_watch(json_t *result, const struct inquiry *inquiry)

@@ -5,8 +5,10 @@
 #include "cpuset/cgroups.h"
 #include "cpuset/detach.h"
 #include "cpuset/detector.h"
+#include "cpuset/systemd.h"
 #include "cpuset/teardown.h"
 #include "machine/groups.h"
+#include "machine/units.h"
 #include "session/apply.h"
 #include "session/backoff.h"
 #include "session/privilege.h"
@@ -29,6 +31,7 @@ struct keeper {
 	char *program; /* where ours was when we started, which an upgrade replaces */
 	struct detector detector;
 	struct backoff backoff;
+	char *invocations;	 /* of the adopted units, as of the last round */
 	struct notes unmendable; /* as last logged */
 	int64_t next_survey_ns;
 };
@@ -37,6 +40,7 @@ static void keeper_free(struct keeper *keeper)
 {
 	free(keeper->file);
 	free(keeper->program);
+	free(keeper->invocations);
 	detector_free(&keeper->detector);
 	backoff_free(&keeper->backoff);
 	notes_free(&keeper->unmendable);
@@ -113,6 +117,27 @@ static bool repair(struct keeper *keeper)
 	return convergence->steps.count > 0;
 }
 
+/* A unit that restarts brings the same drift each time, and is no rival. */
+static void forgive_restarts(struct keeper *keeper, const struct spec *spec)
+{
+	auto_notes struct notes all = {0};
+
+	for_each_item(partition, spec) {
+		auto_free char *path = partition->adoption.unit
+					       ? unit_invocation_path(partition->adoption.unit)
+					       : NULL;
+		char id[64] = "";
+
+		if (path && readlink(path, id, sizeof(id) - 1) > 0)
+			notes_add(&all, "%s", id);
+	}
+	auto_free char *before = keeper->invocations;
+
+	keeper->invocations = notes_join(&all, " ");
+	if (!same_text(before, keeper->invocations))
+		backoff_free(&keeper->backoff);
+}
+
 static void arm_detector(struct keeper *keeper)
 {
 	auto_state struct state state = STATE_CLOSED;
@@ -124,6 +149,7 @@ static void arm_detector(struct keeper *keeper)
 		return;
 	if (!state.hierarchy.version)
 		return;
+	forgive_restarts(keeper, &state.ledger.in_force);
 	survey_take(&state, &state.ledger.in_force, SURVEY_SETTINGS, &survey, &ignored);
 	detector_watch_machine(&keeper->detector, &survey);
 }
@@ -145,9 +171,23 @@ static void make_round(struct keeper *keeper)
 	malloc_trim(0);
 }
 
+static void execute_successor(const struct keeper *keeper)
+{
+	const struct notes *words = keeper->request->words;
+	auto_free char **argv = must_alloc(words->count + 4, sizeof(*argv));
+	char **next = argv;
+
+	*next++ = keeper->program;
+	*next++ = "keep";
+	if (!keeper->request->resumes)
+		*next++ = "--resume";
+	for_each_item(word, words)
+		*next++ = *word;
+	execv(keeper->program, argv);
+}
+
 static void hand_over_if_upgraded(struct keeper *keeper)
 {
-	char *argv[] = {keeper->program, "keep", "--resume", keeper->file, NULL};
 	struct stat running;
 
 	if (!keeper->program || stat("/proc/self/exe", &running) < 0)
@@ -156,7 +196,7 @@ static void hand_over_if_upgraded(struct keeper *keeper)
 		return;
 	/* It fails while the new file is still being written; then we carry on. */
 	if (program_is_roots(keeper->program)) {
-		execv(keeper->program, argv);
+		execute_successor(keeper);
 		return;
 	}
 	log_line(
@@ -188,12 +228,37 @@ static int on_tick(sd_event_source *source, uint64_t now_us, void *context)
 	return sd_event_source_set_time_relative(source, LOOK_EVERY_NS / NS_PER_US);
 }
 
+static void read_spec_in_force(struct spec *spec)
+{
+	auto_state struct state state = STATE_CLOSED;
+	auto_notes struct notes ignored = {0};
+	struct error error;
+
+	if (state_open(&state, JOURNAL_READ, &ignored, &error) == 0)
+		state_surviving_spec(&state, spec);
+}
+
+static int read_wanted_spec(const struct keeper *keeper, struct spec *spec, struct error *error)
+{
+	auto_spec struct spec in_force = {0};
+
+	if (!keeper->request->fallback || access(keeper->file, F_OK) == 0)
+		return spec_read_file(keeper->file, spec, error);
+	read_spec_in_force(&in_force);
+	/* Default options are no reason to undo what someone has applied on purpose. */
+	if (in_force.file && !same_text(in_force.file, keeper->file))
+		return fail(error, "there is no %s, and %s has been applied.", keeper->file,
+			    in_force.file);
+	spec_copy(spec, keeper->request->fallback);
+	return 0;
+}
+
 static int apply_file(struct keeper *keeper, struct error *error)
 {
 	auto_application struct application application = {0};
 	auto_spec struct spec spec = {0};
 
-	if (spec_read_file(keeper->file, &spec, error) < 0)
+	if (read_wanted_spec(keeper, &spec, error) < 0)
 		return -1;
 	if (apply_request(REQUEST_KEPT_FILE, &spec, false, &application, error) < 0)
 		return -1;
@@ -201,9 +266,9 @@ static int apply_file(struct keeper *keeper, struct error *error)
 
 	for_each_item(warning, &application.convergence.outcome.warnings)
 		log_line(keeper, "warning: %s", *warning);
-	log_line(keeper, "applied %s in %zu step%s; the partitions are %s.", keeper->file,
-		 application.convergence.steps.count, PLURAL(application.convergence.steps.count),
-		 names);
+	log_line(keeper, "applied %s in %zu step%s; the partitions are %s.",
+		 spec.file ?: "the options", application.convergence.steps.count,
+		 PLURAL(application.convergence.steps.count), names);
 	for_each_item(unit, &application.to_restart)
 		log_line(keeper, "%s has yet to restart to get where the spec puts it.", *unit);
 	backoff_free(&keeper->backoff);
@@ -264,8 +329,20 @@ static int tear_down(const struct keeper *keeper, struct error *error)
 {
 	auto_outcome struct outcome outcome = {0};
 	auto_notes struct notes remaining = {0};
+	auto_spec struct spec in_force = {0};
 
+	if (systemd_is_restarting_us()) {
+		log_line(keeper, "the service is restarting, so everything stays up.");
+		return 0;
+	}
 	sd_notify(false, "STOPPING=1");
+	read_spec_in_force(&in_force);
+	for_each_item(partition, &in_force)
+		if (partition->adoption.by_command)
+			log_line(keeper,
+				 "partition %s, which the adopt command made, goes too, and is in "
+				 "no file.",
+				 partition->name);
 	int status = teardown(&(struct teardown_request){0}, &outcome, &remaining, error);
 
 	for_each_item(warning, &outcome.warnings)
@@ -295,6 +372,24 @@ static void leave_partitions(void)
 		     &error);
 }
 
+/* After a crash, a typo in the file must not leave the spec in force unkept. */
+static int begin(struct keeper *keeper, struct error *error)
+{
+	auto_spec struct spec in_force = {0};
+
+	if (keeper->request->resumes) {
+		log_line(keeper, "carrying on with the spec in force.");
+		return 0;
+	}
+	if (apply_file(keeper, error) == 0)
+		return 0;
+	read_spec_in_force(&in_force);
+	if (!in_force.count)
+		return -1;
+	log_line(keeper, "keeping the old spec: %s", error->message);
+	return 0;
+}
+
 int keep(const struct keeper_request *request, struct error *error)
 {
 	CLEANUP(keeper_free)
@@ -307,9 +402,7 @@ int keep(const struct keeper_request *request, struct error *error)
 	if (require_root("keep", error) < 0)
 		return -1;
 	block_signals();
-	if (request->resumes)
-		log_line(&keeper, "carrying on with the spec in force.");
-	else if (apply_file(&keeper, error) < 0)
+	if (begin(&keeper, error) < 0)
 		return -1;
 	leave_partitions();
 	sd_notify(false, "READY=1");

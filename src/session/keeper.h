@@ -6,9 +6,12 @@
 
 struct keeper_request {
 	const char *file;
+	const struct spec *fallback; /* for while there is no such file; may be NULL */
+	const struct notes *words;   /* its options and operands, for a successor */
 	bool resumes; /* with the spec in force; the file waits for the next SIGHUP */
 	void (*log)(const char *line);
 };
 
-/* Returns once it has been told to end, and has torn down; or if it cannot begin. */
+/* Returns once it has been told to end, and has torn down unless its service is restarting; or if
+ * it cannot begin. */
 int keep(const struct keeper_request *request, struct error *error);

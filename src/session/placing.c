@@ -1,10 +1,12 @@
 #include "session/placing.h"
 
 #include "base/alloc.h"
+#include "cpuset/home/choose.h"
 #include "machine/cgroup_tree.h"
 #include "machine/units.h"
-#include "session/partition_cgroups.h"
+#include "session/units.h"
 #include "spec/steering.h"
+#include "spec/workload.h"
 
 void topology_lend_cpus(struct topology *topology, const struct state *state)
 {
@@ -45,8 +47,12 @@ static void open_whole_machine(struct topology *topology, const struct state *st
 	cgroup_tree_read(hierarchy, &tree);
 	cpus_add_all(pool->usable, tree.items[0].effective);
 	for_each_item(entry, &tree) {
-		if (!entry->top_level || ledger_owns(&state->ledger, entry->name))
+		if (ledger_owns(&state->ledger, entry->name))
 			continue;
+		if (!entry->top_level) {
+			cpus_add_all(pool->claimed, entry->claimed);
+			continue;
+		}
 		auto_cpus cpus_t *theirs = cgroup_exclusive_cpus(entry);
 
 		cpus_remove_all(theirs, state->ledger.touched);
@@ -71,6 +77,14 @@ void cpu_pool_read(struct topology *topology, const struct state *state, enum is
 	};
 	if (is_here && state->hierarchy.version && scope == ISOLATION_MACHINE)
 		open_whole_machine(topology, state, pool);
+}
+
+void cpu_pool_add_units(struct cpu_pool *pool, const struct spec *spec, const struct state *state)
+{
+	pool->reserved = state->ledger.touched;
+	find_pinned_units(spec, pool);
+	for_each_item(unit, &pool->pinned_units)
+		cpus_add_all(pool->claimed, unit->cpus);
 }
 
 /* A slice that is to be a partition keeps the CPUs that it holds, unless the spec names others. */
@@ -105,15 +119,16 @@ int place_on_machine(struct spec *spec, struct topology *topology, const struct 
 {
 	auto_cpu_pool struct cpu_pool pool = {0};
 
-	if (resolve_units(spec, state, error) < 0)
+	if (resolve_units(spec, state, error) < 0 || workloads_check_apart(spec, error) < 0)
+		return -1;
+	if (homes_choose(spec, state, in_force, warnings, error) < 0)
 		return -1;
 	cpu_pool_read(topology, state, spec_scope(spec), &pool);
+	cpu_pool_add_units(&pool, spec, state);
 	pool.in_force = in_force;
 	for_each_item(partition, spec)
 		take_slice_cpus(partition, state, in_force);
 	if (spec_place(spec, &pool, warnings, error) < 0)
-		return -1;
-	if (assign_cgroups(spec, state, in_force, error) < 0)
 		return -1;
 	return check_irqs(spec, warnings, error);
 }

@@ -31,6 +31,8 @@ int preview_place(struct preview *preview, const struct spec_flags *flags, struc
 	cpu_pool_read(&preview->topology, state, flags->scope, &pool);
 	if (spec_from_flags(flags, &preview->spec, error) < 0)
 		return -1;
+	if (state)
+		cpu_pool_add_units(&pool, &preview->spec, state);
 	if (spec_place(&preview->spec, &pool, &preview->warnings, error) < 0)
 		return -1;
 	explain_choice(&preview->spec, &pool, &preview->reasons);

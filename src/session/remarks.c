@@ -28,8 +28,11 @@ static void remark_on_program(const struct partition *partition, struct notes *r
 	if (partition->adoption.unit)
 		notes_add(remarks,
 			  "%s has stopped or is not running, so the machine has %s's CPUs %s back. "
-			  "Once it runs, 'quietcore keep' or 'quietcore repair' adopts it.",
-			  program, partition->name, CPUS_TEXT(partition->cpus));
+			  "%s",
+			  program, partition->name, CPUS_TEXT(partition->cpus),
+			  partition->adoption.quietcore ? "It gets them again as it starts."
+							: "Once it runs, 'quietcore keep' or "
+							  "'quietcore repair' adopts it.");
 	else
 		notes_add(remarks,
 			  "%s has exited, so the machine has %s's CPUs %s back. 'quietcore "
@@ -37,11 +40,16 @@ static void remark_on_program(const struct partition *partition, struct notes *r
 			  program, partition->name, CPUS_TEXT(partition->cpus), partition->name);
 }
 
-static void remark_on_services(const struct partition *partition, struct notes *remarks)
+static void remark_on_services(const struct partition *partition, const struct survey *survey,
+			       struct notes *remarks)
 {
 	auto_notes struct notes units = {0};
+	auto_free char *names = notes_join(&partition->units, ", ");
 
 	services_outside(partition, &units);
+	if (*names && !units.count && !cgroup_is_populated(&survey->hierarchy, partition->cgroup))
+		notes_add(remarks, "partition %s is empty, as no process of %.300s is running.",
+			  partition->name, names);
 	for_each_item(unit, &units)
 		notes_add(remarks,
 			  "%s runs outside partition %s until it restarts. Run 'systemctl restart "
@@ -56,7 +64,15 @@ void remark_on_spec(const struct spec *spec, const struct survey *survey, struct
 	for_each_item(partition, spec) {
 		if (partition->dormant)
 			remark_on_program(partition, remarks);
-		remark_on_services(partition, remarks);
+		if (partition->home == HOME_CHILD && !partition->adoption.threads.count)
+			notes_add(remarks,
+				  "partition %s is a cgroup inside its program's own, which cuts "
+				  "the time "
+				  "that systemd gives it to stop. 'quietcore repair' mends that "
+				  "where the "
+				  "program has that cgroup to itself.",
+				  partition->name);
+		remark_on_services(partition, survey, remarks);
 	}
 	remark_on_displaced(survey, reserved, remarks);
 }

@@ -1,19 +1,12 @@
 #include "session/services.h"
 
 #include "base/alloc.h"
-#include "cpuset/slices.h"
+#include "base/units.h"
 #include "cpuset/systemd.h"
+#include "cpuset/vigil.h"
 #include "machine/units.h"
 
-/* A template stands for each of its instances. */
-static bool is_instance_of(const char *name, const char *unit)
-{
-	const char *at = strstr(unit, "@.");
-
-	if (!at)
-		return same_text(name, unit);
-	return strncmp(name, unit, (size_t)(at + 1 - unit)) == 0 && ends_with(name, at + 1);
-}
+#define SETTLING_NS NS_PER_S
 
 static void add_running(const char *unit, const char *slice, bool inside, struct notes *units)
 {
@@ -21,7 +14,7 @@ static void add_running(const char *unit, const char *slice, bool inside, struct
 
 	running_unit_cgroups(&cgroups);
 	for_each_item(cgroup, &cgroups)
-		if (is_instance_of(cgroup_leaf(*cgroup), unit) &&
+		if (unit_is_instance_of(cgroup_leaf(*cgroup), unit) &&
 		    cgroup_is_within(*cgroup, slice) == inside)
 			notes_add(units, "%s", cgroup_leaf(*cgroup));
 }
@@ -50,20 +43,38 @@ void services_misplaced(const struct spec *spec, const struct spec *before, stru
 				add_running(*unit, partition->cgroup, true, units);
 }
 
+/* systemd calls a simple service started before its program has so much as been executed. */
+static int check_survivors(const struct notes *units, struct error *error)
+{
+	if (units->count)
+		pause_ns(SETTLING_NS);
+	for_each_item(name, units) {
+		auto_json *unit = systemd_describe(*name, error);
+
+		if (!unit)
+			return -1;
+		if (unit_says(unit, "Result", "success") && json_get_number(unit, "NRestarts") < 1)
+			continue;
+		return fail(error, "%s failed as it restarted; 'journalctl -u %s' says why.", *name,
+			    *name);
+	}
+	return 0;
+}
+
 int services_restart(struct notes *units, struct notes *restarted, struct error *error)
 {
 	while (units->count) {
 		auto_free char *unit = must_copy(units->items[0]);
 
-		if (systemd_restart(unit, error) < 0)
-			return -1;
 		notes_remove(units, unit);
 		notes_add(restarted, "%s", unit);
+		if (systemd_restart(unit, error) < 0)
+			return -1;
 	}
-	return 0;
+	return check_survivors(restarted, error);
 }
 
-static int read_spec_in_force(struct spec *spec, struct hierarchy *hierarchy, struct error *error)
+static int read_spec_in_force(struct spec *spec, struct error *error)
 {
 	auto_state struct state state = STATE_CLOSED;
 	auto_notes struct notes ignored = {0};
@@ -71,7 +82,17 @@ static int read_spec_in_force(struct spec *spec, struct hierarchy *hierarchy, st
 	if (state_open(&state, JOURNAL_READ, &ignored, error) < 0)
 		return -1;
 	spec_copy(spec, &state.ledger.in_force);
-	*hierarchy = state.hierarchy;
+	return 0;
+}
+
+/* The vigils would do it too, but after we have told the user. */
+static int clear_slices(struct outcome *outcome, struct error *error)
+{
+	auto_state struct state state = STATE_CLOSED;
+
+	if (state_open(&state, JOURNAL_CREATE, &outcome->warnings, error) < 0)
+		return -1;
+	vigils_start(&state, &state.ledger.in_force, outcome);
 	return 0;
 }
 
@@ -81,9 +102,8 @@ int teardown_and_restart(const struct teardown_request *request, struct outcome 
 	auto_spec struct spec before = {0};
 	auto_notes struct notes units = {0};
 	auto_notes struct notes restarted = {0};
-	struct hierarchy hierarchy;
 
-	if (read_spec_in_force(&before, &hierarchy, error) < 0)
+	if (read_spec_in_force(&before, error) < 0)
 		return -1;
 	int status = teardown(request, outcome, remaining, error);
 
@@ -96,11 +116,5 @@ int teardown_and_restart(const struct teardown_request *request, struct outcome 
 		return -1;
 	for_each_item(unit, &restarted)
 		notes_add(&outcome->changes, "%s: restarted", *unit);
-	for_each_item(partition, &before) {
-		if (!notes_have(&outcome->lingering, partition->cgroup))
-			continue;
-		if (slice_retire(&hierarchy, partition->cgroup, error) > 0)
-			notes_remove(&outcome->lingering, partition->cgroup);
-	}
-	return status;
+	return clear_slices(outcome, error) < 0 ? -1 : status;
 }

@@ -1,11 +1,12 @@
 #include "session/status.h"
 
 #include "base/alloc.h"
+#include "cpuset/home/choose.h"
 #include "session/apply.h"
-#include "session/partition_cgroups.h"
 #include "session/remarks.h"
 #include "session/services.h"
 #include "session/tenants.h"
+#include "session/usage.h"
 
 static json_t *place_json(const struct partition *partition)
 {
@@ -44,10 +45,13 @@ static json_t *partition_json(const struct partition *partition)
 	auto_json *place = place_json(partition);
 
 	json_object_update(object, place);
-	if (partition->cgroup)
+	if (partition->cgroup) {
 		json_put(object, "cgroup", json_printf("/%s", partition->cgroup));
+		json_put(object, "home", json_string(home_names[partition->home]));
+	}
+	json_put(object, "memory", json_string(memory_mode_name(partition->binds_memory)));
 	json_put(object, "scope", json_string(isolation_name(partition->machine.scope)));
-	json_put(object, "balance", json_boolean(partition->balanced));
+	json_put(object, "balance", json_boolean(partition_balances(partition)));
 	json_put(object, "tune", json_notes(&partition->machine.tunes));
 	json_put(object, "units", json_notes(&partition->units));
 	json_put(object, "adopted", adoption_json(partition));
@@ -136,11 +140,13 @@ static bool add_health(json_t *object, const struct spec *spec, const struct par
 
 	services_outside(partition, &to_restart);
 	difference_problems(&assessment->difference, partition->cpus, &problems);
-	threads_below(&survey->hierarchy, &survey->tree, partition->cgroup, &tids);
+	if (!partition->dormant)
+		threads_below(&survey->hierarchy, &survey->tree, partition->cgroup, &tids);
 	json_put(object, "type", kernel_type_json(survey, partition));
 	json_put(object, "irqs", steered_irqs_json(spec, partition, &survey->irqs));
 	json_put(object, "members", processes_json(&tids));
-	json_put(object, "holds", json_boolean(!problems.count && !partition->dormant));
+	json_put(object, "holds",
+		 json_boolean(!problems.count && !partition->dormant && !to_restart.count));
 	json_put(object, "to_restart", json_notes(&to_restart));
 	json_put(object, "intruder_counts",
 		 intruder_counts_json(&assessment->difference, partition->cpus));
@@ -156,9 +162,12 @@ json_t *status_of(const struct spec *spec, const struct assessment *assessment)
 	json_t *intruders = json_array();
 	bool up = spec->count > 0;
 	bool isolated = true;
+	bool is_pending = false;
 
-	for_each_member(object, json_object_get(status, "partitions"))
+	for_each_member(object, json_object_get(status, "partitions")) {
 		isolated &= add_health(object, spec, &spec->items[object_index], assessment);
+		is_pending |= json_array_size(json_object_get(object, "to_restart")) > 0;
+	}
 	for_each_item(intruder, &difference->intruders)
 		json_push(intruders, intruder_json(intruder));
 	difference_problems(difference, NULL, &problems);
@@ -172,7 +181,8 @@ json_t *status_of(const struct spec *spec, const struct assessment *assessment)
 	json_put(status, "scope", up ? json_string(scope) : json_null());
 	json_put(status, "isolation",
 		 json_string(isolated ? scope : isolation_name(ISOLATION_NONE)));
-	json_put(status, "holds", json_boolean(spec_is_active(spec) && !problems.count));
+	json_put(status, "holds",
+		 json_boolean(spec_is_active(spec) && !problems.count && !is_pending));
 	json_put(status, "problems", json_notes(&problems));
 	json_put(status, "remarks", json_notes(&remarks));
 	json_put(status, "intruder_counts",
@@ -250,12 +260,12 @@ static int add_comparison(json_t *status, const struct spec *config, const struc
 	return 0;
 }
 
-json_t *status_take(const struct spec *config, struct notes *warnings, struct error *error)
+json_t *status_take(const struct spec *config, bool counts_pages, struct notes *warnings,
+		    struct error *error)
 {
 	auto_state struct state state = STATE_CLOSED;
 	auto_assessment struct assessment assessment = {0};
 	auto_spec struct spec spec = {0};
-	struct error lost;
 
 	if (state_open(&state, JOURNAL_READ, warnings, error) < 0)
 		return NULL;
@@ -263,8 +273,7 @@ json_t *status_take(const struct spec *config, struct notes *warnings, struct er
 		spec_copy(&spec, &state.ledger.in_force);
 	else
 		spec_copy(&spec, &state.ledger.unfinished);
-	if (follow_adopted_programs(&spec, &state, &lost) < 0)
-		notes_add(warnings, "%s", lost.message);
+	homes_note_dormant(&spec, &state);
 	if (spec.count)
 		assess(&state, &spec, SURVEY_BYSTANDERS, &assessment);
 	if (state.source == SOURCE_GROUPS && geteuid() != 0)
@@ -272,6 +281,9 @@ json_t *status_take(const struct spec *config, struct notes *warnings, struct er
 				    "movable and whether setup finished.");
 	auto_json *status = status_of(&spec, &assessment);
 
+	for_each_member(object, json_object_get(status, "partitions"))
+		add_usage(object, &spec.items[object_index], &assessment.survey, counts_pages,
+			  json_object_get(status, "remarks"));
 	add_faults(status, &state);
 	if (config && add_comparison(status, config, &state, error) < 0)
 		return NULL;

@@ -5,7 +5,8 @@
 #include "cpuset/outcome.h"
 
 /* Looks at the machine. With config, a spec from a file, whatever differs from it is a problem. */
-json_t *status_take(const struct spec *config, struct notes *warnings, struct error *error);
+json_t *status_take(const struct spec *config, bool counts_pages, struct notes *warnings,
+		    struct error *error);
 /* From an assessment against the spec that is in force. */
 json_t *status_of(const struct spec *spec, const struct assessment *assessment);
 /* Only where the partitions are, or would be. */

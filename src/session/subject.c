@@ -151,34 +151,9 @@ json_t *subject_json(const struct subject *subject)
 	return program;
 }
 
-static char *adopt_target(const struct subject *subject)
+char *subject_command_line(const struct subject *subject)
 {
-	if (subject->unit) {
-		auto_free char *unit = shell_word(subject->unit);
-
-		return must_format("--unit %s", unit);
-	}
-	/* It will have another number when it runs again. */
-	if (subject->has_ended || subject->argv)
-		return must_copy("PID");
-	return must_format("%d", subject->process.tid);
-}
-
-char *subject_isolating_command(const struct subject *subject, const char *threads, int cores)
-{
-	if (subject->argv && !threads) {
-		auto_free char *command = command_line(subject->argv);
-
-		return must_format(
-			"sudo quietcore run --isolate machine --cores %d --load-cpus none%s -- %s",
-			cores, cores > 1 ? " --spread" : "", command);
-	}
-	auto_free char *target = adopt_target(subject);
-	auto_free char *patterns = threads ? shell_word(threads) : must_copy("");
-
-	return must_format("sudo quietcore adopt %s%s%s --cores %d%s", target,
-			   threads ? " --threads " : "", patterns, cores,
-			   cores > 1 ? " --balance" : "");
+	return command_line(subject->argv);
 }
 
 void subject_free(struct subject *subject)

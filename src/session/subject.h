@@ -34,6 +34,6 @@ bool subject_check_end(struct subject *subject);
 void subject_finish(struct subject *subject);
 
 json_t *subject_json(const struct subject *subject);
-/* The command that would isolate it. threads is a list of patterns, or NULL. */
-char *subject_isolating_command(const struct subject *subject, const char *threads, int cores);
+/* A command's words, as a shell would take them. */
+char *subject_command_line(const struct subject *subject);
 void subject_free(struct subject *subject);

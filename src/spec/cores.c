@@ -13,6 +13,7 @@ enum merit {
 	MERIT_UNCLAIMED = 1 << 14,
 	MERIT_NOT_HELD_BY_OTHERS = 1 << 15,
 	MERIT_HELD = 1 << 24,
+	MERIT_REQUIRED = 1 << 30,
 };
 
 static int64_t merit_of(const struct core_choice *choice, const struct core *core)
@@ -20,6 +21,8 @@ static int64_t merit_of(const struct core_choice *choice, const struct core *cor
 	const struct topology *topology = choice->topology;
 	int64_t merit = 0;
 
+	if (choice->required && cpus_overlap(core->cpus, choice->required))
+		merit += MERIT_REQUIRED;
 	if (cpus_overlap(core->cpus, choice->held))
 		merit += MERIT_HELD;
 	if (!cpus_overlap(core->cpus, choice->held_by_others))
@@ -30,7 +33,7 @@ static int64_t merit_of(const struct core_choice *choice, const struct core *cor
 		merit += MERIT_NEAR_WORKER;
 	if (choice->shunned && !cpus_overlap(core->cpus, choice->shunned))
 		merit += MERIT_OTHER_CACHE;
-	if (choice->balanced)
+	if (choice->for_load)
 		return merit;
 	if (cpus_overlap(core->cpus, topology->isolcpus))
 		merit += MERIT_ISOLCPUS;

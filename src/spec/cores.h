@@ -7,10 +7,11 @@ struct core_choice {
 	const struct topology *topology;
 	const cpus_t *free;
 	int64_t wanted;
-	bool balanced;
+	bool for_load;
 	int near_node;	       /* for a load: the worker's node; otherwise NO_NODE */
 	const cpus_t *shunned; /* for a load: the CPUs on a worker's cache; otherwise NULL */
 	/* These decide before any merit of the cores themselves. */
+	const cpus_t *required;	      /* by its units' CPUAffinity=; may be NULL */
 	const cpus_t *held;	      /* by this partition, before the change */
 	const cpus_t *held_by_others; /* by partitions that are still to be placed */
 	const cpus_t *claimed;	      /* by other cgroups */

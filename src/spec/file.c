@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "spec/keys.h"
 #include "spec/names.h"
+#include "spec/workload.h"
 
 #include <fcntl.h>
 #include <ini.h>
@@ -76,7 +77,19 @@ static int open_section(struct parser *parser, char *line)
 		rest ? " " : "", rest ? rest : "");
 }
 
-/* No value can hold ';' or '#', so either starts a comment wherever it stands. */
+/* Either sign starts one wherever it stands, except inside a name such as worker#1. */
+static void cut_comment(char *line)
+{
+	auto_free char *key = must(strndup(line, strcspn(line, "=:")));
+	bool has_patterns = key_takes_patterns(text_trim(key));
+	char *sign = strpbrk(line, ";#");
+
+	while (sign && has_patterns && !strchr(" \t", sign[-1]))
+		sign = strpbrk(sign + 1, ";#");
+	if (sign)
+		*sign = '\0';
+}
+
 static int take_line(struct parser *parser, char *buffer, int room)
 {
 	const char *start = parser->cursor;
@@ -92,7 +105,7 @@ static int take_line(struct parser *parser, char *buffer, int room)
 	parser->cursor = next + 1;
 	auto_free char *copy = must(strndup(start, length));
 
-	copy[strcspn(copy, ";#")] = '\0';
+	cut_comment(copy);
 	char *content = text_trim(copy);
 	int longest = MIN(LONGEST_LINE, room - 2);
 
@@ -188,7 +201,7 @@ static int finish(struct parser *parser)
 		if (keys_check_partition(spec, partition, parser->error) < 0)
 			return -1;
 	}
-	return 0;
+	return workloads_check_apart(spec, parser->error);
 }
 
 int spec_parse(const char *path, const char *text, size_t size, struct spec *spec,

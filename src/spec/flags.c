@@ -9,6 +9,11 @@ bool flags_place_worker(const struct spec_flags *flags)
 	return flags->worker_cpus || flags->cores || flags->node != NO_NODE;
 }
 
+bool flags_bind_memory(const struct spec_flags *flags)
+{
+	return same_text(flags->memory, memory_mode_name(true));
+}
+
 bool flags_refuse_load(const struct spec_flags *flags)
 {
 	return flags->load_cpus && strcasecmp(flags->load_cpus, NO_LOAD) == 0;
@@ -42,6 +47,7 @@ static void add_load(const struct spec_flags *flags, struct spec *spec)
 	load->named_cpus = must_copy_optional(flags->load_cpus);
 	load->cores = flags->load_cores;
 	load->balanced = true;
+	load->binds_memory = flags_bind_memory(flags);
 	load->beside_worker = true;
 }
 
@@ -56,6 +62,8 @@ int spec_from_flags(const struct spec_flags *flags, struct spec *spec, struct er
 		return fail_input(error, "give either --worker-cpus, or --cores and --node.");
 	worker->named_cpus = must_copy_optional(flags->worker_cpus);
 	worker->node = flags->node;
+	worker->balance_is_open = true;
+	worker->binds_memory = flags_bind_memory(flags);
 	worker->cores_given = flags->cores || flags->node != NO_NODE;
 	if (!flags->worker_cpus)
 		worker->cores = MAX(flags->cores, 1);

@@ -16,6 +16,7 @@ struct spec_flags {
 	const char *tunes;
 	int64_t perf_paranoid;
 	bool shrink_others;
+	const char *memory; /* "local" or "bind"; NULL for the default */
 };
 
 #define SPEC_FLAGS_DEFAULTS                                                                        \
@@ -27,6 +28,7 @@ struct spec_flags {
 int spec_from_flags(const struct spec_flags *flags, struct spec *spec, struct error *error);
 
 bool flags_place_worker(const struct spec_flags *flags);
+bool flags_bind_memory(const struct spec_flags *flags);
 bool flags_refuse_load(const struct spec_flags *flags);
 /* Whether any is given that changes the machine beyond the partitions. */
 bool flags_change_machine(const struct spec_flags *flags);

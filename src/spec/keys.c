@@ -7,6 +7,7 @@
 #include "spec/workload.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 static const char *const machine_keys[MACHINE_KEY_COUNT] = {
 	[KEY_SCOPE] = "scope",
@@ -83,6 +84,16 @@ static int parse_scope(const char *text, enum isolation *scope, struct error *er
 	return fail_input(error, "'%.60s' is not a scope. Write machine or own.", text);
 }
 
+static int parse_memory(const char *text, bool *binds, struct error *error)
+{
+	auto_free char *word = lower_case(text);
+
+	*binds = same_text(word, memory_mode_name(true));
+	if (*binds || same_text(word, memory_mode_name(false)))
+		return 0;
+	return fail_input(error, "'%.60s' is neither local nor bind. Write one of those.", text);
+}
+
 /* "4-6" would otherwise be a pattern that matches nothing, and "4 5" too. */
 static int parse_irqs(const char *text, struct notes *words, struct error *error)
 {
@@ -148,6 +159,8 @@ static int store_partition_value(struct partition *partition, enum spec_key key,
 		return parse_integer(value, 0, HIGHEST_NODE, &partition->node, error);
 	case KEY_BALANCE:
 		return parse_flag(value, &partition->balanced, error);
+	case KEY_MEMORY:
+		return parse_memory(value, &partition->binds_memory, error);
 	case KEY_IRQS:
 		return parse_irqs(value, &partition->irqs, error);
 	case KEY_UNITS:
@@ -207,6 +220,7 @@ int keys_check_partition(const struct spec *spec, struct partition *partition, s
 		return spec_blame(spec, partition, given[KEY_CORES] ? KEY_CORES : KEY_NODE, error);
 	}
 	partition->cores_given = given[KEY_CORES] || given[KEY_NODE];
+	partition->balance_is_open = !given[KEY_BALANCE];
 	if (!given[KEY_CPUS] && !given[KEY_CORES])
 		partition->cores = 1;
 	for (enum spec_key key = KEY_IRQS; key < KEY_COUNT; key++) {
@@ -216,4 +230,10 @@ int keys_check_partition(const struct spec *spec, struct partition *partition, s
 		return spec_blame(spec, partition, key, error);
 	}
 	return workload_check(spec, partition, error);
+}
+
+bool key_takes_patterns(const char *key)
+{
+	return strcasecmp(key, spec_keys[KEY_THREADS]) == 0 ||
+	       strcasecmp(key, spec_keys[KEY_IRQS]) == 0;
 }

@@ -31,3 +31,6 @@ int keys_store_partition(struct partition *partition, const struct pair *pair, s
 int keys_check_machine(const struct machine_section *section, int *line, struct error *error);
 /* The same; it also fills in what was left out. */
 int keys_check_partition(const struct spec *spec, struct partition *partition, struct error *error);
+
+/* Whether its value has other programs' names in it, which may hold any character. */
+bool key_takes_patterns(const char *key);

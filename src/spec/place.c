@@ -1,6 +1,7 @@
 #include "spec/place.h"
 
 #include "base/units.h"
+#include "machine/units.h"
 #include "spec/advice.h"
 #include "spec/cores.h"
 
@@ -28,7 +29,7 @@ static const struct partition *predecessor_of(const struct placing *placing,
 
 static bool asks_the_same(const struct partition *partition, const struct partition *before)
 {
-	if (partition->balanced != before->balanced ||
+	if (partition_is_load(partition) != partition_is_load(before) ||
 	    partition->beside_worker != before->beside_worker)
 		return false;
 	if (partition->named_cpus || before->named_cpus)
@@ -109,7 +110,54 @@ static int place_the_settled(struct placing *placing)
 	return 0;
 }
 
-static cpus_t *free_cores(const struct placing *placing, bool balanced)
+static bool starts_in(const struct pinned_unit *unit, const struct partition *partition)
+{
+	for_each_item(name, &partition->units)
+		if (unit_is_instance_of(unit->name, *name))
+			return true;
+	return partition->cgroup && cgroup_is_within(unit->cgroup, partition->cgroup);
+}
+
+/* NULL for a unit that starts on the housekeeping CPUs. */
+static const struct partition *partition_of(const struct spec *spec, const struct pinned_unit *unit)
+{
+	for_each_item(partition, spec)
+		if (starts_in(unit, partition))
+			return partition;
+	return NULL;
+}
+
+static cpus_t *required_cpus(const struct placing *placing, const struct partition *partition)
+{
+	cpus_t *cpus = cpus_new();
+
+	for_each_item(unit, &placing->pool->pinned_units)
+		if (starts_in(unit, partition))
+			cpus_add_all(cpus, unit->cpus);
+	return cpus;
+}
+
+/* Leaves every other unit with CPUAffinity= a core to start on. */
+static void spare_pinned_units(const struct placing *placing, const struct partition *partition,
+			       cpus_t *free)
+{
+	for_each_item(unit, &placing->pool->pinned_units) {
+		const struct partition *its = partition_of(placing->spec, unit);
+		auto_cpus cpus_t *left = cpus_common(unit->cpus, placing->pool->usable);
+
+		cpus_remove_all(left, placing->taken);
+		if (its == partition || (its && its->cpus))
+			continue;
+		if (cpus_empty(left) || !cpus_within(left, free))
+			continue;
+		auto_cpus cpus_t *lowest = cpus_only(hwloc_bitmap_first(left));
+		auto_cpus cpus_t *rest = cores_without(placing->topology, free, lowest);
+
+		hwloc_bitmap_copy(free, rest);
+	}
+}
+
+static cpus_t *free_cores(const struct placing *placing, const struct partition *partition)
 {
 	const struct topology *topology = placing->topology;
 	const cpus_t *usable = placing->pool->usable;
@@ -119,9 +167,12 @@ static cpus_t *free_cores(const struct placing *placing, bool balanced)
 	/* Two threads of one core, as small cloud machines have, still make a layout. */
 	if (cpus_empty(candidates))
 		hwloc_bitmap_andnot(candidates, usable, lowest);
-	if (balanced)
+	if (partition->balanced)
 		cpus_remove_all(candidates, topology->isolcpus);
-	return cores_without(topology, candidates, placing->taken);
+	cpus_t *free = cores_without(topology, candidates, placing->taken);
+
+	spare_pinned_units(placing, partition, free);
+	return free;
 }
 
 static int check_node(const struct placing *placing, const struct partition *partition)
@@ -149,6 +200,11 @@ static int refuse_core_count(const struct placing *placing, const struct partiti
 	if (!cpus_empty(placing->taken))
 		error_append(placing->error, " and other partitions have %s",
 			     CPUS_TEXT(placing->taken));
+	for_each_item(unit, &placing->pool->pinned_units)
+		if (!partition_of(placing->spec, unit) &&
+		    !cpus_has(unit->cpus, hwloc_bitmap_first(usable)))
+			error_append(placing->error, "; %s needs one of %s", unit->name,
+				     CPUS_TEXT(unit->cpus));
 	error_append(placing->error, ". Ask for fewer, or name the CPUs with %s.",
 		     partition->line ? "cpus" : "--worker-cpus");
 	return blame(placing, partition, KEY_CORES);
@@ -172,7 +228,7 @@ static cpus_t *cores_for_load(const struct placing *placing, const struct partit
 	auto_cpus cpus_t *workers = cpus_new();
 
 	for_each_item(partition, placing->spec)
-		if (partition->cpus && !partition->balanced)
+		if (partition->cpus && !partition_is_load(partition))
 			cpus_add_all(workers, partition->cpus);
 	auto_cpus cpus_t *sharers = topology_cache_sharers(topology, workers);
 	auto_cpus cpus_t *near = cores_for(load, &choice);
@@ -190,7 +246,8 @@ static cpus_t *cores_for_load(const struct placing *placing, const struct partit
 
 static int choose_cores(struct placing *placing, struct partition *partition)
 {
-	auto_cpus cpus_t *free = free_cores(placing, partition->balanced);
+	auto_cpus cpus_t *free = free_cores(placing, partition);
+	auto_cpus cpus_t *required = required_cpus(placing, partition);
 	auto_cpus cpus_t *held = cpus_new();
 	auto_cpus cpus_t *held_by_others = cpus_new();
 
@@ -207,14 +264,15 @@ static int choose_cores(struct placing *placing, struct partition *partition)
 		.topology = placing->topology,
 		.free = free,
 		.wanted = partition->cores,
-		.balanced = partition->balanced,
+		.for_load = partition_is_load(partition),
 		.near_node = NO_NODE,
+		.required = required,
 		.held = held,
 		.held_by_others = held_by_others,
 		.claimed = placing->pool->claimed,
 	};
 
-	if (partition->balanced)
+	if (choice.for_load)
 		partition->cpus = cores_for_load(placing, partition, choice);
 	else
 		partition->cpus = cores_for(partition, &choice);
@@ -243,7 +301,7 @@ static void choose_load(struct placing *placing, struct partition *load,
 		.topology = topology,
 		.free = free,
 		.wanted = MIN(wanted, cores_count(topology, spare) / 2),
-		.balanced = true,
+		.for_load = true,
 		.near_node = worker_core ? worker_core->node : NO_NODE,
 		.held = none,
 		.held_by_others = none,
@@ -253,24 +311,27 @@ static void choose_load(struct placing *placing, struct partition *load,
 	/* A load that nobody named is not worth a quarrel with another cgroup. */
 	if (!cpus_overlap(worker->cpus, placing->pool->claimed))
 		cpus_remove_all(free, placing->pool->claimed);
+	spare_pinned_units(placing, load, free);
 	load->cpus = cores_for_load(placing, load, choice);
 	load->shares_housekeeping = cpus_empty(load->cpus);
 	cpus_add_all(placing->taken, load->cpus);
 }
 
-/* Those that are tied to a node choose first, and balanced ones last. */
-static int turn_of(const struct partition *partition)
+/* Those that are tied to a node or to CPUs choose first, and loads last. */
+static int turn_of(const struct placing *placing, const struct partition *partition)
 {
-	if (partition->node != NO_NODE)
+	auto_cpus cpus_t *required = required_cpus(placing, partition);
+
+	if (partition->node != NO_NODE || !cpus_empty(required))
 		return 0;
-	return partition->balanced ? 2 : 1;
+	return partition_is_load(partition) ? 2 : 1;
 }
 
 static int place_the_rest(struct placing *placing)
 {
 	for (int turn = 0; turn <= 2; turn++) {
 		for_each_item(partition, placing->spec) {
-			if (partition->cpus || turn_of(partition) != turn)
+			if (partition->cpus || turn_of(placing, partition) != turn)
 				continue;
 			if (partition->beside_worker)
 				choose_load(placing, partition, partition - 1);
@@ -350,6 +411,82 @@ static int check_isolcpus(const struct placing *placing)
 	return 0;
 }
 
+#define CHANGE_AFFINITY "or change its CPUAffinity=."
+
+static int check_own_unit(const struct placing *placing, const struct partition *partition,
+			  const struct pinned_unit *unit)
+{
+	bool is_asked_now = partition->line || !placing->pool->reserved ||
+			    !cpus_within(partition->cpus, placing->pool->reserved);
+
+	if (!is_asked_now || cpus_overlap(unit->cpus, partition->cpus))
+		return 0;
+	error_set(
+		placing->error, true, 0,
+		"%s could not start on CPUs %s, as its CPUAffinity= is %s. Name some of those with "
+		"%s, " CHANGE_AFFINITY,
+		unit->name, CPUS_TEXT(partition->cpus), CPUS_TEXT(unit->cpus),
+		partition->line ? "cpus" : "--cpus");
+	return blame(placing, partition, partition->named_cpus ? KEY_CPUS : KEY_CORES);
+}
+
+static int check_other_unit(const struct placing *placing, const struct pinned_unit *unit)
+{
+	const cpus_t *reserved = placing->pool->reserved;
+	auto_cpus cpus_t *cpus = cpus_common(unit->cpus, placing->pool->usable);
+
+	if (cpus_overlap(cpus, placing->spec->housekeeping))
+		return 0;
+	/* A unit that came after the partition is no reason to refuse every later change. */
+	if (reserved && cpus_within(cpus, reserved))
+		return 0;
+	for_each_item(partition, placing->spec) {
+		if (!cpus_overlap(cpus, partition->cpus))
+			continue;
+		error_set(placing->error, true, 0,
+			  "with CPUs %s reserved, %s could not start, as its CPUAffinity= is %s. "
+			  "Choose "
+			  "other CPUs, put it in a partition that has them, " CHANGE_AFFINITY,
+			  CPUS_TEXT(partition->cpus), unit->name, CPUS_TEXT(unit->cpus));
+		return blame(placing, partition, partition->named_cpus ? KEY_CPUS : KEY_CORES);
+	}
+	return 0;
+}
+
+static int check_pinned_units(const struct placing *placing)
+{
+	for_each_item(unit, &placing->pool->pinned_units) {
+		const struct partition *its = partition_of(placing->spec, unit);
+
+		if ((its ? check_own_unit(placing, its, unit) : check_other_unit(placing, unit)) <
+		    0)
+			return -1;
+	}
+	return 0;
+}
+
+/* A service does not pin its threads, so without balancing they would share one CPU. */
+static void decide_balance(const struct placing *placing, struct partition *partition,
+			   struct notes *warnings)
+{
+	const cpus_t *isolcpus = placing->topology->isolcpus;
+
+	if (!partition->balance_is_open || cpus_count(partition->cpus) == 1)
+		return;
+	bool is_possible = !cpus_overlap(partition->cpus, isolcpus);
+
+	partition->balance_is_open = is_possible && !partition_has_program(partition);
+	if (!partition_has_program(partition))
+		return;
+	partition->balanced = is_possible;
+	if (!is_possible)
+		notes_add(
+			warnings,
+			"the kernel spreads no threads over %s's CPUs, as isolcpus= names %s. Pin "
+			"the program's threads, or name other CPUs.",
+			partition->name, CPUS_TEXT(isolcpus));
+}
+
 int spec_place(struct spec *spec, const struct cpu_pool *pool, struct notes *warnings,
 	       struct error *error)
 {
@@ -375,11 +512,14 @@ int spec_place(struct spec *spec, const struct cpu_pool *pool, struct notes *war
 	for_each_item(partition, spec) {
 		if (partition->shares_housekeeping)
 			share_housekeeping(&placing, partition);
+		decide_balance(&placing, partition, warnings);
 		if (partition->mems)
 			continue;
 		partition->mems = topology_mems_of(pool->topology, partition->cpus);
-		if (!partition->balanced)
+		if (!partition_is_load(partition))
 			advise_on_cpus(pool->topology, partition, warnings);
 	}
+	if (check_pinned_units(&placing) < 0)
+		return -1;
 	return check_isolcpus(&placing);
 }

@@ -10,18 +10,44 @@
 static void add_departed(const struct partition *partition, const struct hierarchy *hierarchy,
 			 struct pids *tids)
 {
-	auto_id_set struct id_set processes = {0};
+	auto_pids struct pids processes = {0};
 	auto_pids struct pids inside = {0};
 
 	hierarchy_threads(hierarchy, partition->cgroup, &inside);
-	for_each_item(tid, &inside) {
-		pid_t process = task_process(*tid);
+	processes_of_threads(&inside, &processes);
+	for_each_item(process, &processes)
+		pids_of_threads(*process, tids);
+}
 
-		if (process > 0)
-			id_set_add(&processes, process);
-	}
-	for_each_id(process, &processes)
-		pids_of_threads(process, tids);
+/* On v2, a descendant that has been given a cgroup elsewhere is another program. */
+static bool is_still_with(const struct partition *partition, const struct hierarchy *hierarchy,
+			  pid_t descendant)
+{
+	const char *origin = partition->adoption.origin;
+
+	if (hierarchy->version == 1 || !origin)
+		return true;
+	auto_free char *group = cgroup_of_task(descendant);
+
+	if (!group)
+		return false;
+	if (same_text(group, origin) || cgroup_is_within(group, partition->cgroup))
+		return true;
+	/* Beside a threaded group at the top, the other threads are in the root. */
+	return partition->home == HOME_GROUP && !*group;
+}
+
+static void add_process_tree(const struct partition *partition, const struct hierarchy *hierarchy,
+			     struct pids *tids)
+{
+	pid_t process = partition->adoption.process.tid;
+	auto_pids struct pids descendants = {0};
+
+	pids_of_threads(process, tids);
+	pids_of_descendants(process, &descendants);
+	for_each_item(pid, &descendants)
+		if (*pid != getpid() && is_still_with(partition, hierarchy, *pid))
+			pids_of_threads(*pid, tids);
 }
 
 void program_threads(const struct partition *partition, const struct hierarchy *hierarchy,
@@ -31,14 +57,14 @@ void program_threads(const struct partition *partition, const struct hierarchy *
 
 	if (!adoption->unit) {
 		if (process_is_alive(adoption->process))
-			pids_of_threads(adoption->process.tid, tids);
+			add_process_tree(partition, hierarchy, tids);
 		return;
 	}
 	auto_free char *cgroup = unit_cgroup(adoption->unit);
 
 	if (cgroup)
 		unit_threads(cgroup, tids);
-	if (adoption->leaves_cgroup && partition->cgroup)
+	if (hierarchy->version == 2 && partition->home == HOME_GROUP && partition->cgroup)
 		add_departed(partition, hierarchy, tids);
 }
 

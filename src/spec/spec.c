@@ -13,6 +13,14 @@ const char *const spec_keys[KEY_COUNT] = {
 	[KEY_IRQS] = "irqs",	   [KEY_UNITS] = "units",
 	[KEY_SLICE] = "slice",	   [KEY_ADOPT] = "adopt",
 	[KEY_THREADS] = "threads", [KEY_LEAVE_CGROUP] = "leave-cgroup",
+	[KEY_MEMORY] = "memory",
+};
+
+const char *const home_names[HOME_KIND_COUNT] = {
+	[HOME_GROUP] = "group",
+	[HOME_SLICE] = "slice",
+	[HOME_IN_PLACE] = "in-place",
+	[HOME_CHILD] = "child",
 };
 
 struct partition *spec_add(struct spec *spec, const char *name)
@@ -31,6 +39,7 @@ void partition_copy_place(struct partition *partition, const struct partition *p
 	partition->cpus = cpus_copy(placed->cpus);
 	partition->mems = cpus_copy(placed->mems);
 	partition->shares_housekeeping = placed->shares_housekeeping;
+	partition->balanced_for = placed->balanced_for;
 }
 
 struct partition *spec_add_copy(struct spec *spec, const struct partition *partition)
@@ -46,6 +55,8 @@ struct partition *spec_add_copy(struct spec *spec, const struct partition *parti
 	copy->slice = must_copy_optional(partition->slice);
 	copy->adoption.unit = must_copy_optional(partition->adoption.unit);
 	copy->adoption.process_name = must_copy_optional(partition->adoption.process_name);
+	copy->adoption.origin = must_copy_optional(partition->adoption.origin);
+	copy->adoption.quietcore = must_copy_optional(partition->adoption.quietcore);
 	copy->adoption.threads = notes_copy(&partition->adoption.threads);
 	copy->cgroup = must_copy_optional(partition->cgroup);
 	if (partition->cpus)
@@ -63,6 +74,8 @@ static void partition_free(struct partition *partition)
 	free(partition->slice);
 	free(partition->adoption.unit);
 	free(partition->adoption.process_name);
+	free(partition->adoption.origin);
+	free(partition->adoption.quietcore);
 	notes_free(&partition->adoption.threads);
 	hwloc_bitmap_free(partition->cpus);
 	hwloc_bitmap_free(partition->mems);
@@ -92,12 +105,12 @@ struct partition *spec_find(const struct spec *spec, const char *name)
 	return NULL;
 }
 
-bool spec_has_cgroup(const struct spec *spec, const char *cgroup)
+struct partition *spec_find_cgroup(const struct spec *spec, const char *cgroup)
 {
 	for_each_item(partition, spec)
 		if (!partition->dormant && same_text(partition->cgroup, cgroup))
-			return true;
-	return false;
+			return partition;
+	return NULL;
 }
 
 void spec_copy(struct spec *copy, const struct spec *spec)
@@ -155,6 +168,23 @@ char *spec_names(const struct spec *spec)
 	return notes_join(&names, ", ");
 }
 
+const char *spec_own_scope_advice(const struct spec *spec)
+{
+	bool is_for_one_command = false;
+
+	for_each_item(partition, spec) {
+		const struct machine_options *options = &partition->machine;
+
+		if (partition_has_program(partition) || partition->irqs.count ||
+		    options->tunes.count || options->shrink_others)
+			return "";
+		is_for_one_command |= partition->owner.tid != 0;
+	}
+	if (is_for_one_command)
+		return ", or use --isolate own";
+	return spec->file ? ", or use 'scope = own'" : ", or use --scope own";
+}
+
 bool partition_is_exclusive(const struct partition *partition)
 {
 	if (partition->shares_housekeeping || partition->dormant)
@@ -167,14 +197,26 @@ bool partition_is_adopted(const struct partition *partition)
 	return partition->adoption.unit || partition->adoption.process.tid;
 }
 
-bool partition_is_slice(const struct partition *partition)
+bool partition_has_program(const struct partition *partition)
 {
-	return unit_is_slice(partition->cgroup);
+	return partition->units.count || partition->slice || partition_is_adopted(partition);
+}
+
+bool partition_is_load(const struct partition *partition)
+{
+	return partition->balanced && !partition_has_program(partition);
+}
+
+bool partition_balances(const struct partition *partition)
+{
+	return partition->balanced || partition->balanced_for.tid;
 }
 
 bool partition_is_nested(const struct partition *partition)
 {
-	return !partition->dormant && strchr(partition->cgroup, '/');
+	if (partition->dormant)
+		return false;
+	return partition->home == HOME_IN_PLACE || partition->home == HOME_CHILD;
 }
 
 bool partition_is_abandoned(const struct partition *partition)
@@ -182,6 +224,27 @@ bool partition_is_abandoned(const struct partition *partition)
 	const struct task_id *owner = &partition->owner;
 
 	return owner->tid && !task_is_alive(owner->tid, owner->born);
+}
+
+enum home_kind home_named(const char *name)
+{
+	enum home_kind kind = 0;
+
+	while (kind < HOME_KIND_COUNT && !same_text(name, home_names[kind]))
+		kind++;
+	return kind;
+}
+
+enum home_kind home_of_old_cgroup(const char *cgroup)
+{
+	if (strchr(cgroup, '/'))
+		return HOME_CHILD;
+	return unit_is_slice(cgroup) ? HOME_SLICE : HOME_GROUP;
+}
+
+const char *memory_mode_name(bool binds)
+{
+	return binds ? "bind" : "local";
 }
 
 void machine_options_copy(struct machine_options *copy, const struct machine_options *options)

@@ -28,6 +28,7 @@ enum spec_key {
 	KEY_CORES,
 	KEY_NODE,
 	KEY_BALANCE,
+	KEY_MEMORY,
 	KEY_IRQS,
 	KEY_UNITS,
 	KEY_SLICE,
@@ -39,13 +40,26 @@ enum spec_key {
 
 extern const char *const spec_keys[KEY_COUNT];
 
+/* Where a partition lives. cpuset/home has what each can do. */
+enum home_kind {
+	HOME_GROUP,
+	HOME_SLICE,
+	HOME_IN_PLACE,
+	HOME_CHILD,
+	HOME_KIND_COUNT
+};
+
+extern const char *const home_names[HOME_KIND_COUNT];
+
 /* The running program whose threads a partition takes where they stand. */
 struct adoption {
 	char *unit;		/* or, if that is NULL, */
 	struct task_id process; /* with tid 0 where nothing is adopted */
 	char *process_name;
-	struct notes threads; /* name patterns; none for every thread */
-	bool leaves_cgroup;
+	char *origin;	       /* the cgroup that the process was found in, or NULL */
+	char *quietcore;       /* what systemd runs before the unit starts, or NULL */
+	struct notes threads;  /* name patterns; none for every thread */
+	bool leaves_cgroup;    /* it may, where it cannot stay */
 	bool has_default_name; /* which may be changed to keep it apart from another */
 	bool by_command;       /* and not by a file */
 };
@@ -62,11 +76,13 @@ struct partition {
 	int64_t node;
 	bool cores_given; /* or the node; otherwise one core is only the default */
 	bool balanced;
-	bool beside_worker; /* setup's load, which makes do with the cores that can be spared */
-	bool unused;	    /* nobody asked for it, so it gives way while it is empty */
-	struct notes irqs;  /* numbers and name patterns */
-	struct notes units; /* services that start inside it */
-	char *slice;	    /* an existing one that is to be the partition, or NULL */
+	bool balance_is_open; /* nobody has said, so placing decides, or else run */
+	bool binds_memory;    /* to its nodes; otherwise they only come first */
+	bool beside_worker;   /* setup's load, which makes do with the cores that can be spared */
+	bool unused;	      /* nobody asked for it, so it gives way while it is empty */
+	struct notes irqs;    /* numbers and name patterns */
+	struct notes units;   /* services that start inside it */
+	char *slice;	      /* an existing one that is to be the partition, or NULL */
 	struct adoption adoption;
 	struct task_id owner; /* the command that --isolate set it up for; tid 0 if none */
 
@@ -74,7 +90,9 @@ struct partition {
 	cpus_t *cpus;
 	cpus_t *mems;
 	bool shares_housekeeping;
+	enum home_kind home;
 	char *cgroup;
+	struct task_id balanced_for; /* the run whose command needs balancing; tid 0 if none */
 	bool dormant; /* its adopted program is not running, so the machine has its CPUs */
 };
 
@@ -92,8 +110,8 @@ struct partition *spec_add_copy(struct spec *spec, const struct partition *parti
 void spec_remove(struct spec *spec, const char *name);
 /* NULL if there is none. */
 struct partition *spec_find(const struct spec *spec, const char *name);
-/* Whether a partition that is in effect has this cgroup. */
-bool spec_has_cgroup(const struct spec *spec, const char *cgroup);
+/* The partition in effect that has this cgroup, or NULL. */
+struct partition *spec_find_cgroup(const struct spec *spec, const char *cgroup);
 void spec_copy(struct spec *copy, const struct spec *spec);
 void spec_free(struct spec *spec);
 #define auto_spec CLEANUP(spec_free)
@@ -106,17 +124,31 @@ enum isolation spec_scope(const struct spec *spec);
 cpus_t *spec_reserved(const struct spec *spec);
 /* "feed, engine" */
 char *spec_names(const struct spec *spec);
+/* ", or use --scope own", as this spec would say it; empty if it cannot have own scope. */
+const char *spec_own_scope_advice(const struct spec *spec);
 
 /* Whether its CPUs are taken from everyone else. */
 bool partition_is_exclusive(const struct partition *partition);
 bool partition_is_adopted(const struct partition *partition);
-/* Where it lives, once it has a cgroup: in a slice, or inside an adopted program's cgroup. */
-bool partition_is_slice(const struct partition *partition);
+/* Whether it is for a service or a running program, rather than for commands. */
+bool partition_has_program(const struct partition *partition);
+/* Whether it is for noisy work, which needs no quiet CPUs. */
+bool partition_is_load(const struct partition *partition);
+/* Whether the kernel is to spread threads over its CPUs now. */
+bool partition_balances(const struct partition *partition);
+/* Whether it is in effect at or inside a program's own cgroup, however deep that lies. */
 bool partition_is_nested(const struct partition *partition);
 /* Whether the --isolate command that it belongs to has died. */
 bool partition_is_abandoned(const struct partition *partition);
 /* Gives a partition the CPUs and nodes of one that is placed. */
 void partition_copy_place(struct partition *partition, const struct partition *placed);
+
+/* HOME_KIND_COUNT for a name that is not known. */
+enum home_kind home_named(const char *name);
+/* Journals before version 3 stored no home, as the cgroup's name told it. */
+enum home_kind home_of_old_cgroup(const char *cgroup);
+/* "bind" or "local". */
+const char *memory_mode_name(bool binds);
 
 void machine_options_copy(struct machine_options *copy, const struct machine_options *options);
 /* Adds whatever more asks for. */

@@ -32,6 +32,8 @@ static json_t *adoption_to_json(const struct adoption *adoption)
 	json_put(object, "unit", json_text(adoption->unit));
 	put_task(object, "process", &adoption->process);
 	json_put(object, "process_name", json_text(adoption->process_name));
+	json_put(object, "origin", json_text(adoption->origin));
+	json_put(object, "quietcore", json_text(adoption->quietcore));
 	json_put(object, "threads", json_notes(&adoption->threads));
 	json_put(object, "leaves_cgroup", json_boolean(adoption->leaves_cgroup));
 	json_put(object, "by_command", json_boolean(adoption->by_command));
@@ -43,6 +45,7 @@ static json_t *partition_to_json(const struct partition *partition)
 	json_t *object = json_object();
 
 	json_put(object, "name", json_text(partition->name));
+	json_put(object, "home", json_string(home_names[partition->home]));
 	json_put(object, "cgroup", json_text(partition->cgroup));
 	json_put(object, "cpus", list_json(partition->cpus));
 	json_put(object, "mems", list_json(partition->mems));
@@ -50,6 +53,9 @@ static json_t *partition_to_json(const struct partition *partition)
 	json_put(object, "cores", json_integer(partition->cores));
 	json_put(object, "node", json_count(partition->node));
 	json_put(object, "balance", json_boolean(partition->balanced));
+	json_put(object, "balance_is_open", json_boolean(partition->balance_is_open));
+	put_task(object, "balanced_for", &partition->balanced_for);
+	json_put(object, "memory", json_string(memory_mode_name(partition->binds_memory)));
 	json_put(object, "beside_worker", json_boolean(partition->beside_worker));
 	json_put(object, "unused", json_boolean(partition->unused));
 	json_put(object, "shares_housekeeping", json_boolean(partition->shares_housekeeping));
@@ -126,6 +132,8 @@ static void get_adoption(const json_t *object, struct adoption *adoption)
 	adoption->unit = get_optional_text(object, "unit");
 	adoption->process = get_task(object, "process");
 	adoption->process_name = get_optional_text(object, "process_name");
+	adoption->origin = get_optional_text(object, "origin");
+	adoption->quietcore = get_optional_text(object, "quietcore");
 	get_words(object, "threads", &adoption->threads);
 	adoption->leaves_cgroup = get_flag(object, "leaves_cgroup");
 	adoption->by_command = get_flag(object, "by_command");
@@ -136,12 +144,21 @@ static bool add_partition(const json_t *object, struct spec *spec)
 	struct partition *partition = spec_add(spec, json_get_text(object, "name"));
 
 	partition->cgroup = must_copy(json_get_text(object, "cgroup"));
+	if (json_object_get(object, "home"))
+		partition->home = home_named(json_get_text(object, "home"));
+	else
+		partition->home = home_of_old_cgroup(partition->cgroup);
+	/* Memory was always bound while no mode was stored. */
+	partition->binds_memory =
+		!same_text(json_get_text(object, "memory"), memory_mode_name(false));
+	partition->balanced_for = get_task(object, "balanced_for");
 	partition->cpus = cpus_from_list_or_empty(json_get_text(object, "cpus"));
 	partition->mems = cpus_from_list_or_empty(json_get_text(object, "mems"));
 	partition->named_cpus = get_optional_text(object, "named_cpus");
 	partition->cores = get_integer(object, "cores", 0);
 	partition->node = get_integer(object, "node", NO_NODE);
 	partition->balanced = get_flag(object, "balance");
+	partition->balance_is_open = get_flag(object, "balance_is_open");
 	partition->beside_worker = get_flag(object, "beside_worker");
 	partition->unused = get_flag(object, "unused");
 	partition->shares_housekeeping = get_flag(object, "shares_housekeeping");
@@ -152,6 +169,8 @@ static bool add_partition(const json_t *object, struct spec *spec)
 	get_adoption(json_object_get(object, "adopt"), &partition->adoption);
 	partition->owner = get_task(object, "owner");
 	get_machine_options(object, &partition->machine);
+	if (partition->home == HOME_KIND_COUNT)
+		return false;
 	return *partition->name && *partition->cgroup && !cpus_empty(partition->cpus);
 }
 

@@ -149,13 +149,50 @@ int workload_check(const struct spec *spec, const struct partition *partition, s
 		return refuse(spec, partition, KEY_THREADS, NEEDS_ADOPTION, error);
 	if (!is_adopted && partition->adoption.leaves_cgroup)
 		return refuse(spec, partition, KEY_LEAVE_CGROUP, NEEDS_ADOPTION, error);
+	return 0;
+}
+
+/* starters leads from each unit so far to the place of the partition that starts it. */
+static const struct partition *find_starter(const struct spec *spec, const json_t *starters,
+					    const char *unit)
+{
+	const json_t *place = unit ? json_object_get(starters, unit) : NULL;
+
+	return place ? &spec->items[json_integer_value(place)] : NULL;
+}
+
+static const struct partition *find_rival(const struct spec *spec,
+					  const struct partition *partition, const json_t *starters)
+{
+	for_each_item(unit, &partition->units)
+		if (find_starter(spec, starters, *unit))
+			return find_starter(spec, starters, *unit);
 	for (const struct partition *other = spec->items; other < partition; other++) {
-		if (!workloads_clash(partition, other))
-			continue;
-		error_set(error, true, 0,
-			  "partition %s has that program or slice already. It can be in only one.",
-			  other->name);
-		return spec_blame(spec, partition, workload_slice_key(partition), error);
+		if (same_text(partition->slice, other->slice) ||
+		    adopt_the_same(&partition->adoption, &other->adoption))
+			return other;
+		if (other->adoption.unit && notes_have(&partition->units, other->adoption.unit))
+			return other;
+	}
+	return find_starter(spec, starters, partition->adoption.unit);
+}
+
+int workloads_check_apart(const struct spec *spec, struct error *error)
+{
+	auto_json *starters = must(json_object());
+
+	for_each_item(partition, spec) {
+		const struct partition *rival = find_rival(spec, partition, starters);
+
+		if (rival) {
+			error_set(error, true, 0,
+				  "partition %s has that program or slice already. It can be in "
+				  "only one.",
+				  rival->name);
+			return spec_blame(spec, partition, workload_slice_key(partition), error);
+		}
+		for_each_item(unit, &partition->units)
+			json_put(starters, *unit, json_integer(partition - spec->items));
 	}
 	return 0;
 }

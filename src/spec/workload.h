@@ -15,3 +15,6 @@ int workload_check(const struct spec *spec, const struct partition *partition, s
 bool workloads_clash(const struct partition *partition, const struct partition *other);
 /* The key by which a partition got its slice, for errors. */
 enum spec_key workload_slice_key(const struct partition *partition);
+
+/* Refuses a program or a slice that two partitions name. */
+int workloads_check_apart(const struct spec *spec, struct error *error);

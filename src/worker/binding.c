@@ -21,6 +21,8 @@ int binding_enter(const struct binding *binding, struct error *error)
 {
 	if (binding->group && binding->attach(binding, error) < 0)
 		return -1;
+	if (binding->choose_cpu)
+		binding->choose_cpu(binding);
 	if (binding->cpus)
 		return thread_confine(binding->cpus, error);
 	/* Newer kernels keep an inherited pin across the move. */

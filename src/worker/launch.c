@@ -45,8 +45,10 @@ int launch_settle(const struct launch_request *request, struct launch *launch, s
 		return -1;
 	if (redirect(request, error) < 0)
 		return -1;
-	if (request->binding.mems)
+	if (request->binding.mems && request->binding.binds_memory)
 		launch->bind_cause = memory_bind(request->binding.mems);
+	else if (request->binding.mems)
+		launch->bind_cause = memory_prefer_local();
 	if (identity && identity_set_limits(identity, &launch->limits_cause, error) < 0)
 		return -1;
 	if (request->fifo && thread_set_fifo(request->fifo, error) < 0)
@@ -143,7 +145,7 @@ int launch_release(struct launch *launch, struct error *error)
 void launch_explain_memory(const struct launch *launch, struct notes *notes)
 {
 	if (launch->bind_cause)
-		notes_add(notes, "the command's memory could not be bound to its node: %s.",
+		notes_add(notes, "the command's memory policy could not be set: %s.",
 			  strerror(launch->bind_cause));
 }
 

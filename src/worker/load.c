@@ -121,7 +121,9 @@ static _Noreturn void keep(struct load_report *report, char *const *argv,
 	int child_signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	struct keeper keeper = {
 		.request.argv = argv,
-		.request.binding = {.cpus = binding->cpus, .mems = binding->mems},
+		.request.binding = {.cpus = binding->cpus,
+				    .mems = binding->mems,
+				    .binds_memory = binding->binds_memory},
 		.request.identity = identity,
 		.request.detached = true,
 		.request.output_fd = null,

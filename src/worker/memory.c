@@ -32,6 +32,11 @@ int memory_bind(const cpus_t *nodes)
 	return 0;
 }
 
+int memory_prefer_local(void)
+{
+	return set_mempolicy(MPOL_LOCAL, NULL, 0) < 0 ? errno : 0;
+}
+
 static int bind_range(void *address, size_t size, int node)
 {
 	unsigned long mask[NODE_WORDS] = {0};

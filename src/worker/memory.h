@@ -13,6 +13,8 @@ struct placement {
 
 /* Binds the calling thread's future allocations. Gives an errno, or 0. */
 int memory_bind(const cpus_t *nodes);
+/* Has them come from the nearest node that has room, and NUMA balancing leave them alone. */
+int memory_prefer_local(void);
 /* Binds, touches and locks a fresh mapping, then asks where its pages are. */
 struct placement memory_place(void *address, size_t size, int node);
 /* How many of the range's pages are on node. -1 and errno if the kernel will not say. */

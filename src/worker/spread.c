@@ -173,16 +173,13 @@ void spreader_update(struct spreader *spreader, const struct observer *observer)
 
 	spreader->crowded_polls = crowded ? spreader->crowded_polls + 1 : 0;
 	/* With one CPU there is nothing to choose. */
-	if (spreader->pin && cpus_count(spreader->cpus) > 1) {
+	if (cpus_count(spreader->cpus) > 1) {
 		review_all(spreader, observer);
 		place_newcomers(spreader);
 	}
 	if (spreader->crowded_polls < POLLS_TO_BELIEVE)
 		return;
-	if (spreader->pin)
-		thin_out(spreader, observer, shared, hwloc_bitmap_first(idle));
-	else
-		spreader->crowded = true;
+	thin_out(spreader, observer, shared, hwloc_bitmap_first(idle));
 	spreader->crowded_polls = 0;
 }
 

@@ -1,4 +1,4 @@
-/* The worker's CPUs are not load-balanced, so a command's threads stay where they were born. */
+/* --spread: pins a command's threads over its CPUs. */
 #pragma once
 
 #include "machine/observer.h"
@@ -22,15 +22,13 @@ struct pin_states {
 	size_t count;
 };
 
-/* It starts zeroed, but for the first two. */
+/* It starts zeroed, but for the first. */
 struct spreader {
 	const cpus_t *cpus;
-	bool pin; /* or only notice */
 	struct pin_states states;
 	int64_t last_birth_ns;
 	bool program_pins; /* it has been seen to pin a thread itself */
 	int crowded_polls; /* in a row */
-	bool crowded;	   /* busy threads shared a CPU while another was idle */
 };
 
 /* Call after each poll of the observer. A thread that the program has pinned is left alone. */

@@ -56,12 +56,31 @@ static inline void model_add_neighbour(struct survey *survey, const char *name, 
 	survey_put_value(survey, path, list);
 }
 
-static inline void model_check_pair(const struct cgroup_entry *entry,
+static inline const cpus_t *model_cpus_of(const struct cgroup_entry *entry)
+{
+	return cpus_empty(entry->exclusive) ? entry->claimed : entry->exclusive;
+}
+
+/* A partition below a plain cgroup has only the CPUs that each one above it sets aside. */
+static inline void model_check_way(const struct survey *survey, const struct cgroup_entry *entry)
+{
+	for_each_item(above, &survey->tree) {
+		if (!*above->name || !cgroup_is_within(entry->name, above->name))
+			continue;
+		assert_true(above == entry || above->delegates);
+		assert_true(cpus_within(model_cpus_of(entry), above->exclusive));
+		assert_true(!survey->nesting_needs_lists ||
+			    cpus_within(entry->exclusive, above->claimed));
+	}
+}
+
+static inline void model_check_pair(const struct survey *survey, const struct cgroup_entry *entry,
 				    const struct cgroup_entry *other)
 {
 	if (entry->top_level && other->top_level && cgroup_is_exclusive(entry))
 		assert_false(cpus_overlap(entry->claimed, other->claimed));
-	if (*entry->name && cgroup_is_within(other->name, entry->name))
+	if (survey->hierarchy.version == 1 && *entry->name &&
+	    cgroup_is_within(other->name, entry->name))
 		assert_true(cpus_within(other->claimed, entry->claimed));
 }
 
@@ -72,10 +91,13 @@ static inline void model_check(struct survey *survey)
 	hwloc_bitmap_copy(shared, survey->online);
 	for_each_item(entry, &survey->tree) {
 		if (survey->hierarchy.version == 2 && cgroup_is_exclusive(entry))
-			cpus_remove_all(shared, entry->claimed);
+			cpus_remove_all(shared, model_cpus_of(entry));
+		if (survey->hierarchy.version == 2 && cgroup_is_exclusive(entry) &&
+		    !entry->top_level)
+			model_check_way(survey, entry);
 		for_each_item(other, &survey->tree)
 			if (other != entry)
-				model_check_pair(entry, other);
+				model_check_pair(survey, entry, other);
 	}
 	assert_false(cpus_within(shared, survey->isolcpus));
 }
@@ -116,9 +138,14 @@ static inline void model_write(struct survey *survey, const char *path, const ch
 	}
 	for_each_item(entry, &survey->tree) {
 		auto_free char *its_path = hierarchy_path(&survey->hierarchy, entry->name, "cpus");
+		auto_free char *exclusive =
+			hierarchy_path(&survey->hierarchy, entry->name, "cpus.exclusive");
+		auto_cpus cpus_t *cpus = cpus_from_list_or_empty(value);
 
 		if (same_text(path, its_path))
-			model_set_cpus(entry->claimed, value);
+			hwloc_bitmap_copy(entry->claimed, cpus);
+		if (same_text(path, exclusive))
+			hwloc_bitmap_copy(entry->exclusive, cpus);
 	}
 }
 
@@ -142,21 +169,30 @@ static inline void model_run_step(struct survey *survey, const struct step *step
 
 		notes_add(&claim->written, "%s", step->value);
 		model_write(survey, step->file, step->value);
-	} else if (step->kind == STEP_CREATE_GROUP) {
+	} else if (step->kind == STEP_TAKE_HOME && step->home == HOME_IN_PLACE) {
+		assert_non_null(entry);
+		ledger_add_home(ledger, step->group, step->home);
+	} else if (step->kind == STEP_RELEASE_HOME && step->home == HOME_IN_PLACE) {
+		snprintf(entry->partition, sizeof(entry->partition), "member");
+		notes_remove(&ledger->groups, step->group);
+	} else if (step->kind == STEP_TAKE_HOME) {
 		assert_true(!entry && model_root(survey)->delegates);
 		entry = cgroup_tree_add(&survey->tree, step->group);
 		entry->balanced = true;
 		entry->delegates = survey->hierarchy.version == 1;
-		notes_add(&ledger->groups, "%s", step->group);
-	} else if (step->kind == STEP_REMOVE_GROUP) {
+		ledger_add_home(ledger, step->group, step->home);
+	} else if (step->kind == STEP_RELEASE_HOME) {
 		model_remove(&survey->tree, must(entry));
 	} else if (step->kind == STEP_SET_GROUP) {
 		model_set_group(must(entry), step);
 	} else if (step->kind == STEP_GUARD_GROUP || step->kind == STEP_ENABLE_CONTROLLER) {
-		ledger->enabled_controller |= step->kind == STEP_ENABLE_CONTROLLER;
+		ledger->enabled_controller |= step->kind == STEP_ENABLE_CONTROLLER && !*step->group;
+		if (step->kind == STEP_ENABLE_CONTROLLER && *step->group)
+			notes_add(&ledger->delegated, "%s", step->group);
 		((struct cgroup_entry *)must(entry))->delegates = true;
 	} else if (step->kind == STEP_DISABLE_CONTROLLER) {
-		model_root(survey)->delegates = false;
+		((struct cgroup_entry *)must(entry))->delegates = false;
+		notes_remove(&ledger->delegated, step->group);
 	}
 	model_check(survey);
 }

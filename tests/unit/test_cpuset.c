@@ -54,17 +54,43 @@ TEST(a_journal_of_version_1_opens_whole)
 	records_free(&records);
 }
 
+TEST(a_journal_of_version_2_opens_whole_with_its_homes)
+{
+	auto_free char *text = file_read("tests/data/journal-2");
+	auto_free char *whole = must_format("%s\n", text);
+	auto_records struct records records = {0};
+	auto_ledger struct ledger ledger = {0};
+	struct error error;
+
+	assert_int_equal(records_parse(whole, strlen(whole), &records, &error), 0);
+	assert_true(records.version == 2 && !records.damaged);
+	ledger_read(&records, &ledger);
+	assert_int_equal(ledger.phase, LEDGER_READY);
+	assert_int_equal(ledger.in_force.count, 3);
+	for_each_item(partition, &ledger.in_force) {
+		assert_int_equal(partition->home, partition->units.count ? HOME_SLICE : HOME_CHILD);
+		assert_int_equal(ledger_home(&ledger, partition->cgroup), partition->home);
+		assert_true(partition->binds_memory && !partition->balanced);
+	}
+	assert_string_equal(spec_find(&ledger.in_force, "engine")->adoption.threads.items[0],
+			    "hot-*");
+	assert_cpus(ledger.touched, "2-7");
+}
+
 TEST(a_newer_or_damaged_journal_is_not_taken_for_good)
 {
-	const char newer[] = "quietcore-journal\t3\tboot\n";
+	const char newer[] = "quietcore-journal\t4\tboot\n";
 	const char damaged[] = "quietcore-journal\t1\tboot\nset\tonly\nready\n";
 	struct records records;
 	struct error error;
 
 	assert_int_equal(records_parse(newer, strlen(newer), &records, &error), -1);
-	assert_contains(error.message, "version 3");
+	assert_contains(error.message, "version 4");
 	assert_int_equal(records_parse(damaged, strlen(damaged), &records, &error), 0);
 	assert_true(records.count == 1 && records.damaged == 1);
+	records_free(&records);
+	assert_int_equal(records_parse(damaged + 1, strlen(damaged + 1), &records, &error), 0);
+	assert_true(records.count == 1 && records.damaged == 2);
 	records_free(&records);
 }
 
@@ -169,6 +195,7 @@ TEST(undoing_goes_on_past_a_failure_and_keeps_the_journal)
 }
 
 RUN_TESTS(CASE(records_survive_any_bytes_and_any_tear), CASE(a_journal_of_version_1_opens_whole),
+	  CASE(a_journal_of_version_2_opens_whole_with_its_homes),
 	  CASE(a_newer_or_damaged_journal_is_not_taken_for_good),
 	  CASE(nothing_is_written_that_could_not_be_journalled),
 	  CASE(undoing_restores_a_value_and_then_drops_the_journal),

@@ -11,8 +11,10 @@ static const struct spec nothing;
 static int place(const struct topology *topology, const char *text, const struct spec *in_force,
 		 struct spec *spec)
 {
-	auto_cpu_pool struct cpu_pool pool = {topology, cpus_copy(topology->online), cpus_new(),
-					      in_force};
+	auto_cpu_pool struct cpu_pool pool = {.topology = topology,
+					      .usable = cpus_copy(topology->online),
+					      .claimed = cpus_new(),
+					      .in_force = in_force};
 	auto_notes struct notes warnings = {0};
 	struct error error;
 
@@ -319,6 +321,84 @@ TEST(an_irq_that_inherited_our_default_gets_the_old_one)
 	assert_cpus(fixture.survey.irqs.items[1].cpus, "0-7");
 }
 
+static const char *const unit_cgroups[] = {"system.slice/a.service", "system.slice/b.service",
+					   "system.slice/system-c.slice/c.service"};
+
+static void add_units(struct survey *survey)
+{
+	cgroup_tree_add(&survey->tree, "system.slice");
+	cgroup_tree_add(&survey->tree, "system.slice/system-c.slice");
+	for (size_t i = 0; i < COUNT_OF(unit_cgroups); i++)
+		cgroup_tree_add(&survey->tree, unit_cgroups[i]);
+}
+
+/* Partitions a, b and c adopt the unit of their name, which may have stopped. */
+static void adopt_in_place(uint64_t *seed, struct spec *spec)
+{
+	for_each_item(partition, spec) {
+		if (*partition->name == 'd')
+			continue;
+		free(partition->cgroup);
+		partition->cgroup = must_copy(unit_cgroups[*partition->name - 'a']);
+		partition->adoption.unit = must_copy(cgroup_leaf(partition->cgroup));
+		partition->home = HOME_IN_PLACE;
+		partition->dormant = random_below(seed, 5) == 0;
+	}
+}
+
+TEST(units_are_isolated_in_place_and_left_as_they_were)
+{
+	uint64_t seed = 2;
+	int changes = 0;
+
+	for (int round = 0; round < 200; round++) {
+		CLEANUP(fixture_free) struct fixture fixture;
+		struct survey *survey = &fixture.survey;
+
+		fixture_start(&fixture, "pack:2 [numa] core:4 pu:2", "[partition a]\n");
+		add_units(survey);
+		size_t cgroups = survey->tree.count;
+
+		for (int edit = 0; edit < 8; edit++) {
+			auto_free char *text = random_spec(&seed, fixture.topology.online);
+			auto_spec struct spec spec = {0};
+
+			if (place(&fixture.topology, text, &survey->ledger.in_force, &spec) < 0)
+				continue;
+			adopt_in_place(&seed, &spec);
+			model_converge(survey, &spec);
+			changes++;
+		}
+		model_converge(survey, &nothing);
+		assert_int_equal(survey->tree.count, cgroups);
+		for_each_item(entry, &survey->tree) {
+			assert_true(cpus_empty(entry->claimed) && cpus_empty(entry->exclusive));
+			assert_false(entry->delegates || cgroup_is_exclusive(entry));
+		}
+	}
+	assert_in_range(changes, 500, 1600);
+}
+
+TEST(a_kernel_that_needs_lists_gets_one_in_each_cgroup_on_the_way)
+{
+	CLEANUP(fixture_free) struct fixture fixture;
+	auto_scratch char *root = scratch_new();
+
+	assert_true(nesting_needs_lists(root));
+	scratch_put_kernel_names(root, "prs_err PERR_HKEEPING");
+	assert_true(nesting_needs_lists(root));
+	scratch_put_kernel_names(root, "prs_err PERR_HKEEPING PERR_ACCESS");
+	assert_false(nesting_needs_lists(root));
+	fixture_start(&fixture, EIGHT_CPUS, "[partition c]\n[partition d]\n");
+	add_units(&fixture.survey);
+	adopt_in_place(&(uint64_t){1}, &fixture.spec);
+	fixture.spec.items->dormant = false;
+	fixture.survey.nesting_needs_lists = true;
+	model_converge(&fixture.survey, &fixture.spec);
+	assert_cpus(cgroup_tree_find(&fixture.survey.tree, "system.slice")->claimed, "0-3,6-7");
+	assert_cpus(cgroup_tree_find(&fixture.survey.tree, unit_cgroups[2])->claimed, "6-7");
+}
+
 TEST(steps_hold_long_lists_whole)
 {
 	CLEANUP(fixture_free) struct fixture fixture;
@@ -345,4 +425,6 @@ RUN_TESTS(CASE(the_steps_between_random_specs_reach_them_and_teardown_restores),
 	  CASE(a_partition_is_made_only_on_evidence_that_it_is_safe),
 	  CASE(teardown_keeps_what_someone_else_changed),
 	  CASE(an_irq_that_inherited_our_default_gets_the_old_one),
+	  CASE(units_are_isolated_in_place_and_left_as_they_were),
+	  CASE(a_kernel_that_needs_lists_gets_one_in_each_cgroup_on_the_way),
 	  CASE(steps_hold_long_lists_whole))

@@ -31,8 +31,9 @@ static int choose(const char *worker, const char *load, int cores, int node)
 	notes_free(&warnings);
 	struct spec_flags flags = {
 		ISOLATION_MACHINE, worker, load, cores, node, .perf_paranoid = NO_PERF_PARANOID};
-	auto_cpu_pool struct cpu_pool pool = {&topology, cpus_copy(topology.allowed), cpus_new(),
-					      NULL};
+	auto_cpu_pool struct cpu_pool pool = {.topology = &topology,
+					      .usable = cpus_copy(topology.allowed),
+					      .claimed = cpus_new()};
 
 	assert_int_equal(spec_from_flags(&flags, &spec, &error), 0);
 	return spec_place(&spec, &pool, &warnings, &error);
@@ -132,8 +133,9 @@ TEST(only_allowed_cpus_are_chosen)
 
 static void expect_reason(const char *phrase)
 {
-	auto_cpu_pool struct cpu_pool pool = {&topology, cpus_copy(topology.allowed), cpus_new(),
-					      NULL};
+	auto_cpu_pool struct cpu_pool pool = {.topology = &topology,
+					      .usable = cpus_copy(topology.allowed),
+					      .claimed = cpus_new()};
 	auto_notes struct notes reasons = {0};
 
 	explain_choice(&spec, &pool, &reasons);

@@ -1,3 +1,4 @@
+#include "base/alloc.h"
 #include "spec/file.h"
 #include "spec/place.h"
 #include "spec/stored.h"
@@ -18,8 +19,10 @@ static int place(const char *machine, const char *text, const struct spec *in_fo
 	auto_notes struct notes warnings = {0};
 
 	assert_int_equal(topology_synthetic(&topology, machine, &error), 0);
-	auto_cpu_pool struct cpu_pool pool = {&topology, cpus_copy(topology.online), cpus_new(),
-					      in_force};
+	auto_cpu_pool struct cpu_pool pool = {.topology = &topology,
+					      .usable = cpus_copy(topology.online),
+					      .claimed = cpus_new(),
+					      .in_force = in_force};
 
 	if (spec_parse("f.conf", text, strlen(text), spec, &error) < 0)
 		return -1;
@@ -135,12 +138,108 @@ TEST(cpus_that_others_were_kept_off_come_first)
 	auto_spec struct spec spec = {0};
 
 	assert_int_equal(topology_synthetic(&topology, EIGHT_CPUS, &error), 0);
-	auto_cpu_pool struct cpu_pool pool = {&topology, cpus_copy(topology.online),
-					      cpus_from_list("0-1,4-7"), NULL};
+	auto_cpu_pool struct cpu_pool pool = {.topology = &topology,
+					      .usable = cpus_copy(topology.online),
+					      .claimed = cpus_from_list("0-1,4-7")};
 
 	spec_add(&spec, "a")->cores = 1;
 	assert_int_equal(spec_place(&spec, &pool, &warnings, &error), 0);
 	assert_cpus(spec.items->cpus, "2-3");
+}
+
+TEST(a_program_on_several_cpus_is_balanced_and_its_memory_is_not_bound)
+{
+	static const struct {
+		const char *keys;
+		bool balanced, binds_memory;
+	} cases[] = {
+		{"units = a", true, false},
+		{"adopt = a\nMemory = BIND", true, true},
+		{"slice = machine.slice", true, false},
+		{"units = a\ncpus = 7", false, false},
+		{"units = a\nbalance = no", false, false},
+		{"memory = local", false, false},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		auto_free char *text = must_format("[partition p]\n%s\n", cases[i].keys);
+		auto_spec struct spec stored = {0};
+		auto_spec struct spec spec = {0};
+
+		assert_int_equal(place(EIGHT_CPUS, text, NULL, &spec), 0);
+		spec.items->cgroup = must_copy("any");
+		auto_json *document = spec_to_json(&spec);
+
+		assert_true(spec_from_json(document, &stored) && spec_equal(&spec, &stored));
+		assert_int_equal(stored.items->balanced, cases[i].balanced);
+		assert_int_equal(stored.items->binds_memory, cases[i].binds_memory);
+		assert_false(partition_is_load(stored.items));
+	}
+	expect_fault("[partition p]\nmemory = strict\n", "line 2", "neither local nor bind");
+}
+
+TEST(a_thread_name_keeps_a_comment_sign)
+{
+	auto_spec struct spec spec = {0};
+
+	assert_int_equal(place(EIGHT_CPUS,
+			       "[partition p]#one\ncores = 1#two\nadopt = a;three\n"
+			       "threads = worker#1, GC Thread#0 # four\n",
+			       NULL, &spec),
+			 0);
+	assert_string_equal(spec.items->adoption.unit, "a.service");
+	assert_string_equal(spec.items->adoption.threads.items[0], "worker#1");
+	assert_string_equal(spec.items->adoption.threads.items[1], "GC Thread#0");
+}
+
+TEST(a_unit_named_twice_is_found_among_forty_thousand)
+{
+	auto_free char *text = NULL;
+	size_t size;
+	FILE *out = must(open_memstream(&text, &size));
+
+	for (int unit = 0; unit < 40000; unit++) {
+		if (unit % 100 == 0)
+			fprintf(out, "\n[partition p%d]\nunits =", unit / 100);
+		fprintf(out, " u%d", unit);
+	}
+	fputs("\n[partition last]\nadopt = u12345\n", out);
+	must_close_memory(out);
+	expect_fault(text, "adopt", "partition p123 has that program");
+}
+
+static int place_beside(const char *text, const char *unit, const char *affinity, struct spec *spec)
+{
+	auto_topology struct topology topology;
+	auto_notes struct notes warnings = {0};
+
+	assert_int_equal(topology_synthetic(&topology, EIGHT_CPUS, &error), 0);
+	auto_cpu_pool struct cpu_pool pool = {
+		.topology = &topology, .usable = cpus_copy(topology.online), .claimed = cpus_new()};
+
+	*LIST_ADD(&pool.pinned_units) = (struct pinned_unit){
+		must_copy(unit), must_copy("system.slice/any"), cpus_from_list(affinity)};
+	spec_free(spec);
+	assert_int_equal(spec_parse("f.conf", text, strlen(text), spec, &error), 0);
+	return spec_place(spec, &pool, &warnings, &error);
+}
+
+TEST(a_unit_with_an_affinity_can_always_start)
+{
+	auto_spec struct spec spec = {0};
+
+	assert_int_equal(place_beside("[partition a]\n[partition b]\nunits = w@.service",
+				      "w@1.service", "6", &spec),
+			 0);
+	assert_cpus(spec.items[1].cpus, "6-7");
+	assert_int_equal(
+		place_beside("[partition a]\n[partition b]", "other.service", "4-7", &spec), 0);
+	assert_cpus(spec.housekeeping, "0-1,4-5");
+	assert_int_equal(place_beside("[partition a]\ncpus = 4-7", "other.service", "6-7", &spec),
+			 -1);
+	assert_contains(error.message, "other.service could not start");
+	assert_int_equal(place_beside("[partition a]\nunits = own", "own.service", "0", &spec), -1);
+	assert_contains(error.message, "own.service could not start");
 }
 
 TEST(random_text_is_a_spec_or_an_input_error)
@@ -191,4 +290,8 @@ RUN_TESTS(CASE(a_file_gives_every_value), CASE(a_file_as_people_save_it_reads_as
 	  CASE(each_fault_names_its_line_and_cause),
 	  CASE(cores_stay_where_they_are_when_others_change),
 	  CASE(cpus_that_others_were_kept_off_come_first),
+	  CASE(a_program_on_several_cpus_is_balanced_and_its_memory_is_not_bound),
+	  CASE(a_thread_name_keeps_a_comment_sign),
+	  CASE(a_unit_named_twice_is_found_among_forty_thousand),
+	  CASE(a_unit_with_an_affinity_can_always_start),
 	  CASE(random_text_is_a_spec_or_an_input_error))

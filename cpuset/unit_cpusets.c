@@ -1,22 +1,11 @@
-#include "cpuset/slices.h"
+#include "cpuset/unit_cpusets.h"
 
 #include "base/alloc.h"
-#include "cpuset/members.h"
 #include "cpuset/systemd.h"
 #include "cpuset/unit_files.h"
 #include "cpuset/write.h"
-#include "machine/cgroup_tree.h"
 #include "machine/host.h"
 #include "machine/units.h"
-
-/* NULL unless path is a file of a cgroup at the top. */
-static char *top_level_group(const struct hierarchy *hierarchy, const char *path)
-{
-	auto_free char *folder = cgroup_parent(path);
-	auto_free char *above = cgroup_parent(folder);
-
-	return same_text(above, hierarchy->mount) ? must_copy(cgroup_leaf(folder)) : NULL;
-}
 
 static const char *property_of(const char *path)
 {
@@ -25,13 +14,21 @@ static const char *property_of(const char *path)
 	return ends_with(path, "/cpuset.mems") ? MEMS_PROPERTY : NULL;
 }
 
-bool is_unit_cpuset(const struct hierarchy *hierarchy, const char *path)
+bool is_cpuset_list(const struct hierarchy *hierarchy, const char *path)
 {
-	auto_free char *group = top_level_group(hierarchy, path);
+	return hierarchy->version == 2 && cgroup_is_within(path, hierarchy->mount) &&
+	       property_of(path);
+}
 
-	if (!group || !cgroup_is_unit(group) || !property_of(path))
-		return false;
-	return hierarchy->version == 2 && machine_runs_systemd();
+/* NULL unless the system's manager has a unit for the list's cgroup. */
+static char *unit_of_list(const struct hierarchy *hierarchy, const char *path)
+{
+	auto_free char *cgroup = cgroup_parent(path + strlen(hierarchy->mount) + 1);
+	auto_free char *above = system_unit_above(cgroup);
+
+	if (!machine_runs_systemd() || !cgroup_is_unit(cgroup))
+		return NULL;
+	return !above || same_text(above, cgroup) ? must_copy(cgroup_leaf(cgroup)) : NULL;
 }
 
 static int claim_property_file(const struct change *change, const char *unit, const char *property,
@@ -93,12 +90,14 @@ static int settle_list(const struct change *change, const char *path, const char
 	return -1;
 }
 
-int unit_cpuset_change(const struct change *change, const char *path, const char *value,
+int cpuset_list_change(const struct change *change, const char *path, const char *value,
 		       struct error *error)
 {
-	auto_free char *unit = top_level_group(change->hierarchy, path);
+	auto_free char *unit = unit_of_list(change->hierarchy, path);
 	auto_cpus cpus_t *set = cpus_from_list_or_empty(value);
 
+	if (!unit)
+		return settle_list(change, path, value, error);
 	if (claim_property_file(change, unit, property_of(path), error) < 0)
 		return -1;
 	if (systemd_allow(unit, property_of(path), set, error) < 0)
@@ -109,40 +108,4 @@ int unit_cpuset_change(const struct change *change, const char *path, const char
 	if (cpus_empty(set) && value_is_gone(error))
 		return 0;
 	return -1;
-}
-
-int slice_retire(const struct hierarchy *hierarchy, const char *slice, struct error *error)
-{
-	if (cgroup_is_populated(hierarchy, slice))
-		return 0;
-	if (systemd_stop(slice, error) < 0 && hierarchy_has(hierarchy, slice))
-		return -1;
-	if (hierarchy_has(hierarchy, slice))
-		return fail(error, "systemd stopped %s, but its cgroup is still there.", slice);
-	return 1;
-}
-
-int slice_release(const struct change *change, const char *slice, struct error *error)
-{
-	auto_cgroup_tree struct cgroup_tree tree = {0};
-
-	cgroup_tree_read_outline(change->hierarchy, &tree);
-	for_each_item(entry, &tree) {
-		bool is_run_scope = cgroup_is_within(entry->name, slice) &&
-				    starts_with(cgroup_leaf(entry->name), RUN_SCOPE_PREFIX);
-
-		if (!is_run_scope && !same_text(entry->name, slice))
-			continue;
-		if (members_let_out(change, entry->name, error) < 0)
-			return -1;
-	}
-	if (members_end_partition(change, slice, error) < 0)
-		return -1;
-	if (!slice_is_ours(slice) && !notes_have(&change->ledger->started_slices, slice))
-		return 0;
-	int retired = slice_retire(change->hierarchy, slice, error);
-
-	if (retired == 0 && slice_is_ours(slice))
-		notes_add(&change->outcome->lingering, "%s", slice);
-	return MIN(retired, 0);
 }

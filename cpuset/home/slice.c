@@ -1,0 +1,68 @@
+/* A top-level systemd slice: one of ours, or the one that the spec names. */
+#include "base/alloc.h"
+#include "cpuset/home/home.h"
+#include "cpuset/members.h"
+#include "cpuset/planner.h"
+#include "cpuset/systemd.h"
+#include "cpuset/unit_files.h"
+#include "machine/units.h"
+
+static int take(const struct change *change, const char *slice, struct error *error)
+{
+	if (!hierarchy_has(change->hierarchy, slice))
+		journal_add(change->journal, RECORD_STARTED, slice);
+	if (change_commit(change, error) < 0)
+		return -1;
+	return systemd_start(slice, error);
+}
+
+/* Units and containers stay. The slice itself can stop only once no unit requires it. */
+static int release(const struct change *change, const char *slice, struct error *error)
+{
+	auto_cgroup_tree struct cgroup_tree tree = {0};
+
+	cgroup_tree_read_outline(change->hierarchy, &tree);
+	for_each_item(entry, &tree) {
+		bool is_run_scope = cgroup_is_within(entry->name, slice) &&
+				    starts_with(cgroup_leaf(entry->name), RUN_SCOPE_PREFIX);
+
+		if (!is_run_scope && !same_text(entry->name, slice))
+			continue;
+		if (members_let_out(change, entry->name, error) < 0)
+			return -1;
+	}
+	return members_end_partition(change, slice, error);
+}
+
+/* A task in a slice's own cgroup would keep services from starting there. */
+static int enter(const struct hierarchy *hierarchy, const char *slice, struct error *error)
+{
+	(void)hierarchy;
+	return systemd_make_scope(RUN_SCOPE_PREFIX, slice, getpid(), error);
+}
+
+static void plan_files(struct planner *planner, const struct partition *partition)
+{
+	auto_free char *text = drop_in_for_slice(partition->cgroup);
+
+	notes_add(&planner->units_in_use, "%s", partition->cgroup);
+	for_each_item(unit, &partition->units)
+		plan_drop_in(planner, *unit, text);
+	if (slice_is_ours(partition->cgroup))
+		return;
+	/* Its owner's own settings would come back with the next daemon-reload. */
+	auto_free char *cpus = cpus_to_list(partition->cpus);
+	auto_free char *mems = partition->binds_memory ? cpus_to_list(partition->mems) : NULL;
+	auto_free char *limits = drop_in_for_limits(partition->cgroup, cpus, mems);
+
+	plan_drop_in(planner, partition->cgroup, limits);
+}
+
+const struct home home_slice = {
+	.taking = "have systemd start",
+	.releasing = "end the partition, and stop the slice if nothing needs it:",
+	.take = take,
+	.release = release,
+	.enter = enter,
+	.plan_files = plan_files,
+};

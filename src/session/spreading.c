@@ -1,0 +1,132 @@
+#include "session/spreading.h"
+
+#include "cpuset/converge.h"
+#include "cpuset/home/choose.h"
+#include "machine/cgroup_tree.h"
+#include "machine/pileup.h"
+
+/* A thread that has only just woken is not yet a crowd. */
+#define LOOKS_TO_BELIEVE 2
+/* Threads that live long need one move each. More often than this, new ones keep coming. */
+#define MOVES_BEFORE_BALANCING 3
+
+bool spreading_is_needed(const struct session *session)
+{
+	const struct partition *partition = session->worker;
+
+	return partition && partition_is_exclusive(partition) && !partition->balanced &&
+	       cpus_count(partition->cpus) > 1;
+}
+
+static bool is_commands(const struct observer *command, pid_t tid)
+{
+	pid_t process = task_process(tid);
+	struct task task = {.parent = process};
+
+	for_each_item(pid, &command->processes)
+		if (*pid == process)
+			return true;
+	/* It may have been born since the poll. */
+	while (task.parent > 1 && task.parent != command->pid)
+		if (!task_read(task.parent, &task))
+			return false;
+	return task.parent == command->pid;
+}
+
+/* With no balancing, it stays there once it may use all its CPUs again. */
+static void move(const struct waiter *waiter)
+{
+	auto_cpus cpus_t *before = task_affinity(waiter->tid);
+	auto_cpus cpus_t *only = cpus_only(waiter->idle_cpu);
+
+	if (!before || !cpus_has(before, waiter->idle_cpu) ||
+	    task_set_affinity(waiter->tid, only) < 0)
+		return;
+	auto_cpus cpus_t *now = task_affinity(waiter->tid);
+
+	if (now && cpus_equal(now, only)) /* or it has just pinned itself */
+		task_set_affinity(waiter->tid, before);
+}
+
+static int set_balancing(const struct session *session, bool wanted, struct error *error)
+{
+	auto_convergence struct convergence convergence = {0};
+	auto_state struct state state = STATE_CLOSED;
+	auto_spec struct spec spec = {0};
+	struct task self;
+
+	if (state_open(&state, JOURNAL_WRITE, &convergence.outcome.warnings, error) < 0)
+		return -1;
+	state_surviving_spec(&state, &spec);
+	struct partition *partition = spec_find_cgroup(&spec, session->worker->cgroup);
+
+	if (!partition || !task_read(getpid(), &self))
+		return 0;
+	if (partition->balanced_for.tid != (wanted ? 0 : self.tid))
+		return 0;
+	partition->balanced_for =
+		wanted ? (struct task_id){self.tid, self.born} : (struct task_id){0};
+	homes_refresh(&spec, &state, &convergence.outcome.warnings);
+	return converge(&state, &spec, &convergence, error) < 0 ? -1 : 1;
+}
+
+static void ask_for_balancing(struct spreading *spreading)
+{
+	struct session *session = spreading->session;
+	struct error error;
+
+	spreading->moves = 0;
+	if (spreading->has_asked || geteuid() != 0 || !session->worker->balance_is_open)
+		return;
+	int status = set_balancing(session, true, &error);
+
+	/* If another command had it balanced, we ask again once that has ended. */
+	spreading->has_asked = status != 0;
+	spreading->is_balancing = status > 0;
+	if (status < 0)
+		notes_add(&session->notes, "the partition could not be balanced: %s",
+			  error.message);
+}
+
+void spreading_update(struct spreading *spreading, const struct observer *command)
+{
+	const struct session *session = spreading->session;
+	int64_t preemptions = observer_total(command).involuntary + (int64_t)command->exited;
+	auto_cgroup_tree struct cgroup_tree tree = {0};
+	auto_pileup struct pileup pileup = {0};
+	auto_pids struct pids tids = {0};
+	bool has_moved = false;
+
+	/* A command that has a CPU to itself costs no look at the others. */
+	if (spreading->is_balancing || session->torn_down || preemptions == spreading->preemptions)
+		return;
+	spreading->preemptions = preemptions;
+	cgroup_tree_read_below(&session->hierarchy, session->worker->cgroup, &tree);
+	threads_below(&session->hierarchy, &tree, session->worker->cgroup, &tids);
+	pileup_find(&tids, session->worker->cpus, &pileup);
+	spreading->crowded_looks = pileup.count ? spreading->crowded_looks + 1 : 0;
+	if (spreading->crowded_looks < LOOKS_TO_BELIEVE)
+		return;
+	for_each_item(waiter, &pileup) {
+		if (!is_commands(command, waiter->tid))
+			continue;
+		move(waiter);
+		has_moved = true;
+	}
+	spreading->moves += has_moved;
+	if (spreading->moves >= MOVES_BEFORE_BALANCING)
+		ask_for_balancing(spreading);
+}
+
+void spreading_end(struct spreading *spreading)
+{
+	struct session *session = spreading->session;
+	struct error error;
+
+	if (!spreading->is_balancing || session->isolate)
+		return;
+	if (set_balancing(session, false, &error) < 0)
+		notes_add(&session->notes,
+			  "the partition stays balanced until 'quietcore repair': %s",
+			  error.message);
+}

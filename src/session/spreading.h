@@ -1,0 +1,25 @@
+/* Sees that a command uses all its CPUs, in a partition where the kernel moves no thread. */
+#pragma once
+
+#include "machine/observer.h"
+#include "session/session.h"
+
+/* It starts zeroed, but for the session. */
+struct spreading {
+	struct session *session;
+	int64_t preemptions; /* of the command, at the last look */
+	int crowded_looks;   /* in a row */
+	int moves;	     /* the looks at which a thread had to be moved */
+	bool has_asked, is_balancing;
+};
+
+/* Whether the session's partition has several CPUs, and the kernel leaves threads where they are.
+ */
+bool spreading_is_needed(const struct session *session);
+/*
+ * Call after each poll of the command. A thread that waits is moved to an idle CPU, and keeps its
+ * affinity. If that is needed again and again, the kernel balances the partition until the end.
+ */
+void spreading_update(struct spreading *spreading, const struct observer *command);
+/* Warnings go to the session's notes. */
+void spreading_end(struct spreading *spreading);
