@@ -46,7 +46,7 @@ thread = threading.Thread(target=wander); thread.start(); thread.join(); time.sl
             deny = ["strace", "-fo", "/dev/null", "-e",
                     f"inject=set_mempolicy,mbind,move_pages:error={error}", PROGRAM]
             self.assertRegex(self.call(*deny, "run", "--cpus", LAST, "true").stderr,
-                             f"could not be bound.*{words}")
+                             f"policy could not be set.*{words}")
             shown = self.call(*deny, "measure", "work", "--duration", "20ms").stdout
             self.assertIn("could not be bound", shown)
             self.assertNotIn("100% on node", shown)

@@ -93,11 +93,12 @@ class Usage(Case):
     def test_includes_run_one_way(self):
         order = ["base", "machine", "spec", "cpuset", "worker", "result", "trace", "measure",
                  "import", "session", "experiment", "render", "lib", "cli"]
-        for path in [*ROOT.glob("src/*/*.[ch]"), *ROOT.glob("cpuset/*.[ch]")]:
+        for path in [*ROOT.glob("src/*/*.[ch]"), *ROOT.glob("cpuset/**/*.[ch]")]:
+            own = "cpuset" if ROOT / "cpuset" in path.parents else path.parent.name
             for folder in re.findall(r'#include "(\w+)/', path.read_text()):
-                self.assertLessEqual(order.index(folder), order.index(path.parent.name), path)
+                self.assertLessEqual(order.index(folder), order.index(own), path)
                 if folder == "cpuset":
-                    self.assertIn(path.parent.name, ("cpuset", "session", "cli"), path)
+                    self.assertIn(own, ("cpuset", "session", "cli"), path)
 
 
 class Watch(Case):

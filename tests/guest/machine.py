@@ -1,5 +1,8 @@
 """The base of tests that change the machine. They run only in a guest."""
 import os
+import re
+import shlex
+import time
 import unittest
 from pathlib import Path
 
@@ -34,6 +37,7 @@ for line in sys.stdin:
     threading.Thread(target=sleep, args=[line.strip()]).start()
 """
 only_slices = unittest.skipUnless(SLICES, "it needs systemd on cgroup v2")
+only_in_place = unittest.skipUnless(SLICES and NESTS, "it needs systemd, and Linux 6.8")
 only_v2 = unittest.skipUnless(V2, "cgroup v1 refuses this by itself")
 
 
@@ -136,6 +140,29 @@ class MachineCase(Case):
         self.systemctl("start", name)
         return pipe
 
+    def unit(self, name, *lines, start=True):
+        """A service of these lines, which by default only sleeps."""
+        path = Path(f"/etc/systemd/system/{name}.service")
+        if not any(line.startswith("ExecStart=") for line in lines):
+            lines = (*lines, "ExecStart=/bin/sleep 9999")
+        path.write_text("\n".join(["[Service]", *lines, ""]))
+        self.undo += [path.unlink, lambda: self.call("systemctl", "reset-failed", cwd="/"),
+                      lambda: self.systemctl("stop", name)]
+        if start:
+            self.systemctl("start", name)
+
+    def scope(self, name, *command):
+        """Starts a command in a scope of its own, and gives its pid."""
+        pid = self.start("systemd-run", "-q", "--scope", "--unit", name, *command).pid
+        self.eventually(lambda: judge.read(f"/proc/{pid}/comm") != "systemd-run"
+                        and name in cgroups_of(pid), f"{name} started")
+        return pid
+
+    def follow(self, advice):
+        """Runs the first quietcore or systemctl command that a message gives."""
+        words = shlex.split(re.search(r"'((?:sudo )?(?:quietcore|systemctl) [^']*)'", advice)[1])
+        return self.call(*(word for word in words if word != "sudo"))
+
     def threads_of_service(self, name):
         def find():
             threads = threads_of(self.main_pid(name))
@@ -155,6 +182,13 @@ class MachineCase(Case):
     def assert_restored(self, before, when=""):
         self.assertEqual(judge.differences(before), [], when)
         self.assertFalse(JOURNAL.exists() or list(Path("/run").glob("quietcore.*")), when)
+
+    def assert_restored_soon(self, before):
+        """What lingers is cleared by a process that waits for it."""
+        deadline = time.monotonic() + 20
+        while judge.differences(before) and time.monotonic() < deadline:
+            time.sleep(0.2)
+        self.assert_restored(before)
 
     def tear_down_to(self, before):
         done = self.quietcore("teardown")

@@ -1,19 +1,19 @@
 #!/bin/bash
 # Packs the program for the guests, with this machine's own libraries and loader.
-# The last release goes too, as build/released/quietcore, where git has its commit.
+# Each release goes too, as build/released/COMMIT/quietcore, where git has its commit.
 #   payload.sh BUILD_FOLDER
 set -euo pipefail
 
 build=$1 tree=$1/guest/quietcore
-released_commit=e702e1a
-released=$build/released-$released_commit
+releases=(e702e1a 84ed93f)
 
 # Its own Makefile builds it, with none of the settings given to ours.
 build_released() {
+	local commit=$1 released=$2
 	rm -rf "$released"
 	mkdir -p "$released/source"
-	git archive "$released_commit" | tar -x -C "$released/source"
-	MAKEFLAGS='' make -s -j"$(nproc)" -C "$released/source" BUILD=build build/quietcore build/guest/program
+	git archive "$commit" | tar -x -C "$released/source"
+	MAKEFLAGS='' make -s -j"$(nproc)" -C "$released/source" BUILD=build CFLAGS=-O0 build/quietcore build/guest/program
 	strip -o "$released/stripped" "$released/source/build/guest/program"
 	mv "$released/stripped" "$released/quietcore"
 }
@@ -43,11 +43,13 @@ copy_libraries_of "$build/quietcore"
 MAKEFLAGS='' make -s BUILD="$build" "$build"/guest/{roaming,paired}
 install -D -s -t "$tree/build/bench" "$build"/guest/{roaming,paired}
 copy_cyclictest
-if [[ -e .git ]] && git cat-file -e "$released_commit^{commit}" 2>/dev/null; then
-	[[ -f $released/quietcore ]] || build_released
-	install -D -t "$tree/build/released" "$released/quietcore"
+for commit in "${releases[@]}"; do
+	if [[ ! -e .git ]] || ! git cat-file -e "$commit^{commit}" 2>/dev/null; then continue; fi
+	released=$build/released-$commit
+	[[ -f $released/quietcore ]] || build_released "$commit" "$released"
+	install -D -t "$tree/build/released/$commit" "$released/quietcore"
 	copy_libraries_of "$released/source/build/quietcore"
-fi
+done
 cp -r docs scripts tests Makefile README.md "$tree"
 find "$build" -maxdepth 1 -name '*.deb' -exec cp {} "$tree/build" \;
 chmod -R a+rX "$tree"

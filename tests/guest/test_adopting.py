@@ -10,7 +10,9 @@ from support import cpus_of
 
 # Older kernels can adopt on v2 only by moving the program.
 HOW = ["--leave-cgroup"] if V2 and not NESTS else []
-only_systemd = unittest.skipUnless(SYSTEMD, "it needs systemd")
+only_units = unittest.skipUnless(SYSTEMD and not HOW, "it needs systemd, and v1 or Linux 6.8")
+# There the tests' own processes share a service, which they may not leave.
+not_in_a_service = unittest.skipIf(SYSTEMD and V2, "test_homes adopts processes under systemd")
 
 
 class Adopting(MachineCase):
@@ -27,6 +29,7 @@ class Adopting(MachineCase):
                  if "anon=" in line and "file=" not in line]
         return sum(int(pages) for line in lines for pages in re.findall(r"N0=(\d+)", line))
 
+    @not_in_a_service
     def test_hot_threads_move_and_get_their_cgroup_and_pin_back(self):
         process, threads = self.program()
         os.sched_setaffinity(threads["hot-1"], {1, 2})
@@ -51,6 +54,7 @@ class Adopting(MachineCase):
         self.tear_down_to(before)
         self.assertEqual((cgroups_of(late), cpus_of(late)), (home, {0, 1, 2, 3}))
 
+    @not_in_a_service
     def test_the_cpus_go_back_when_the_program_exits(self):
         process, threads = self.program()
         bystander = self.sleeper({1, 7})
@@ -65,6 +69,16 @@ class Adopting(MachineCase):
         self.assertEqual(judge.read("/proc/irq/default_smp_affinity"), "ff")
         self.tear_down_to(before)
 
+    @not_in_a_service
+    def test_a_pid_means_its_descendants_too(self):
+        master = self.start("sh", "-c", "sh -c 'cat <&3 & echo $!; wait' 3<&0; exit")
+        worker = int(master.stdout.readline())
+        before = judge.state()
+        self.quietcore("adopt", master.pid)
+        self.assertEqual((cpus_of(master.pid), cpus_of(worker)), (WORKER, WORKER))
+        self.tear_down_to(before)
+
+    @not_in_a_service
     def test_two_programs_of_one_name_each_get_a_partition(self):
         pids = [self.sleeper(), self.sleeper()]
         before = judge.state()
@@ -76,6 +90,7 @@ class Adopting(MachineCase):
         self.assertEqual([cpus_of(pid) for pid in pids], [{0, 1, 2, 3, 6, 7}, {4, 5}])
         self.tear_down_to(before)
 
+    @not_in_a_service
     def test_what_cannot_be_adopted_is_refused_by_name(self):
         process, threads = self.program()
         before = judge.state()
@@ -88,33 +103,33 @@ class Adopting(MachineCase):
             self.refused(["adopt", process.pid], "--leave-cgroup", "escapes its limits", status=1)
         self.assert_restored(before)
 
-    @only_systemd
+    @only_units
     def test_one_thread_of_a_service_keeps_its_limits(self):
         self.service("app")
         threads = self.threads_of_service("app")
         before = judge.state()
-        self.quietcore("adopt", "--unit", "app", "--threads", "hot-*", *HOW)
+        self.quietcore("adopt", "--unit", "app", "--threads", "hot-*")
         self.systemctl("daemon-reload")
         self.assertEqual((cpus_of(threads["hot-1"]), cpus_of(threads["cold"])),
                          (WORKER, set(range(6))))
-        self.assertRegex(cgroups_of(threads["hot-1"]),
-                         "0::/quietcore-app" if HOW else "0::/system.slice/app.service")
+        self.assertIn("0::/system.slice/app.service", cgroups_of(threads["hot-1"]))
         self.assertEqual(self.main_pid("app"), threads["python3"])
         self.tear_down_to(before)
 
-    @only_systemd
+    @only_units
     def test_a_service_that_stops_gives_its_cpus_back(self):
         self.service("app")
         self.threads_of_service("app")
         before = judge.state()
-        self.quietcore("adopt", "--unit", "app", *HOW)
+        self.quietcore("adopt", "--unit", "app")
         self.systemctl("stop", "app")
         self.eventually(lambda: judge.read("/proc/irq/default_smp_affinity") == "ff",
                         "the CPUs came back")
         self.assertIn("app.service has stopped", " ".join(self.json("status")["remarks"]))
         self.systemctl("start", "app")
         threads = self.threads_of_service("app")
-        self.quietcore("status", status=3)
-        self.quietcore("repair")
+        if not V2:
+            self.quietcore("status", status=3)
+            self.quietcore("repair")
         self.assertEqual(cpus_of(threads["cold"]), WORKER)
         self.tear_down_to(before)

@@ -69,13 +69,54 @@ class Keeping(MachineCase):
         self.assertEqual(judge.read(IRQ), "6")
 
     def test_it_hands_over_to_an_upgrade(self):
-        program = shutil.copy(PROGRAM, self.folder)
+        program = shutil.copy(PROGRAM, "/usr/local/sbin")
         keeper = self.keep(SPEC, program)
-        os.rename(shutil.copy(PROGRAM, self.folder / "new"), program)
+        os.rename(shutil.copy(PROGRAM, "/usr/local/sbin/new"), program)
         self.await_line(keeper, "carrying on")
         self.assertEqual(os.readlink(f"/proc/{keeper.pid}/exe"), program)
         write(IRQ, 6)
         self.await_line(keeper, "repaired")
+
+    def test_it_runs_no_upgrade_that_a_user_could_have_written(self):
+        program = shutil.copy(PROGRAM, self.folder)
+        keeper = self.keep(SPEC, program)
+        planted = self.write("new", f"#!/bin/sh\ntouch {self.folder}/ran\necho carrying on >&2\n")
+        planted.chmod(0o755)
+        os.rename(planted, program)
+        self.assertIn("others than root can write", keeper.stderr.readline())
+        write(IRQ, 6)
+        self.await_line(keeper, "repaired")
+        self.assertFalse((self.folder / "ran").exists())
+
+    def test_it_sees_a_cpu_go_off_and_straight_on(self):
+        keeper = self.keep(SPEC)
+        time.sleep(3)
+        keeper.send_signal(signal.SIGSTOP)
+        for online in (0, 1):
+            write("/sys/devices/system/cpu/cpu7/online", online)
+        keeper.send_signal(signal.SIGCONT)
+        deadline = time.monotonic() + 10
+        while judge.intruders(WORKER) and time.monotonic() < deadline:
+            time.sleep(0.2)
+        self.assertEqual(judge.intruders(WORKER), [])
+
+    def test_after_a_crash_a_typo_does_not_end_the_keeping(self):
+        self.keep(SPEC).kill()
+        keeper = self.start(PROGRAM, "keep", self.write("spec", SPEC + "cpu = 3\n"))
+        self.await_line(keeper, "keeping the old spec")
+        write(IRQ, 6)
+        self.await_line(keeper, "repaired")
+
+    @unittest.skipUnless(SYSTEMD and (NESTS or not V2), "it needs systemd, and adoption in place")
+    def test_restarts_of_an_adopted_service_are_no_fight(self):
+        self.service("app", "[Unit]", "StartLimitIntervalSec=0", "[Service]")
+        keeper = self.keep("[partition engine]\nadopt = app\nthreads = hot-*\n")
+        for _ in range(7):
+            self.systemctl("restart", "app")
+            hot = self.threads_of_service("app")["hot-1"]
+            self.eventually(lambda: cpus_of(hot) == WORKER, "it was adopted again")
+        keeper.terminate()
+        self.assertNotIn("backing off", keeper.stderr.read())
 
     @unittest.skipUnless(SYSTEMD and (NESTS or not V2), "it needs systemd, and adoption in place")
     def test_it_follows_an_adopted_service(self):

@@ -70,15 +70,16 @@ class MainJob(MachineCase):
         self.assertEqual([line for line in judge.differences(before)
                           if not line.startswith("/sys/fs/cgroup")], [])
         shown = self.quietcore("run", "--", "grep", "_allowed_list", "/proc/self/status").stdout
-        self.assertEqual(shown.split()[1::2], ["6-7", "1"])
+        self.assertEqual(shown.split()[1::2], ["6-7", "0-1"])
         self.tear_down_to(before)
 
     def test_dry_run_prints_the_writes_and_changes_nothing(self):
         before = judge.state()
-        steps = json.loads(self.quietcore("setup", "--dry-run", "--json").stdout)["steps"]
+        steps = json.loads(self.quietcore("setup", "--memory", "bind", "--dry-run",
+                                          "--json").stdout)["steps"]
         self.assert_restored(before)
         self.assertIn("write f to /proc/irq/default_smp_affinity", steps)
-        self.quietcore("setup")
+        self.quietcore("setup", "--memory", "bind")
         writes = re.findall(r"write (\S+) to (\S+/quietcore-\S+)", "\n".join(steps))
         for value, end in (("6-7", "worker/cpuset.cpus"), ("1", "worker/cpuset.mems"),
                            ("4-5", "load/cpuset.cpus"), ("1", "load/cpuset.mems")):

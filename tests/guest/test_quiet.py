@@ -76,7 +76,7 @@ class StandIns(MachineCase):
         self.quietcore("teardown")
         self.assertEqual(judge.read(boost), "1")
 
-    def test_the_energy_preference_comes_back_after_the_governor(self):
+    def stand_in_cpufreq(self):
         real, cpu = Path("/run/real-cpu3"), CPUS / "cpu3"
         real.mkdir(exist_ok=True)
         self.mount("--bind", cpu, real)
@@ -88,6 +88,22 @@ class StandIns(MachineCase):
         preference = cpu / "cpufreq/energy_performance_preference"
         write(governor, "powersave")
         write(preference, "balance_power")
+        return governor, preference
+
+    def test_a_governor_that_cannot_be_read_for_a_while_is_still_owed(self):
+        governor, _ = self.stand_in_cpufreq()
+        self.quietcore(*SETUP, "--tune", "governor")
+        away = governor.rename(governor.with_name("away"))
+        governor.mkdir()  # reading fails, as it does while the CPU is offline
+        self.quietcore(*SETUP, "--tune", "stat-interval")
+        self.assertIn("bring that online", self.quietcore("teardown", status=1).stderr)
+        governor.rmdir()
+        away.rename(governor)
+        self.quietcore("teardown")
+        self.assertEqual(judge.read(governor), "powersave")
+
+    def test_the_energy_preference_comes_back_after_the_governor(self):
+        governor, preference = self.stand_in_cpufreq()
         self.quietcore(*SETUP, "--tune", "governor")
         write(preference, "performance")  # as the driver does under that governor
         changes = " ".join(self.json("teardown")["restored"]["changes"])

@@ -1,7 +1,9 @@
 """Crashes, repeats and other people's changes."""
+import fcntl
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 from guest import judge
@@ -12,6 +14,20 @@ THROTTLE = "/proc/sys/kernel/sched_rt_runtime_us"
 
 
 class Recovery(MachineCase):
+    def test_ctrl_c_ends_the_wait_for_the_lock(self):
+        before = judge.state()
+        JOURNAL.parent.mkdir(0o700, exist_ok=True)
+        lock = os.open(JOURNAL.parent, os.O_RDONLY)
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        setup = self.start(PROGRAM, "setup")
+        self.eventually(lambda: "nanosleep" in judge.read(f"/proc/{setup.pid}/wchan"), "it waited")
+        setup.send_signal(signal.SIGINT)
+        time.sleep(0.5)
+        os.close(lock)
+        self.assertEqual(setup.wait(), 1)
+        self.assertIn("Nothing was changed", setup.stderr.read())
+        self.assertEqual(judge.differences(before), [])
+
     def test_unusual_values_come_back_and_a_later_change_is_kept(self):
         for path, value in [("/proc/irq/default_smp_affinity", "7e"), (STAT_INTERVAL, 7),
                             ("/sys/devices/virtual/workqueue/cpumask", "5d"), (THROTTLE, 900000),

@@ -10,7 +10,7 @@ from guest.machine import (AS_NOBODY, JOURNAL, MOUNT, PARANOID, STAT_INTERVAL, S
                            MachineCase, movable_irqs, only_v2, write)
 from support import BUILD, PROGRAM, cpus_of
 
-RELEASED = BUILD / "released/quietcore"
+RELEASED = BUILD / "released/e702e1a/quietcore"
 needs_released = unittest.skipUnless(RELEASED.exists(), "the released program needs git's history")
 
 
@@ -54,7 +54,7 @@ print()""")
         self.assertIn("journal in /run/quietcore is gone",
                       " ".join(self.json("status", status=3)["problems"]))
         self.refused(["apply", "spec"], "teardown", status=1)
-        done = self.quietcore("teardown")
+        done = self.quietcore("teardown", status=1)
         self.assertNotIn("is restored", done.stdout)
         self.assertRegex(done.stderr, f"cannot be known.*IRQs.*{PARANOID}")
         self.assertEqual(list(MOUNT.glob("quietcore*")), [])
@@ -86,6 +86,34 @@ print()""")
             self.quietcore("repair")
             self.assertEqual(cpus_of(worker), {6})
             self.assertEqual(self.partitions()["worker"]["members"][0]["pid"], worker)
+
+    def test_a_cpu_that_is_offline_at_teardown_is_not_lost(self):
+        self.quietcore("setup")
+        self.offline(2)
+        done = self.quietcore("teardown")
+        write("/sys/devices/system/cpu/cpu2/online", 1)
+        if "stay off 2" in done.stderr:  # Linux 6.1 allows no offline CPU in a mask
+            self.assertNotIn("is restored", done.stdout)
+            for label, cpus, _ in judge.movable_threads():
+                if cpus == set(range(8)) - {2}:
+                    os.sched_setaffinity(int(re.search(r"\d+", label)[0]), range(8))
+        self.eventually(lambda: cpus_of(1) == set(range(8)), "PID 1 had the CPU back")
+
+    @only_v2
+    def test_one_partitions_trouble_stops_no_others_repair(self):
+        self.enable_cpuset()
+        rival = self.group("rival")
+        self.apply("[partition a]\ncpus = 6-7\n[partition b]\ncpus = 4-5\n")
+        write(rival / "cpuset.cpus", "0,6")
+        write("/proc/irq/4/smp_affinity_list", 4)
+        if self.partitions_in_trouble() == ["b"]:
+            self.skipTest("this kernel lets no sibling invalidate a partition")
+        self.refused(["repair"], "cgroup /rival", status=1)
+        self.assertEqual(self.partitions_in_trouble(), ["a"])
+
+    def partitions_in_trouble(self):
+        return [part["name"] for part in self.json("status", status=3)["partitions"]
+                if not part["holds"]]
 
     def test_our_own_pin_is_not_blamed_on_someone_else(self):
         self.assertEqual(self.quietcore("run", "--isolate", "own", "--quiet", "true").stderr, "")

@@ -13,13 +13,11 @@ BRIEF_TRIAL = ["experiment", "migrate", "--size", "4K", "--passes", "200"]
 
 
 class Running(MachineCase):
-    def test_busy_threads_are_spread_on_request_and_otherwise_warned_of(self):
+    def test_busy_threads_are_pinned_apart_on_request(self):
         self.quietcore("setup")
         prog = ["--", PROGRAM, "prog", "--threads", "2", "--iterations", "40000000"]
-        self.assertIn("share one CPU", self.quietcore("run", *prog).stderr)
         for options, cpus in ((["--spread"], {"6", "7"}), (["--in", "load"], {"4", "5"})):
             report = self.quietcore("run", *options, *prog).stderr
-            self.assertNotIn("share one CPU", report)
             seen = re.findall(r"(?m)^quietcore +\d+ +\(?(\d+)", report)
             self.assertEqual(len(seen), 2, report)
             self.assertLessEqual(set(seen), cpus, report)

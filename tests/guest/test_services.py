@@ -21,18 +21,14 @@ class RedisChecks:
         self.assertEqual(cgroups_of(pid), "0::/quietcore_redis.slice/redis-server.service")
         self.assertEqual(cpus_of(pid), WORKER)
         self.assertRegex(judge.read(f"/proc/{pid}/status"),
-                         r"(?s)Seccomp:\t2.*Mems_allowed_list:\t1")
+                         r"(?s)Seccomp:\t2.*Mems_allowed_list:\t0-1")
         slice_folder = MOUNT / "quietcore_redis.slice"
-        self.assertEqual(judge.read(slice_folder / "cpuset.cpus.partition"), "isolated")
+        self.assertEqual(judge.read(slice_folder / "cpuset.cpus.partition"), "root")
         self.assertEqual(judge.read(slice_folder / "redis-server.service/memory.max"), "209715200")
         return pid
 
 
 class Services(MachineCase, RedisChecks):
-    def assert_restored_soon(self, before):
-        self.eventually(lambda: not list(MOUNT.glob("quietcore*")), "the slice went")
-        self.assert_restored(before)
-
     @needs_debian_13
     def test_the_stock_redis_unit(self):
         self.systemctl("set-property", "redis-server", "MemoryMax=200M")
@@ -67,7 +63,7 @@ class Services(MachineCase, RedisChecks):
         before = judge.state()
         cgroup = self.apply("[partition box]\ncores = 1\n")["partitions"][0]["cgroup"]
         shown = self.call(*podman, "--cgroup-parent", cgroup, *show).stdout
-        self.assertEqual(shown.split()[1::2], ["6-7", "1"])
+        self.assertEqual(shown.split()[1::2], ["6-7", "0-1"])
         self.quietcore("teardown")
         self.assert_restored_soon(before)
 
@@ -103,10 +99,7 @@ class Services(MachineCase, RedisChecks):
         self.systemctl("daemon-reload")
         self.quietcore("repair")
         self.assertEqual((cpus_of(vm), self.partitions()["vms"]["holds"]), ({4, 5, 6, 7}, True))
-        self.quietcore("teardown")
-        # While a task is in the slice, the kernel will not empty its list of nodes.
-        self.assertLessEqual(set(judge.differences(before)),
-                             {f"{MOUNT}/machine.slice/cpuset.mems:  -> 0-1"})
+        self.tear_down_to(before)
 
     @only_slices
     def test_a_narrowed_slice_stays_so_and_a_displaced_unit_is_named(self):

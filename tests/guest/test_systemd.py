@@ -80,6 +80,27 @@ class Systemd(MachineCase):
             self.assertIn("It holds", shown)
 
     @unittest.skipUnless(PACKAGES, "only a package built on Debian 12 fits the guest")
+    def test_the_service_keeps_without_a_file_and_adoptions_outlast_its_restart(self):
+        self.call("dpkg", "-i", PACKAGES[0])
+        self.undo.append(lambda: self.call("dpkg", "-r", "quietcore", cwd="/"))
+        self.unit("app")
+        self.systemctl("start", "quietcore")
+        write("/proc/irq/4/smp_affinity_list", 6)
+        self.eventually(lambda: not judge.intruders(WORKER), "the IRQ was moved back")
+        self.quietcore("adopt", "--unit", "app")
+        self.systemctl("restart", "quietcore")
+        self.assertEqual(sorted(self.partitions()), ["app", "load", "worker"])
+        spec = Path("/etc/quietcore.conf")
+        spec.write_text("[partition feed]\ncpus = 6-7\n")
+        self.addCleanup(spec.unlink)
+        self.systemctl("reload", "quietcore")
+        self.eventually(lambda: sorted(part["name"] for part in self.json(
+            "status", status=None)["partitions"]) == ["app", "feed"], "the file was applied")
+        self.systemctl("stop", "quietcore")
+        self.assertFalse(self.json("status")["up"])
+        self.assertIn("partition app", self.call("journalctl", "-u", "quietcore").stdout)
+
+    @unittest.skipUnless(PACKAGES, "only a package built on Debian 12 fits the guest")
     def test_the_package_its_unit_and_a_users_service(self):
         self.call("dpkg", "-i", PACKAGES[0])
         worker = Path("/usr/local/bin/worker")
