@@ -12,9 +12,9 @@ quietcore - give a latency-critical program CPUs of its own
 
 # DESCRIPTION
 
-quietcore gives a program a *partition*: a set of CPUs of its own, among which
-the kernel does not move threads. The other CPUs are called *housekeeping*. It
-measures what that bought, and puts the machine back.
+quietcore gives a program a *partition*: a set of CPUs of its own. The other
+CPUs are called *housekeeping*. It measures what that bought, and puts the
+machine back.
 
 A *spec file*, which *quietcore.conf*(5) describes, names any number of
 partitions. The command setup makes two without a file: *worker*, and *load*
@@ -43,33 +43,40 @@ d. A _SIZE_ may end in K, M or G.
 	Make the machine match a spec file, changing only what differs. *--restart*
 	restarts the services that are not yet where the spec puts them.
 
-*adopt* _PID_|*--unit* _UNIT_ [*--threads* _PATTERN_] [*--name* _NAME_] [_LAYOUT_] [*--cpus* _LIST_] [*--balance*] [*--leave-cgroup*] [_SETUP_] [*--dry-run*]
+*adopt* _PID_|*--unit* _UNIT_ [*--threads* _PATTERN_] [*--name* _NAME_] [_LAYOUT_] [*--cpus* _LIST_] [*--balance*|*--no-balance*] [*--leave-cgroup*] [_SETUP_] [*--dry-run*]
 	Give a running program, or its threads with such a name, a new partition.
-	On cgroup v2 before Linux 6.12 it needs *--leave-cgroup*, by which the
-	program escapes its cgroup's limits until teardown.
+	_PID_ means that process and its descendants. Several CPUs are balanced, unless
+	*--no-balance* is given. On cgroup v2 the program stays in its own cgroup,
+	which takes Linux 6.8. A process that shares a scope with others needs
+	*--leave-cgroup*, by which it escapes that scope's limits until teardown.
 
-*keep* [_FILE_] [*--resume*]
+*keep* [_FILE_] [*--resume*] [*--or-setup* [_LAYOUT_] [_SETUP_] [*--scope* machine|own]]
 	Apply a spec file, then stay and repair. SIGHUP reads the file again, and
-	SIGTERM tears down. *--resume* starts from the spec in force instead.
+	SIGTERM tears down. *--resume* starts from the spec in force instead. With
+	*--or-setup*, it keeps what setup would make while there is no such file.
 
 *repair* [*--dry-run*]
 	Mend whatever has drifted from the spec in force.
 
-*run* [*--in* _NAME_] [*--if-broken* repair|warn|refuse] [*--cpus* _LIST_] [_IDENTITY_] [*--keep-fds*] [*--fifo* _PRIO_] [*--spread*] [*--kill-after* _T_] [*--pages*] [*--exec*] [*--quiet*] -- _CMD_
+*run* [*--in* _NAME_] [*--if-broken* repair|warn|refuse] [*--cpus* _LIST_] [_IDENTITY_] [*--keep-fds*] [*--fifo* _PRIO_] [*--spread*|*--no-spread*] [*--memory* local|bind] [*--leave-cgroup*] [*--kill-after* _T_] [*--pages*] [*--exec*] [*--quiet*] -- _CMD_
 	Start _CMD_ in a partition with node-local memory, pass each signal on to it
 	once, and report its migrations and switches at exit. With no partition up,
-	*--cpus* gives plain affinity. *--spread* pins its threads over the CPUs,
-	except those that it pins itself. *--kill-after* kills it _T_ after SIGTERM,
+	*--cpus* gives plain affinity. A thread that waits while a CPU is idle is
+	moved there, unless *--no-spread* is given. *--spread* instead pins its
+	threads over the CPUs, except those that it pins itself. *--leave-cgroup*
+	starts it even from a unit whose limits it would escape.
+	*--kill-after* kills it _T_ after SIGTERM,
 	and ends what it leaves behind. *--pages* counts its pages on each node as
 	it runs, which can stall it. *--exec* leaves no supervisor and no report, and
-	excludes those three and *--isolate*. It warns when the work leaves for
+	excludes *--spread*, those two and *--isolate*. It warns when the work leaves for
 	another cgroup, as under podman, docker or systemd-run.
 
-*status* [*--config* _SPEC_] [*--output* _FILE_]
+*status* [*--config* _SPEC_] [*--pages*] [*--output* _FILE_]
 	Show whether the spec in force holds, each partition with its members, and
 	any drift from the spec. *--verbose* names what can still run on the
 	partitions' CPUs. With _SPEC_, exit 3
-	unless the machine matches that file. _FILE_ ends in .json or .prom.
+	unless the machine matches that file. *--pages* counts how much of the
+	members' memory is local, which can stall them. _FILE_ ends in .json or .prom.
 
 *teardown* [_NAME_] [*--restart*]
 	Undo one partition, or everything, and verify it, after a crash too.
@@ -139,6 +146,10 @@ d. A _SIZE_ may end in K, M or G.
 	The load's CPUs, or none for no load partition.
 
 ## SETUP
+
+*--memory* local|bind
+	With local, the default, pages come from another node when the partition's own
+	is full. With bind they never do.
 
 *--perf-paranoid* _N_
 	Lower perf\_event\_paranoid to _N_ until teardown. It is never raised.

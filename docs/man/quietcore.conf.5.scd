@@ -28,14 +28,15 @@ The file is UTF-8 text in INI format. It has one or more *[partition* _NAME_*]*
 sections, and at most one *[machine]* section, in any order. Each section holds
 lines of the form _KEY_ = _VALUE_.
 
-- A *;* or *#* starts a comment anywhere in a line, even inside quotes.
+- A *;* or *#* starts a comment anywhere in a line, even inside quotes. In
+  *threads* and *irqs* it does so only after a blank, as a name may hold one.
 - A key may appear once in a section. Its value must not be empty, and must fit
   on one line. An unknown key or section is an error.
 - The items of a list are separated by commas.
 - A boolean is *yes*, *true*, *on* or *1*; or *no*, *false*, *off* or *0*.
 - A pattern uses the shell's wildcards, as in *glob*(7).
-- Letter case makes no difference in keys, section types, booleans, scopes and
-  the names of tunes.
+- Letter case makes no difference in keys, section types, booleans, scopes,
+  memory modes and the names of tunes.
 - Indentation, quotes around a whole value, CRLF line ends and a byte-order mark
   are ignored.
 
@@ -87,10 +88,14 @@ Every key is optional. An empty section asks for one core.
 	the node too.
 
 *balance* = _BOOLEAN_
-	Let the kernel spread threads over the partition's CPUs, as a noisy program
-	needs. In machine scope, these cannot be CPUs that isolcpus= took from the
-	scheduler. The default is *no*, with which machine scope turns load
-	balancing off there.
+	Let the kernel spread threads over the partition's CPUs, which cannot be CPUs
+	that isolcpus= took from the scheduler. The default is *yes* for several CPUs
+	with *units*, *slice* or *adopt*. Any other partition is balanced only while
+	a command under *quietcore run* needs it. With *no* it never is.
+
+*memory* = local|bind
+	With *local*, the default, pages come from the partition's NUMA node, and from
+	another when that one is full. With *bind* they never come from another.
 
 *irqs* = _IRQ_, ...
 	Steer these interrupts onto the partition's CPUs. Each is a number, or a
@@ -122,24 +127,26 @@ unit. A unit's name without a suffix is taken to end in .service.
 	cgroup v2. By default, quietcore makes a slice or cgroup of its own.
 
 *adopt* = _UNIT_
-	One service or scope unit whose threads are moved into the partition, with no
-	restart. While the unit is not running, the machine has the CPUs back. This
-	key needs systemd, and on cgroup v2 either Linux 6.12 or *leave-cgroup*. To
-	adopt a process by its PID, use *quietcore adopt* instead.
+	One service or scope unit, which is isolated where it stands, with no restart.
+	While the unit is not running, the machine has the CPUs back. This key needs
+	systemd, and on cgroup v2 Linux 6.8. There the unit is isolated again before
+	each start. To adopt a process by its PID, use *quietcore adopt* instead.
 
 *threads* = _PATTERN_, ...
 	With *adopt*, move only the threads whose names match. The kernel keeps only
-	15 bytes of a thread's name. By default every thread moves.
+	15 bytes of a thread's name. On cgroup v2 this is refused for a scope, and for
+	a service that has Delegate=, is watched by systemd-oomd, or has several
+	processes and KillMode=control-group.
 
 *leave-cgroup* = _BOOLEAN_
-	With *adopt* on cgroup v2, move the program out of its cgroup, and so out of
-	that cgroup's limits and accounting, until teardown. The default is *no*.
+	It has no effect: a unit's processes are never moved out of its cgroup.
 
 # TUNES
 
 A tune is a named adjustment to the kernel that removes one source of jitter, at
 some price. Teardown restores the old values. A tune that the machine lacks is
-skipped. Tunes that act on particular CPUs leave out partitions with *balance*.
+skipped. Tunes that act on particular CPUs leave out a partition with
+*balance = yes* and none of the keys under *Its programs*.
 
 A tune that the list names always applies. For example, *tune = none, mce* gives
 only *mce*, and *tune = all, turbo* adds *turbo* to *all*.
@@ -150,8 +157,8 @@ only *mce*, and *tune = all, turbo* adds *turbo* to *all*.
 	Remove the CPUs from kernel.watchdog\_cpumask. Lockups there are not reported.
 
 *pressure*
-	Set cgroup.pressure to 0 in a new cgroup v2 partition that is not a slice.
-	The partition has no pressure figures.
+	Set cgroup.pressure to 0 in a cgroup that quietcore makes, not in a slice or a
+	program's own.	The partition has no pressure figures.
 
 ## Added by all
 
