@@ -34,22 +34,25 @@ build_disk() {
 	mkfs.ext4 -q -F -d "$root" "$out/disk.img" 3G >/dev/null
 }
 
-# download_kernel SUITE METAPACKAGE: mmdebstrap only lends its apt, which knows Debian's archive.
+# download_kernel SUITE METAPACKAGE [unpatched]
+# mmdebstrap only lends its apt, which knows Debian's archive. unpatched leaves out the security updates.
 download_kernel() {
-	local backports=()
-	if [[ $1 == *-backports ]]; then
-		backports=(--aptopt="APT::Default-Release \"$1\"" --setup-hook
+	local sources=()
+	if [[ ${3-} == unpatched ]]; then
+		sources=(--setup-hook 'sed -i "/ $BASE-security /d" "$1/etc/apt/sources.list"')
+	elif [[ $1 == *-backports ]]; then
+		sources=(--aptopt="APT::Default-Release \"$1\"" --setup-hook
 			'sed -i "/ $BASE main/{p;s/ $BASE main/ $BASE-backports main/}" "$1/etc/apt/sources.list"')
 	fi
 	# A recent kernel comes as several packages.
 	BASE=${1%-backports} METAPACKAGE=$2 bootstrap --variant=extract --include=base-files \
-		"${backports[@]}" --extract-hook 'export APT_CONFIG="$MMDEBSTRAP_APT_CONFIG"; cd "$1" &&
+		"${sources[@]}" --extract-hook 'export APT_CONFIG="$MMDEBSTRAP_APT_CONFIG"; cd "$1" &&
 			apt-cache depends --recurse --important "$METAPACKAGE" |
 			grep -E "^linux-(image|binary|modules|base)-[0-9]" |
 			xargs apt-get -qq -o APT::Sandbox::User=root download' "${1%-backports}"
 }
 
-# build_kernel SUITE METAPACKAGE
+# build_kernel SUITE METAPACKAGE [unpatched]
 build_kernel() {
 	local files=$work/files ram=$work/ram version module file
 	download_kernel "$@"
@@ -90,7 +93,7 @@ debian-12) build_disk bookworm libcgroup2 "${services[@]}" ;;
 debian-13) build_disk trixie libcgroup3 "${services[@]}" ;;
 debian-peers) build_disk trixie libcgroup3 busybox-static stress-ng tuna ;;
 linux-5.10) build_kernel bullseye linux-image-amd64 ;;
-linux-5.10-rt) build_kernel bullseye linux-image-rt-amd64 ;;
+linux-5.10-rt) build_kernel bullseye linux-image-rt-amd64 unpatched ;; # its BPF ring has a sleeping lock
 linux-6.1) build_kernel bookworm linux-image-amd64 ;;
 linux-6.12) build_kernel bookworm linux-image-6.12-amd64 ;;
 linux-6.12-rt) build_kernel bookworm linux-image-6.12-rt-amd64 ;;
