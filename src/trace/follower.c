@@ -1,6 +1,7 @@
 #include "trace/follower.h"
 
 #include "base/alloc.h"
+#include "machine/bpf_ring.h"
 #include "machine/host.h"
 #include "machine/kernel_names.h"
 #include "machine/perf.h"
@@ -69,14 +70,12 @@ static const char *tracepoint_of(const struct bpf_program *program)
 }
 
 /* The scheduler's are required. The others depend on the architecture and the configuration. */
-static int skip_missing_tracepoints(const struct follower *follower, struct error *error)
+static int skip_missing_tracepoints(const struct follower *follower, const struct btf *types,
+				    struct error *error)
 {
-	struct btf *types = btf__parse_raw(KERNEL_TYPES);
 	struct bpf_program *program;
 	int status = 0;
 
-	if (!types)
-		return fail_errno(error, "the kernel's types cannot be read from " KERNEL_TYPES);
 	bpf_object__for_each_program(program, follower->object) {
 		const char *tracepoint = tracepoint_of(program);
 
@@ -90,7 +89,6 @@ static int skip_missing_tracepoints(const struct follower *follower, struct erro
 		if (starts_with(tracepoint, "sched_"))
 			status = fail(error, "this kernel lacks the tracepoint %s", tracepoint);
 	}
-	btf__free(types);
 	return status;
 }
 
@@ -105,15 +103,23 @@ static int check_privilege(struct error *error)
 	return 0;
 }
 
-static int load(struct follower *follower, bool follows_children, struct error *error)
+static int load(struct follower *follower, const struct btf *types, bool follows_children,
+		struct error *error)
 {
 	struct follow_settings settings = {machine_pid_namespace(), follows_children};
 
+	if (bpf_ring_lock_sleeps(types))
+		return fail(error,
+			    "tracing could lock this machine up: its PREEMPT_RT kernel has a "
+			    "sleeping lock in the BPF ring buffer (CVE-2024-50138). First "
+			    "boot a kernel that has the fix.");
+	if (check_privilege(error) < 0)
+		return -1;
 	follower->object = bpf_object__open_mem(
 		follow_object, (uintptr_t)follow_object_end - (uintptr_t)follow_object, NULL);
 	if (!follower->object)
 		return fail_errno(error, "libbpf cannot open the filter");
-	if (skip_missing_tracepoints(follower, error) < 0)
+	if (skip_missing_tracepoints(follower, types, error) < 0)
 		return -1;
 	bpf_map__set_initial_value(map_named(follower, ".rodata"), &settings, sizeof(settings));
 	bpf_map__set_max_entries(map_named(follower, "cpus"), (uint32_t)follower_cpu_count());
@@ -196,9 +202,14 @@ static int take_record(void *context, void *data, size_t size)
 static int start(struct follower *follower, bool follows_children, struct error *error)
 {
 	libbpf_set_print(NULL);
-	if (check_privilege(error) < 0)
-		return -1;
-	if (load(follower, follows_children, error) < 0)
+	struct btf *types = btf__parse_raw(KERNEL_TYPES);
+
+	if (!types)
+		return fail_errno(error, "the kernel's types cannot be read from " KERNEL_TYPES);
+	int status = load(follower, types, follows_children, error);
+
+	btf__free(types);
+	if (status < 0)
 		return -1;
 	follower->ring = ring_buffer__new(bpf_map__fd(map_named(follower, "ring")), take_record,
 					  follower, NULL);
