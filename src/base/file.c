@@ -142,11 +142,9 @@ int file_write_all(int fd, const void *data, size_t size)
 	return 0;
 }
 
-static int follow_trusted(const char *verb, const char *path, struct path_end *end,
-			  struct error *error)
+static int refuse_path(const char *verb, const char *path, const struct path_end *end,
+		       struct error *error)
 {
-	if (path_follow_trusted(path, end) == 0)
-		return 0;
 	if (!end->planted)
 		return fail_input_errno(error, "cannot %s %s", verb, path);
 	return fail_input(error,
@@ -155,17 +153,97 @@ static int follow_trusted(const char *verb, const char *path, struct path_end *e
 			  verb, path, end->name);
 }
 
-int file_open_trusted(const char *path, struct error *error)
+/* Without fs.protected_hardlinks, anyone can give a file that they cannot read a second name. */
+static bool may_be_planted_hard_link(const struct path_end *end, const struct stat *file)
 {
-	auto_path_end struct path_end end = {.folder = -1};
+	struct stat folder, named;
 
-	if (follow_trusted("read", path, &end, error) < 0)
+	if (geteuid() != 0 || end->is_proc_link || (file->st_mode & S_IROTH))
+		return false;
+	/* By its name again, as removing the link after we opened it would hide it. */
+	if (fstat(end->folder, &folder) < 0 ||
+	    fstatat(end->folder, end->name, &named, AT_SYMLINK_NOFOLLOW) < 0)
+		return true;
+	if (named.st_nlink == 1 && named.st_ino == file->st_ino)
+		return false;
+	if (folder.st_mode & (S_IWGRP | S_IWOTH))
+		return true;
+	return folder.st_uid != 0 && folder.st_uid != file->st_uid;
+}
+
+static int check_kind(const char *path, const struct path_end *end, const struct stat *file,
+		      bool takes_streams, struct error *error)
+{
+	if (S_ISDIR(file->st_mode))
+		return fail_input(error, "cannot read %s: it is a folder.", path);
+	if (may_be_planted_hard_link(end, file))
+		return fail_input(error,
+				  "cannot read %s: it may be a hard link of another user's, which "
+				  "root does not follow. Name a copy instead.",
+				  path);
+	if (S_ISREG(file->st_mode))
+		return 0;
+	if (!takes_streams)
+		return fail_input(error, "cannot read %s: it is not a regular file.", path);
+	if (geteuid() == 0 && file->st_uid != 0 && !end->is_proc_link)
+		return fail_input(error,
+				  "cannot read %s: it is a pipe or device of another user's, which "
+				  "root does not wait for. Save its text to a file first.",
+				  path);
+	return 0;
+}
+
+/* O_PATH neither waits for a FIFO nor acts on a device, and holds the file that was checked. */
+static int open_end(const char *path, const struct path_end *end, bool takes_streams,
+		    struct error *error)
+{
+	int flags = O_CLOEXEC | (end->is_proc_link ? 0 : O_NOFOLLOW);
+	auto_close int held = openat(end->folder, end->name, O_PATH | flags);
+	struct stat file, opened;
+
+	if (held < 0 || fstat(held, &file) < 0)
+		return fail_input_errno(error, "cannot read %s", path);
+	if (check_kind(path, end, &file, takes_streams, error) < 0)
 		return -1;
-	int fd = openat(end.folder, end.name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+	flags |= S_ISREG(file.st_mode) ? O_NONBLOCK : 0;
+	int fd = openat(end->folder, end->name, O_RDONLY | O_NOCTTY | flags);
 
 	if (fd < 0)
 		return fail_input_errno(error, "cannot read %s", path);
-	return fd;
+	if (fstat(fd, &opened) == 0 && opened.st_dev == file.st_dev && opened.st_ino == file.st_ino)
+		return fd;
+	close(fd);
+	return fail_input(error, "cannot read %s: it was replaced meanwhile.", path);
+}
+
+static int open_checked(const char *path, bool takes_streams, struct error *error)
+{
+	auto_path_end struct path_end end = {.folder = -1};
+
+	if (path_follow_to_read(path, &end) < 0)
+		return refuse_path("read", path, &end, error);
+	return open_end(path, &end, takes_streams, error);
+}
+
+int file_open_trusted(const char *path, struct error *error)
+{
+	return open_checked(path, false, error);
+}
+
+int file_open_stream(const char *path, struct error *error)
+{
+	return open_checked(path, true, error);
+}
+
+int file_check_trusted(const char *path, struct error *error)
+{
+	auto_path_end struct path_end end = {.folder = -1};
+
+	if (path_follow_to_read(path, &end) < 0)
+		return refuse_path("read", path, &end, error);
+	auto_close int fd = open_end(path, &end, false, error);
+
+	return fd >= 0 || error->code == ENOENT ? 0 : -1;
 }
 
 /* The folder stays open, so that nobody can put a link in its place between check and write. */
@@ -200,8 +278,8 @@ static int open_replacement(const char *path, struct replacement *names, struct 
 	struct path_end *target = &names->target;
 	struct stat old;
 
-	if (follow_trusted("write", path, target, error) < 0)
-		return -1;
+	if (path_follow_trusted(path, target) < 0)
+		return refuse_path("write", path, target, error);
 	bool exists = fstatat(target->folder, target->name, &old, AT_SYMLINK_NOFOLLOW) == 0;
 
 	if (exists && !S_ISREG(old.st_mode))

@@ -20,10 +20,14 @@ bool file_read_number(int64_t *number, const char *format, ...) PRINTF_LIKE(2);
 bool file_exists(const char *format, ...) PRINTF_LIKE(1);
 int file_write_all(int fd, const void *data, size_t size);
 
-/* As root, these three refuse a path that leads through another user's link. */
+/* As root, all of these refuse a path that leads through another user's link. */
 
-/* Opens path for reading, and gives the descriptor. */
+/* Opens a regular file for reading, and gives the descriptor. It never waits. */
 int file_open_trusted(const char *path, struct error *error);
+/* Checks that file_open_trusted would take path, unless the file is yet to be written. */
+int file_check_trusted(const char *path, struct error *error);
+/* As file_open_trusted, but a pipe or a device will do, unless another user left it for root. */
+int file_open_stream(const char *path, struct error *error);
 /* Checks that file_replace could write path, leaving nothing behind. */
 int file_check_replace(const char *path, struct error *error);
 /* Readers see the old file or the new one. A failure leaves the old one as it was. */

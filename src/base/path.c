@@ -11,6 +11,7 @@
 struct walk {
 	const char *root;
 	bool confined;
+	bool stops_at_proc_link;
 	char rest[PATH_MAX]; /* what is still to follow */
 	int links;
 	struct path_end *end;
@@ -81,6 +82,10 @@ static int follow_link(struct walk *walk, int link, uid_t owner)
 	/* The text of a link such as /proc/PID/root does not say where it leads. */
 	if (!walk->confined && *walk->rest && is_in_proc(link))
 		return enter(walk, openat(walk->end->folder, walk->end->name, FOLDER_FLAGS));
+	if (walk->stops_at_proc_link && is_in_proc(link)) {
+		walk->end->is_proc_link = true;
+		return 1;
+	}
 	ssize_t length = readlinkat(link, "", target, sizeof(target));
 	size_t rest_size = strlen(walk->rest) + 1;
 
@@ -133,6 +138,13 @@ static int follow(struct walk *walk, const char *start, const char *path)
 int path_follow_trusted(const char *path, struct path_end *end)
 {
 	struct walk walk = {.root = "/", .end = end};
+
+	return follow(&walk, *path == '/' ? "/" : ".", path);
+}
+
+int path_follow_to_read(const char *path, struct path_end *end)
+{
+	struct walk walk = {.root = "/", .stops_at_proc_link = true, .end = end};
 
 	return follow(&walk, *path == '/' ? "/" : ".", path);
 }

@@ -9,11 +9,14 @@
 struct path_end {
 	int folder; /* -1 until a path has been followed */
 	char name[NAME_MAX + 1];
-	bool planted; /* it failed at another user's link, which name holds */
+	bool planted;	   /* it failed at another user's link, which name holds */
+	bool is_proc_link; /* name is a link such as /proc/self/fd/0, for the kernel to follow */
 };
 
 /* As the kernel would, except that root follows only root's links. -1 and errno on failure. */
 int path_follow_trusted(const char *path, struct path_end *end);
+/* The same, but it stops at a last link in /proc, which may lead to a pipe that has no name. */
+int path_follow_to_read(const char *path, struct path_end *end);
 /* As if root were "/": neither a link nor ".." leads out of it. -1 and errno on failure. */
 int path_follow_within(const char *root, const char *path, struct path_end *end);
 /* By their text alone: whether path is folder itself, or lies below it. */

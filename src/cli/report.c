@@ -1,12 +1,11 @@
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/emit.h"
 #include "cli/read_options.h"
 #include "result/allowance.h"
 #include "result/compare.h"
 #include "result/relabel.h"
-
-#include <fcntl.h>
 
 /* Fills labels with the typed ones, less the blanks around them, which no reader would see. */
 static int check_labels(struct notes *typed, size_t files, struct notes *labels,
@@ -33,10 +32,11 @@ static json_t *read_file(char **path, const struct read_options *reading,
 			 const struct outputs *outputs, struct error *error)
 {
 	bool is_stdin = same_text(*path, "-");
-	auto_close int fd = is_stdin ? dup(STDIN_FILENO) : open(*path, O_RDONLY | O_CLOEXEC);
+	auto_close int fd = is_stdin ? dup(STDIN_FILENO) : file_open_stream(*path, error);
 
 	if (fd < 0) {
-		error_set(error, true, errno, "cannot read %s", *path);
+		if (is_stdin)
+			error_set(error, true, errno, "cannot read %s", *path);
 		return NULL;
 	}
 	if (outputs_spare(outputs, is_stdin ? "/dev/stdin" : *path, error) < 0)

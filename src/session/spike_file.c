@@ -1,11 +1,8 @@
 #include "session/spike_file.h"
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "import/read_spikes.h"
-
-#include <fcntl.h>
-#include <libgen.h>
-#include <sys/stat.h>
 
 /* The year 2001. No machine has been up for so long. */
 #define EARLIEST_DATE_NS (NS_PER_S * NS_PER_S)
@@ -19,18 +16,8 @@ struct spike_filter {
 
 int spike_file_check(const char *path, struct error *error)
 {
-	auto_free char *copy = must_copy(path);
-	struct stat file;
-
-	if (stat(path, &file) < 0) {
-		bool may_come_later = errno == ENOENT && *path;
-
-		if (!may_come_later || access(dirname(copy), X_OK) < 0)
-			return fail_input_errno(error, "--spikes: cannot read %s", path);
-		return 0;
-	}
-	if (S_ISDIR(file.st_mode))
-		return fail_input(error, "--spikes: %s is a folder.", path);
+	if (file_check_trusted(path, error) < 0)
+		return fail_prepend(error, "--spikes: ");
 	return 0;
 }
 
@@ -108,10 +95,10 @@ int spike_file_read(const char *path, const struct inquiry *inquiry, struct spik
 		    struct notes *notes, struct error *error)
 {
 	struct spike_filter filter = {inquiry, spikes, .earliest_ns = INT64_MAX};
-	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	auto_close int fd = file_open_trusted(path, error);
 
 	if (fd < 0)
-		return fail_input_errno(error, "--spikes: cannot read %s", path);
+		return fail_prepend(error, "--spikes: ");
 	int status = read_spikes(fd, filter_row, &filter, error);
 
 	if (status == 0 && filter.rows && !filter.inside)

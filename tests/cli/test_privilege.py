@@ -83,6 +83,50 @@ class PlantedLinks(PlainCase):
                       "--samples-from", "samples", "--worker", "ln -s private samples"],
                      "link of another user's", status=1)
 
+    def unread(self, words, phrase, status=2):
+        done = self.call("timeout", "-sKILL", "20", PROGRAM, *words, status=status)
+        self.assertIn(phrase, done.stderr)
+        self.assertNotIn("secret", done.stdout + done.stderr)
+
+    def secret(self):
+        path = self.write("private/file", "start_ns,length_ns\nsecret,secret\n")
+        path.chmod(0o600)
+        return path
+
+    def test_planted_spikes_are_refused_before_the_watch(self):
+        self.link("link", self.secret())
+        self.link("folder", "private")
+        os.mkfifo(self.folder / "pipe")
+        for path, phrase in (("link", "another user's"), ("folder/file", "another user's"),
+                             ("pipe", "not a regular file"), ("/dev/zero", "not a regular file")):
+            self.unread(["explain", "--spikes", path, "--", "touch", "ran"], phrase)
+        self.assertFalse((self.folder / "ran").exists())
+
+    def test_spikes_planted_during_the_watch_are_refused(self):
+        self.secret()
+        for name, plant, phrase in (("link", "ln -s private/file", "another user's"),
+                                    ("pipe", "mkfifo", "not a regular file")):
+            self.unread(["explain", "--spikes", name, "--user", "nobody", "--", *plant.split(),
+                         name], phrase)
+
+    def test_a_hard_link_where_others_can_write_is_refused(self):
+        os.link(self.secret(), self.folder / "hard")
+        self.unread(["explain", "--spikes", "hard", "--", "true"], "hard link")
+
+    def test_a_workers_pipe_is_not_waited_for(self):
+        self.unread(["experiment", "placement", "--rounds", "1", "--user", "nobody",
+                     "--samples-from", "pipe", "--worker", "mkfifo pipe"], "not a regular file", 1)
+
+    def test_report_reads_only_roots_links_and_pipes(self):
+        self.link("link", self.secret())
+        os.mkfifo(self.folder / "pipe")
+        os.chown(self.folder / "pipe", NOBODY, NOBODY)
+        for path in ("link", "pipe"):
+            self.unread(["report", path], "another user's")
+        self.call("bash", "-ec", f"""{PROGRAM} report --unit us <(seq 9)
+            seq 9 | {PROGRAM} report --unit us /dev/stdin
+            mkfifo ours; seq 9 >ours & {PROGRAM} report --unit us ours""")
+
 
 class Sysroot(Case):
     CLOCK = "tree/sys/devices/system/clocksource/clocksource0/current_clocksource"
