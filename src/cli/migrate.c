@@ -128,6 +128,7 @@ static int open_session(struct job *job, struct error *error)
 		flags->cores = 2;
 		session->may_take_one_core = true;
 	}
+	session->sharing = SHARE_NOTHING;
 	return session_open(session, error);
 }
 

@@ -135,6 +135,7 @@ static int prepare(struct job *job, struct error *error)
 		return -1;
 	if (outputs_check(&job->outputs, false, error) < 0)
 		return -1;
+	session->sharing = SHARE_FREE_CPUS;
 	session->uses_load = true;
 	session->flags.load_cores = MOST_CPUS_BY_DEFAULT - 1;
 	if (session_open(session, error) < 0)

@@ -36,8 +36,9 @@ static int choose_plain_cpus(struct seats *seats, struct session *session, struc
 	if (choose_plain_load(seats, session, load_list, &layout, error) < 0)
 		return -1;
 	if (!cpus_within(seats->cpus, allowed) || !cpus_within(seats->load_cpus, allowed))
-		return fail_input(error, "this process's cpuset allows only CPUs %s.",
-				  CPUS_TEXT(allowed));
+		return fail_input(error, "this process's cpuset allows only CPUs %s%s.",
+				  CPUS_TEXT(allowed),
+				  session->spec.count ? " outside the partitions" : "");
 	if (session->uses_load && cpus_empty(seats->load_cpus))
 		return fail_input(error, "too few CPUs: none is left for the load. Measure fewer, "
 					 "or let it share them with --load-cpus.");
@@ -112,6 +113,7 @@ int seats_choose(struct seats *seats, struct session *session, struct error *err
 {
 	if (session->isolate && !flags_place_worker(&session->flags))
 		session->flags.worker_cpus = session->cpus;
+	session->sharing = SHARE_FREE_CPUS;
 	if (session_open(session, error) < 0)
 		return -1;
 	if (choose_cpus(seats, session, error) < 0)

@@ -1,7 +1,9 @@
 #include "session/session.h"
 
+#include "base/alloc.h"
 #include "session/isolate.h"
 #include "session/placing.h"
+#include "session/tenants.h"
 
 enum isolation scope_named(const char *name)
 {
@@ -65,6 +67,117 @@ static const struct partition *default_partition(const struct session *session)
 	return partition;
 }
 
+/* Whether or not the service is running just now. */
+static bool is_for_service(const struct partition *partition)
+{
+	return partition->units.count || partition->slice || partition_is_adopted(partition);
+}
+
+static bool names_cpus_of(const char *list, const struct partition *partition)
+{
+	struct error said_later;
+	auto_cpus cpus_t *cpus = list ? cpus_parse(list, &said_later) : NULL;
+
+	return cpus && !partition->shares_housekeeping && cpus_overlap(cpus, partition->cpus);
+}
+
+static bool confines_us(const struct partition *partition)
+{
+	auto_free char *our_group = cgroup_of_task(getpid());
+
+	return our_group && !partition->dormant && cgroup_is_within(our_group, partition->cgroup);
+}
+
+static bool is_for_our_manager(const struct partition *partition)
+{
+	auto_free char *manager = must_format("user@%u.service", geteuid());
+
+	return geteuid() != 0 && partition->units.count == 1 &&
+	       same_text(partition->units.items[0], manager);
+}
+
+/* Why a command that does not name the partition must stay out of it; NULL if it need not. */
+static const char *objection_to(const struct session *session, const struct partition *partition)
+{
+	auto_pids struct pids tenants = {0};
+
+	if (names_cpus_of(session->cpus, partition) || confines_us(partition) ||
+	    is_for_our_manager(partition))
+		return NULL;
+	if (is_for_service(partition))
+		return "is reserved for another program";
+	if (session->sharing == SHARE_WITH_TENANTS)
+		return NULL;
+	find_tenants(&session->hierarchy, partition->cgroup, &tenants);
+	auto_cpus cpus_t *busy = cpus_of_tenants(&tenants);
+	bool takes_free_cpus = session->sharing == SHARE_FREE_CPUS && !partition->balanced &&
+			       same_text(partition->name, WORKER_NAME);
+
+	if (cpus_empty(busy) || (takes_free_cpus && !cpus_within(partition->cpus, busy)))
+		return NULL;
+	return "is in use by another program";
+}
+
+/* Plain affinity chooses among the allowed CPUs, which so far include every partition's. */
+static void avoid_partitions(struct session *session, const struct spec *spec)
+{
+	const struct spec_flags *flags = &session->flags;
+
+	if (session->sharing == SHARE_WITH_TENANTS)
+		return;
+	for_each_item(partition, spec) {
+		bool is_named = names_cpus_of(session->cpus, partition) ||
+				names_cpus_of(flags->worker_cpus, partition) ||
+				names_cpus_of(flags->load_cpus, partition);
+
+		if (partition == session->worker || partition->shares_housekeeping)
+			continue;
+		if ((session->worker && !is_for_service(partition)) ||
+		    (partition->dormant && is_named))
+			continue;
+		cpus_remove_all(session->topology.allowed, partition->cpus);
+	}
+}
+
+/* Leaves the command with plain affinity on housekeeping's CPUs, where it can have that. */
+static int stay_out_of(struct session *session, const struct partition *partition,
+		       const char *objection, struct error *error)
+{
+	const struct spec *spec = &session->spec;
+
+	session->worker = NULL;
+	for_each_item(around, spec)
+		if (confines_us(around))
+			return fail_input(
+				error,
+				"partition %s %s, and this command was started inside %s. "
+				"Choose with --in %s or --in %s.",
+				partition->name, objection, around->name, partition->name,
+				around->name);
+	if (session->cpus)
+		return 0;
+	if (session->sharing == SHARE_WITH_TENANTS)
+		return fail_input(error,
+				  "partition %s %s. Give --in %s to run there all the same, or "
+				  "--cpus %s for plain affinity.",
+				  partition->name, objection, partition->name,
+				  CPUS_TEXT(spec->housekeeping));
+	notes_add(&session->notes,
+		  "partition %s %s, so this ran on housekeeping's CPUs, with plain affinity. "
+		  "--in %s runs it there all the same.",
+		  partition->name, objection, partition->name);
+	return 0;
+}
+
+static bool objects_to_all(const struct session *session)
+{
+	for_each_item(partition, &session->spec)
+		if (!objection_to(session, partition))
+			return false;
+	return true;
+}
+
+/* The session is left without a worker if the command is to keep out of them all. */
 static int choose_partition(struct session *session, struct error *error)
 {
 	const struct spec *spec = &session->spec;
@@ -74,6 +187,8 @@ static int choose_partition(struct session *session, struct error *error)
 		session->worker = spec_find(spec, session->in);
 	else
 		session->worker = default_partition(session);
+	if (!session->worker && !session->in && objects_to_all(session))
+		session->worker = spec->items;
 	if (!session->worker && session->in)
 		return fail_input(error,
 				  "--in: there is no partition '%.80s'. These are up: %.500s.",
@@ -82,8 +197,12 @@ static int choose_partition(struct session *session, struct error *error)
 		return fail_input(error,
 				  "several partitions are up: %.500s. Choose one with --in NAME.",
 				  names);
+	const char *objection = session->in ? NULL : objection_to(session, session->worker);
+
+	if (objection)
+		return stay_out_of(session, session->worker, objection, error);
 	session->load = spec_find(spec, LOAD_NAME);
-	if (session->load == session->worker)
+	if (session->load && (session->load == session->worker || is_for_service(session->load)))
 		session->load = NULL;
 	return 0;
 }
@@ -105,6 +224,20 @@ static int check_name_alone(const char *name, struct error *error)
 			  name);
 }
 
+/* An adopted program that is not running takes its CPUs back as soon as it starts. */
+static void avoid_dormant(struct session *session, const struct spec *in_force)
+{
+	avoid_partitions(session, in_force);
+	if (session->cpus || flags_place_worker(&session->flags) ||
+	    session->sharing == SHARE_WITH_TENANTS)
+		return;
+	for_each_item(partition, in_force)
+		notes_add(&session->notes,
+			  "partition %s waits for its program to start, so this ran on other CPUs, "
+			  "with plain affinity.",
+			  partition->name);
+}
+
 static int find_partition(struct session *session, struct error *error)
 {
 	auto_state struct state state = STATE_CLOSED;
@@ -120,10 +253,15 @@ static int find_partition(struct session *session, struct error *error)
 	session->hierarchy = state.hierarchy;
 	if (spec_is_active(&state.ledger.in_force))
 		spec_copy(&session->spec, &state.ledger.in_force);
-	if (!session->spec.count)
+	if (!session->spec.count) {
+		avoid_dormant(session, &state.ledger.in_force);
 		return check_name_alone(session->in, error);
+	}
 	if (choose_partition(session, error) < 0)
 		return -1;
+	avoid_partitions(session, &session->spec);
+	if (!session->worker)
+		return 0;
 	if (session->worker->dormant)
 		return fail(error, "partition %s is not in effect, as its program is not running.",
 			    session->worker->name);

@@ -8,12 +8,20 @@
 #include "spec/layout.h"
 #include "worker/binding.h"
 
+/* Whom a command that names no partition may share one with. It never shares a service's. */
+enum sharing {
+	SHARE_WITH_TENANTS,
+	SHARE_FREE_CPUS, /* of the partition named worker; any other must be empty */
+	SHARE_NOTHING,
+};
+
 struct session {
 	/* From the options. */
 	struct spec_flags flags;
 	const char *isolate; /* "machine" or "own"; NULL to use what is up */
 	const char *in;	     /* the partition's name; NULL for the default */
 	const char *cpus;    /* --cpus, which may tell the partition */
+	enum sharing sharing;
 	bool uses_load;
 	bool may_take_one_core; /* where --isolate cannot have as many as the flags ask for */
 	bool watches_intruders; /* all along, and not only at the start and the end */
