@@ -17,7 +17,16 @@ bool irqbalance_threatens(const cpus_t *cpus, bool thorough);
 char *irqbalance_bans(const cpus_t *cpus, const char *irq_list);
 cpus_t *bans_cpus(const char *bans);
 const char *bans_irq_list(const char *bans);
-/* Asks a running one, which answers only root. Gives its pid and its bans; 0 if there is none. */
+/* The CPUs that it bans of itself: by its environment, or else isolcpus= and nohz_full=. */
+cpus_t *irqbalance_own_cpus(pid_t pid);
+
+bool irqbalance_runs_as(pid_t pid);
+/*
+ * Gives the pid of one that listens, and the bans that it has apart from ours; 0 if there is none.
+ * It answers only root. One that is deaf is not waited for.
+ */
 pid_t irqbalance_ask(char **bans);
-/* Sends one command to the irqbalance with that pid. The reply may be empty. */
-char *irqbalance_request(pid_t pid, const char *command, struct error *error);
+/* Queues one command, which it reads when it next listens. It waits only if the queue is full. */
+int irqbalance_tell(pid_t pid, const char *command, struct error *error);
+/* Call it before each change of the bans, so that irqbalance_ask can tell ours from its own. */
+void irqbalance_remember(pid_t pid, const char *original, const char *told);
