@@ -200,7 +200,10 @@ void survey_take(const struct state *state, const struct spec *wanted, enum surv
 	read_deep_details(survey, wanted);
 	survey->support = find_support(survey, wanted);
 	survey_read_settings(survey, wanted, notes);
-	if (spec_scope(wanted) == ISOLATION_MACHINE || survey->ledger.bans.pid)
+	/* The ledger knows all about one that was told, and it may be too deaf to ask. */
+	if (survey->ledger.bans.pid && irqbalance_runs_as(survey->ledger.bans.pid))
+		survey->irqbalance.pid = survey->ledger.bans.pid;
+	else if (spec_scope(wanted) == ISOLATION_MACHINE || survey->ledger.bans.pid)
 		survey->irqbalance.pid = irqbalance_ask(&survey->irqbalance.original);
 	if (concerns_irqs(survey, wanted, depth))
 		irqs_read("", &survey->irqs);
