@@ -122,6 +122,7 @@ int seats_choose(struct seats *seats, struct session *session, struct error *err
 	seats->load_mems = topology_mems_of(&session->topology, seats->load_cpus);
 	seats->binding.cpus = seats->cpus;
 	seats->binding.mems = seats->mems;
+	seats->binding.binds_memory = session_binds_memory(session);
 	seats->load_binding.cpus = seats->load_binding.group ? NULL : seats->load_cpus;
 	seats->load_binding.mems = seats->load_mems;
 	return 0;

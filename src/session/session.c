@@ -15,7 +15,7 @@ static const struct partition *partition_with_cpus(const struct spec *spec, cons
 	auto_cpus cpus_t *cpus = list ? cpus_from_list(list) : NULL;
 
 	for_each_item(partition, spec)
-		if (cpus && !partition->balanced && cpus_overlap(cpus, partition->cpus))
+		if (cpus && !partition_is_load(partition) && cpus_overlap(cpus, partition->cpus))
 			return partition;
 	return NULL;
 }
@@ -26,7 +26,7 @@ static const struct partition *partition_around_us(const struct spec *spec)
 	auto_free char *our_group = cgroup_of_task(getpid());
 
 	for_each_item(partition, spec)
-		if (our_group && !partition->balanced &&
+		if (our_group && !partition_is_load(partition) &&
 		    cgroup_is_within(our_group, partition->cgroup))
 			return partition;
 	return NULL;
@@ -67,12 +67,6 @@ static const struct partition *default_partition(const struct session *session)
 	return partition;
 }
 
-/* Whether or not the service is running just now. */
-static bool is_for_service(const struct partition *partition)
-{
-	return partition->units.count || partition->slice || partition_is_adopted(partition);
-}
-
 static bool names_cpus_of(const char *list, const struct partition *partition)
 {
 	struct error said_later;
@@ -104,13 +98,14 @@ static const char *objection_to(const struct session *session, const struct part
 	if (names_cpus_of(session->cpus, partition) || confines_us(partition) ||
 	    is_for_our_manager(partition))
 		return NULL;
-	if (is_for_service(partition))
+	if (partition_has_program(partition))
 		return "is reserved for another program";
 	if (session->sharing == SHARE_WITH_TENANTS)
 		return NULL;
 	find_tenants(&session->hierarchy, partition->cgroup, &tenants);
 	auto_cpus cpus_t *busy = cpus_of_tenants(&tenants);
-	bool takes_free_cpus = session->sharing == SHARE_FREE_CPUS && !partition->balanced &&
+	bool takes_free_cpus = session->sharing == SHARE_FREE_CPUS &&
+			       !partition_is_load(partition) &&
 			       same_text(partition->name, WORKER_NAME);
 
 	if (cpus_empty(busy) || (takes_free_cpus && !cpus_within(partition->cpus, busy)))
@@ -132,7 +127,7 @@ static void avoid_partitions(struct session *session, const struct spec *spec)
 
 		if (partition == session->worker || partition->shares_housekeeping)
 			continue;
-		if ((session->worker && !is_for_service(partition)) ||
+		if ((session->worker && !partition_has_program(partition)) ||
 		    (partition->dormant && is_named))
 			continue;
 		cpus_remove_all(session->topology.allowed, partition->cpus);
@@ -202,7 +197,8 @@ static int choose_partition(struct session *session, struct error *error)
 	if (objection)
 		return stay_out_of(session, session->worker, objection, error);
 	session->load = spec_find(spec, LOAD_NAME);
-	if (session->load && (session->load == session->worker || is_for_service(session->load)))
+	if (session->load &&
+	    (session->load == session->worker || partition_has_program(session->load)))
 		session->load = NULL;
 	return 0;
 }

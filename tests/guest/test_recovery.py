@@ -120,7 +120,7 @@ class Recovery(MachineCase):
         self.quietcore("setup", "--perf-paranoid", "1")
         text = JOURNAL.read_text()
         JOURNAL.write_text(text.replace(judge.read("/proc/sys/kernel/random/boot_id"), "earlier"))
-        self.assertIn("another boot", self.quietcore("teardown").stderr)
+        self.assertIn("another boot", self.quietcore("teardown", status=1).stderr)
         self.assertEqual(judge.read(PARANOID), "1")
         JOURNAL.with_name("journal.old").rename(JOURNAL)
         JOURNAL.write_text(text + f"set\t{PARANOID}\ttext\t0")
