@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from guest import judge, manager, programs
-from guest.machine import JOURNAL, MachineCase
+from guest.machine import JOURNAL, STAT_INTERVAL, MachineCase
 from guest.programs import affinities, misplaced, systemctl, until
 from support import PROGRAM, ROOT
 
@@ -179,7 +179,8 @@ class Rollback(Teardown):
     """The apply that was to be the way in fails."""
 
     def fail_to_apply(self, twin, spec, phrase):
-        path = "/proc/irq/default_smp_affinity"
+        # Tunes come last, so there is the most to undo.
+        spec, path = "[machine]\ntune = stat-interval\n" + spec, STAT_INTERVAL
         twin.case.call("mount", "--bind", "-o", "ro", path, path)
         try:
             said = twin.quietcore("apply", twin.write(spec), status=1).stderr
