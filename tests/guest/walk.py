@@ -7,7 +7,7 @@ as it was. A failure prints the steps so far as a shell script.
 """
 import argparse
 import collections
-import glob
+import contextlib
 import json
 import os
 import random
@@ -30,10 +30,10 @@ ONLINE = "/sys/devices/system/cpu/online"
 PF_KTHREAD = 0x00200000
 SOON = 10
 # Steps that reload systemd or start a service cost several times as much as the others.
-WEIGHTS = {"apply": 10, "apply_restart": 2, "setup": 6, "adopt_unit": 4, "adopt_pid": 7,
-           "repair": 14, "keep_start": 4, "keep_hup": 4, "keep_kill": 3, "keep_stop": 2,
-           "teardown_one": 7, "teardown_all": 6, "restart": 3, "stop": 2, "start": 8, "reload": 4,
-           "daemon_reload": 2, "cpu_off": 4, "cpu_on": 16, "crash": 2, "killed_command": 8}
+WEIGHTS = {"apply": 8, "apply_restart": 2, "setup": 8, "adopt_unit": 4, "adopt_pid": 8,
+           "repair": 20, "keep_start": 2, "keep_hup": 3, "keep_kill": 2, "keep_stop": 2,
+           "teardown_one": 7, "teardown_all": 8, "restart": 3, "stop": 2, "start": 8, "reload": 4,
+           "daemon_reload": 2, "cpu_off": 4, "cpu_on": 16, "crash": 2, "killed_command": 10}
 
 
 def require(condition, fault):
@@ -66,9 +66,10 @@ def cgroup_of(tid):
 
 def our_processes():
     found = []
-    for path in glob.glob("/proc/[0-9]*/exe"):
-        if os.path.basename(os.path.realpath(path)) == "quietcore":
-            found.append(judge.read(path.replace("exe", "stat")).partition(")")[0] + ")")
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            if os.path.basename(os.readlink(f"/proc/{pid}/exe")) == "quietcore":
+                found.append(f"{pid} ({judge.read(f'/proc/{pid}/comm')})")
     return found
 
 
