@@ -117,6 +117,7 @@ def install(*programs):
         os.chmod(SCRIPT, 0o755)
     for program in programs:
         program.install()
+        program.log.write_text("")
 
 
 def put(path, *lines):
