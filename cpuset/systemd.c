@@ -218,6 +218,8 @@ int systemd_make_scope(const char *prefix, const char *slice, pid_t process, str
 	TRY(&call, sd_bus_message_append(call.request, "(sv)", "PIDs", "au", 1, process));
 	TRY(&call,
 	    sd_bus_message_append(call.request, "(sv)", "CollectMode", "s", "inactive-or-failed"));
+	/* DefaultTasksMax= would be a limit that the process did not have. */
+	TRY(&call, sd_bus_message_append(call.request, "(sv)", "TasksMax", "t", UINT64_MAX));
 	if (slice)
 		TRY(&call, sd_bus_message_append(call.request, "(sv)", "Slice", "s", slice));
 	TRY(&call, sd_bus_message_close_container(call.request));

@@ -122,12 +122,13 @@ static void find_process(struct partition *partition, struct site *site)
 static void site_read(struct partition *partition, const struct state *state, struct site *site)
 {
 	*site = (struct site){.state = state, .program = program_describe(partition)};
-	program_threads(partition, &state->hierarchy, &site->tids);
-	if (state->hierarchy.version != 2)
-		return;
-	if (partition->adoption.unit)
+	bool has_cgroup = state->hierarchy.version == 2;
+
+	/* systemd first: a start that it no longer tells of has its threads by now. */
+	if (has_cgroup && partition->adoption.unit)
 		find_unit(partition, site);
-	else if (site->tids.count)
+	program_threads(partition, &state->hierarchy, &site->tids);
+	if (has_cgroup && !partition->adoption.unit && site->tids.count)
 		find_process(partition, site);
 }
 
@@ -333,11 +334,57 @@ static void refresh(struct partition *partition, const struct state *state, stru
 	notes_add(warnings, "partition %s is not in effect: %s", partition->name, refusal.message);
 }
 
+/* systemd would fail to pin its ExecStop= and ExecReload=, which run where it is now. */
+static bool needs_its_cpus_outside(const struct spec *spec, const struct partition *partition,
+				   const char *cgroup)
+{
+	struct error ignored;
+
+	if (cgroup_is_within(cgroup, partition->cgroup))
+		return false;
+	auto_json *unit = systemd_describe(cgroup_leaf(cgroup), &ignored);
+	auto_cpus cpus_t *cpus = json_to_cpus(json_object_get(unit, "CPUAffinity"));
+
+	return cpus && cpus_overlap(cpus, partition->cpus) &&
+	       !cpus_overlap(cpus, spec->housekeeping);
+}
+
+static bool must_await_restart(const struct spec *spec, const struct partition *partition)
+{
+	auto_notes struct notes cgroups = {0};
+
+	if (!partition->units.count || partition->machine.scope != ISOLATION_MACHINE)
+		return false;
+	running_unit_cgroups(&cgroups);
+	for_each_item(cgroup, &cgroups)
+		for_each_item(name, &partition->units)
+			if (unit_is_instance_of(cgroup_leaf(*cgroup), *name) &&
+			    needs_its_cpus_outside(spec, partition, *cgroup))
+				return true;
+	return false;
+}
+
+void homes_await_restarts(struct spec *spec, const struct spec *in_force)
+{
+	for_each_item(partition, spec) {
+		const struct partition *before =
+			in_force ? spec_find(in_force, partition->name) : NULL;
+
+		if (before && !before->dormant && cpus_equal(before->cpus, partition->cpus))
+			continue;
+		if (partition->units.count)
+			partition->dormant = must_await_restart(spec, partition);
+	}
+}
+
 void homes_refresh(struct spec *spec, const struct state *state, struct notes *warnings)
 {
-	for_each_item(partition, spec)
+	for_each_item(partition, spec) {
 		if (partition_is_adopted(partition) && partition->cgroup)
 			refresh(partition, state, warnings);
+		else if (partition->units.count && partition->dormant)
+			partition->dormant = must_await_restart(spec, partition);
+	}
 }
 
 void homes_note_dormant(struct spec *spec, const struct state *state)
@@ -345,11 +392,15 @@ void homes_note_dormant(struct spec *spec, const struct state *state)
 	for_each_item(partition, spec) {
 		CLEANUP(site_free) struct site site = {0};
 
+		if (partition->units.count && partition->dormant)
+			partition->dormant = must_await_restart(spec, partition);
 		if (!partition_is_adopted(partition))
 			continue;
 		program_threads(partition, &state->hierarchy, &site.tids);
-		if (!site.tids.count && partition->adoption.unit)
+		if (!site.tids.count && partition->adoption.unit) {
 			describe_unit(&site, partition->adoption.unit);
+			program_threads(partition, &state->hierarchy, &site.tids);
+		}
 		partition->dormant = !is_running(partition, &site);
 	}
 }

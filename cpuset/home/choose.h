@@ -14,7 +14,12 @@ int homes_choose(struct spec *spec, const struct state *state, const struct spec
  * one while that lasts, and is then dormant, with a warning.
  */
 void homes_refresh(struct spec *spec, const struct state *state, struct notes *warnings);
-/* Only sees whether each adopted program runs: a partition is dormant unless it does. */
+/*
+ * Once the spec is placed: a new partition is dormant while one of its services runs outside, and
+ * has a CPUAffinity= that only the partition could meet.
+ */
+void homes_await_restarts(struct spec *spec, const struct spec *in_force);
+/* Only sees which partitions are dormant now. */
 void homes_note_dormant(struct spec *spec, const struct state *state);
 /* Drops the partitions of adopted processes that have ended, as those cannot come back. */
 void drop_ended_adoptions(struct spec *spec);

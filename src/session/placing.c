@@ -130,6 +130,7 @@ int place_on_machine(struct spec *spec, struct topology *topology, const struct 
 		take_slice_cpus(partition, state, in_force);
 	if (spec_place(spec, &pool, warnings, error) < 0)
 		return -1;
+	homes_await_restarts(spec, in_force);
 	return check_irqs(spec, warnings, error);
 }
 

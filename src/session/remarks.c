@@ -62,7 +62,13 @@ void remark_on_spec(const struct spec *spec, const struct survey *survey, struct
 	auto_cpus cpus_t *reserved = spec_reserved(spec);
 
 	for_each_item(partition, spec) {
-		if (partition->dormant)
+		if (partition->dormant && partition->units.count)
+			notes_add(remarks,
+				  "partition %s is not in effect yet: a service of its own needs "
+				  "CPUs %s to reload and to stop, because of its CPUAffinity=. "
+				  "Once that has restarted, 'quietcore repair' reserves them.",
+				  partition->name, CPUS_TEXT(partition->cpus));
+		else if (partition->dormant)
 			remark_on_program(partition, remarks);
 		if (partition->home == HOME_CHILD && !partition->adoption.threads.count)
 			notes_add(remarks,

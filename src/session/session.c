@@ -259,7 +259,8 @@ static int find_partition(struct session *session, struct error *error)
 	if (!session->worker)
 		return 0;
 	if (session->worker->dormant)
-		return fail(error, "partition %s is not in effect, as its program is not running.",
+		return fail(error,
+			    "partition %s is not in effect, as its program is not running there.",
 			    session->worker->name);
 	if (partition_is_abandoned(session->worker))
 		return refuse_stale("the journal is stale: " ABANDONED, error);

@@ -93,7 +93,7 @@ struct partition {
 	enum home_kind home;
 	char *cgroup;
 	struct task_id balanced_for; /* the run whose command needs balancing; tid 0 if none */
-	bool dormant; /* its adopted program is not running, so the machine has its CPUs */
+	bool dormant; /* its program is not there yet, or any more, so the machine has its CPUs */
 };
 
 struct spec {

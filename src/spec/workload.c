@@ -189,6 +189,9 @@ int workloads_check_apart(const struct spec *spec, struct error *error)
 				  "partition %s has that program or slice already. It can be in "
 				  "only one.",
 				  rival->name);
+			if (!partition->line)
+				error_append(error, " Run 'quietcore teardown%s %s' first.",
+					     rival->units.count ? " --restart" : "", rival->name);
 			return spec_blame(spec, partition, workload_slice_key(partition), error);
 		}
 		for_each_item(unit, &partition->units)

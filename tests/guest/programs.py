@@ -45,7 +45,7 @@ trap 'note main reloaded' HUP
 trap 'note main got TERM; [ "$status" ] && kill $! && wait; exit ${{status:-0}}' TERM
 serve main
 """
-tokens = (f"token{number}" for number in itertools.count(os.getpid() * 1000000))
+tokens = map("token{}".format, itertools.count(os.getpid() * 1000000))
 
 
 def call(*command):
@@ -151,6 +151,9 @@ class Program:
 
     def install(self):
         put(UNITS / f"{self.unit}.d/limits.conf", *self.common_lines())
+
+    def uninstall(self):
+        pass
 
     def answer(self):
         """Asks the program itself, and gives its main PID if it answers."""
@@ -318,8 +321,12 @@ class Pinned(Slow):
     lines = ["CPUAffinity=2 3"]
     affinity = {2, 3}
 
+    def uninstall(self):
+        """Even stopped, it keeps quietcore off its CPUs."""
+        (UNITS / self.unit).unlink()
 
-class PinnedHigh(Slow):
+
+class PinnedHigh(Pinned):
     """It asks for the CPUs that quietcore likes best."""
     name = "pinnedhigh"
     lines = ["CPUAffinity=6 7"]

@@ -59,6 +59,9 @@ class Affinity(TwinCase):
     def test_a_unit_gets_the_cpus_that_it_asks_for(self):
         self.twin(self.CYCLE, UnitsRestarted(Pinned, cores=1))
 
+    def test_a_unit_can_reload_and_stop_before_it_has_moved(self):
+        self.twin(["start", "enter", "reload", "stop"], Units(Pinned, cores=1))
+
     def test_an_adopted_unit_gets_the_cpus_that_it_asks_for(self):
         self.twin(self.CYCLE, AdoptUnit(Pinned, cores=1))
 
@@ -71,7 +74,7 @@ class Refusals(TwinCase):
     def running(self, *kinds):
         self.cohort = [kind() for kind in kinds]
         programs.install(*self.cohort)
-        self.undo.append(lambda: clear(self.cohort))
+        self.undo += [*(program.uninstall for program in self.cohort), lambda: clear(self.cohort)]
         perform(self.cohort, "start")
         self.before = perform(self.cohort, "idle"), settled_state()
         return self.cohort

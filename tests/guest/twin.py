@@ -389,7 +389,7 @@ class Twin:
     def is_free(self, program, tid, cpus):
         """A thread has its old pin back. A newer one may have pinned itself, as nginx's do."""
         if tid in self.pins:
-            return cpus == self.pins[tid]
+            return cpus == self.pins[tid] & os.sched_getaffinity(1)
         return (cpus == (program.affinity or os.sched_getaffinity(1))
                 or cpus.isdisjoint(self.way_of[program].cpus))
 
@@ -472,5 +472,6 @@ def lasting_differences(before):
 
 class TwinCase(MachineCase):
     def twin(self, cycle, *ways, out=Teardown):
+        self.undo += [program.uninstall for way in ways for program in way.programs]
         if report := Twin(self, ways, out()).run(cycle):
             self.fail("\n" + report)
