@@ -33,7 +33,6 @@ class Upgrading(MachineCase):
         hot, whole = self.threads_of_service("app")["hot-1"], self.main_pid("whole")
         before = judge.state()
         self.set_up_as_released()
-        print(JOURNAL.read_text())
         status = self.json("status")
         self.assertEqual([(part["home"], part["memory"], part["holds"])
                           for part in status["partitions"]],
