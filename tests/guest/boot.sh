@@ -141,13 +141,16 @@ if $reboots; then
 	disk=$job/disk.img snapshot=off
 fi
 
+# With norandmaps the emulator reuses the code that it has translated: programs start three times as fast.
+quicker='norandmaps mitigations=off cryptomgr.notests init_on_alloc=0 hardened_usercopy=off lsm=yama,bpf'
+
 # One emulator thread: with several, the kernel's patching of its own code crashes a guest now and then.
 # Each boot has its own emulator, so that a panic cannot pass for a reboot.
 emulate() {
 	timeout --foreground "$1" qemu-system-x86_64 -accel tcg,thread=single -cpu Nehalem "${machine[@]}" \
 		-nic none -display none -no-reboot -serial "file:$job/console" \
 		-kernel "$cache/linux-$kernel/vmlinuz" -initrd "$cache/linux-$kernel/initrd" \
-		-append "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests$append" \
+		-append "console=ttyS0 quiet panic=-1 no_timer_check $quicker$append" \
 		-drive "file=$disk,if=virtio,format=raw,cache=unsafe,snapshot=$snapshot" "${devices[@]}" \
 		-virtfs "local,path=$job,mount_tag=job,security_model=none" </dev/null 2>"$job/qemu" || true
 }

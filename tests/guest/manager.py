@@ -61,6 +61,8 @@ def mask_idle_units():
     if done.exists():
         return
     done.touch()
+    # It subscribes, so systemd would tell the bus of every change to every unit.
+    run_job("stop", "systemd-logind.service")
     listed = subprocess.run(["systemctl", "list-units", "--all", "--plain", "--no-legend",
                              "--type=service,socket,path", "--state=inactive,exited"],
                             capture_output=True, text=True, check=True).stdout
