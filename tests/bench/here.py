@@ -146,6 +146,12 @@ def keep(_):
             missed.append("keep")
 
 
+def spread(_):
+    if subprocess.run([ROOT / "tests/guest/boot.sh", BUILD / "guest/payload.tar",
+                       "cd tests && python3 -m bench.spreading"]).returncode:
+        missed.append("spread")
+
+
 def quiet(_):
     guests = {"6.12": "--kernel 6.12", "newest": "--kernel newest",
               "6.1-v1": "--kernel 6.1 --cgroup v1"}
@@ -163,7 +169,7 @@ def quiet(_):
 
 
 every = [spin, wake, causes, explain, memory, reading, control, placement, compare, verdicts,
-         setup, keep, quiet]
+         setup, keep, spread, quiet]
 with tempfile.TemporaryDirectory() as scratch:
     for benchmark in every:
         if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:

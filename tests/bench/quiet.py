@@ -88,6 +88,15 @@ def ours(*options):
 
 
 @contextmanager
+def adopted(cpus):
+    """The loop is a service, which adopts itself and then pins itself."""
+    script = f'quietcore adopt --unit loop --cpus {cpus} >/dev/null && exec "$@"'
+    yield ["systemd-run", "--quiet", "--collect", "--pipe", "--unit", "loop", "--setenv", "PATH",
+           "sh", "-c", script, "sh", *PINNED]
+    output("quietcore", "teardown", stderr=subprocess.DEVNULL)
+
+
+@contextmanager
 def loop(launcher):
     with subprocess.Popen([*launcher, *LOOP], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
                           text=True) as process:
@@ -143,6 +152,8 @@ def run():
     ways = {**PEERS, "setup": ours}
     if V2:
         ways["tune all"] = partial(ours, "--tune", "all")
+        ways["adopted"] = partial(adopted, CPU)
+        ways["adopted, balanced"] = partial(adopted, f"{CPU - 1}-{CPU}")
     take_turns(ways, results)
     # Last, as the timers that it evicts would stay away in the others' turns too.
     if V2:
@@ -153,6 +164,7 @@ def run():
     rival = "tuna" if SYSTEMD else "cset"
     show(f"setup over {rival}", usual["setup"] / usual[rival], 1)
     if V2:
+        show("adopted over tuna", usual["adopted"] / usual[rival], 1)
         preemptions = median(counts["preemptions"] for counts, _ in results["tune all"])
         show("tune all: preemptions", preemptions, 0)
         show("tune all over systemd", usual["tune all"] / usual["systemd"], 0.05)
