@@ -2,6 +2,7 @@
 import json
 import os
 import shlex
+from pathlib import Path
 
 from support import BUILD, PROGRAM, Case
 
@@ -68,7 +69,11 @@ class TracingCase(Case):
 
 class Planted(TracingCase):
     def test_a_competing_task(self):
-        patient = self.start("taskset", "-c", LAST, PATIENT, "spin", 600000)
+        # Only a program with a cgroup to itself can be adopted.
+        alone = ["systemd-run", "-q", "--scope"] * os.path.exists("/run/systemd/system")
+        patient = self.start(*alone, "taskset", "-c", LAST, PATIENT, "spin", 600000)
+        self.eventually(lambda: Path(f"/proc/{patient.pid}/comm").read_text() == "patient\n",
+                        "it started")
         explain = self.watch(patient.pid)
         bursts = rows_of(self.call("taskset", "-c", LAST, PATIENT, "bully", 6, "logrotate").stdout)
         result = self.conclude(explain)

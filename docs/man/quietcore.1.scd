@@ -168,7 +168,8 @@ d. A _SIZE_ may end in K, M or G.
 
 *--in* _NAME_
 	For run, measure, experiment and compare: the partition. The default is the one that has the
-	CPUs of *--cpus*, else worker, else the only one.
+	CPUs of *--cpus*, else worker, else the only one. A service's partition must be named,
+	and so must one in which a measurement would run beside another program.
 
 *--isolate* machine|own
 	For run, measure, experiment and compare, with _LAYOUT_ and _SETUP_: set up for this

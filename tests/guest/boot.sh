@@ -1,7 +1,7 @@
 #!/bin/bash
 # Runs a command as root in a throwaway Debian guest: software emulation, no network.
 # The payload's files are in /opt/quietcore. Exit status: the command's, or 125 if there was none.
-#   boot.sh PAYLOAD.tar [--debian 12|13|peers] [--kernel 5.10|6.1|6.12|6.12-rt|newest]
+#   boot.sh PAYLOAD.tar [--debian 12|13|peers] [--kernel 5.10|5.10-rt|6.1|6.12|6.12-rt|newest]
 #           [--cgroup v2|v1|noprefix|hybrid] [--systemd] [--reboots]
 #           [--shape usual|pair|four|memoryless] [--slow-disk]
 #           [--append ARGUMENT]... [--timeout SECONDS] COMMAND

@@ -16,15 +16,24 @@ booted=$(printf -- '--append %s ' nohz_full=3 rcu_nocbs=3 irqaffinity=0-2 isolcp
 explaining='--shape pair --slow-disk'
 specs='test_specs test_restoring'
 programs='test_services test_adopting test_keeping.Keeping'
+homes='test_homes.InPlace test_homes.Units'
 # name | pace | boot.sh's options | tests. The longest come first.
 # The pace is quick (make test) or slow (make test-slow).
 # With --reboots the tests run after each boot; a row may instead give each boot its own: A then B.
 guests="
+debian-13        | quick | --debian 13 --systemd                 | test_twins.Core $redis $thread
 6.1-v2           | quick | --kernel 6.1                          | test_main_job test_specs $released
 6.12-systemd     | quick | --systemd                             | test_main_job test_systemd
-debian-13        | quick | --debian 13 --systemd                 | $redis $thread
 6.12-v2          | quick | --slow-disk                           | test_running $killed
 6.1-v1           | quick | --kernel 6.1 --cgroup v1              | test_main_job test_recovery
+twins-257        | slow  | --debian 13 --systemd                 | test_twins
+twins-252        | slow  | --systemd                             | test_twins
+walk-6.12        | slow  | --debian 13 --systemd                 | test_walk test_readme
+walk-newest      | slow  | --kernel newest --debian 13 --systemd | test_walk $homes
+homes-257        | slow  | --debian 13 --systemd                 | test_homes test_upgrading test_advice
+homes-252        | slow  | --systemd                             | $homes test_irqbalance
+homes-6.1        | slow  | --kernel 6.1 --systemd                | test_homes.Units test_using.Commands
+using            | slow  | --debian 13 --systemd                 | test_using test_default_partition test_irqbalance
 sweep-6.12-v2    | slow  |                                       | test_sweeps
 sweep-6.1-v1     | slow  | --kernel 6.1 --cgroup v1              | test_sweeps
 sweep-6.1-v2     | slow  | --kernel 6.1                          | test_sweeps
@@ -43,7 +52,8 @@ reboot           | slow  | --debian 13 --reboots                 | test_keeping.
 5.10-systemd     | slow  | --kernel 5.10 --systemd               | test_main_job test_kernels.Fenced
 5.10-v2          | slow  | --kernel 5.10                         | test_main_job test_kernels.Fenced
 5.10-v1          | slow  | --kernel 5.10 --cgroup v1             | test_main_job
-6.12-rt          | slow  | --kernel 6.12-rt                      | test_main_job test_kernels $spinner
+6.12-rt          | slow  | --kernel 6.12-rt                      | test_main_job test_kernels $spinner test_sleeping_locks.RawRing
+5.10-rt          | slow  | --kernel 5.10-rt --shape pair         | test_sleeping_locks.SleepingRing
 tuning-6.12      | slow  |                                       | test_tuning
 tuning-6.1-v1    | slow  | --kernel 6.1 --cgroup v1              | test_tuning
 quiet-6.12       | slow  | --shape four                          | test_quiet test_tick.NotBooted

@@ -20,7 +20,6 @@ PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 STAT_INTERVAL = "/proc/sys/vm/stat_interval"
 WORKER = {6, 7}
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-REDIS = Path("/usr/bin/redis-server").exists()
 SLICES = SYSTEMD and V2
 NESTS = (MOUNT / "cpuset.cpus.isolated").exists()
 # Starts a sleeping thread for each name that it is given or sent, and prints its id.

@@ -5,12 +5,11 @@ With more than two busy CPUs the emulator pauses each for too long, so use --sha
 import json
 import os
 import shlex
-import unittest
 from pathlib import Path
 
 import explaining
 from explaining import LAST, PATIENT, TracingCase
-from guest.machine import AS_NOBODY, MOUNT, NESTS, REDIS, V2, MachineCase, only_slices, write
+from guest.machine import AS_NOBODY, MOUNT, V2, MachineCase, only_in_place, only_slices, write
 from support import PROGRAM
 
 DISK = "/dev/vdb"
@@ -135,7 +134,7 @@ class Services(MachineCase, TracingCase):
         ended = {series["tid"]: series["ended"] for series in self.conclude(explain)["series"]}
         self.assertEqual(ended, {first["hot-1"]: True, second["hot-1"]: False})
 
-    @unittest.skipUnless(REDIS and NESTS, "it needs Redis, and a kernel that can adopt")
+    @only_in_place
     def test_redis_is_explained_adopted_and_explained_again(self):
         def explain():
             watch = self.watch("--unit", "redis-server")

@@ -125,7 +125,8 @@ class InPlace(HomeCase):
         self.quietcore("repair")
         self.assertEqual(cpus_of(self.main_pid("app")), {7})
         self.quietcore("teardown")
-        self.assertEqual([line for line in judge.differences(before) if "/proc/irq" not in line], [])
+        self.assertEqual([line for line in judge.differences(before) if "/proc/irq" not in line],
+                         [])
 
     def partitions_now(self):
         return {part["name"]: part for part in self.json("status", status=None)["partitions"]}
@@ -249,7 +250,8 @@ class Units(HomeCase):
         self.unit("later", "CPUAffinity=6 7", start=False)
         self.assertRegex(self.refusal("apply", self.spec("[partition a]\ncpus = 4-5\nunits = app")),
                          "line 2.*app.service could not start.*2-3")
-        self.assertIn("later.service could not start", self.refusal("setup", "--worker-cpus", "6-7"))
+        self.assertIn("later.service could not start",
+                      self.refusal("setup", "--worker-cpus", "6-7"))
         self.assertEqual(self.json("plan")["worker"]["cpus"], [4, 5])
         self.apply("[partition a]\ncores = 1\nunits = app\n[partition b]\n", "--restart")
         self.assertEqual([part["cpus"] for part in self.partitions().values()], [[2, 3], [4, 5]])
@@ -274,7 +276,8 @@ class Units(HomeCase):
         self.assertTrue(self.json("apply", "spec", "--restart", "--dry-run")["changed"])
         self.assertFalse(self.json("apply", "spec", "--dry-run")["changed"])
         shown = self.quietcore("status", "--output", "status.prom").stdout
-        self.assertRegex((self.folder / "status.prom").read_text(), r"(?m)^quietcore_isolation_holds\S* 0")
+        self.assertRegex((self.folder / "status.prom").read_text(),
+                         r"(?m)^quietcore_isolation_holds\S* 0")
         self.follow(" ".join(shown.split()))
         self.assertTrue(self.json("status")["holds"])
         self.quietcore("teardown", "--restart")
@@ -292,7 +295,8 @@ class Units(HomeCase):
 class SlowUnits(HomeCase):
     def test_a_start_may_take_as_long_as_its_unit_allows(self):
         self.unit("app", "TimeoutStartSec=300",
-                  "ExecStartPre=/bin/sh -c 'if grep -q quietcore /proc/self/cgroup; then sleep 205; fi'")
+                  "ExecStartPre=/bin/sh -c 'if grep -q quietcore /proc/self/cgroup; "
+                  "then sleep 205; fi'")
         began = time.monotonic()
         self.assertTrue(self.apply("[partition a]\nunits = app\n", "--restart")["holds"])
         self.assertGreater(time.monotonic() - began, 205)

@@ -6,11 +6,10 @@ import unittest
 from pathlib import Path
 
 from guest import judge
-from guest.machine import MOUNT, REDIS, SLICES, WORKER, MachineCase, cgroups_of, only_slices
+from guest.machine import MOUNT, SLICES, WORKER, MachineCase, cgroups_of, only_slices
 from support import PROGRAM, cpus_of
 
 REDIS_SPEC = "[partition redis]\ncores = 1\nunits = redis-server.service\n"
-needs_debian_13 = unittest.skipUnless(REDIS, "only the Debian 13 guest has Redis and Podman")
 
 
 class RedisChecks:
@@ -29,7 +28,7 @@ class RedisChecks:
 
 
 class Services(MachineCase, RedisChecks):
-    @needs_debian_13
+    @only_slices
     def test_the_stock_redis_unit(self):
         self.systemctl("set-property", "redis-server", "MemoryMax=200M")
         self.undo.append(lambda: self.systemctl("stop", "redis-server"))
@@ -53,7 +52,7 @@ class Services(MachineCase, RedisChecks):
         self.systemctl("restart", "redis-server")
         self.assert_restored_soon(before)
 
-    @needs_debian_13
+    @only_slices
     def test_a_container_takes_the_cgroup_that_status_reports(self):
         self.write("box/bin/busybox", Path("/usr/bin/busybox").read_bytes()).chmod(0o755)
         podman = ["podman", "--storage-driver", "vfs", "run", "--rm", "--network", "none"]

@@ -1,4 +1,5 @@
 """explain on PREEMPT_RT kernels. Each class needs the kernel that it names."""
+import json
 import os
 
 from explaining import PATIENT, TracingCase
@@ -23,7 +24,8 @@ class SleepingRing(RealTimeCase):
                           "sleep", "0.3").stdout
         self.assertNotIn("bpf(", (self.folder / "calls").read_text())
         self.assertRegex(" ".join(shown.split()), "from /proc alone.*sleeping lock")
-        result = self.json("explain", "--", "sh", "-c", f"exec {PATIENT} churn 300 brief >spikes")
+        result = json.loads(self.quietcore("explain", "--json", "--", "sh", "-c",
+                                           f"exec {PATIENT} churn 300 brief >spikes").stdout)
         self.assertFalse(result["traced"])
         self.assertTrue(result["series"])
 

@@ -36,7 +36,7 @@ class Upgrading(MachineCase):
         status = self.json("status")
         self.assertEqual([(part["home"], part["memory"], part["holds"])
                           for part in status["partitions"]],
-                         [("slice", "bind", True), ("child", "bind", True), ("child", "bind", True)])
+                         [("slice", "bind", True), *[("child", "bind", True)] * 2])
         self.follow(" ".join(status["remarks"]))
         self.assertEqual((cgroups_of(whole), cpus_of(whole)),
                          ("0::/system.slice/whole.service", {4, 5}))

@@ -46,8 +46,8 @@ class UsingCase(MachineCase):
 
 class Commands(UsingCase):
     def use_of(self, *options, seconds=4):
-        run = self.start(PROGRAM, "run", "--quiet", "--kill-after", "1s", *options, "--", "sh", "-c",
-                         f"nproc; {FORKING}")
+        run = self.start(PROGRAM, "run", "--quiet", "--kill-after", "1s", *options, "--", "sh",
+                         "-c", f"nproc; {FORKING}")
         self.assertEqual(run.stdout.readline(), "4\n")
         time.sleep(3)
         used = cpus_used(seconds)
@@ -110,7 +110,8 @@ class Memory(UsingCase):
         pages = self.json("status", "--pages")["partitions"][0]["pages"]
         self.assertTrue(250 << 20 < pages["local_bytes"] < 512 << 20 < pages["total_bytes"], pages)
         run.communicate("\n")
-        self.quietcore("run", "--memory", "bind", "--", "python3", "-c", HOG, status=137, input="\n")
+        self.quietcore("run", "--memory", "bind", "--", "python3", "-c", HOG, status=137,
+                       input="\n")
 
     def test_huge_pages_of_the_other_node_serve(self):
         self.change("/sys/devices/system/node/node0/hugepages/hugepages-2048kB/nr_hugepages", 2)
@@ -180,5 +181,5 @@ class Services(UsingCase):
         script.chmod(0o644)
         self.undo.append(lambda: self.systemctl("stop", unit))
         self.systemctl("start", unit)
-        self.check(unit, "setpriv", "--reuid=postgres", "pgbench", "-n", "-c8", "-T60", "-f", script,
-                   "-U", "postgres", "postgres")
+        self.check(unit, "setpriv", "--reuid=postgres", "pgbench", "-n", "-c8", "-T60", "-f",
+                   script, "-U", "postgres", "postgres")

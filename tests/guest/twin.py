@@ -205,6 +205,9 @@ class FailedChange(Rollback):
 
     def leave(self, twin):
         self.fail_to_apply(twin, "[partition other]\ncpus = 1\n", "back in force")
+        for way in twin.ways:
+            if isinstance(way, Run):
+                way.inside = set()
         return True
 
 

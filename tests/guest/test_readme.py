@@ -1,0 +1,34 @@
+"""The README's examples, run as written. Only the installing is left out: a guest cannot build."""
+import re
+
+from guest import judge
+from guest.machine import MachineCase, only_in_place
+from guest.walk import our_processes
+from support import ROOT
+
+
+@only_in_place
+class Readme(MachineCase):
+    def run_example(self, heading):
+        text = (ROOT / "README.md").read_text().partition(heading)[2]
+        lines = re.search(r"(?s)```sh\n(.*?)```", text)[1].replace("sudo ", "").splitlines()
+        script = "\n".join(line for line in lines if "make install" not in line)
+        before = judge.state()
+        # timeout ends the noisy program, and wait passes its status on.
+        done = self.call("bash", "-c", f"trap '[ $? = 124 ] || exit 1' ERR\n{script}", cwd=ROOT)
+        self.assertIn("The machine is restored", done.stdout)
+        self.assert_restored(before)
+        self.eventually(lambda: not our_processes(), "nothing of ours ran any more")
+        return done.stdout
+
+    def test_the_main_job(self):
+        self.assertIn("/bin/bash", self.run_example("**The main job**"))
+
+    def test_redis(self):
+        self.undo.append(lambda: self.systemctl("stop", "redis-server"))
+        self.systemctl("start", "redis-server")
+        pid = self.main_pid("redis-server")
+        self.assertIn("cgroup /system.slice/redis-server.service",
+                      self.run_example("**A running service**"))
+        self.assertEqual(self.main_pid("redis-server"), pid)
+        self.assertEqual(self.call("redis-cli", "ping").stdout, "PONG\n")
