@@ -50,7 +50,7 @@ class Install(PlainCase):
         self.assertRegex(self.call(prefix / "bin/quietcore", "report", "loop.json").stdout,
                          r"control loop +1,000 ")
 
-        self.assertIn("ExecStop=/opt/q/bin/quietcore teardown",
+        self.assertIn("ExecStart=/opt/q/bin/quietcore keep ",
                       (prefix / "lib/systemd/system/quietcore.service").read_text())
         self.make("uninstall", *where)
         self.assertEqual([path for path in stage.rglob("*") if not path.is_dir()], [])
