@@ -90,7 +90,15 @@ static bool lingers(const char *cgroup)
 
 static int stop(const struct hierarchy *hierarchy, const char *cgroup, struct error *error)
 {
-	if (systemd_stop_alone(cgroup_leaf(cgroup), error) < 0 && hierarchy_has(hierarchy, cgroup))
+	const char *slice = cgroup_leaf(cgroup);
+	struct error ignored;
+	auto_json *unit = systemd_describe(slice, &ignored);
+
+	/* A unit that is to move there has its cgroup made, which only a running slice removes. */
+	if (unit && unit_is_down(unit) && hierarchy_has(hierarchy, cgroup) &&
+	    systemd_start(slice, error) < 0)
+		return -1;
+	if (systemd_stop_alone(slice, error) < 0 && hierarchy_has(hierarchy, cgroup))
 		return -1;
 	if (hierarchy_has(hierarchy, cgroup))
 		return fail(error, "systemd stopped /%s, but its cgroup is still there.", cgroup);

@@ -134,7 +134,7 @@ static void go_to_freest_cpu(const struct binding *binding)
 
 	if (hierarchy_find(&hierarchy, &ignored) < 0)
 		return;
-	auto_close int lock = lock_choice(&hierarchy, partition->cgroup);
+	auto_close __attribute__((unused)) int lock = lock_choice(&hierarchy, partition->cgroup);
 
 	find_tenants(&hierarchy, partition->cgroup, &tenants);
 	thread_pin(freest_cpu(&tenants, binding->cpus ?: partition->cpus), &ignored);

@@ -356,7 +356,8 @@ class Twin:
         self.record(label, "idle", perform([p for p in self.cohort if p not in restarting], "idle"))
         if self.up:
             self.read_status(label)
-            self.started(restarting, label)
+            # A pinned service needs its CPUs open to stop, so they are reserved once it has moved.
+            self.started(restarting, label, [program for program in restarting if program.affinity])
 
     def read_status(self, label):
         if not any(way.home for way in self.ways):
@@ -371,7 +372,7 @@ class Twin:
             if type(way) is Units and any(p.runs for p in way.programs) and status["holds"]:
                 self.complain(f"{label}: status says it holds, while {way.name} runs outside")
 
-    def started(self, cohort, label):
+    def started(self, cohort, label, early=()):
         """These have a new process, which is inside from its first instruction on."""
         # No drop-in can bring back a child cgroup, nor a scope, which is made afresh.
         late = [program for program in cohort if (way := self.way_of[program]).home == "child"
@@ -384,7 +385,7 @@ class Twin:
                 way.inside.discard(program)
                 continue
             way.inside.add(program)
-            born = program not in late and program.pid and program.born_with()
+            born = program not in (*late, *early) and program.pid and program.born_with()
             if born and (not born[0] <= way.cpus or born[1] & way.cpus):
                 self.complain(f"{label}: {program.name} started on {sorted(born[0])}, with PID 1 "
                               f"on {sorted(born[1])}, and not alone on {sorted(way.cpus)}")
