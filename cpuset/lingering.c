@@ -140,9 +140,12 @@ static int clear_holder(const struct hierarchy *hierarchy, const char *holder,
 /* Slice= implies Requires=, also for a unit that has no process there now. */
 static bool is_needed(const struct hierarchy *hierarchy, const char *name)
 {
+	auto_free char *holder = child_of(name, HOLDER);
+	auto_free char *place = slice_cgroup(holder);
 	struct error ignored;
 
-	if (cgroup_is_populated(hierarchy, name))
+	/* A holder that is left now would stay running, with no cgroup by which to find it. */
+	if (cgroup_is_populated(hierarchy, name) || hierarchy_has(hierarchy, place))
 		return true;
 	auto_json *slice = systemd_describe(name, &ignored);
 

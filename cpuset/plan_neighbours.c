@@ -165,6 +165,10 @@ static bool is_in_the_way(const struct planner *planner, const struct neighbour 
 
 	if (neighbour->is_fenced && cpus_empty(claimed))
 		return !cpus_empty(planner->reserved_at_top);
+	/* Nor can a nested partition take all of a list, as that of a former partition's slice. */
+	if (planner->survey->hierarchy.version == 2 && !cpus_empty(claimed) &&
+	    cpus_within(claimed, planner->reserved))
+		return true;
 	return cpus_overlap(claimed, planner->reserved_at_top);
 }
 

@@ -166,20 +166,33 @@ static void plan_taking(struct planner *planner, enum phase phase,
 		      partition->cgroup, partition->name);
 }
 
-/* Before Linux 7.0, a sibling that names one of its CPUs makes a partition invalid. */
+/*
+ * Before Linux 7.0, a sibling that names one of its CPUs makes a partition invalid. On any kernel,
+ * the cgroups on the way down cannot set aside all that a sibling of theirs names.
+ */
+static bool is_rival(const struct planner *planner, const struct partition *partition,
+		     const struct cgroup_entry *entry)
+{
+	auto_free char *parent = cgroup_parent(partition->cgroup);
+	auto_free char *its_parent = cgroup_parent(entry->name);
+
+	if (!*entry->name || !cpus_overlap(entry->claimed, partition->cpus) ||
+	    cgroup_is_within(partition->cgroup, entry->name))
+		return false;
+	if (ledger_owns(planner->ledger, entry->name) || slice_is_ours(entry->name))
+		return false;
+	if (same_text(its_parent, parent))
+		return true;
+	return (entry->top_level || cgroup_is_within(parent, its_parent)) &&
+	       cpus_within(entry->claimed, planner->reserved);
+}
+
 static void check_siblings(struct planner *planner, const struct partition *partition)
 {
 	const struct partition *before = spec_find(&planner->ledger->in_force, partition->name);
-	auto_free char *parent = cgroup_parent(partition->cgroup);
 
 	for_each_item(entry, &planner->survey->tree) {
-		auto_free char *its_parent = cgroup_parent(entry->name);
-
-		if (!same_text(its_parent, parent) ||
-		    !cpus_overlap(entry->claimed, partition->cpus))
-			continue;
-		if (same_text(entry->name, partition->cgroup) ||
-		    ledger_owns(planner->ledger, entry->name))
+		if (!is_rival(planner, partition, entry))
 			continue;
 		struct drift *drift =
 			planner_drift(planner, partition->cpus,
@@ -188,7 +201,7 @@ static void check_siblings(struct planner *planner, const struct partition *part
 
 		if (before && cpus_equal(before->cpus, partition->cpus))
 			continue;
-		drift->refusal = must_format("cannot reserve CPUs %s in /%s: its sibling /%s also "
+		drift->refusal = must_format("cannot reserve CPUs %s in /%s: cgroup /%s also "
 					     "claims them (cpuset.cpus "
 					     "is %s). Choose other CPUs, or give that one others.",
 					     CPUS_TEXT(partition->cpus), partition->cgroup,

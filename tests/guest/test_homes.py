@@ -47,6 +47,39 @@ class InPlace(HomeCase):
     def starts(self):
         return re.findall(r"\t(\S+)", judge.read("/run/app.cpus"))
 
+    def test_pins_come_back_though_the_partition_has_gone_without_a_trace(self):
+        self.unit("app")
+        swapper = int(self.call("pgrep", "kswapd1").stdout)
+        pid, pin = self.main_pid("app"), cpus_of(swapper)
+        self.quietcore("adopt", pid, "--cpus", "6-7")
+        self.eventually(lambda: "poll" in judge.read(f"/proc/{vigils()[0]}/wchan"), "it waited")
+        vigil, = vigils()
+        os.kill(vigil, signal.SIGSTOP)
+        self.systemctl("stop", "app")
+        self.systemctl("daemon-reload")
+        self.eventually(lambda: not (APP.parent / "cpuset.cpus").exists(), "cpuset was off")
+        self.assertNotEqual(cpus_of(swapper), pin)
+        os.kill(vigil, signal.SIGCONT)
+        self.eventually(lambda: not vigils(), "nothing waits any more")
+        self.assertEqual(cpus_of(swapper), pin)
+
+    def test_it_takes_over_all_the_cpus_of_a_slice_that_a_service_still_runs_in(self):
+        self.unit("app")
+        self.unit("other")
+        self.apply("[partition a]\ncpus = 6\nunits = other\n", "--restart")
+        self.apply("[partition b]\ncpus = 6-7\nadopt = app\n")
+        self.assertEqual([cpus_of(self.main_pid(unit)) for unit in ("app", "other")],
+                         [WORKER, set(range(6))])
+        self.quietcore("teardown")
+        self.systemctl("stop", "other")
+        self.eventually(lambda: not vigils(), "the slice was removed")
+
+    def test_all_the_cpus_of_a_cgroup_higher_up_are_refused(self):
+        self.unit("app")
+        self.unit("other", "Slice=-.slice", "AllowedCPUs=6")
+        self.assertIn("/other.service also claims them",
+                      self.refusal("adopt", "--unit", "app", "--cpus", "6-7"))
+
     def test_a_unit_is_isolated_before_each_start(self):
         Path("/run/app.cpus").unlink(missing_ok=True)
         self.unit("app", TELLS_ITS_CPUS, "Restart=always")
