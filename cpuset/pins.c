@@ -215,6 +215,22 @@ static bool serves_steered_irq(const struct pass *pass, const struct task *task,
 	return partition_steering(pass->change->spec, &irq) != NULL;
 }
 
+/* Said once, by the change that takes the last of its CPUs. */
+static void warn_of_lost_pin(const struct pass *pass, const struct thread *thread)
+{
+	auto_cpus cpus_t *before = spec_reserved(&pass->change->ledger->in_force);
+	struct task task;
+
+	if (!cpus_within(thread->pinned, pass->change->reserved) ||
+	    cpus_within(thread->pinned, before) || is_our_command(pass, thread->tid))
+		return;
+	if (task_read(task_process(thread->tid), &task) && !task.kernel)
+		notes_add(&pass->change->outcome->warnings,
+			  "process %d (%s) has a pin to reserved CPUs, so it runs on others until "
+			  "teardown.",
+			  task.tid, task.name);
+}
+
 static void plan_move(struct pass *pass, const struct thread *thread)
 {
 	const cpus_t *reserved = pass->change->reserved;
@@ -224,6 +240,8 @@ static void plan_move(struct pass *pass, const struct thread *thread)
 	bool has_none_left = cpus_empty(expected);
 	struct task task;
 
+	if (has_none_left && thread->pinned)
+		warn_of_lost_pin(pass, thread);
 	if (has_none_left)
 		cpus_add_all(expected, fallback);
 	if (cpus_equal(expected, thread->cpus) && !(has_none_left && cpus_empty(reserved)))

@@ -55,12 +55,13 @@ static int release(const struct change *change, const char *cgroup, struct error
 
 	if (members_end_partition(change, cgroup, error) < 0 && !value_is_gone(error))
 		return -1;
-	if (!cgroup_is_system_unit(cgroup) || cgroup_is_populated(change->hierarchy, cgroup))
+	if (!cgroup_is_system_unit(cgroup) || !hierarchy_has(change->hierarchy, cgroup) ||
+	    cgroup_is_populated(change->hierarchy, cgroup))
 		return 0;
 	auto_json *unit = systemd_describe(cgroup_leaf(cgroup), error);
 
-	/* It was made for a start that has not come, so systemd does not know of it. */
-	if (unit && !*json_get_text(unit, "ControlGroup"))
+	/* It was made for a start that has not come. One that is due would fail without it. */
+	if (unit && unit_is_down(unit) && !*json_get_text(unit, "ControlGroup"))
 		rmdir(path);
 	return 0;
 }

@@ -106,11 +106,15 @@ static int apply(const struct command *command, char **argv, struct error *error
 static int read_target(char **operands, int count, struct adopt_request *request,
 		       struct error *error)
 {
+	if (count > 1)
+		return fail_input(error,
+				  "adopt takes one process id, and takes its descendants too. "
+				  "Give the parent's, or --unit.");
 	if (count + (request->unit != NULL) != 1)
 		return fail_input(error, "adopt needs one process id, or --unit.");
-	if (request->unit)
-		return 0;
-	return parse_pid(operands[0], &request->pid, error);
+	if (!request->unit && parse_pid(operands[0], &request->pid, error) < 0)
+		return fail_append(error, " Name a service with --unit.");
+	return 0;
 }
 
 static int adopt(const struct command *command, char **argv, struct error *error)

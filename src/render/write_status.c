@@ -1,6 +1,7 @@
 #include "render/write_status.h"
 
 #include "base/alloc.h"
+#include "base/shell.h"
 #include "base/units.h"
 
 #define MOST_NAMED_IN_BRIEF 4
@@ -219,8 +220,13 @@ static char *way_out(const json_t *status)
 
 	if (is_set(status, "stale"))
 		return must_copy("'sudo quietcore teardown' restores the machine.");
-	if (*config)
-		return must_format("'sudo quietcore apply %s' makes it match.", config);
+	if (*config) {
+		auto_free char *file = shell_word(config);
+		bool restarts = json_array_size(json_object_get(status, "to_restart")) > 0;
+
+		return must_format("'sudo quietcore apply %s%s' makes it match.",
+				   restarts ? "--restart " : "", file);
+	}
 	return must_copy("'sudo quietcore repair' mends it; 'sudo quietcore teardown' restores the "
 			 "machine.");
 }

@@ -222,6 +222,18 @@ static void warn_of_v1(const struct state *state, struct application *applicatio
 			  CPUS_TEXT(application->spec.housekeeping));
 }
 
+static void warn_of_dropped_adoptions(struct application *application)
+{
+	for_each_item(partition, &application->previous)
+		if (partition->adoption.by_command && !partition->dormant &&
+		    !is_replaced(partition, &application->spec))
+			notes_add(
+				&application->convergence.outcome.warnings,
+				"partition %s, which adopt had made, is gone, as the file does not "
+				"name it. Its program runs on.",
+				partition->name);
+}
+
 /* The programs may be elsewhere once a crash has been cleared up, so the choice is made again. */
 static int change_spec(enum request_kind kind, const struct spec *asked, struct state *state,
 		       struct application *application, struct error *error)
@@ -261,6 +273,7 @@ int apply_request(enum request_kind kind, const struct spec *asked, bool dry_run
 		    ? converge_repair(&state, &application->spec, convergence, error) < 0
 		    : change_spec(kind, asked, &state, application, error) < 0)
 		return -1;
+	warn_of_dropped_adoptions(application);
 	warn_of_v1(&state, application);
 	if (kind != REQUEST_REPAIR)
 		warn_of_irqbalance(application);

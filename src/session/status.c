@@ -219,11 +219,11 @@ static void add_faults(json_t *status, const struct state *state)
 
 /* A file that only clashes with what is up now is no bad input: the machine does not match it. */
 static int compare_with_file(const struct spec *config, const struct state *state,
-			     struct notes *mismatches, struct error *error)
+			     struct notes *mismatches, struct notes *to_restart,
+			     struct error *error)
 {
 	auto_assessment struct assessment assessment = {0};
 	auto_notes struct notes ignored = {0};
-	auto_notes struct notes to_restart = {0};
 	auto_spec struct spec spec = {0};
 	struct error clash;
 
@@ -233,14 +233,14 @@ static int compare_with_file(const struct spec *config, const struct state *stat
 		notes_add(mismatches, "%s", clash.message);
 		return 0;
 	}
+	services_misplaced(&spec, &state->ledger.in_force, to_restart);
 	if (!state->ledger.in_force.count) {
 		notes_add(mismatches, "nothing is set up");
 		return 0;
 	}
 	assess(state, &spec, SURVEY_NEEDED, &assessment);
 	difference_problems(&assessment.difference, NULL, mismatches);
-	services_misplaced(&spec, &state->ledger.in_force, &to_restart);
-	for_each_item(unit, &to_restart)
+	for_each_item(unit, to_restart)
 		notes_add(mismatches, "%s has yet to restart", *unit);
 	return 0;
 }
@@ -249,12 +249,14 @@ static int add_comparison(json_t *status, const struct spec *config, const struc
 			  struct error *error)
 {
 	auto_notes struct notes mismatches = {0};
+	auto_notes struct notes to_restart = {0};
 
-	if (compare_with_file(config, state, &mismatches, error) < 0)
+	if (compare_with_file(config, state, &mismatches, &to_restart, error) < 0)
 		return -1;
 	for_each_item(mismatch, &mismatches)
 		add_problem(status, *mismatch);
 	json_put(status, "config", json_text(config->file));
+	json_put(status, "to_restart", json_notes(&to_restart));
 	json_put(status, "matches",
 		 json_boolean(!json_array_size(json_object_get(status, "problems"))));
 	return 0;

@@ -49,19 +49,20 @@ class InPlace(HomeCase):
 
     def test_pins_come_back_though_the_partition_has_gone_without_a_trace(self):
         self.unit("app")
-        swapper = int(self.call("pgrep", "kswapd1").stdout)
-        pid, pin = self.main_pid("app"), cpus_of(swapper)
-        self.quietcore("adopt", pid, "--cpus", "6-7")
+        pinned = self.start("sleep", "999").pid
+        os.sched_setaffinity(pinned, {6})
+        self.assertIn(f"process {pinned} (sleep) has a pin to reserved CPUs",
+                      self.quietcore("adopt", self.main_pid("app"), "--cpus", "6-7").stderr)
         self.eventually(lambda: "poll" in judge.read(f"/proc/{vigils()[0]}/wchan"), "it waited")
         vigil, = vigils()
         os.kill(vigil, signal.SIGSTOP)
         self.systemctl("stop", "app")
         self.systemctl("daemon-reload")
         self.eventually(lambda: not (APP.parent / "cpuset.cpus").exists(), "cpuset was off")
-        self.assertNotEqual(cpus_of(swapper), pin)
+        self.assertNotEqual(cpus_of(pinned), {6})
         os.kill(vigil, signal.SIGCONT)
         self.eventually(lambda: not vigils(), "nothing waits any more")
-        self.assertEqual(cpus_of(swapper), pin)
+        self.assertEqual(cpus_of(pinned), {6})
 
     def test_it_takes_over_all_the_cpus_of_a_slice_that_a_service_still_runs_in(self):
         self.unit("app")
@@ -73,6 +74,29 @@ class InPlace(HomeCase):
         self.quietcore("teardown")
         self.systemctl("stop", "other")
         self.eventually(lambda: not vigils(), "the slice was removed")
+
+    def test_a_file_says_which_adoption_it_drops_and_status_how_to_match_it(self):
+        self.unit("app")
+        self.unit("other")
+        self.quietcore("adopt", "--unit", "app")
+        spec = self.spec("[partition a]\nunits = other\n")
+        self.assertIn("partition app, which adopt had made, is gone",
+                      self.quietcore("apply", spec).stderr)
+        advice = re.search(r"(?s)'sudo quietcore (.*?)'",
+                           self.quietcore("status", "--config", spec, status=3).stdout)[1]
+        self.quietcore(*advice.split())
+        self.quietcore("status", "--config", spec)
+        self.quietcore("teardown", "--restart")
+        self.eventually(lambda: not self.systemctl("list-units", "--no-legend", "quietcore*"),
+                        "no unit of ours ran")
+
+    def test_the_release_of_a_process_never_fails_the_next_start_of_its_service(self):
+        self.unit("app", "Type=exec", "ExecStopPost=/bin/true", "DevicePolicy=closed",
+                  "[Unit]", "StartLimitIntervalSec=0")
+        for _ in range(8):
+            self.quietcore("adopt", self.main_pid("app"))
+            self.systemctl("restart", "app")
+            self.eventually(lambda: not vigils(), "its CPUs were given back")
 
     def test_all_the_cpus_of_a_cgroup_higher_up_are_refused(self):
         self.unit("app")
