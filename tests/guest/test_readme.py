@@ -19,7 +19,7 @@ class Readme(MachineCase):
         self.assertIn("The machine is restored", done.stdout)
         self.assert_restored(before)
         self.eventually(lambda: not our_processes(), "nothing of ours ran any more")
-        return done.stdout
+        return " ".join(done.stdout.split())
 
     def test_the_main_job(self):
         self.assertIn("/bin/bash", self.run_example("**The main job**"))

@@ -397,6 +397,11 @@ class Twin:
         return (cpus == (program.affinity or os.sched_getaffinity(1))
                 or cpus.isdisjoint(self.way_of[program].cpus))
 
+    def keeps_cpus(self, program):
+        """Though it has no process. One that waits out RestartSec has not ended."""
+        return self.up and (not self.way_of[program].gives_back
+                            or manager.state_of(program.unit).startswith("activating"))
+
     def misplacements(self):
         faults, others = [], os.sched_getaffinity(1)
         for program, way in self.way_of.items():
@@ -405,7 +410,7 @@ class Twin:
                            for fault in misplaced(program.pid, way.cpus, way.hot(program))]
                 if others & way.cpus:
                     faults.append(f"PID 1 may run on the CPUs of {way.name}")
-            elif way.home and (not self.up or way.gives_back) and not way.cpus <= others:
+            elif way.home and not way.cpus <= others and not self.keeps_cpus(program):
                 faults.append(f"the machine lacks the CPUs of {way.name}")
             if not self.up:
                 faults += [f"{program.name}: {name} ({tid}) is left on {sorted(cpus)}"
