@@ -1,7 +1,7 @@
 """Where a command goes when it names no partition: never beside somebody else's program."""
 import json
 
-from guest.machine import AS_NOBODY, WORKER, MachineCase, only_slices
+from guest.machine import AS_NOBODY, WORKER, SYSTEMD, MachineCase, only_slices
 from support import PROGRAM
 
 MEASURE = ["measure", "work", "--duration", "50ms"]
@@ -27,7 +27,8 @@ class DefaultPartition(MachineCase):
             self.assertRegex(" ".join(result["notes"]), f"partition {name} .*plain affinity")
 
     def test_an_adopted_process_is_left_alone_unless_named(self):
-        self.quietcore("adopt", self.sleeper(), "--cpus", "4-7", "--name", "engine")
+        pid = self.scope("engine", "sleep", "999") if SYSTEMD else self.sleeper()
+        self.quietcore("adopt", pid, "--cpus", "4-7", "--name", "engine")
         self.assert_kept_off({4, 5, 6, 7}, "engine")
         self.assertEqual(self.json(*MEASURE, "--in", "engine")["partition"], "engine")
         self.assertEqual(self.json(*MEASURE, "--cpus", "7")["partition"], "engine")

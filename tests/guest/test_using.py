@@ -17,16 +17,16 @@ FORKING = ("for lane in 1 2 3 4; do while :; do "
 HOG = "import sys; block = b'x' * (560 << 20); print(len(block) >> 20, flush=True); input()"
 
 
-def busy_ticks():
-    """Of the four CPUs together."""
+def idle_seconds():
+    """Of the four CPUs together. Busy time is counted in ticks, most of which an emulator loses."""
     rows = [line.split() for line in Path("/proc/stat").read_text().splitlines()[5:9]]
-    return sum(int(row[field]) for row in rows for field in (1, 2, 3, 6, 7))
+    return sum(int(row[4]) + int(row[5]) for row in rows) / os.sysconf("SC_CLK_TCK")
 
 
 def cpus_used(seconds):
-    ticks, began = busy_ticks(), time.monotonic()
+    idle, began = idle_seconds(), time.monotonic()
     time.sleep(seconds)
-    return (busy_ticks() - ticks) / os.sysconf("SC_CLK_TCK") / (time.monotonic() - began)
+    return 4 - (idle_seconds() - idle) / (time.monotonic() - began)
 
 
 def cpu_of(pid):
