@@ -21,7 +21,7 @@ static const struct {
 	[RECORD_STARTED] = {"started", 1},   [RECORD_RELOADED] = {"reloaded", 0},
 	[RECORD_BAN] = {"ban", 3},	     [RECORD_FENCED] = {"fenced", 0},
 	[RECORD_LAYOUT] = {"layout", 6},     [RECORD_OWNER] = {"owner", 2},
-	[RECORD_IRQS] = {"irqs", 1},
+	[RECORD_IRQS] = {"irqs", 1},	     [RECORD_OFFLINE] = {"offline", 1},
 };
 
 static bool unescape(char *field)

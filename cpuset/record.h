@@ -19,6 +19,7 @@ enum record_kind {
 	RECORD_STUCK,	   /* IRQs that the kernel would not move */
 	RECORD_PIN,	   /* tid, birth time, CPUs: outside the partitions */
 	RECORD_UNPINNED,   /* tids; it also closes a run of pins */
+	RECORD_OFFLINE,	   /* CPUs that threads may lack, as they were offline when those moved */
 	RECORD_MEMBER,	   /* tid, birth time, CPUs, and the cgroup if run started it there */
 	RECORD_REALTIME,   /* tid, birth time, policy, priority */
 	RECORD_MOVED,	   /* tid, birth time, its cgroup, and the group that adopted it */

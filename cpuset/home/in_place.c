@@ -61,7 +61,7 @@ static int release(const struct change *change, const char *cgroup, struct error
 	auto_json *unit = systemd_describe(cgroup_leaf(cgroup), error);
 
 	/* It was made for a start that has not come. One that is due would fail without it. */
-	if (unit && unit_is_down(unit) && !*json_get_text(unit, "ControlGroup"))
+	if (unit && json_get_number(unit, "Job") < 1 && !*json_get_text(unit, "ControlGroup"))
 		rmdir(path);
 	return 0;
 }

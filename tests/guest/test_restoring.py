@@ -99,6 +99,18 @@ print()""")
                     os.sched_setaffinity(int(re.search(r"\d+", label)[0]), range(8))
         self.eventually(lambda: cpus_of(1) == set(range(8)), "PID 1 had the CPU back")
 
+    def test_a_pin_that_was_narrowed_while_a_cpu_was_offline_comes_back_whole(self):
+        pins = {self.sleeper(): cpus for cpus in ({4, 5, 6}, {5, 6})}
+        self.quietcore("setup", "--worker-cpus", "7", "--load-cpus", "none")
+        for pid, cpus in pins.items():
+            os.sched_setaffinity(pid, cpus)
+        self.apply("[partition worker]\ncpus = 3\n")
+        self.offline(5)
+        self.apply("[partition worker]\ncpus = 6\n")
+        write("/sys/devices/system/cpu/cpu5/online", 1)
+        self.assertNotIn("re-pinned", self.quietcore("teardown").stderr)
+        self.assertEqual({pid: cpus_of(pid) for pid in pins}, pins)
+
     @only_v2
     def test_one_partitions_trouble_stops_no_others_repair(self):
         self.enable_cpuset()

@@ -224,7 +224,12 @@ class Walk:
         return partition and self.quietcore("teardown", partition["name"])
 
     def teardown_all(self):
-        return self.quietcore("teardown")
+        done = self.quietcore("teardown")
+        if done and not self.offline and not self.keep:
+            self.soon(lambda: [f"thread {tid} is left on {sorted(now)}, and had {sorted(cpus)}"
+                               for tid, cpus in self.pins.items()
+                               if (now := os.sched_getaffinity(tid)) != cpus])
+        return done
 
     def killed_command(self):
         words = self.pick([["apply", str(SPEC)]] * 2 + [["setup"], ["teardown"], ["repair"], [
@@ -444,6 +449,9 @@ class Walk:
         self.before = settled_state()
         self.judge = QuickJudge()
         self.judge.learn_kernel_threads()
+        self.pins = {tid: os.sched_getaffinity(tid) for tid in (1, *self.judge.kernel)
+                     if not judge.read(f"/proc/{tid}/comm").startswith("kworker")
+                     and not any(f"'{tid} (" in line for line in self.excused)}
 
     def finish(self):
         self.cpu_on()
