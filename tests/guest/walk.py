@@ -226,10 +226,16 @@ class Walk:
     def teardown_all(self):
         done = self.quietcore("teardown")
         if done and not self.offline and not self.keep:
-            self.soon(lambda: [f"thread {tid} is left on {sorted(now)}, and had {sorted(cpus)}"
-                               for tid, cpus in self.pins.items()
-                               if (now := os.sched_getaffinity(tid)) != cpus])
+            self.soon(self.lost_pins)
         return done
+
+    def lost_pins(self):
+        faults = []
+        for tid, cpus in self.pins.items():
+            with contextlib.suppress(ProcessLookupError):
+                if (now := os.sched_getaffinity(tid)) != cpus:
+                    faults.append(f"thread {tid} is left on {sorted(now)}, and had {sorted(cpus)}")
+        return faults
 
     def killed_command(self):
         words = self.pick([["apply", str(SPEC)]] * 2 + [["setup"], ["teardown"], ["repair"], [
