@@ -1,4 +1,5 @@
 """Which home a program gets under systemd, and what is refused because it would do harm."""
+import fcntl
 import os
 import re
 import shutil
@@ -53,16 +54,19 @@ class InPlace(HomeCase):
         os.sched_setaffinity(pinned, {6})
         self.assertIn(f"process {pinned} (sleep) has a pin to reserved CPUs",
                       self.quietcore("adopt", self.main_pid("app"), "--cpus", "6-7").stderr)
-        self.eventually(lambda: "poll" in judge.read(f"/proc/{vigils()[0]}/wchan"), "it waited")
-        vigil, = vigils()
-        os.kill(vigil, signal.SIGSTOP)
-        self.systemctl("stop", "app")
-        self.systemctl("daemon-reload")
-        self.eventually(lambda: not (APP.parent / "cpuset.cpus").exists(), "cpuset was off")
-        self.assertNotEqual(cpus_of(pinned), {6})
-        os.kill(vigil, signal.SIGCONT)
+        # As a change that races with the program's end narrows every thread.
+        narrowed = self.sleeper()
+        os.sched_setaffinity(narrowed, range(6))
+        lock = os.open(JOURNAL.parent, os.O_RDONLY)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            self.systemctl("stop", "app")
+            self.systemctl("daemon-reload")
+            self.eventually(lambda: not (APP.parent / "cpuset.cpus").exists(), "cpuset was off")
+        finally:
+            os.close(lock)
         self.eventually(lambda: not vigils(), "nothing waits any more")
-        self.assertEqual(cpus_of(pinned), {6})
+        self.assertEqual((cpus_of(pinned), cpus_of(narrowed)), ({6}, set(range(8))))
 
     def test_it_takes_over_all_the_cpus_of_a_slice_that_a_service_still_runs_in(self):
         self.unit("app")
@@ -91,7 +95,7 @@ class InPlace(HomeCase):
                         "no unit of ours ran")
 
     def test_the_release_of_a_process_never_fails_the_next_start_of_its_service(self):
-        self.unit("app", "Type=exec", "ExecStopPost=/bin/true", "DevicePolicy=closed",
+        self.unit("app", "Type=exec", "DevicePolicy=closed", "ExecStart=/bin/sleep 9999",
                   "[Unit]", "StartLimitIntervalSec=0")
         for _ in range(8):
             self.quietcore("adopt", self.main_pid("app"))
