@@ -21,7 +21,10 @@ class Adopting(MachineCase):
         for _ in range(2):
             process.stdout.readline()
         if not SYSTEMD:
-            (self.group("home") / "cgroup.procs").write_text(str(process.pid))
+            home = self.group("home")
+            if not V2:  # Pages go to no node that the process's own cpuset rules out.
+                (home / "cpuset.mems").write_text("0-1")
+            (home / "cgroup.procs").write_text(str(process.pid))
         return process, threads_of(process.pid)
 
     def remote_pages(self, pid):
