@@ -231,6 +231,18 @@ static void warn_of_lost_pin(const struct pass *pass, const struct thread *threa
 			  task.tid, task.name);
 }
 
+/* Where none of a request's CPUs is left, the kernel overrules it, but only until one is back. */
+static bool may_hide_old_request(const struct pass *pass, const struct thread *thread)
+{
+	if (!thread->pinned || pass->number > 0)
+		return false;
+	auto_cpus cpus_t *returned = cpus_without(pass->touched, pass->change->reserved);
+	auto_cpus cpus_t *requested = cpus_without(thread->pinned, returned);
+
+	return cpus_overlap(thread->pinned, returned) && !cpus_overlap(requested, thread->cpus) &&
+	       !cpus_empty(requested);
+}
+
 static void plan_move(struct pass *pass, const struct thread *thread)
 {
 	const cpus_t *reserved = pass->change->reserved;
@@ -244,7 +256,8 @@ static void plan_move(struct pass *pass, const struct thread *thread)
 		warn_of_lost_pin(pass, thread);
 	if (has_none_left)
 		cpus_add_all(expected, fallback);
-	if (cpus_equal(expected, thread->cpus) && !(has_none_left && cpus_empty(reserved)))
+	if (cpus_equal(expected, thread->cpus) && !(has_none_left && cpus_empty(reserved)) &&
+	    !may_hide_old_request(pass, thread))
 		return;
 	if (!read_movable(thread->tid, &task))
 		return;

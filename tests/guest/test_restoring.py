@@ -111,6 +111,12 @@ print()""")
         self.assertNotIn("re-pinned", self.quietcore("teardown").stderr)
         self.assertEqual({pid: cpus_of(pid) for pid in pins}, pins)
 
+    def test_a_narrowed_pin_does_not_come_back_after_the_kernel_has_overruled_it(self):
+        before = judge.state()
+        self.apply("[partition a]\ncpus = 6-7\nbalance = yes\n")
+        self.apply("[partition b]\ncpus = 4-6\n")
+        self.tear_down_to(before)
+
     @only_v2
     def test_one_partitions_trouble_stops_no_others_repair(self):
         self.enable_cpuset()
