@@ -88,6 +88,7 @@ print()""")
             self.assertEqual(self.partitions()["worker"]["members"][0]["pid"], worker)
 
     def test_a_cpu_that_is_offline_at_teardown_is_not_lost(self):
+        had = cpus_of(1)  # On Linux 6.1, an earlier test's hotplug may have cost it others.
         self.quietcore("setup")
         self.offline(2)
         done = self.quietcore("teardown")
@@ -95,9 +96,10 @@ print()""")
         if "stay off 2" in done.stderr:  # Linux 6.1 allows no offline CPU in a mask
             self.assertNotIn("is restored", done.stdout)
             for label, cpus, _ in judge.movable_threads():
-                if cpus == set(range(8)) - {2}:
-                    os.sched_setaffinity(int(re.search(r"\d+", label)[0]), range(8))
-        self.eventually(lambda: cpus_of(1) == set(range(8)), "PID 1 had the CPU back")
+                if cpus == had - {2}:
+                    os.sched_setaffinity(int(re.search(r"\d+", label)[0]), had)
+        self.assertIn(2, had)
+        self.eventually(lambda: cpus_of(1) == had, "PID 1 had the CPU back")
 
     def test_a_pin_that_was_narrowed_while_a_cpu_was_offline_comes_back_whole(self):
         pins = {self.sleeper(): cpus for cpus in ({4, 5, 6}, {5, 6})}

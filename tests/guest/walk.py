@@ -137,6 +137,12 @@ class Walk:
     def running(self):
         return [service for service in self.services if service not in self.stopped]
 
+    def may_end(self):
+        """On Linux 7.3 PID 1 loses an offline CPU for good when systemd switches cpuset off, as it
+        does when the last delegating unit ends. That needs no quietcore."""
+        return [service for service in self.running()
+                if not self.offline or type(service) is not programs.Delegating]
+
     def random_spec(self, path):
         cpus = self.random.sample(self.cpus[1:], len(self.cpus) - 1)
         services = self.random.sample(self.services, len(self.services))
@@ -335,7 +341,7 @@ class Walk:
         return self.job("restart", self.pick(self.running()))
 
     def stop(self):
-        return self.job("stop", self.pick(self.running()))
+        return self.job("stop", self.pick(self.may_end()))
 
     def start(self):
         return self.job("start", self.pick([s for s in self.services if s in self.stopped]))
@@ -344,7 +350,7 @@ class Walk:
         return self.job("reload", self.pick([s for s in self.running() if "reload" in s.stages]))
 
     def crash(self):
-        if not (service := self.pick(self.running())):
+        if not (service := self.pick(self.may_end())):
             return None
         self.script.append(f"kill -KILL $(main {service.unit}); sleep 3")
         os.kill(service.pid, signal.SIGKILL)
