@@ -20,17 +20,6 @@ static void record_intent(struct journal *journal, const struct spec *spec,
 			claim_record(claim, &journal->records);
 }
 
-/* A partition that went with its cgroup leaves no step, but threads may still lack its CPUs. */
-static void add_owed_pins(struct steps *steps, const struct ledger *ledger, const cpus_t *reserved)
-{
-	if (!ledger->has_pins || cpus_within(ledger->touched, reserved))
-		return;
-	for_each_item(step, steps)
-		if (step->kind == STEP_APPLY_PINS)
-			return;
-	steps_add(steps, STEP_APPLY_PINS, NULL);
-}
-
 int attempt_change(struct state *state, const struct spec *spec, struct assessment *assessment,
 		   enum aim aim, struct outcome *outcome, struct error *error)
 {
@@ -48,7 +37,6 @@ int attempt_change(struct state *state, const struct spec *spec, struct assessme
 		.bound_threads = &bound_threads,
 	};
 
-	add_owed_pins(&assessment->difference.steps, change.ledger, reserved);
 	record_intent(&state->journal, spec, change.ledger);
 	if (assessment->survey.support == SUPPORT_NONE && !change.ledger->is_fenced)
 		journal_add(&state->journal, RECORD_FENCED, NULL);

@@ -148,10 +148,12 @@ static bool needs_another_attempt(const struct assessment *assessment, int count
 	bool is_chasing_threads = count > 0 && assessment->survey.scattered.count > 0;
 
 	for_each_item(step, &assessment->difference.steps) {
-		bool is_about_threads = step->kind == STEP_SAVE_PINS ||
-					step->kind == STEP_APPLY_PINS || step->kind == STEP_SWEEP ||
+		bool is_about_threads = step->kind == STEP_SAVE_PINS || step->kind == STEP_SWEEP ||
 					step->kind == STEP_GATHER;
 
+		/* Alone, it is planned until the change is finished. */
+		if (step->kind == STEP_APPLY_PINS)
+			continue;
 		if (!is_about_threads || !is_chasing_threads)
 			return true;
 	}

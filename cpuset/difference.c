@@ -194,6 +194,13 @@ static bool disturbs_pins(const struct planner *planner)
 	return reshapes && !(cpus_empty(planner->reserved) && cpus_empty(planner->ledger->touched));
 }
 
+/* A partition that went with its cgroup leaves no step, but threads may still lack its CPUs. */
+static bool owes_pins(const struct planner *planner)
+{
+	return planner->ledger->has_pins &&
+	       !cpus_within(planner->ledger->touched, planner->reserved);
+}
+
 static void put_in_order(struct planner *planner)
 {
 	struct steps *steps = &planner->difference->steps;
@@ -206,7 +213,7 @@ static void put_in_order(struct planner *planner)
 		steps_take(steps, &planner->phases[phase]);
 	if (with_pins && sweeps)
 		steps_add(steps, STEP_SWEEP, GROUP_HOUSEKEEPING);
-	if (with_pins)
+	if (with_pins || owes_pins(planner))
 		steps_add(steps, STEP_APPLY_PINS, NULL);
 	steps_take(steps, &planner->phases[PHASE_TUNE]);
 }
