@@ -71,6 +71,7 @@ int compact_journal(struct journal *journal, const struct spec *spec, const stru
 {
 	const struct ledger *ledger = &survey->ledger;
 	auto_free char *stuck_irqs = id_set_to_list(&difference->stuck_irqs);
+	auto_free char *missed = cpus_to_list(ledger->missed);
 	auto_records struct records records = {0};
 
 	/* A first setup leaves little to drop; damaged lines must stay for someone to read. */
@@ -86,6 +87,8 @@ int compact_journal(struct journal *journal, const struct spec *spec, const stru
 	if (!ledger->owes_reload)
 		RECORDS_ADD(&records, RECORD_RELOADED, NULL);
 	RECORDS_ADD(&records, RECORD_STUCK, stuck_irqs);
+	if (!cpus_empty(ledger->missed))
+		RECORDS_ADD(&records, RECORD_OFFLINE, missed);
 	pins_carry_over(&journal->records, &records);
 	member_pins_carry_over(&journal->records, spec, &records);
 	adoption_carry_over(&journal->records, spec, &records);

@@ -198,6 +198,10 @@ static void read_record(const struct records *records, const struct record *reco
 	case RECORD_UNPINNED:
 		ledger->has_pins = true;
 		break;
+	case RECORD_OFFLINE:
+		hwloc_bitmap_free(ledger->missed);
+		ledger->missed = cpus_from_list_or_empty(record->fields[0]);
+		break;
 	default: /* those of threads are read by the code that moves them */
 		break;
 	}
@@ -221,6 +225,7 @@ static void touch_exclusive_cpus(struct ledger *ledger, const struct claim *clai
 void ledger_read(const struct records *records, struct ledger *ledger)
 {
 	*ledger = (struct ledger){.touched = cpus_new(),
+				  .missed = cpus_new(),
 				  .claim_index = must(json_object()),
 				  .homes = must(json_object())};
 	if (records->count || records->whole_bytes)
@@ -236,6 +241,7 @@ void ledger_free(struct ledger *ledger)
 	spec_free(&ledger->in_force);
 	spec_free(&ledger->unfinished);
 	hwloc_bitmap_free(ledger->touched);
+	hwloc_bitmap_free(ledger->missed);
 	for_each_item(claim, &ledger->claims) {
 		free(claim->path);
 		free(claim->original);

@@ -38,6 +38,7 @@ struct ledger {
 	struct spec in_force;	/* empty until a setup has finished */
 	struct spec unfinished; /* what a change that did not finish was to reach */
 	cpus_t *touched;	/* reserved by any of those, or still set aside in a cgroup */
+	cpus_t *missed;		/* that threads may lack, as they were offline when those moved */
 	struct {
 		struct claim *items;
 		size_t count;

@@ -369,33 +369,22 @@ static int run_pass(struct pass *pass, struct error *error)
 }
 
 /* Once such a CPU is back, a thread that we moved meanwhile would look re-pinned without it. */
-static cpus_t *missed_while_offline(const struct records *records)
+static void record_missed(const struct change *change, const cpus_t *cpus)
 {
-	const char *list = "";
-
-	for_each_item(record, records)
-		if (record->kind == RECORD_OFFLINE)
-			list = record->fields[0];
-	return cpus_from_list_or_empty(list);
-}
-
-static void record_missed(struct records *records, const cpus_t *cpus)
-{
-	auto_cpus cpus_t *recorded = missed_while_offline(records);
 	auto_free char *list = cpus_to_list(cpus);
 
-	if (!cpus_equal(recorded, cpus))
-		RECORDS_ADD(records, RECORD_OFFLINE, list);
+	if (!cpus_equal(change->ledger->missed, cpus))
+		journal_add(change->journal, RECORD_OFFLINE, list);
+	hwloc_bitmap_copy(change->ledger->missed, cpus);
 }
 
 int pins_save(const struct change *change, struct error *error)
 {
 	auto_cpus cpus_t *none = cpus_new();
 	auto_cpus cpus_t *offline = machine_offline_cpus();
-	auto_cpus cpus_t *touched = missed_while_offline(&change->journal->records);
+	auto_cpus cpus_t *touched = cpus_union(change->ledger->touched, change->ledger->missed);
 	struct pass pass = {change, touched, .offline = offline};
 
-	cpus_add_all(touched, change->ledger->touched);
 	/* A setup that died before its first record of pins has taken no CPU from anyone. */
 	if (change->ledger->phase != LEDGER_READY && !change->ledger->has_pins)
 		pass.touched = none;
@@ -433,12 +422,11 @@ int pins_apply(const struct change *change, struct error *error)
 {
 	auto_cpus cpus_t *touched = cpus_union(change->ledger->touched, change->reserved);
 	auto_cpus cpus_t *offline = machine_offline_cpus();
-	auto_cpus cpus_t *missed = missed_while_offline(&change->journal->records);
+	auto_cpus cpus_t *missed = cpus_union(change->ledger->missed, offline);
 	CLEANUP(pass_free) struct pass pass = {change, touched, offline, .applying = true};
 
-	cpus_add_all(touched, missed);
-	cpus_add_all(missed, offline);
-	record_missed(&change->journal->records, missed);
+	cpus_add_all(touched, change->ledger->missed);
+	record_missed(change, missed);
 	for (; pass.number < MOST_PASSES; pass.number++) {
 		size_t done = pass.moves.count;
 
@@ -449,21 +437,19 @@ int pins_apply(const struct change *change, struct error *error)
 		while (done < pass.moves.count)
 			make_move(&pass, &pass.moves.items[done++]);
 	}
-	record_missed(&change->journal->records, offline);
+	record_missed(change, offline);
 	return change_commit(change, error);
 }
 
 void pins_carry_over(const struct records *from, struct records *to)
 {
 	auto_pin_table struct pin_table table = {0};
-	auto_cpus cpus_t *missed = missed_while_offline(from);
 	auto_cpus cpus_t *cpus = cpus_new();
 	auto_free char *unpinned = NULL;
 	size_t size;
 
 	if (!records_find(from, RECORD_UNPINNED))
 		return;
-	record_missed(to, missed);
 	FILE *out = must(open_memstream(&unpinned, &size));
 
 	pin_table_load(from, RECORD_PIN, &table);
