@@ -353,15 +353,21 @@ static bool must_await_restart(const struct spec *spec, const struct partition *
 {
 	auto_notes struct notes cgroups = {0};
 
-	if (!partition->units.count || partition->machine.scope != ISOLATION_MACHINE)
+	if (partition->machine.scope != ISOLATION_MACHINE)
 		return false;
-	running_unit_cgroups(&cgroups);
+	for_each_item(name, &partition->units)
+		unit_instance_cgroups(*name, &cgroups);
 	for_each_item(cgroup, &cgroups)
-		for_each_item(name, &partition->units)
-			if (unit_is_instance_of(cgroup_leaf(*cgroup), *name) &&
-			    needs_its_cpus_outside(spec, partition, *cgroup))
-				return true;
+		if (needs_its_cpus_outside(spec, partition, *cgroup))
+			return true;
 	return false;
+}
+
+static void end_waits_for_restarts(struct spec *spec)
+{
+	for_each_item(partition, spec)
+		if (partition->units.count && partition->dormant)
+			partition->dormant = must_await_restart(spec, partition);
 }
 
 void homes_await_restarts(struct spec *spec, const struct spec *in_force)
@@ -379,21 +385,18 @@ void homes_await_restarts(struct spec *spec, const struct spec *in_force)
 
 void homes_refresh(struct spec *spec, const struct state *state, struct notes *warnings)
 {
-	for_each_item(partition, spec) {
+	end_waits_for_restarts(spec);
+	for_each_item(partition, spec)
 		if (partition_is_adopted(partition) && partition->cgroup)
 			refresh(partition, state, warnings);
-		else if (partition->units.count && partition->dormant)
-			partition->dormant = must_await_restart(spec, partition);
-	}
 }
 
 void homes_note_dormant(struct spec *spec, const struct state *state)
 {
+	end_waits_for_restarts(spec);
 	for_each_item(partition, spec) {
 		CLEANUP(site_free) struct site site = {0};
 
-		if (partition->units.count && partition->dormant)
-			partition->dormant = must_await_restart(spec, partition);
 		if (!partition_is_adopted(partition))
 			continue;
 		program_threads(partition, &state->hierarchy, &site.tids);

@@ -12,10 +12,9 @@ static void add_running(const char *unit, const char *slice, bool inside, struct
 {
 	auto_notes struct notes cgroups = {0};
 
-	running_unit_cgroups(&cgroups);
+	unit_instance_cgroups(unit, &cgroups);
 	for_each_item(cgroup, &cgroups)
-		if (unit_is_instance_of(cgroup_leaf(*cgroup), unit) &&
-		    cgroup_is_within(*cgroup, slice) == inside)
+		if (cgroup_is_within(*cgroup, slice) == inside)
 			notes_add(units, "%s", cgroup_leaf(*cgroup));
 }
 
