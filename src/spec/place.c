@@ -206,7 +206,7 @@ static int refuse_core_count(const struct placing *placing, const struct partiti
 			error_append(placing->error, "; %s needs one of %s", unit->name,
 				     CPUS_TEXT(unit->cpus));
 	error_append(placing->error, ". Ask for fewer, or name the CPUs with %s.",
-		     partition->line ? "cpus" : "--worker-cpus");
+		     partition_cpus_option(partition));
 	return blame(placing, partition, KEY_CORES);
 }
 

@@ -294,6 +294,15 @@ int machine_options_add_tunes(struct machine_options *options, const char *list,
 	return 0;
 }
 
+const char *partition_cpus_option(const struct partition *partition)
+{
+	if (partition->line)
+		return spec_keys[KEY_CPUS];
+	if (partition->beside_worker)
+		return "--load-cpus";
+	return partition_is_adopted(partition) ? "--cpus" : "--worker-cpus";
+}
+
 int spec_blame(const struct spec *spec, const struct partition *partition, enum spec_key key,
 	       struct error *error)
 {
@@ -308,7 +317,5 @@ int spec_blame(const struct spec *spec, const struct partition *partition, enum 
 		return -1;
 	if (key != KEY_CPUS)
 		return fail_prepend(error, "--%s: ", name);
-	if (partition->beside_worker)
-		return fail_prepend(error, "--load-cpus: ");
-	return fail_prepend(error, "--worker-cpus: ");
+	return fail_prepend(error, "%s: ", partition_cpus_option(partition));
 }

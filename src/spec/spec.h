@@ -157,6 +157,8 @@ void machine_options_merge(struct machine_options *options, const struct machine
 int machine_options_add_tunes(struct machine_options *options, const char *list,
 			      struct error *error);
 
+/* The key or option with which the user names its CPUs. */
+const char *partition_cpus_option(const struct partition *partition);
 /* Puts before an error where the key was given: a file's line, or a flag. Gives -1. */
 int spec_blame(const struct spec *spec, const struct partition *partition, enum spec_key key,
 	       struct error *error);

@@ -100,6 +100,7 @@ class Adopting(MachineCase):
         for words, phrase in [([4000000], "no running process 4000000"),
                               ([2], "(kthreadd) is a kernel thread"),
                               ([threads["cold"]], f"is a thread of process {process.pid}"),
+                              ([process.pid, "--cpus", "7-x", *HOW], " --cpus: "),
                               ([process.pid, "--threads", "warm", *HOW], "no thread of process")]:
             self.refused(["adopt", *words], phrase, "Nothing was changed")
         if HOW:
