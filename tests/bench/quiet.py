@@ -92,7 +92,7 @@ def adopted(cpus):
     """The loop is a service, which adopts itself and then pins itself."""
     script = f'quietcore adopt --unit loop --cpus {cpus} >/dev/null && exec "$@"'
     yield ["systemd-run", "--quiet", "--collect", "--pipe", "--unit", "loop", "--setenv", "PATH",
-           "sh", "-c", script, "sh", *PINNED]
+           "--expand-environment=no", "sh", "-c", script, "sh", *PINNED]
     output("quietcore", "teardown", stderr=subprocess.DEVNULL)
 
 
