@@ -96,11 +96,20 @@ def adopted(cpus):
     output("quietcore", "teardown", stderr=subprocess.DEVNULL)
 
 
+def read_pid(process):
+    said = ""
+    for line in process.stdout:
+        if line.strip().isdigit():
+            return int(line)
+        said += line
+    sys.exit(f"{process.args} did not start the loop:\n{said}")
+
+
 @contextmanager
 def loop(launcher):
-    with subprocess.Popen([*launcher, *LOOP], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
+    with subprocess.Popen([*launcher, *LOOP], stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
                           text=True) as process:
-        pid = int(next(line for line in process.stdout if line.strip().isdigit()))
+        pid = read_pid(process)
         try:
             yield pid
         finally:
