@@ -3,11 +3,12 @@ import json
 import os
 import re
 import signal
+import time
 import unittest
 from pathlib import Path
 
 from guest import judge
-from guest.machine import AS_NOBODY, SYSTEMD, V2, WORKER, MachineCase, only_slices
+from guest.machine import AS_NOBODY, MOUNT, SYSTEMD, V2, WORKER, MachineCase, only_slices, write
 from support import PROGRAM, cpus_of
 
 # quietcore may not go by the version, so its test does.
@@ -15,6 +16,21 @@ VERSION = tuple(int(part) for part in re.findall(r"\d+", os.uname().release)[:2]
 WARNING = "has no 'isolated' partitions"
 WORKQUEUES = "/sys/devices/virtual/workqueue/cpumask"
 FAIR_SERVER = Path("/sys/kernel/debug/sched/fair_server")
+
+
+def write_while_killed(path, text, delay):
+    ready, announce = os.pipe()
+    with open(path, "wb", buffering=0) as file:
+        if not (child := os.fork()):
+            os.write(announce, b".")
+            file.write(text.encode())
+            os._exit(0)
+    os.read(ready, 1)
+    time.sleep(delay)
+    os.kill(child, signal.SIGKILL)
+    os.waitpid(child, 0)
+    os.close(ready)
+    os.close(announce)
 
 
 def unbound_workers():
@@ -113,6 +129,30 @@ class LeftToTheKernel(MachineCase):
         before = judge.state()
         self.apply("[partition feed]\n")
         self.assert_isolated()
+        self.tear_down_to(before)
+
+    def test_workqueues_that_are_let_back_in_are_seen_and_moved(self):
+        before = judge.state()
+        self.apply("[partition feed]\n")
+        write(WORKQUEUES, "ff")
+        self.assertIn("unbound workqueues", self.quietcore("status", status=3).stdout)
+        self.quietcore("repair")
+        self.assert_isolated()
+        self.tear_down_to(before)
+
+    def test_workqueues_come_back_though_the_partition_was_ended_by_a_dying_process(self):
+        before = judge.state()
+        self.apply("[partition feed]\n")
+        status = json.loads(self.quietcore("status", "--json").stdout)
+        path = f"{MOUNT}{status['partitions'][0]['cgroup']}/cpuset.cpus.partition"
+        for attempt in range(100):
+            write(path, "isolated")
+            time.sleep(0.2)  # So that the wider mask needs new workers.
+            write_while_killed(path, "member", attempt % 20 / 2000)
+            if judge.read(path) == "member" and judge.read(WORKQUEUES) != "ff":
+                break
+        else:
+            self.skipTest("no kill kept this kernel from widening the mask")
         self.tear_down_to(before)
 
 
