@@ -355,8 +355,7 @@ static bool must_await_restart(const struct spec *spec, const struct partition *
 
 	if (partition->machine.scope != ISOLATION_MACHINE)
 		return false;
-	for_each_item(name, &partition->units)
-		unit_instance_cgroups(*name, &cgroups);
+	unit_instance_cgroups(&partition->units, &cgroups);
 	for_each_item(cgroup, &cgroups)
 		if (needs_its_cpus_outside(spec, partition, *cgroup))
 			return true;

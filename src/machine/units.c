@@ -131,14 +131,16 @@ void running_unit_cgroups(struct notes *cgroups)
 			*LIST_ADD(cgroups) = must_copy(entry->name);
 }
 
-void unit_instance_cgroups(const char *unit, struct notes *cgroups)
+void unit_instance_cgroups(const struct notes *units, struct notes *cgroups)
 {
 	auto_notes struct notes all = {0};
 
-	running_unit_cgroups(&all);
-	for_each_item(cgroup, &all)
-		if (unit_is_instance_of(cgroup_leaf(*cgroup), unit))
-			notes_add(cgroups, "%s", *cgroup);
+	if (units->count)
+		running_unit_cgroups(&all);
+	for_each_item(unit, units)
+		for_each_item(cgroup, &all)
+			if (unit_is_instance_of(cgroup_leaf(*cgroup), *unit))
+				notes_add(cgroups, "%s", *cgroup);
 }
 
 char *unit_cgroup(const char *unit)

@@ -28,8 +28,8 @@ char *unit_full_name(const char *name, struct error *error);
 
 /* Where the processes of each service and scope are, in the hierarchy that systemd keeps. */
 void running_unit_cgroups(struct notes *cgroups);
-/* The same for a unit, or for each instance of a template. */
-void unit_instance_cgroups(const char *unit, struct notes *cgroups);
+/* The same for some units. A template stands for each of its instances. */
+void unit_instance_cgroups(const struct notes *units, struct notes *cgroups);
 /* The same for one. NULL if it has no process. */
 char *unit_cgroup(const char *unit);
 /* Appends the threads in and below such a cgroup. */

@@ -8,11 +8,12 @@
 
 #define SETTLING_NS NS_PER_S
 
-static void add_running(const char *unit, const char *slice, bool inside, struct notes *units)
+static void add_running(const struct notes *named, const char *slice, bool inside,
+			struct notes *units)
 {
 	auto_notes struct notes cgroups = {0};
 
-	unit_instance_cgroups(unit, &cgroups);
+	unit_instance_cgroups(named, &cgroups);
 	for_each_item(cgroup, &cgroups)
 		if (cgroup_is_within(*cgroup, slice) == inside)
 			notes_add(units, "%s", cgroup_leaf(*cgroup));
@@ -20,8 +21,7 @@ static void add_running(const char *unit, const char *slice, bool inside, struct
 
 void services_outside(const struct partition *partition, struct notes *units)
 {
-	for_each_item(unit, &partition->units)
-		add_running(*unit, partition->cgroup, false, units);
+	add_running(&partition->units, partition->cgroup, false, units);
 }
 
 static bool is_wanted_in(const struct spec *spec, const char *unit, const char *slice)
@@ -36,10 +36,14 @@ void services_misplaced(const struct spec *spec, const struct spec *before, stru
 {
 	for_each_item(partition, spec)
 		services_outside(partition, units);
-	for_each_item(partition, before)
+	for_each_item(partition, before) {
+		auto_notes struct notes unwanted = {0};
+
 		for_each_item(unit, &partition->units)
 			if (!is_wanted_in(spec, *unit, partition->cgroup))
-				add_running(*unit, partition->cgroup, true, units);
+				notes_add(&unwanted, "%s", *unit);
+		add_running(&unwanted, partition->cgroup, true, units);
+	}
 }
 
 /* systemd calls a simple service started before its program has so much as been executed. */
