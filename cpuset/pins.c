@@ -55,13 +55,20 @@ static bool looks_unpinned(const struct pass *pass, const struct thread *thread)
 	return cpus_within(missing, pass->touched);
 }
 
+static bool differ_only_in_touched(const struct pass *pass, const cpus_t *one, const cpus_t *other)
+{
+	auto_cpus cpus_t *difference = cpus_new();
+
+	hwloc_bitmap_xor(difference, one, other);
+	return cpus_within(difference, pass->touched);
+}
+
 /* Whether the thread has the CPUs of a pin, give or take those that we took. */
 static bool looks_pinned_to(const struct pass *pass, const struct thread *thread, const cpus_t *pin)
 {
-	auto_cpus cpus_t *difference = cpus_common(pin, thread->allowed);
+	auto_cpus cpus_t *usable = cpus_common(pin, thread->allowed);
 
-	hwloc_bitmap_xor(difference, difference, thread->cpus);
-	return cpus_within(difference, pass->touched);
+	return differ_only_in_touched(pass, usable, thread->cpus);
 }
 
 /* Whether we, or the kernel on our account, could have given the thread the CPUs it has. */
@@ -72,16 +79,26 @@ static bool is_explained(const struct pass *pass, const struct thread *thread)
 	return thread->pinned && looks_pinned_to(pass, thread, thread->pinned);
 }
 
-static bool has_or_had(const struct pass *pass, pid_t tid, const cpus_t *cpus)
+/* Each partition that comes or goes may reset all masks, and miss a child that is being born. */
+static bool could_be_copy(const struct pass *pass, const struct task *child, const cpus_t *cpus,
+			  const cpus_t *original)
+{
+	if (pass->applying && child->born >= pass->change->began)
+		return differ_only_in_touched(pass, cpus, original);
+	return cpus_equal(cpus, original);
+}
+
+static bool has_or_had(const struct pass *pass, pid_t tid, const struct task *child,
+		       const cpus_t *cpus)
 {
 	auto_cpus cpus_t *now = task_affinity(tid);
 
-	if (now && cpus_equal(now, cpus))
+	if (now && could_be_copy(pass, child, cpus, now))
 		return true;
 	if (!id_set_has(&pass->moved, tid))
 		return false;
 	for_each_item(move, &pass->moves)
-		if (move->task.tid == tid && cpus_equal(move->from, cpus))
+		if (move->task.tid == tid && could_be_copy(pass, child, cpus, move->from))
 			return true;
 	return false;
 }
@@ -95,7 +112,7 @@ static const cpus_t *inherited_pin(const struct pass *pass, const struct thread 
 	for (int depth = 0; depth < MOST_ANCESTORS; depth++) {
 		pid_t creator = creator_of(&ancestor);
 		const struct pin *pin = pin_table_find(&pass->table, creator);
-		bool same_cpus = has_or_had(pass, creator, thread->cpus);
+		bool same_cpus = has_or_had(pass, creator, task, thread->cpus);
 		struct thread heir = *thread;
 
 		heir.pinned = pin ? pin->cpus : NULL;

@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+import signal
 import unittest
 from pathlib import Path
 
@@ -32,6 +33,25 @@ print()""")
         pins = [cpus_of(int(tid)) for tid in os.listdir(f"/proc/{breeder.pid}/task")]
         self.assertGreater(len(pins), 10)
         self.assertEqual([pin for pin in pins if pin != {1, 7}], [])
+
+    @unittest.skipUnless(V2 and os.uname().release.startswith("6.1."),
+                         "it needs a kernel whose partitions reset every pin")
+    def test_a_child_born_between_two_resets_keeps_its_programs_pin(self):
+        parent = self.start("taskset", "-c", "1,7", "sh", "-c",
+                            "echo; read -r _; sleep 999 & echo $!; wait")
+        parent.stdout.readline()
+        self.quietcore("setup")
+        trace = Path(self.write("trace", ""))
+        teardown = self.start("strace", "-D", "-o", trace, "-e", "trace=sched_setaffinity", "-e",
+                              "inject=sched_setaffinity:signal=STOP:when=1", PROGRAM, "teardown")
+        self.eventually(lambda: "stopped by" in trace.read_text(), "it had begun to restore pins")
+        print(file=parent.stdin, flush=True)
+        child = int(parent.stdout.readline())
+        # What the first partition's end gave it, had the second's come during the fork.
+        os.sched_setaffinity(child, range(6))
+        teardown.send_signal(signal.SIGCONT)
+        self.assertEqual(teardown.wait(), 0)
+        self.assertEqual((cpus_of(parent.pid), cpus_of(child)), ({1, 7}, {1, 7}))
 
     def test_what_setup_had_no_need_to_change_comes_back_after_a_repair(self):
         irq = "/proc/irq/4/smp_affinity_list"
