@@ -5,6 +5,7 @@
 #include "cpuset/pin_table.h"
 #include "cpuset/survey.h"
 #include "machine/groups.h"
+#include "machine/host.h"
 
 /* Records of commands that have ended are dropped once there are this many. */
 #define MOST_DEAD_RECORDS 64
@@ -86,6 +87,42 @@ void member_pins_find_reset(const struct records *records, const struct survey *
 	}
 }
 
+/*
+ * A partition whose last CPU goes offline may leave its threads with none. As each wakes, the
+ * kernel gives it every CPU, whatever its cgroup allows.
+ */
+static bool strays(const cpus_t *cpus, const cpus_t *allowed, const cpus_t *reserved_online)
+{
+	if (cpus_empty(reserved_online) || cpus_overlap(allowed, reserved_online))
+		return false;
+	return cpus_empty(cpus) || cpus_overlap(cpus, reserved_online);
+}
+
+void member_pins_find_strays(struct survey *survey, const cpus_t *reserved)
+{
+	auto_cpus cpus_t *guarded = cpus_common(reserved, survey->online);
+	auto_cpus cpus_t *cpus = cpus_new();
+	struct task task;
+
+	for_each_item(entry, &survey->tree) {
+		auto_pids struct pids tids = {0};
+
+		if (ledger_confines(&survey->ledger, entry->name) &&
+		    !cpus_overlap(entry->effective, guarded))
+			hierarchy_threads(&survey->hierarchy, entry->name, &tids);
+		for_each_item(tid, &tids) {
+			if (!task_read_affinity(*tid, cpus) ||
+			    !strays(cpus, entry->effective, guarded))
+				continue;
+			const cpus_t *reach = cpus_empty(cpus) ? survey->online : cpus;
+
+			if (task_read(*tid, &task) && task.state != 'Z')
+				*LIST_ADD(&survey->intruding_threads) =
+					(struct intruding_thread){task, cpus_copy(reach)};
+		}
+	}
+}
+
 struct member {
 	pid_t tid;
 	const cpus_t *cpus;
@@ -94,6 +131,7 @@ struct member {
 
 struct pass {
 	const struct change *change;
+	const cpus_t *reserved_online;
 	struct pin_table table;
 	size_t moved;
 };
@@ -148,6 +186,9 @@ static void save_member(struct pass *pass, const struct member *member)
 
 	if (has_all && (pin || !pass->table.count))
 		return;
+	/* That is the kernel's doing, and no pin. */
+	if (cpus_empty(member->cpus) || !cpus_within(member->cpus, member->allowed))
+		return;
 	if (pin && pin->cpus) {
 		auto_cpus cpus_t *expected = cpus_common(pin->cpus, member->allowed);
 
@@ -183,6 +224,28 @@ static void apply_member(struct pass *pass, const struct member *member)
 		pass->moved++;
 }
 
+static void confine_stray(struct pass *pass, const struct member *member)
+{
+	if (strays(member->cpus, member->allowed, pass->reserved_online) &&
+	    task_set_affinity(member->tid, NULL) == 0)
+		pass->moved++;
+}
+
+static void confine_strays(const struct change *change)
+{
+	auto_cpus cpus_t *offline = machine_offline_cpus();
+	auto_cpus cpus_t *guarded = cpus_without(change->reserved, offline);
+
+	for (int number = 0; number < MOST_PASSES; number++) {
+		struct pass pass = {.change = change, .reserved_online = guarded};
+
+		visit_members(&pass, confine_stray);
+		change->outcome->threads += pass.moved;
+		if (!pass.moved)
+			break;
+	}
+}
+
 static void readmit(const struct change *change, pid_t pid, const char *started_in)
 {
 	auto_pids struct pids family = {0};
@@ -205,6 +268,7 @@ static void readmit(const struct change *change, pid_t pid, const char *started_
 
 int member_pins_apply(const struct change *change, struct error *error)
 {
+	confine_strays(change);
 	if (!records_find(&change->journal->records, RECORD_MEMBER))
 		return 0;
 	for_each_item(record, &change->journal->records) {

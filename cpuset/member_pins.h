@@ -14,6 +14,8 @@ int member_pins_remember(struct journal *journal, pid_t pid, const char *cgroup,
 /* Those that `run` started, and that have lost their pin, or on v1 their cpuset. */
 void member_pins_find_reset(const struct records *records, const struct survey *survey,
 			    struct pids *reset);
+/* Adds to the intruders the members that hotplug has let out onto other partitions' CPUs. */
+void member_pins_find_strays(struct survey *survey, const cpus_t *reserved);
 
 /* Before and after a change, as for the threads outside. */
 int member_pins_save(const struct change *change, struct error *error);

@@ -148,6 +148,7 @@ static void find_intruding_threads(struct survey *survey, const struct spec *app
 				(struct intruding_thread){task, cpus_copy(cpus)};
 	}
 	look_again(survey, &suspects, watched);
+	member_pins_find_strays(survey, reserved);
 }
 
 static bool concerns_irqs(const struct survey *survey, const struct spec *wanted,

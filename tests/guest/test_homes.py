@@ -68,6 +68,24 @@ class InPlace(HomeCase):
         self.eventually(lambda: not vigils(), "nothing waits any more")
         self.assertEqual((cpus_of(pinned), cpus_of(narrowed)), ({6}, set(range(8))))
 
+    def test_a_program_whose_last_cpu_goes_offline_is_kept_off_other_partitions(self):
+        self.unit("app", TWO_PROCESSES)
+        self.unit("other")
+        self.eventually(lambda: len(self.processes_of("app")) == 2, "both ran")
+        woken, asleep = self.processes_of("app")
+        self.quietcore("adopt", "--unit", "app", "--cpus", 6)
+        self.quietcore("adopt", "--unit", "other", "--cpus", 7)
+        self.offline(6)
+        os.kill(woken, signal.SIGSTOP)
+        os.kill(woken, signal.SIGCONT)
+        self.quietcore("repair", status=3)
+        self.assertEqual([cpus_of(woken), cpus_of(asleep)], [set(range(6))] * 2)
+        write("/sys/devices/system/cpu/cpu6/online", 1)
+        self.quietcore("repair")
+        self.assertEqual([cpus_of(woken), cpus_of(asleep)], [{6}] * 2)
+        self.quietcore("teardown")
+        self.assertEqual([cpus_of(woken), cpus_of(asleep)], [set(range(8))] * 2)
+
     def test_it_takes_over_all_the_cpus_of_a_slice_that_a_service_still_runs_in(self):
         self.unit("app")
         self.unit("other")
