@@ -89,7 +89,7 @@ void member_pins_find_reset(const struct records *records, const struct survey *
 
 /*
  * A partition whose last CPU goes offline may leave its threads with none. As each wakes, the
- * kernel gives it every CPU, whatever its cgroup allows.
+ * kernel gives it CPUs that its cgroup does not allow, such as those of a balanced partition.
  */
 static bool strays(const cpus_t *cpus, const cpus_t *allowed, const cpus_t *reserved_online)
 {
