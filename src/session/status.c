@@ -145,8 +145,10 @@ static bool add_health(json_t *object, const struct spec *spec, const struct par
 	json_put(object, "type", kernel_type_json(survey, partition));
 	json_put(object, "irqs", steered_irqs_json(spec, partition, &survey->irqs));
 	json_put(object, "members", processes_json(&tids));
-	json_put(object, "holds",
-		 json_boolean(!problems.count && !partition->dormant && !to_restart.count));
+	bool has_its_program = !partition->dormant && !to_restart.count &&
+			       !notes_have(&survey->scattered, partition->name);
+
+	json_put(object, "holds", json_boolean(!problems.count && has_its_program));
 	json_put(object, "to_restart", json_notes(&to_restart));
 	json_put(object, "intruder_counts",
 		 intruder_counts_json(&assessment->difference, partition->cpus));

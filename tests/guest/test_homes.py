@@ -1,5 +1,6 @@
 """Which home a program gets under systemd, and what is refused because it would do harm."""
 import fcntl
+import json
 import os
 import re
 import shutil
@@ -85,6 +86,17 @@ class InPlace(HomeCase):
         self.assertEqual([cpus_of(woken), cpus_of(asleep)], [{6}] * 2)
         self.quietcore("teardown")
         self.assertEqual([cpus_of(woken), cpus_of(asleep)], [set(range(8))] * 2)
+
+    def test_a_partition_does_not_hold_while_its_thread_is_outside(self):
+        self.service("app")
+        hot = self.threads_of_service("app")["hot-1"]
+        self.quietcore("adopt", "--unit", "app", "--threads", "hot-*")
+        write(APP / "cgroup.threads", hot)
+        status = json.loads(self.quietcore("status", "--json", status=3).stdout)
+        self.assertEqual([partition["holds"] for partition in status["partitions"]], [False])
+        self.quietcore("repair")
+        self.assertEqual([partition["holds"] for partition in json.loads(
+            self.quietcore("status", "--json").stdout)["partitions"]], [True])
 
     def test_it_takes_over_all_the_cpus_of_a_slice_that_a_service_still_runs_in(self):
         self.unit("app")
