@@ -91,36 +91,52 @@ void member_pins_find_reset(const struct records *records, const struct survey *
  * A partition whose last CPU goes offline may leave its threads with none. As each wakes, the
  * kernel gives it CPUs that its cgroup does not allow, such as those of a balanced partition.
  */
-static bool strays(const cpus_t *cpus, const cpus_t *allowed, const cpus_t *reserved_online)
+static void find_strays(const struct hierarchy *hierarchy, const struct ledger *ledger,
+			const struct cgroup_tree *tree, const cpus_t *guarded, struct pids *strays)
 {
-	if (cpus_empty(reserved_online) || cpus_overlap(allowed, reserved_online))
-		return false;
-	return cpus_empty(cpus) || cpus_overlap(cpus, reserved_online);
+	auto_cpus cpus_t *cpus = cpus_new();
+
+	for_each_item(entry, tree) {
+		auto_pids struct pids tids = {0};
+
+		if (!cpus_empty(guarded) && ledger_confines(ledger, entry->name) &&
+		    !cpus_overlap(entry->effective, guarded))
+			hierarchy_threads(hierarchy, entry->name, &tids);
+		for_each_item(tid, &tids)
+			if (task_read_affinity(*tid, cpus) &&
+			    (cpus_empty(cpus) || cpus_overlap(cpus, guarded)))
+				*LIST_ADD(strays) = *tid;
+	}
 }
 
 void member_pins_find_strays(struct survey *survey, const cpus_t *reserved)
 {
 	auto_cpus cpus_t *guarded = cpus_common(reserved, survey->online);
-	auto_cpus cpus_t *cpus = cpus_new();
+	auto_pids struct pids strays = {0};
 	struct task task;
 
-	for_each_item(entry, &survey->tree) {
-		auto_pids struct pids tids = {0};
+	find_strays(&survey->hierarchy, &survey->ledger, &survey->tree, guarded, &strays);
+	for_each_item(tid, &strays) {
+		auto_cpus cpus_t *cpus = task_affinity(*tid);
 
-		if (ledger_confines(&survey->ledger, entry->name) &&
-		    !cpus_overlap(entry->effective, guarded))
-			hierarchy_threads(&survey->hierarchy, entry->name, &tids);
-		for_each_item(tid, &tids) {
-			if (!task_read_affinity(*tid, cpus) ||
-			    !strays(cpus, entry->effective, guarded))
-				continue;
-			const cpus_t *reach = cpus_empty(cpus) ? survey->online : cpus;
-
-			if (task_read(*tid, &task) && task.state != 'Z')
-				*LIST_ADD(&survey->intruding_threads) =
-					(struct intruding_thread){task, cpus_copy(reach)};
-		}
+		if (cpus && task_read(*tid, &task) && task.state != 'Z')
+			*LIST_ADD(&survey->intruding_threads) = (struct intruding_thread){
+				task, cpus_copy(cpus_empty(cpus) ? survey->online : cpus)};
 	}
+}
+
+static void confine_strays(const struct change *change)
+{
+	auto_cpus cpus_t *offline = machine_offline_cpus();
+	auto_cpus cpus_t *guarded = cpus_without(change->reserved, offline);
+	auto_cgroup_tree struct cgroup_tree tree = {0};
+	auto_pids struct pids strays = {0};
+
+	cgroup_tree_read_outline(change->hierarchy, &tree);
+	find_strays(change->hierarchy, change->ledger, &tree, guarded, &strays);
+	for_each_item(tid, &strays)
+		if (task_set_affinity(*tid, NULL) == 0)
+			change->outcome->threads++;
 }
 
 struct member {
@@ -131,7 +147,6 @@ struct member {
 
 struct pass {
 	const struct change *change;
-	const cpus_t *reserved_online;
 	struct pin_table table;
 	size_t moved;
 };
@@ -222,28 +237,6 @@ static void apply_member(struct pass *pass, const struct member *member)
 
 	if (lost && task_set_affinity(member->tid, lost) == 0)
 		pass->moved++;
-}
-
-static void confine_stray(struct pass *pass, const struct member *member)
-{
-	if (strays(member->cpus, member->allowed, pass->reserved_online) &&
-	    task_set_affinity(member->tid, NULL) == 0)
-		pass->moved++;
-}
-
-static void confine_strays(const struct change *change)
-{
-	auto_cpus cpus_t *offline = machine_offline_cpus();
-	auto_cpus cpus_t *guarded = cpus_without(change->reserved, offline);
-
-	for (int number = 0; number < MOST_PASSES; number++) {
-		struct pass pass = {.change = change, .reserved_online = guarded};
-
-		visit_members(&pass, confine_stray);
-		change->outcome->threads += pass.moved;
-		if (!pass.moved)
-			break;
-	}
 }
 
 static void readmit(const struct change *change, pid_t pid, const char *started_in)
