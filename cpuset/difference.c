@@ -44,7 +44,8 @@ static void check_cpus(struct planner *planner)
 			continue;
 		for_each_cpu(cpu, partition->cpus)
 			if (!cpus_has(planner->survey->online, cpu))
-				planner_drift(planner, partition->cpus, "%s's CPU %d is offline",
+				planner_drift(planner, partition->cpus,
+					      "%s's CPU %d is offline (bring it online first)",
 					      partition->name, cpu);
 	}
 	if (cpus_empty(planner->reserved) || !cpus_empty(planner->fallback))

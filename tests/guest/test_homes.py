@@ -79,6 +79,8 @@ class InPlace(HomeCase):
         self.offline(6)
         os.kill(woken, signal.SIGSTOP)
         os.kill(woken, signal.SIGCONT)
+        self.assertIn("CPU 6 is offline (bring it online first)",
+                      self.quietcore("status", status=3).stdout)
         self.quietcore("repair", status=3)
         self.assertEqual([cpus_of(woken), cpus_of(asleep)], [{0, 1, 2, 3, 7}] * 2)
         write("/sys/devices/system/cpu/cpu6/online", 1)
