@@ -47,6 +47,7 @@ print()""")
         self.eventually(lambda: "stopped by" in trace.read_text(), "it had begun to restore pins")
         print(file=parent.stdin, flush=True)
         child = int(parent.stdout.readline())
+        self.addCleanup(os.kill, child, signal.SIGKILL)
         # What the first partition's end gave it, had the second's come during the fork.
         os.sched_setaffinity(child, range(6))
         teardown.send_signal(signal.SIGCONT)
