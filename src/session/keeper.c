@@ -186,13 +186,20 @@ static void execute_successor(const struct keeper *keeper)
 	execv(keeper->program, argv);
 }
 
+static bool was_replaced(const char *program)
+{
+	struct stat running, installed;
+
+	if (stat("/proc/self/exe", &running) < 0 || running.st_nlink > 0)
+		return false;
+	/* A rename unlinks the old file a moment before the name leads to the new one. */
+	return stat(program, &installed) == 0 &&
+	       (installed.st_dev != running.st_dev || installed.st_ino != running.st_ino);
+}
+
 static void hand_over_if_upgraded(struct keeper *keeper)
 {
-	struct stat running;
-
-	if (!keeper->program || stat("/proc/self/exe", &running) < 0)
-		return;
-	if (running.st_nlink > 0 || access(keeper->program, F_OK) < 0)
+	if (!keeper->program || !was_replaced(keeper->program))
 		return;
 	/* It fails while the new file is still being written; then we carry on. */
 	if (program_is_roots(keeper->program)) {

@@ -77,6 +77,18 @@ class Keeping(MachineCase):
         write(IRQ, 6)
         self.await_line(keeper, "repaired")
 
+    def test_it_waits_for_an_upgrade_that_is_half_way(self):
+        """A rename unlinks the old file before the name leads to the new. A mount holds that."""
+        program = shutil.copy(PROGRAM, "/usr/local/sbin")
+        old = shutil.copy(PROGRAM, "/usr/local/sbin/old")
+        self.call("mount", "--bind", old, program)
+        keeper = self.keep(SPEC, program)
+        os.unlink(old)
+        time.sleep(3)
+        self.call("umount", "--lazy", program)
+        self.await_line(keeper, "carrying on")
+        self.assertEqual(os.readlink(f"/proc/{keeper.pid}/exe"), program)
+
     def test_it_runs_no_upgrade_that_a_user_could_have_written(self):
         program = shutil.copy(PROGRAM, self.folder)
         keeper = self.keep(SPEC, program)
