@@ -118,7 +118,9 @@ class Services(MachineCase, RedisChecks):
     @only_slices
     def test_an_ordinary_user_starts_commands_in_a_partition(self):
         tester = ["setpriv", "--reuid=1000", "--regid=1000", "--init-groups", PROGRAM]
-        self.undo.append(lambda: self.systemctl("stop", "user.slice"))
+        # A user's manager pulls in systemd-oomd, which on Debian 12 watches every unit.
+        self.undo += [lambda: self.systemctl("stop", "systemd-oomd.socket", "systemd-oomd"),
+                      lambda: self.systemctl("stop", "user.slice")]
         self.apply("[partition ci]\ncores = 1\nunits = user@1000.service\n")
         self.assertIn("enable-linger", self.call(*tester, "run", "true", status=125).stderr)
         self.systemctl("start", "user@1000")
