@@ -217,6 +217,7 @@ static int perform(struct job *job, struct error *error)
 	supervisor->cpus = job->cpus;
 	supervisor->partitioned = partition != NULL;
 	job->spreading.session = session;
+	job->spreading.pin = job->request.binding.cpus;
 	supervisor->partition_is_gone = partition_is_gone;
 	supervisor->warn = warn;
 	supervisor->on_poll = watch_isolation;

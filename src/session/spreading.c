@@ -33,19 +33,32 @@ static bool is_commands(const struct observer *command, pid_t tid)
 	return task.parent == command->pid;
 }
 
+/* Newer kernels remember a request, so asking for the partition's CPUs would be a pin. */
+static const cpus_t *request_behind(const struct spreading *spreading, const cpus_t *affinity)
+{
+	const struct session *session = spreading->session;
+	auto_cpus cpus_t *all =
+		hierarchy_effective_cpus(&session->hierarchy, session->worker->cgroup);
+
+	return all && cpus_within(all, affinity) ? spreading->pin : affinity;
+}
+
 /* With no balancing, it stays there once it may use all its CPUs again. */
-static void move(const struct waiter *waiter)
+static void move(const struct spreading *spreading, const struct waiter *waiter)
 {
 	auto_cpus cpus_t *before = task_affinity(waiter->tid);
 	auto_cpus cpus_t *only = cpus_only(waiter->idle_cpu);
 
-	if (!before || !cpus_has(before, waiter->idle_cpu) ||
-	    task_set_affinity(waiter->tid, only) < 0)
+	if (!before || !cpus_has(before, waiter->idle_cpu))
+		return;
+	const cpus_t *request = request_behind(spreading, before);
+
+	if (task_set_affinity(waiter->tid, only) < 0)
 		return;
 	auto_cpus cpus_t *now = task_affinity(waiter->tid);
 
 	if (now && cpus_equal(now, only)) /* or it has just pinned itself */
-		task_set_affinity(waiter->tid, before);
+		task_set_affinity(waiter->tid, request);
 }
 
 static int set_balancing(const struct session *session, bool wanted, struct error *error)
@@ -110,7 +123,7 @@ void spreading_update(struct spreading *spreading, const struct observer *comman
 	for_each_item(waiter, &pileup) {
 		if (!is_commands(command, waiter->tid))
 			continue;
-		move(waiter);
+		move(spreading, waiter);
 		has_moved = true;
 	}
 	spreading->moves += has_moved;

@@ -4,9 +4,10 @@
 #include "machine/observer.h"
 #include "session/session.h"
 
-/* It starts zeroed, but for the session. */
+/* It starts zeroed, but for the session and the pin. */
 struct spreading {
 	struct session *session;
+	const cpus_t *pin;   /* that the command was started with, or NULL */
 	int64_t preemptions; /* of the command, at the last look */
 	int crowded_looks;   /* in a row */
 	int moves;	     /* the looks at which a thread had to be moved */

@@ -1,6 +1,7 @@
 """A program can use what it is given: all its CPUs, and more memory than one node has."""
 import os
 import re
+import signal
 import time
 import unittest
 from pathlib import Path
@@ -74,18 +75,33 @@ class Commands(UsingCase):
         self.assertEqual(len({cpu_of(pid) for pid in pids}), 3)
         self.assertEqual([cpus_of(pid) for pid in pids], [{4, 5, 6, 7}] * 3)
 
-    def test_two_threads_are_moved_apart_with_no_pin_and_no_balancing(self):
-        self.quietcore("setup")
-        run = self.start(PROGRAM, "run", "--kill-after", "1s", "--", "sh", "-c",
+    def two_threads_apart(self, *options):
+        run = self.start(PROGRAM, "run", "--kill-after", "1s", *options, "--", "sh", "-c",
                          f"echo $$; exec {PROGRAM} prog --threads 2")
         pid = int(run.stdout.readline())
 
         def tids():
             return [int(tid) for tid in os.listdir(f"/proc/{pid}/task")]
-        self.eventually(lambda: {cpu_of(tid) for tid in tids()} == {6, 7}, "they were apart")
+        self.eventually(lambda: len({cpu_of(tid) for tid in tids()}) == 2 == len(tids()),
+                        "they were apart")
         time.sleep(1)
-        self.assertEqual([cpus_of(tid) for tid in tids()], [{6, 7}] * 2)
+        return tids()
+
+    def test_two_threads_are_moved_apart_with_no_pin_and_no_balancing(self):
+        self.quietcore("setup")
+        tids = self.two_threads_apart()
+        self.assertEqual([cpus_of(tid) for tid in tids], [{6, 7}] * 2)
         self.assertFalse(self.partitions()["worker"]["balance"])
+        self.quietcore("teardown")
+        self.assertEqual([cpus_of(tid) for tid in tids], [set(range(8))] * 2)
+
+    def test_threads_that_were_moved_apart_grow_with_their_partition_unless_pinned(self):
+        for options, cpus in (([], {4, 5, 6, 7}), (["--cpus", "6-7"], {6, 7})):
+            self.apply("[partition ci]\ncpus = 6-7\n")
+            tids = self.two_threads_apart("--in", "ci", *options)
+            self.apply(f"[partition ci]\ncpus = {FOUR}\n")
+            self.assertEqual([cpus_of(tid) for tid in tids], [cpus] * 2, options)
+            os.kill(tids[0], signal.SIGKILL)
 
     def test_status_names_threads_that_pile_up_but_not_pinned_ones(self):
         self.quietcore("setup")
