@@ -1,5 +1,6 @@
 #include "session/spreading.h"
 
+#include "base/units.h"
 #include "cpuset/converge.h"
 #include "cpuset/home/choose.h"
 #include "machine/cgroup_tree.h"
@@ -9,6 +10,11 @@
 #define LOOKS_TO_BELIEVE 2
 /* Threads that live long need one move each. More often than this, new ones keep coming. */
 #define MOVES_BEFORE_BALANCING 3
+/*
+ * For a moment, a thread that is moved has one CPU. If it counted its CPUs just then, or started
+ * another, that would last. Both go with starting up, so a move waits for this long after a birth.
+ */
+#define SETTLED_NS (100 * NS_PER_MS)
 
 bool spreading_is_needed(const struct session *session)
 {
@@ -61,6 +67,51 @@ static void move(const struct spreading *spreading, const struct waiter *waiter)
 		task_set_affinity(waiter->tid, request);
 }
 
+/* Among the threads of its process, and that one's children. */
+static uint64_t latest_birth(const struct observer *command, pid_t tid)
+{
+	pid_t process = task_process(tid);
+	uint64_t latest = 0;
+	struct task task;
+
+	if (task_read(tid, &task))
+		latest = task.born;
+	for_each_item(thread, &command->threads)
+		if (thread->process == process ||
+		    (thread->task.parent == process && thread->task.tid == thread->process))
+			latest = MAX(latest, thread->task.born);
+	return latest;
+}
+
+static bool has_settled(uint64_t birth)
+{
+	return task_ticks_now() - birth >= (uint64_t)(SETTLED_NS * sysconf(_SC_CLK_TCK) / NS_PER_S);
+}
+
+/* A move that is put off counts at once, so a command that never settles is balanced as soon. */
+static void thin_out(struct spreading *spreading, const struct observer *command,
+		     const struct pileup *pileup)
+{
+	uint64_t unsettled = 0;
+	bool has_moved = false;
+
+	for_each_item(waiter, pileup) {
+		if (!is_commands(command, waiter->tid))
+			continue;
+		uint64_t birth = latest_birth(command, waiter->tid);
+
+		if (has_settled(birth)) {
+			move(spreading, waiter);
+			has_moved = true;
+		} else {
+			unsettled = MAX(unsettled, birth);
+		}
+	}
+	spreading->moves +=
+		unsettled > spreading->unsettled || (has_moved && !spreading->unsettled);
+	spreading->unsettled = unsettled;
+}
+
 static int set_balancing(const struct session *session, bool wanted, struct error *error)
 {
 	auto_convergence struct convergence convergence = {0};
@@ -108,7 +159,6 @@ void spreading_update(struct spreading *spreading, const struct observer *comman
 	auto_cgroup_tree struct cgroup_tree tree = {0};
 	auto_pileup struct pileup pileup = {0};
 	auto_pids struct pids tids = {0};
-	bool has_moved = false;
 
 	/* A command that has a CPU to itself costs no look at the others. */
 	if (spreading->is_balancing || session->torn_down || preemptions == spreading->preemptions)
@@ -120,13 +170,7 @@ void spreading_update(struct spreading *spreading, const struct observer *comman
 	spreading->crowded_looks = pileup.count ? spreading->crowded_looks + 1 : 0;
 	if (spreading->crowded_looks < LOOKS_TO_BELIEVE)
 		return;
-	for_each_item(waiter, &pileup) {
-		if (!is_commands(command, waiter->tid))
-			continue;
-		move(spreading, waiter);
-		has_moved = true;
-	}
-	spreading->moves += has_moved;
+	thin_out(spreading, command, &pileup);
 	if (spreading->moves >= MOVES_BEFORE_BALANCING)
 		ask_for_balancing(spreading);
 }

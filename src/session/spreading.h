@@ -11,6 +11,7 @@ struct spreading {
 	int64_t preemptions; /* of the command, at the last look */
 	int crowded_looks;   /* in a row */
 	int moves;	     /* the looks at which a thread had to be moved */
+	uint64_t unsettled;  /* the latest birth that put a move off at the last of them, or 0 */
 	bool has_asked, is_balancing;
 };
 

@@ -103,6 +103,13 @@ class Commands(UsingCase):
             self.assertEqual([cpus_of(tid) for tid in tids], [cpus] * 2, options)
             os.kill(tids[0], signal.SIGKILL)
 
+    def test_what_a_command_forks_hears_of_all_the_cpus(self):
+        lanes = "for lane in 1 2 3 4; do timeout 1 sh -c 'while :; do nproc; done' & done; wait"
+        self.apply(f"[partition ci]\ncpus = {FOUR}\n")
+        for _ in range(20):
+            heard = self.quietcore("run", "--in", "ci", "--", "sh", "-c", lanes).stdout
+            self.assertEqual(set(heard.split()), {"4"})
+
     def test_status_names_threads_that_pile_up_but_not_pinned_ones(self):
         self.quietcore("setup")
         for options, piled in ((["--no-spread"], 1), (["--cpus", "6"], 0)):
