@@ -100,3 +100,8 @@ static inline int64_t count_sum(int64_t left, int64_t right)
 
 /* The sign of left - right, for qsort. */
 #define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
+
+static inline int doubles_ascending(const void *left, const void *right)
+{
+	return COMPARE(*(const double *)left, *(const double *)right);
+}

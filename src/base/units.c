@@ -160,7 +160,8 @@ struct short_text format_duration(double ns)
 	if (!(ns >= 0) || isinf(ns))
 		return unavailable;
 	if (ns < 999.5) {
-		snprintf(result.text, sizeof(result.text), "%.0f ns", ns);
+		snprintf(result.text, sizeof(result.text), "%.*f ns",
+			 ns == floor(ns) ? 0 : decimals_for(ns), ns);
 		return result;
 	}
 	while (ns / steps[step].factor >= steps[step].below)

@@ -125,8 +125,33 @@ struct reading series_bound(const json_t *series, const char *name)
 	return (struct reading){READING_AT_LEAST, low, high};
 }
 
+static double statistic_of_values(json_t *values, const char *name)
+{
+	size_t count = json_array_size(values);
+	auto_free double *sorted = calloc(count, sizeof(*sorted));
+	double percent = percentile_of_name(name);
+	double sum = 0;
+
+	if (!sorted) /* the library reaches this, and may not exit */
+		return NAN;
+	for_each_member(value, values) {
+		sorted[value_index] = json_number_value(value);
+		sum += sorted[value_index];
+	}
+	if (same_text(name, "mean"))
+		return sum / (double)count;
+	if (isnan(percent))
+		percent = same_text(name, "min") ? 0 : 100;
+	qsort(sorted, count, sizeof(*sorted), doubles_ascending);
+	return sorted[(size_t)percentile_rank((double)count, percent) - 1];
+}
+
 struct reading series_reading(const json_t *series, const char *name)
 {
+	json_t *values = json_object_get(series, "values");
+
+	if (json_array_size(values))
+		return known(statistic_of_values(values, name));
 	double percent = percentile_of_name(name);
 	double stored = json_get_number(json_object_get(series, "latency_ns"), name);
 	struct reading bound = series_bound(series, name);

@@ -6,6 +6,8 @@
 #include <math.h>
 #include <time.h>
 
+#define FRACTIONS_MATTER_BELOW 1e5
+
 json_t *result_new(const char *kind)
 {
 	time_t now = time(NULL);
@@ -91,6 +93,13 @@ json_t *json_nanoseconds(double ns)
 	if (isnan(ns))
 		return json_null();
 	return json_integer(fabs(ns) >= 0x1p63 ? INT64_MAX : llround(ns));
+}
+
+json_t *json_amount(double value)
+{
+	bool has_fraction = value != floor(value) && fabs(value) < FRACTIONS_MATTER_BELOW;
+
+	return has_fraction ? json_figure(value) : json_nanoseconds(value);
 }
 
 json_t *bound_json(double low_ns, double high_ns)

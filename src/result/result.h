@@ -33,6 +33,8 @@ json_t *histogram_to_json(const struct histogram *histogram);
 json_t *histogram_bucket(int64_t lowest, int64_t highest, int64_t count);
 /* Rounded; null for NaN. */
 json_t *json_nanoseconds(double ns);
+/* The same, but a small value keeps its fraction. */
+json_t *json_amount(double value);
 
 static inline json_t *result_series(const json_t *result)
 {

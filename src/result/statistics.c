@@ -15,16 +15,11 @@
 /* An interval must be this much narrower than a difference to show it 4 times in 5. */
 #define POWER_MARGIN 1.35
 
-static int ascending(const void *left, const void *right)
-{
-	return COMPARE(*(const double *)left, *(const double *)right);
-}
-
 double median(double *values, size_t count)
 {
 	if (!count)
 		return NAN;
-	qsort(values, count, sizeof(*values), ascending);
+	qsort(values, count, sizeof(*values), doubles_ascending);
 	return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
@@ -168,7 +163,7 @@ struct ratio ratio_estimate(const double *ratios, size_t count, size_t compariso
 
 	for (size_t i = 0; i < count; i++)
 		logs[i] = log(ratios[i]);
-	qsort(logs, count, sizeof(*logs), ascending);
+	qsort(logs, count, sizeof(*logs), doubles_ascending);
 	double lower_middle = mean_at(logs, count, (means - 1) / 2);
 	double upper_middle = mean_at(logs, count, means / 2);
 
