@@ -102,27 +102,6 @@ static const struct text_format *find_text_format(struct source *source)
 	return found;
 }
 
-static int read_table_or_list(struct source *source, json_t *result, struct error *error)
-{
-	auto_free struct series *series = must_alloc(1, sizeof(*series));
-	struct dialect dialect;
-
-	if (dialect_find(source->input, source->options, &dialect, &source->notes, error) < 0)
-		return -1;
-	if (dialect.is_counts)
-		return read_counts(source, &dialect, result, error);
-	int found = read_samples_as(&dialect, source->input, source->options, series,
-				    &source->notes, error);
-
-	if (found < 0)
-		return -1;
-	if (!found)
-		return fail_input(error, "it holds no samples, and is no result of quietcore, "
-					 "cyclictest, oslat, rtla, HdrHistogram or hyperfine.");
-	result_add_series(result, source->name, series);
-	return 0;
-}
-
 static json_t *read_text(struct source *source, struct error *error)
 {
 	const struct text_format *format = find_text_format(source);
@@ -132,7 +111,7 @@ static json_t *read_text(struct source *source, struct error *error)
 	if (format)
 		status = format->read(source, result, error);
 	else
-		status = read_table_or_list(source, result, error);
+		status = read_table(source, result, error);
 	if (status < 0)
 		return NULL;
 	result_add_notes(result, &source->notes);

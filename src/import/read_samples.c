@@ -1,4 +1,5 @@
 /* Plain samples and tables, streamed. A value is read, or counted in a note, or is an error. */
+#include "base/alloc.h"
 #include "base/units.h"
 #include "import/number.h"
 #include "import/readers.h"
@@ -98,7 +99,7 @@ static int read_row(struct reader *reader, char *line, int64_t number, struct er
 	return add_sample(reader, cell, error);
 }
 
-static int read_table(struct reader *reader, struct input *input, struct error *error)
+static int read_rows(struct reader *reader, struct input *input, struct error *error)
 {
 	char *line;
 	int status;
@@ -224,7 +225,7 @@ int read_samples_as(const struct dialect *dialect, struct input *input,
 	if (dialect->is_list)
 		status = read_list(&reader, input, options->decimal_mark, error);
 	else
-		status = read_table(&reader, input, error);
+		status = read_rows(&reader, input, error);
 	if (status < 0)
 		return -1;
 	if (reader.leading_words)
@@ -246,4 +247,25 @@ int read_samples(struct input *input, const struct read_options *options, struct
 		return fail_input(error, "it is a table of counts, and here each sample is needed "
 					 "in its order. If each row is one, give --rows samples.");
 	return read_samples_as(&dialect, input, options, series, notes, error);
+}
+
+int read_table(struct source *source, json_t *result, struct error *error)
+{
+	auto_free struct series *series = must_alloc(1, sizeof(*series));
+	struct dialect dialect;
+
+	if (dialect_find(source->input, source->options, &dialect, &source->notes, error) < 0)
+		return -1;
+	if (dialect.is_counts)
+		return read_counts(source, &dialect, result, error);
+	int found = read_samples_as(&dialect, source->input, source->options, series,
+				    &source->notes, error);
+
+	if (found < 0)
+		return -1;
+	if (!found)
+		return fail_input(error, "it holds no samples, and is no result of quietcore, "
+					 "cyclictest, oslat, rtla, HdrHistogram or hyperfine.");
+	result_add_series(result, source->name, series);
+	return 0;
 }

@@ -29,6 +29,7 @@ int read_cyclictest(struct source *source, json_t *result, struct error *error);
 int read_rtla(struct source *source, json_t *result, struct error *error);
 int read_oslat(struct source *source, json_t *result, struct error *error);
 int read_hgrm(struct source *source, json_t *result, struct error *error);
+int read_table(struct source *source, json_t *result, struct error *error);
 int read_counts(struct source *source, const struct dialect *dialect, json_t *result,
 		struct error *error);
 /* read_samples, once the dialect is known. */
