@@ -54,7 +54,7 @@ static int store(const struct option *option, const char *text, struct error *er
 			return -1;
 		return check_range(option, text, format_size, error);
 	case OPTION_LIST:
-		notes_add(option->target, "%s", text);
+		*LIST_ADD((struct notes *)option->target) = must_copy(text);
 		return 0;
 	case OPTION_CHOICE:
 		if (!text_has_word(option->value, text, "|"))
@@ -79,9 +79,9 @@ static _Noreturn void give_help(const struct command *command, const struct opti
 	exit(fflush(stdout) != 0);
 }
 
-/* Gives the number of words that the option took. */
+/* Gives the number of words that the option took. given has the names of those before it. */
 static int take_option(const struct command *command, const struct option *options, char **words,
-		       struct error *error)
+		       struct notes *given, struct error *error)
 {
 	if (asks_for_help(words[0]))
 		give_help(command, options, words + 1);
@@ -93,6 +93,10 @@ static int take_option(const struct command *command, const struct option *optio
 
 	if (!option)
 		return -1;
+	if (option->type != OPTION_LIST && notes_have(given, option->name))
+		return fail_input(error, "--%s is given twice, and %s takes it only once.",
+				  option->name, command->name);
+	notes_add(given, "%s", option->name);
 	const char *equals = strchr(words[0], '=');
 	const char *value = equals ? equals + 1 : NULL;
 	bool takes_next_word = !equals && option->type != OPTION_FLAG;
@@ -119,6 +123,7 @@ bool asks_for_help(const char *word)
 int options_parse(const struct command *command, const struct option *options, char **argv,
 		  struct error *error)
 {
+	auto_notes struct notes given = {0};
 	bool options_ended = false;
 	int count = 0;
 
@@ -128,7 +133,7 @@ int options_parse(const struct command *command, const struct option *options, c
 		if (!options_ended && same_text(*word, "--")) {
 			options_ended = true;
 		} else if (!options_ended && looks_like_option(*word)) {
-			taken = take_option(command, options, word, error);
+			taken = take_option(command, options, word, &given, error);
 		} else if (command->operands) {
 			argv[count++] = *word;
 			/* What follows a command is that command's own. */

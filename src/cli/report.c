@@ -18,7 +18,7 @@ static int check_labels(struct notes *typed, size_t files, struct notes *labels,
 			return fail_input(error, "--label: a label cannot be empty.");
 		notes_add(labels, "%s", label);
 	}
-	/* Notes hold no text twice, so a repeated label leaves too few. */
+	/* notes_add takes no text twice, so a repeated label leaves too few. */
 	if (labels->count && labels->count != files)
 		return fail_input(error,
 				  "--label: %zu distinct label%s for %zu file%s. Give each file a "

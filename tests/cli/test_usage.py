@@ -67,6 +67,34 @@ class Usage(Case):
                               ("watch 4194305", "no running process")]:
             self.refused(words.split(), phrase)
 
+    def test_an_option_that_is_given_twice_means_both_or_is_refused(self):
+        lists = {"--output", "--limit", "--label", "--name", "--prepare"}
+        values = {"T": "1s", "N": "1", "PRIO": "1", "SIZE": "1M", "US": "1"}
+        tried = 0
+        for command in self.commands():
+            whole = self.quietcore(*command.split(), "--help", "--verbose").stdout
+            for option, value in re.findall(r"(?m)^  (--[a-z-]+) ?(\S*)", whole):
+                if option in ("--help", "--verbose") or (option in lists and command != "adopt"):
+                    continue
+                once = [option, values.get(value, value.split("|")[0])] if value else [option]
+                # The last word keeps the command from running, should the guard be lost.
+                said = self.quietcore(*command.split(), *once, *once, "--no-such", status=None)
+                self.assertIn(f"{option} is given twice", said.stderr, command)
+                tried += 1
+        self.assertGreater(tried, 200)
+        self.refused(["explain", "--unit", "a", "--unit=b"], "--unit is given twice")
+        both = self.json("report", self.write("f", "us\n1\n2\n"), "--limit", "max=1s", "--limit",
+                         "min=1ns", "--output", "a.md", "--output", "b.md", status=3)
+        self.assertEqual([check["statistic"] for check in both["limits"]], ["max", "min"])
+        self.assertEqual(len(list(self.folder.glob("*.md"))), 2)
+
+    def test_the_setup_scripts_own_option_yields_to_the_users(self):
+        script = self.write("setup.sh", (ROOT / "scripts/setup.sh").read_text())
+        self.write("quietcore.sh", '#!/bin/sh\necho "$@"').chmod(0o755)
+        for words, passed in (("--cores 1", "--perf-paranoid 1 --cores 1"),
+                              ("--perf-paranoid 0",) * 2, ("--json --perf-paranoid=2",) * 2):
+            self.assertEqual(self.call("sh", script, *words.split()).stdout, f"setup {passed}\n")
+
     def test_a_bad_output_path_is_reported_before_measuring(self):
         for path, phrase in (("none/r.json", "No such file"), ("r.xyz", ".html")):
             self.refused(["measure", "work", "--duration", "1d", "--output", path], path, phrase)
