@@ -1,6 +1,7 @@
 #include "session/suggestion.h"
 
 #include "base/alloc.h"
+#include "base/secrets.h"
 #include "base/shell.h"
 #include "session/adopt.h"
 #include "session/apply.h"
@@ -62,10 +63,12 @@ char *suggest_isolating(const struct subject *subject, const char *threads, int 
 			return NULL;
 	if (subject->argv && !threads) {
 		auto_free char *command = subject_command_line(subject);
+		auto_free char *masked = secrets_mask(command);
 
+		/* With a mask in it, the command would run, but wrongly. */
 		return must_format(
 			"sudo quietcore run --isolate machine --cores %d --load-cpus none -- %s",
-			cores, command);
+			cores, same_text(masked, command) ? command : "COMMAND");
 	}
 	auto_free char *target = adopt_target(subject);
 	auto_free char *patterns = threads ? shell_word(threads) : must_copy("");

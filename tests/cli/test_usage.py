@@ -69,7 +69,7 @@ class Usage(Case):
 
     def test_an_option_that_is_given_twice_means_both_or_is_refused(self):
         lists = {"--output", "--limit", "--label", "--name", "--prepare"}
-        values = {"T": "1s", "N": "1", "PRIO": "1", "SIZE": "1M", "US": "1"}
+        values = {"T": "1s", "N": "6", "PRIO": "1", "SIZE": "1M", "US": "1"}
         tried = 0
         for command in self.commands():
             whole = self.quietcore(*command.split(), "--help", "--verbose").stdout
@@ -77,6 +77,7 @@ class Usage(Case):
                 if option in ("--help", "--verbose") or (option in lists and command != "adopt"):
                     continue
                 once = [option, values.get(value, value.split("|")[0])] if value else [option]
+                once[1:] = ["1"] if option == "--perf-paranoid" else once[1:]
                 # The last word keeps the command from running, should the guard be lost.
                 said = self.quietcore(*command.split(), *once, *once, "--no-such", status=None)
                 self.assertIn(f"{option} is given twice", said.stderr, command)

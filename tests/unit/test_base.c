@@ -1,4 +1,5 @@
 #include "base/json.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "unit.h"
@@ -163,7 +164,58 @@ TEST(replacing_keeps_mode_and_links)
 	assert_int_equal(file_check_replace(folder, &error), -1);
 }
 
-RUN_TESTS(CASE(lists_are_read), CASE(bad_lists_name_their_fault), CASE(masks_cross_word_boundaries),
+TEST(secrets_are_masked_and_the_rest_is_kept)
+{
+	static const char *const cases[][2] = {
+		{"API_TOKEN=abc ./run --n=3", "API_TOKEN=*** ./run --n=3"},
+		{"PGPASSWORD='a b' psql; x", "PGPASSWORD=*** psql; x"},
+		{"export db_pass=\"a \\\" b\"&&x", "export db_pass=***&&x"},
+		{"MY_KEY=a\\ b AWS_SECRET_ACCESS_KEY=c x",
+		 "MY_KEY=*** AWS_SECRET_ACCESS_KEY=*** x"},
+		{"env 'GITHUB_TOKEN=a b' x", "env 'GITHUB_TOKEN=***' x"},
+		{"sh -c 'TOKEN='\\''a b'\\'' x' y", "sh -c 'TOKEN=***' y"},
+		{"x --password abc --api-key=d -v", "x --password *** --api-key=*** -v"},
+		{"java -Ddb.password=abc X", "java -Ddb.password=*** X"},
+		{"curl -H 'Authorization: Bearer abc' u", "curl -H 'Authorization: ***' u"},
+		{"curl -d '{\"token\":\"abc\"}' u", "curl -d '{\"token\":***' u"},
+		{"psql postgres://me:a@b@host/db", "psql postgres://me:***@host/db"},
+		{"curl h/?access_token=abc&n=1", "curl h/?access_token=***&n=1"},
+		{"TOKEN=\"$CI_TOKEN\" PASS=${P} x", NULL},
+		{"sort --key=2 max_tokens=9 bypass=1 PWD=/ AUTHOR=me", NULL},
+		{"x --no-auth --fast ssh://git@host:22/a BM_find/key:8", NULL},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		auto_free char *masked = secrets_mask(cases[i][0]);
+
+		assert_string_equal(masked, cases[i][1] ?: cases[i][0]);
+	}
+}
+
+TEST(no_secret_survives_whatever_is_around_it)
+{
+	uint64_t seed = 9;
+
+	for (int round = 0; round < 20000; round++) {
+		char before[12], after[12];
+
+		random_text(&seed, "a '\"=:/@-$;", before, sizeof(before));
+		random_text(&seed, "a '\"\\=:/@-$;", after, sizeof(after));
+		auto_free char *plain = must_format("%s%s", before, after);
+		auto_free char *text = must_format("%s API_TOKEN=xyz%s", before, after);
+		auto_free char *masked = secrets_mask(text);
+		auto_free char *kept = secrets_mask(plain);
+
+		if (strstr(masked, "xyz"))
+			fail_msg("%s gave %s", text, masked);
+		if (!strstr(plain, "://"))
+			assert_string_equal(kept, plain);
+	}
+}
+
+RUN_TESTS(CASE(secrets_are_masked_and_the_rest_is_kept),
+	  CASE(no_secret_survives_whatever_is_around_it), CASE(lists_are_read),
+	  CASE(bad_lists_name_their_fault), CASE(masks_cross_word_boundaries),
 	  CASE(any_set_survives_both_notations), CASE(random_text_is_a_value_or_an_input_error),
 	  CASE(times_and_sizes_are_strict), CASE(figures_read_well),
 	  CASE(any_bytes_become_inert_text), CASE(replacing_keeps_mode_and_links))
