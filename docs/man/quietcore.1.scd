@@ -112,7 +112,7 @@ d. A _SIZE_ may end in K, M or G.
 	tries each tune against none, puts the machine back, and prints the tune line
 	for a spec file.
 
-*compare* [*--runs* _N_] [*--budget* _T_] [*--warmup* _N_] [*--prepare* _CMD_] [*--cpus* _LIST_] [*--max-change* _N_%] [_IDENTITY_] _CMD\_A_ _CMD\_B_
+*compare* [*--metric* _REGEX_] [*--name* _NAME_]... [*--strict*] [*--runs* _N_] [*--budget* _T_] [*--warmup* _N_] [*--prepare* _CMD_] [*--cpus* _LIST_] [*--max-change* _N_%] [_IDENTITY_] _CMD\_A_ _CMD\_B_
 	Time two shell commands in shuffled pairs, in a partition if there is one,
 	and otherwise pinned. Without *--runs* it stops once their ratio is known to
 	about 1%, or after 8 s and 10 pairs. A command that fails stops it.

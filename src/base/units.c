@@ -171,6 +171,13 @@ struct short_text format_duration(double ns)
 	return result;
 }
 
+struct short_text format_amount(double value, bool is_ns)
+{
+	if (is_ns)
+		return format_duration(value);
+	return value >= 1000 || isnan(value) ? format_count(value) : format_figure(value);
+}
+
 struct short_text format_size(double bytes)
 {
 	static const char *const names[] = {"B", "KiB", "MiB", "GiB", "TiB"};

@@ -29,6 +29,8 @@ struct short_text format_size(double bytes);
 struct short_text format_count(double count);
 /* Three significant digits, never an exponent. */
 struct short_text format_figure(double value);
+/* A duration, or else a figure of no known unit. */
+struct short_text format_amount(double value, bool is_ns);
 #define DURATION_TEXT(ns) (format_duration((double)(ns)).text)
 #define SIZE_TEXT(bytes) (format_size((double)(bytes)).text)
 #define COUNT_TEXT(count) (format_count((double)(count)).text)

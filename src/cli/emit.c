@@ -1,6 +1,7 @@
 #include "cli/emit.h"
 
 #include "base/alloc.h"
+#include "base/secrets.h"
 #include "cli/outcome.h"
 #include "render/formats.h"
 #include "render/output.h"
@@ -18,6 +19,9 @@ int outputs_check(struct outputs *outputs, bool for_status, struct error *error)
 	for_each_item(path, &outputs->paths)
 		if (output_check(*path, for_status, error) < 0)
 			return -1;
+	if (!outputs->max_change_text && outputs->is_strict)
+		return fail_input(error,
+				  "--strict needs --max-change, to say what a regression is.");
 	if (!outputs->max_change_text)
 		return 0;
 	if (allowance_parse(outputs->max_change_text, &outputs->max_change, error) < 0)
@@ -89,10 +93,13 @@ static void print_text(json_t *result)
 
 int emit(const struct outputs *outputs, json_t *result, struct error *error)
 {
+	secrets_mask_json(result);
 	bool within_limits = limits_apply(&outputs->limits, result);
 
-	if (outputs->max_change_text)
-		within_limits &= allowance_apply(outputs->max_change, result);
+	if (outputs->max_change_text) {
+		allowance_apply(outputs->max_change, outputs->is_strict, result);
+		within_limits &= !allowance_is_broken(result);
+	}
 	if (outputs->title)
 		json_put(result, "title", json_text(outputs->title));
 	result_conclude(result);

@@ -11,6 +11,7 @@ struct outputs {
 	struct limits limits;
 	const char *title, *max_change_text;
 	double max_change;
+	bool is_strict;
 };
 
 #define OUTPUT_OPTIONS(outputs)                                                                    \
@@ -22,9 +23,11 @@ struct outputs {
 		LIST_OPTION("limit", "STAT=T,...", &(outputs)->limit_texts,                        \
 			    "exit 3 if exceeded, as in p99.9=20us,max=100us")
 
-#define MAX_CHANGE_OPTION(outputs)                                                                 \
+#define MAX_CHANGE_OPTIONS(outputs)                                                                \
 	TEXT_OPTION("max-change", "N%", &(outputs)->max_change_text,                               \
-		    "exit 3 if the second is surely slower by more than this")
+		    "exit 3 if the second is surely slower by more than this"),                    \
+		FLAG_OPTION("strict", &(outputs)->is_strict,                                       \
+			    "exit 3 also unless that is ruled out")
 
 /* Before any work is done. */
 int outputs_check(struct outputs *outputs, bool for_status, struct error *error);

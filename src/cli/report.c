@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "cli/emit.h"
 #include "cli/read_options.h"
@@ -58,13 +59,16 @@ static json_t *read_files(char **paths, const struct notes *labels,
 
 		if (!result)
 			return NULL;
+		/* Already here, so that commands match whatever their tokens were. */
+		secrets_mask_json(result);
 		if (labels->count)
 			result_set_label(result, labels->items[i]);
 		json_push(results, result);
 	}
-	if (json_array_size(results) == 1)
-		return json_incref(json_array_get(results, 0));
-	return results_combine(results, paths);
+	if (json_array_size(results) > 1)
+		return results_combine(results, paths);
+	result_compare_commands(json_array_get(results, 0));
+	return json_incref(json_array_get(results, 0));
 }
 
 static int report(const struct command *command, char **argv, struct error *error)
@@ -77,7 +81,7 @@ static int report(const struct command *command, char **argv, struct error *erro
 		LIST_OPTION("label", "NAME", &typed,
 			    "what to call a file; give one for each file, in order"),
 		READ_OPTIONS(&words),
-		MAX_CHANGE_OPTION(&outputs),
+		MAX_CHANGE_OPTIONS(&outputs),
 		OUTPUT_OPTIONS(&outputs),
 		{0}};
 	int count = options_parse(command, options, argv, error);
@@ -95,10 +99,18 @@ static int report(const struct command *command, char **argv, struct error *erro
 
 	if (!result)
 		return -1;
-	if (outputs.max_change_text && !allowance_applies_to(result))
+	bool compares_nothing = outputs.max_change_text && !allowance_applies_to(result);
+
+	if (compares_nothing && !json_object_get(result, "new_series"))
 		return fail_input(error, "--max-change needs two files with series to compare, or "
-					 "one result of compare.");
-	return emit(&outputs, result, error);
+					 "one file with two commands.");
+	int status = emit(&outputs, result, error);
+
+	/* The report lists what is new and gone, but a gate that checked nothing must not pass. */
+	if (compares_nothing && status >= 0)
+		return fail_input(error, "--max-change has nothing to check: series match by name, "
+					 "and the files have no name in common.");
+	return status;
 }
 
 const struct command command_report = {

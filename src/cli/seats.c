@@ -1,6 +1,7 @@
 #include "cli/seats.h"
 
 #include "cli/outcome.h"
+#include "machine/groups.h"
 #include "session/entry.h"
 
 static int choose_plain_load(struct seats *seats, struct session *session, const char *list,
@@ -128,11 +129,28 @@ int seats_choose(struct seats *seats, struct session *session, struct error *err
 	return 0;
 }
 
+int seats_keep(struct seats *seats, struct session *session, struct error *error)
+{
+	if (topology_load(&session->topology, NULL, session->detail, error) < 0)
+		return -1;
+	seats->cpus = task_affinity(0);
+	if (!seats->cpus)
+		return fail_errno(error, "cannot tell which CPUs this process may use");
+	seats->are_inherited = true;
+	seats->mems = topology_mems_of(&session->topology, seats->cpus);
+	seats->binding = (struct binding){.cpus = seats->cpus,
+					  .mems = seats->mems,
+					  .binds_memory = session_binds_memory(session)};
+	return 0;
+}
+
 void result_describe_seats(json_t *result, const struct seats *seats, const struct session *session)
 {
 	enum isolation isolation = seats->inside ? session_isolation(session) : ISOLATION_AFFINITY;
 	const cpus_t *load = session->uses_load ? seats->load_cpus : NULL;
 
+	if (seats->are_inherited)
+		isolation = isolation_of_task(getpid());
 	result_describe_session(result, session, isolation, seats->cpus, load);
 }
 

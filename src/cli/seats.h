@@ -7,6 +7,7 @@ struct seats {
 	cpus_t *cpus, *mems;
 	cpus_t *load_cpus, *load_mems;
 	bool inside; /* the worker partition */
+	bool are_inherited;
 	struct binding binding, load_binding;
 };
 
@@ -14,6 +15,8 @@ struct seats {
 int parse_named_cpus(const struct session *session, cpus_t **cpus, struct error *error);
 /* Opens the session, whose uses_load says whether there is a load, and chooses. */
 int seats_choose(struct seats *seats, struct session *session, struct error *error);
+/* In place of that, the caller's own CPUs and memory policy, whatever partitions are up. */
+int seats_keep(struct seats *seats, struct session *session, struct error *error);
 /* Records in a result where it was measured. */
 void result_describe_seats(json_t *result, const struct seats *seats,
 			   const struct session *session);

@@ -36,10 +36,12 @@
 
 #define SETUP_OPTIONS(flags) LAYOUT_OPTIONS(flags), MACHINE_OPTIONS(flags)
 
+#define ISOLATE_OPTION(session)                                                                    \
+	CHOICE_OPTION("isolate", "machine|own", &(session)->isolate,                               \
+		      "set up for this command only, and tear down however it ends")
+
 #define SESSION_OPTIONS(session)                                                                   \
 	TEXT_OPTION("in", "NAME", &(session)->in,                                                  \
 		    "the partition (default: the one that has --cpus, else worker, else the "      \
 		    "only one)"),                                                                  \
-		CHOICE_OPTION("isolate", "machine|own", &(session)->isolate,                       \
-			      "set up for this command only, and tear down however it ends"),      \
-		MORE_OPTIONS, SETUP_OPTIONS(&(session)->flags)
+		ISOLATE_OPTION(session), MORE_OPTIONS, SETUP_OPTIONS(&(session)->flags)

@@ -31,14 +31,19 @@ struct ratio rounds_ratio(const struct rounds *rounds, size_t side)
 	return ratio_estimate(ratios, rounds->count, rounds->sides - 1);
 }
 
-/* It asks how wide the interval is, and never whether it has left 1: that would invent changes. */
-static bool is_tight(const struct alternation *alternation, const struct rounds *rounds)
+bool ratio_is_tight(struct ratio ratio, double tight_width)
 {
-	struct ratio ratio = rounds_ratio(rounds, 1);
 	double width = log(ratio.high / ratio.low);
 	double difference = fabs(log(ratio.estimate));
 
-	return width < fmax(alternation->tight_width, difference / WIDTHS_IN_A_CLEAR_DIFFERENCE);
+	return width < fmax(tight_width, difference / WIDTHS_IN_A_CLEAR_DIFFERENCE);
+}
+
+static bool is_tight(const struct alternation *alternation, const struct rounds *rounds)
+{
+	if (alternation->is_tight)
+		return alternation->is_tight(alternation->context);
+	return ratio_is_tight(rounds_ratio(rounds, 1), alternation->tight_width);
 }
 
 static void choose_order(const struct alternation *alternation, size_t round, uint64_t *seed,

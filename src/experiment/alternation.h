@@ -29,6 +29,8 @@ struct alternation {
 	/* It ends once side 1's interval spans less than this share of its ratio; 0 for never. */
 	double tight_width;
 	size_t rounds_before_tight;
+	/* In place of that test, where a trial gives several figures; or NULL. */
+	bool (*is_tight)(void *context);
 };
 
 struct rounds {
@@ -45,5 +47,7 @@ int alternation_run(const struct alternation *alternation, struct rounds *rounds
 		    struct error *error);
 /* Of a side over side 0. Its interval allows for all the sides. */
 struct ratio rounds_ratio(const struct rounds *rounds, size_t side);
+/* It asks how wide the interval is, and never whether it has left 1: that would invent changes. */
+bool ratio_is_tight(struct ratio ratio, double tight_width);
 void rounds_free(struct rounds *rounds);
 #define auto_rounds CLEANUP(rounds_free)

@@ -55,6 +55,18 @@ static const char *histogram_fault(const json_t *series)
 	return NULL;
 }
 
+static const char *values_fault(const json_t *series)
+{
+	json_t *values = json_object_get(series, "values");
+
+	for_each_member(value, values)
+		if (!is_amount(value))
+			return "one of its values is not a figure";
+	if (values && (double)json_array_size(values) != json_get_number(series, "samples"))
+		return "its values are not as many as its samples";
+	return NULL;
+}
+
 static const char *series_fault(const json_t *series)
 {
 	json_t *latency = json_object_get(series, "latency_ns");
@@ -71,7 +83,7 @@ static const char *series_fault(const json_t *series)
 	json_object_foreach(latency, key, value)
 		if (!is_amount_or_absent(value))
 			return "its latency_ns holds something that is not a time";
-	return histogram_fault(series);
+	return values_fault(series) ?: histogram_fault(series);
 }
 
 int check_saved_result(json_t *document, struct error *error)
@@ -100,5 +112,9 @@ int check_saved_result(json_t *document, struct error *error)
 			return fail_input(error, "series %zu is damaged: %s.", series_index + 1,
 					  fault);
 	}
+	for_each_member(metric, metrics_of(document))
+		if (values_fault(metric))
+			return fail_input(error, "metric %zu is damaged: %s.", metric_index + 1,
+					  values_fault(metric));
 	return 0;
 }

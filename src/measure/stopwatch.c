@@ -1,5 +1,7 @@
 #include "measure/stopwatch.h"
 
+#include "base/alloc.h"
+#include "base/units.h"
 #include "worker/child.h"
 
 #include <fcntl.h>
@@ -10,6 +12,7 @@
 /* So that a command which prints a lot seldom waits for us. */
 #define PIPE_BYTES (1 << 20)
 #define READ_BYTES 65536
+#define LARGEST_OUTPUT ((size_t)64 << 20)
 
 static int receive(struct stopwatch *stopwatch, struct error *error)
 {
@@ -95,6 +98,37 @@ static void keep_output(struct stopwatch *stopwatch, const char *bytes, size_t s
 	stopwatch->output_size = kept + taken;
 }
 
+static void keep_all_output(struct stopwatch *stopwatch, const char *bytes, size_t size)
+{
+	size_t kept = stopwatch->all_output_size;
+
+	stopwatch->all_output_size += size;
+	if (stopwatch->all_output_size > LARGEST_OUTPUT)
+		return;
+	stopwatch->all_output = must(realloc(stopwatch->all_output, kept + size));
+	memcpy(stopwatch->all_output + kept, bytes, size);
+}
+
+char *stopwatch_take_output(struct stopwatch *stopwatch, struct error *error)
+{
+	size_t size = stopwatch->all_output_size;
+
+	if (size > LARGEST_OUTPUT) {
+		error_set(error, false, 0,
+			  "printed more than the limit of %s. Pass its output through grep.",
+			  SIZE_TEXT(LARGEST_OUTPUT));
+		return NULL;
+	}
+	char *text = must(realloc(TAKE(stopwatch->all_output), size + 1));
+
+	for (size_t i = 0; i < size; i++)
+		if (!text[i] || text[i] == '\r')
+			text[i] = '\n';
+	text[size] = '\0';
+	stopwatch->all_output_size = 0;
+	return text;
+}
+
 /* No more than the pipe holds, as something that was left behind may never stop printing. */
 static void read_output(struct stopwatch *stopwatch)
 {
@@ -106,6 +140,8 @@ static void read_output(struct stopwatch *stopwatch)
 		if (size <= 0)
 			return;
 		keep_output(stopwatch, bytes, (size_t)size);
+		if (stopwatch->keeps_all_output)
+			keep_all_output(stopwatch, bytes, (size_t)size);
 	}
 }
 
@@ -117,9 +153,10 @@ static int run_batch(struct stopwatch *stopwatch, struct batch batch,
 				  {stopwatch->output_fd, POLLIN, 0}};
 
 	/* Commands that print run singly, so that the output shown for a failure is its own. */
-	if (stopwatch->has_printed)
+	if (stopwatch->has_printed || stopwatch->keeps_all_output)
 		batch.count = 1;
 	stopwatch->output_size = 0;
+	stopwatch->all_output_size = 0;
 	stopwatch->output_is_cut = false;
 	if (!progress_update(progress, report))
 		return 0;
@@ -157,4 +194,5 @@ void stopwatch_stop(struct stopwatch *stopwatch)
 	if (stopwatch->pid)
 		child_wait(stopwatch->pid);
 	cleanup_close(&stopwatch->output_fd);
+	free(TAKE(stopwatch->all_output));
 }

@@ -21,6 +21,10 @@ struct stopwatch {
 	char output[KEPT_OUTPUT_BYTES];
 	size_t output_size;
 	bool output_is_cut;
+	/* All of it, if this is set after the start. Each command then runs singly. */
+	bool keeps_all_output;
+	char *all_output;
+	size_t all_output_size; /* it may be past the limit of what is kept */
 };
 
 /* commands ends with NULL. Call stopwatch_stop once afterwards, even if this fails. */
@@ -35,4 +39,6 @@ int stopwatch_start(struct stopwatch *stopwatch, const char *const *commands,
 int stopwatch_time(struct stopwatch *stopwatch, const struct batch *next,
 		   const struct progress *progress, const struct progress_report *report,
 		   struct timed_run *run, struct error *error);
+/* All that the last command printed, as lines of text. The error continues "command A ". */
+char *stopwatch_take_output(struct stopwatch *stopwatch, struct error *error);
 void stopwatch_stop(struct stopwatch *stopwatch);

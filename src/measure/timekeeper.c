@@ -14,6 +14,8 @@
 
 #define GRACE_NS (500 * NS_PER_MS)
 #define LONGEST_BATCH_NS (20 * NS_PER_MS)
+/* The kernel counts resident pages in batches. */
+#define RSS_SLACK_KIB 256
 #define SHELL "/bin/sh"
 #define SHELL_STACK_BYTES 65536
 
@@ -81,12 +83,16 @@ static bool await_end(const struct timekeeper *keeper, pid_t pid)
 static void take_counts(pid_t pid, struct timed_run *run)
 {
 	struct rusage usage = {0};
+	struct rusage own = {0};
 
 	run->counts = sched_read(pid);
 	run->run_delay_ns = usage_run_delay_ns(pid);
 	wait4(pid, &run->status, 0, &usage);
 	run->user_ns = timeval_ns(usage.ru_utime);
 	run->system_ns = timeval_ns(usage.ru_stime);
+	run->peak_bytes = usage.ru_maxrss * KIB;
+	getrusage(RUSAGE_SELF, &own);
+	run->peak_is_bound = usage.ru_maxrss <= own.ru_maxrss + RSS_SLACK_KIB;
 	run->counts.voluntary = usage.ru_nvcsw;
 	run->counts.involuntary = usage.ru_nivcsw;
 	/* What it left behind is ours to reap. */

@@ -10,6 +10,8 @@
 struct timed_run {
 	int status; /* as from wait */
 	int64_t wall_ns, user_ns, system_ns;
+	int64_t peak_bytes; /* resident, in its largest process */
+	bool peak_is_bound; /* the kernel counts our own memory too, which it had until its exec */
 	int64_t run_delay_ns; /* of its first thread; or UNAVAILABLE */
 	struct sched_counts counts;
 };

@@ -48,6 +48,8 @@ void table_of_latency(const json_t *result, struct table *table)
 
 	if (result_is(result, "compare"))
 		title = "Wall time of a run";
+	if (result_is(result, "benchmark"))
+		title = "Time of an iteration";
 	if (series_is_thread(json_array_get(result_series(result), 0)))
 		title = "Latency from wake-up to running";
 	table_start(table, title, "<series|samples|min|p50|p99|p99.9|max");

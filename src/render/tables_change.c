@@ -32,7 +32,7 @@ static void ratio_cells(struct table *table, struct ratio ratio)
 
 void table_of_changes(const json_t *result, struct table *table)
 {
-	const char *title = "Change from the first file, as seen";
+	const char *title = "Change from the first, as seen";
 
 	if (result_is(result, "placement"))
 		return;
@@ -58,6 +58,9 @@ void table_of_intervals(const json_t *result, struct table *table)
 		for (const struct statistic *each = percentile_statistics; each->name; each++) {
 			struct ratio ratio = change_ratio(change, each->name);
 
+			if (!change_is_judged_by(change, each->name) && isnan(ratio.low) &&
+			    isnan(ratio.high))
+				continue;
 			table_row(table, json_get_text(change, "after"));
 			table_cell(table, "%s", each->name);
 			ratio_cells(table, ratio);
@@ -66,20 +69,52 @@ void table_of_intervals(const json_t *result, struct table *table)
 	}
 }
 
+static void memory_cell(struct table *table, const json_t *peak)
+{
+	double bytes = json_get_number(peak, "p50");
+	bool is_bound = json_is_true(json_object_get(peak, "is_bound")) && !isnan(bytes);
+
+	table_cell(table, "%s%s", is_bound ? "<=" : "", SIZE_TEXT(bytes));
+}
+
 void table_of_commands(const json_t *result, struct table *table)
 {
 	table_start(table, "The median run",
-		    "<command|wall time|CPU time|runs|disturbed|migrations");
+		    "<command|wall time|CPU time|peak memory|disturbed|migrations");
 	for_each_member(series, result_series(result)) {
 		if (!json_object_get(series, "disturbed_runs"))
 			continue;
 		table_series_row(table, series);
 		table_cell(table, "%s", READING_TEXT(series, "p50"));
 		table_time_cell(table, json_object_get(series, "cpu_ns"), "p50");
-		table_count_cell(table, series, "samples");
+		memory_cell(table, json_object_get(series, "peak_memory_bytes"));
 		table_count_cell(table, series, "disturbed_runs");
 		table_count_cell(table, series, "migrations");
 	}
+}
+
+void table_of_metrics(const json_t *result, struct table *table)
+{
+	static const char *const statistics[] = {"min", "p50", "max"};
+
+	table_start(table, "What was printed", "<figure|runs|min|median|max");
+	for_each_member(metric, metrics_of(result)) {
+		table_series_row(table, metric);
+		table_count_cell(table, metric, "samples");
+		for (size_t i = 0; i < COUNT_OF(statistics); i++)
+			table_cell(table, "%s",
+				   format_amount(series_reading(metric, statistics[i]).high,
+						 series_is_timed(metric))
+					   .text);
+	}
+}
+
+static void add_ratio(struct table *table, const char *name, const json_t *ratio)
+{
+	if (!ratio)
+		return;
+	table_row(table, name);
+	ratio_cells(table, ratio_from_json(ratio));
 }
 
 void table_of_command_ratios(const json_t *result, struct table *table)
@@ -87,10 +122,12 @@ void table_of_command_ratios(const json_t *result, struct table *table)
 	if (!result_is(result, "compare"))
 		return;
 	table_start(table, "From A to B", "<figure|change|95% interval");
-	table_row(table, "wall time");
-	ratio_cells(table, ratio_from_json(json_object_get(result, "ratio")));
-	table_row(table, "CPU time");
-	ratio_cells(table, ratio_from_json(json_object_get(result, "cpu_ratio")));
+	for_each_member(ratio, json_object_get(result, "metric_ratios"))
+		add_ratio(table, json_get_text(ratio, "name"), ratio);
+	add_ratio(table, "wall time",
+		  json_object_get(result, "wall_ratio") ?: json_object_get(result, "ratio"));
+	add_ratio(table, "CPU time", json_object_get(result, "cpu_ratio"));
+	add_ratio(table, "peak memory", json_object_get(result, "memory_ratio"));
 }
 
 static void add_tune(struct table *table, const json_t *tune)

@@ -1,14 +1,22 @@
 #include "result/change.h"
 
+#include "base/alloc.h"
 #include "result/dependence.h"
 #include "result/percentile.h"
+#include "result/runs.h"
 
 #include <math.h>
 
 /* Below the 5% that is promised, as the dependence is itself an estimate. */
 #define ERROR 0.04
+/* p50, p99 and p99.9. */
+#define STATISTICS_WITH_INTERVALS 3
 /* Independent samples beyond a percentile that give it a useful interval. */
 #define USEFUL_BEYOND 20
+/* With fewer samples than this, their ranks say more than their percentiles do. */
+#define FEW_RUNS 100
+#define USEFUL_RUNS 10
+#define MOST_RANKED 256
 
 /* Where a percentile was seen, and where the one behind the samples may lie. */
 struct percentile_range {
@@ -69,15 +77,16 @@ static double shared_dependence(const json_t *before, const json_t *after, doubl
 	return (3 * fmax(first, second) + fmin(first, second)) / 4;
 }
 
-struct percentile_change percentile_change_of(const json_t *before, const json_t *after,
-					      double percent, size_t comparisons)
+static struct percentile_change change_by_percentile(const json_t *before, const json_t *after,
+						     double percent, size_t pairs)
 {
 	struct percentile_change change = {{NAN, NAN, NAN}, NAN};
 
 	if (series_histogram_total(before) == 0 || series_histogram_total(after) == 0)
 		return change;
 	double dependence = shared_dependence(before, after, percent);
-	double deviations = normal_quantile(ERROR / 2 / (double)comparisons);
+	double deviations =
+		normal_quantile(ERROR / 2 / (double)(pairs * STATISTICS_WITH_INTERVALS));
 	struct percentile_range old = locate(before, percent, dependence, deviations);
 	struct percentile_range new = locate(after, percent, dependence, deviations);
 	double scarcest = fmin(old.independent_beyond, new.independent_beyond);
@@ -90,6 +99,91 @@ struct percentile_change percentile_change_of(const json_t *before, const json_t
 		change.data_factor = fmax(USEFUL_BEYOND / scarcest, 2);
 	else if (!isnan(change.ratio.estimate))
 		change.data_factor = ratio_data_factor(change.ratio);
+	return change;
+}
+
+static double fewer_samples(const json_t *before, const json_t *after)
+{
+	return fmin(json_get_number(before, "samples"), json_get_number(after, "samples"));
+}
+
+static bool keeps_values(const json_t *series)
+{
+	auto_values struct values values = series_values(series);
+
+	return values.count > 0;
+}
+
+static bool can_be_ranked(const json_t *series)
+{
+	return series_histogram_total(series) >= FEW_RUNS || keeps_values(series);
+}
+
+bool are_few_runs(const json_t *before, const json_t *after)
+{
+	return fewer_samples(before, after) < FEW_RUNS && can_be_ranked(before) &&
+	       can_be_ranked(after);
+}
+
+/* A long series is stood in for by its percentiles. */
+static void thin_out(const json_t *series, struct values *values)
+{
+	if (values->count && values->count <= MOST_RANKED)
+		return;
+	values->count = 0;
+	for (int percent = 0; percent < 100; percent++) {
+		auto_free char *name = must_format("p%d.5", percent);
+
+		*LIST_ADD(values) = above_zero(reading_value(series_reading(series, name)));
+	}
+}
+
+static struct percentile_change change_by_ranks(const json_t *before, const json_t *after,
+						size_t pairs)
+{
+	auto_values struct values old = series_values(before);
+	auto_values struct values new = series_values(after);
+	double dependence = dependence_of_runs(old, new);
+
+	thin_out(before, &old);
+	thin_out(after, &new);
+	struct ratio ratio = ratio_of_runs(old, new, dependence, pairs);
+
+	if (isnan(ratio.low))
+		return (struct percentile_change){
+			ratio, fmax(USEFUL_RUNS / fewer_samples(before, after), 2)};
+	return (struct percentile_change){ratio, ratio_data_factor(ratio)};
+}
+
+static struct span span_of(const json_t *series)
+{
+	return (struct span){json_get_number(series, "samples"),
+			     above_zero(series_reading(series, "min").low),
+			     above_zero(series_reading(series, "max").high)};
+}
+
+static struct percentile_change change_of_median(const json_t *before, const json_t *after,
+						 size_t pairs)
+{
+	if (are_few_runs(before, after))
+		return change_by_ranks(before, after, pairs);
+	struct percentile_change change = change_by_percentile(before, after, 50, pairs);
+
+	/* Runs that drift cannot locate their median, but can still lie far from the others. */
+	if (isnan(change.ratio.low + change.ratio.high) && keeps_values(before) &&
+	    keeps_values(after))
+		return change_by_ranks(before, after, pairs);
+	return change;
+}
+
+struct percentile_change percentile_change_of(const json_t *before, const json_t *after,
+					      double percent, size_t pairs)
+{
+	if (percent != 50)
+		return change_by_percentile(before, after, percent, pairs);
+	struct percentile_change change = change_of_median(before, after, pairs);
+
+	change.ratio = ratio_with_gap(change.ratio, span_of(before), span_of(after));
 	return change;
 }
 

@@ -4,17 +4,16 @@
 #include "base/json.h"
 #include "result/statistics.h"
 
-/* p50, p99 and p99.9: the statistics that have an interval. */
-#define STATISTICS_WITH_INTERVALS 3
-
 struct percentile_change {
 	struct ratio ratio; /* after over before */
 	double data_factor; /* as ratio_data_factor, even with no interval; NaN if none helps */
 };
 
-/* comparisons is how many such changes the verdict may pick from. */
+/* Whether two series are too short for their tails, and are compared by their samples' ranks. */
+bool are_few_runs(const json_t *before, const json_t *after);
+/* pairs is how many pairs of series the verdict may pick from. */
 struct percentile_change percentile_change_of(const json_t *before, const json_t *after,
-					      double percent, size_t comparisons);
+					      double percent, size_t pairs);
 
 /* "rose", "fell" or "cannot tell". */
 const char *direction_name(enum direction direction);

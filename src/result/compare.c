@@ -51,6 +51,12 @@ static void keep_label_distinct(json_t *result, const char *file, const json_t *
 	}
 }
 
+static double samples_needed_for(const struct statistic *statistic)
+{
+	return statistic->percent == 50 ? 0
+					: round(FEWEST_BEYOND * 100 / (100 - statistic->percent));
+}
+
 static void warn_of_few_samples(const json_t *series, struct notes *notes)
 {
 	auto_free char *label = series_label(series);
@@ -58,7 +64,7 @@ static void warn_of_few_samples(const json_t *series, struct notes *notes)
 
 	for (const struct statistic *statistic = percentile_statistics; statistic->name;
 	     statistic++) {
-		double needed = round(FEWEST_BEYOND * 100 / (100 - statistic->percent));
+		double needed = samples_needed_for(statistic);
 
 		if (samples < needed) {
 			notes_add(
@@ -94,21 +100,36 @@ static json_t *no_interval(const char *reason)
 }
 
 static json_t *interval_json(const json_t *before, const json_t *after, const char *statistic,
-			     size_t comparisons)
+			     size_t pairs)
 {
 	double percent = percentile_of_name(statistic);
 
 	if (isnan(percent))
 		return no_interval("one extreme sample has no interval");
-	if (series_histogram_total(before) == 0 || series_histogram_total(after) == 0)
-		return no_interval("a file has no histogram");
-	struct percentile_change change = percentile_change_of(before, after, percent, comparisons);
+	struct percentile_change change = percentile_change_of(before, after, percent, pairs);
 	json_t *interval = percentile_change_json(change);
+	const char *reason = "too few independent samples lie beyond it";
 
-	if (isnan(change.ratio.low) || isnan(change.ratio.high))
-		json_put(interval, "reason",
-			 json_string("too few independent samples lie beyond it"));
+	if (!isnan(change.ratio.low) && !isnan(change.ratio.high))
+		return interval;
+	if (are_few_runs(before, after))
+		reason = "there are too few samples";
+	else if (series_histogram_total(before) == 0 || series_histogram_total(after) == 0)
+		reason = "a file has no histogram";
+	json_put(interval, "reason", json_string(reason));
 	return interval;
+}
+
+static json_t *judged_by_json(const json_t *before, const json_t *after)
+{
+	double samples =
+		fmin(json_get_number(before, "samples"), json_get_number(after, "samples"));
+	json_t *names = json_array();
+
+	for (const struct statistic *each = percentile_statistics; each->name; each++)
+		if (samples >= samples_needed_for(each))
+			json_push(names, json_string(each->name));
+	return names;
 }
 
 static json_t *figures_json(const json_t *series)
@@ -118,13 +139,14 @@ static json_t *figures_json(const json_t *series)
 	for (size_t i = 0; i < COUNT_OF(summary_statistics); i++) {
 		struct reading reading = series_reading(series, summary_statistics[i]);
 
-		json_put(figures, summary_statistics[i], json_nanoseconds(reading_value(reading)));
+		json_put(figures, summary_statistics[i], json_amount(reading_value(reading)));
 	}
 	return figures;
 }
 
-json_t *series_change(const json_t *before, const json_t *after, size_t comparisons)
+json_t *series_change(const json_t *before, const json_t *after, size_t pairs)
 {
+	bool is_timed = series_is_timed(before);
 	auto_free char *before_label = series_label(before);
 	auto_free char *after_label = series_label(after);
 	json_t *change = json_object();
@@ -137,14 +159,15 @@ json_t *series_change(const json_t *before, const json_t *after, size_t comparis
 			readings_ratio(series_reading(before, name), series_reading(after, name));
 
 		json_put(ratios, name, json_figure(ratio));
-		json_put(intervals, name, interval_json(before, after, name, comparisons));
+		json_put(intervals, name, interval_json(before, after, name, pairs));
 	}
 	json_put(change, "before", json_text(before_label));
 	json_put(change, "after", json_text(after_label));
 	json_put(change, "ratio", ratios);
 	json_put(change, "intervals", intervals);
-	json_put(change, "before_ns", figures_json(before));
-	json_put(change, "after_ns", figures_json(after));
+	json_put(change, "judged_by", judged_by_json(before, after));
+	json_put(change, is_timed ? "before_ns" : "before_value", figures_json(before));
+	json_put(change, is_timed ? "after_ns" : "after_value", figures_json(after));
 	return change;
 }
 
@@ -155,30 +178,67 @@ struct ratio change_ratio(const json_t *change, const char *statistic)
 	return ratio_from_json(json_object_get(intervals, statistic));
 }
 
-double change_figure(const json_t *change, const char *side, const char *statistic)
+bool change_is_judged_by(const json_t *change, const char *statistic)
 {
-	return json_get_number(json_object_get(change, side), statistic);
+	json_t *names = json_object_get(change, "judged_by");
+
+	for_each_member(name, names)
+		if (same_text(json_string_value(name), statistic))
+			return true;
+	return !names;
 }
 
-static json_t *changes_json(const json_t *combined, const struct series_pairs *pairs,
-			    struct notes *notes, struct file_notes *file_notes)
+static bool change_is_timed(const json_t *change)
 {
-	size_t comparisons = pairs->count * STATISTICS_WITH_INTERVALS;
+	return !json_object_get(change, "before_value");
+}
+
+double change_figure(const json_t *change, const char *side, const char *statistic)
+{
+	auto_free char *key = must_format("%s_%s", side, change_is_timed(change) ? "ns" : "value");
+
+	return json_get_number(json_object_get(change, key), statistic);
+}
+
+struct short_text change_figure_text(const json_t *change, const char *side, const char *statistic)
+{
+	return format_amount(change_figure(change, side, statistic), change_is_timed(change));
+}
+
+static void put_changes(json_t *result, const struct series_pairs *pairs, struct notes *notes,
+			struct file_notes *file_notes)
+{
 	json_t *changes = json_array();
 
 	for_each_item(pair, pairs) {
-		auto_json *before = series_with_missed(combined, pair->before);
-		auto_json *after = series_with_missed(combined, pair->after);
+		auto_json *before = series_with_missed(result, pair->before);
+		auto_json *after = series_with_missed(result, pair->after);
 
-		json_push(changes, series_change(before, after, comparisons));
-		if (json_array_size(changes) <= MOST_PAIRS_WARNED_OF) {
+		json_push(changes, series_change(before, after, pairs->count));
+		if (json_array_size(changes) <= MOST_PAIRS_WARNED_OF &&
+		    !are_few_runs(before, after)) {
 			warn_of_few_samples(before, notes);
 			warn_of_few_samples(after, notes);
 		}
-		warn_of_no_order(combined, before, file_notes);
-		warn_of_no_order(combined, after, file_notes);
+		warn_of_no_order(result, before, file_notes);
+		warn_of_no_order(result, after, file_notes);
 	}
-	return changes;
+	json_put(result, "changes", changes);
+}
+
+void result_compare_commands(json_t *result)
+{
+	json_t *all = result_series(result);
+	size_t count = json_array_size(all);
+
+	if (!result_is(result, "hyperfine") || count < 2)
+		return;
+	json_t *changes = json_array();
+
+	for (size_t i = 1; i < count; i++)
+		json_push(changes,
+			  series_change(json_array_get(all, 0), json_array_get(all, i), count - 1));
+	json_put(result, "changes", changes);
 }
 
 /* Lends the result's entry in the sources. */
@@ -195,6 +255,8 @@ static const json_t *add_source(json_t *combined, json_t *result, const char *fi
 		json_put(series, "source", json_text(file));
 		json_array_append(result_series(combined), series);
 	}
+	for_each_member(metric, metrics_of(result))
+		json_put(metric, "source", json_text(file));
 	return source;
 }
 
@@ -248,13 +310,16 @@ json_t *results_combine(json_t *results, char *const *paths)
 		if (result == first)
 			continue;
 		add_differences(differences, source, first, result);
-		find_counterparts(first, result, &pairs);
+		find_counterparts(first, result, &pairs, combined);
+		if (!metrics_of(first) != !metrics_of(result))
+			notes_add(&notes, "only some of the files were made with --metric, and "
+					  "its figures cannot be compared with wall times.");
 		if (!result_is(result, first_kind))
 			notes_add(&notes, "the files are of different kinds, so their figures may "
 					  "not measure the same thing. Check that before you quote "
 					  "a change.");
 	}
-	json_put(combined, "changes", changes_json(combined, &pairs, &notes, &file_notes));
+	put_changes(combined, &pairs, &notes, &file_notes);
 	json_put(combined, "differences", differences);
 	file_notes_move(&file_notes, combined);
 	result_add_notes(combined, &notes);

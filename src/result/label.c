@@ -1,11 +1,20 @@
 #include "result/label.h"
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "base/units.h"
 
 bool series_is_thread(const json_t *series)
 {
 	return json_object_get(series, "time_ns") != NULL;
+}
+
+bool series_is_named_after_file(const json_t *result)
+{
+	size_t count = json_array_size(json_object_get(result, "series"));
+
+	return count == 1 &&
+	       text_has_word("samples counts hgrm", json_get_text(result, "kind"), " ");
 }
 
 char *thread_label(const json_t *thread)

@@ -14,6 +14,8 @@ char *series_label(const json_t *series);
 char *series_own_label(const json_t *series);
 /* "name/tid", as threads often share a name. Without a tid, the name alone. */
 char *thread_label(const json_t *thread);
+/* Some formats name no series, so the only one is called after the file. */
+bool series_is_named_after_file(const json_t *result);
 /* Whether it is a thread that explain watched. */
 bool series_is_thread(const json_t *series);
 /* What a thread did in one piece of its lane, as in "logrotate holds CPU 3". */

@@ -1,17 +1,7 @@
 #include "result/relabel.h"
 
 #include "base/alloc.h"
-#include "base/text.h"
 #include "result/label.h"
-
-/* These formats name no series, so the only one is called after the file. */
-static bool is_named_after_file(const json_t *result)
-{
-	size_t count = json_array_size(result_series(result));
-	const char *kind = json_get_text(result, "kind");
-
-	return count == 1 && text_has_word("samples counts hgrm", kind, " ");
-}
 
 /* renamed holds each new label under the old one. */
 static void rename_in(json_t *list, const char *key, const json_t *renamed)
@@ -35,10 +25,15 @@ void result_set_label(json_t *result, const char *label)
 		auto_free char *old = series_label(series);
 		auto_free char *own = series_own_label(series);
 		auto_free char *both = must_format("%s: %s", label, own);
-		json_t *new = json_text(is_named_after_file(result) ? label : both);
+		json_t *new = json_text(series_is_named_after_file(result) ? label : both);
 
 		json_object_set(renamed, old, new);
 		json_put(series, "label", new);
+	}
+	for_each_member(metric, metrics_of(result)) {
+		auto_free char *own = series_own_label(metric);
+
+		json_put(metric, "label", json_printf("%s: %s", label, own));
 	}
 	rename_in(json_object_get(result, "limits"), "series", renamed);
 	rename_in(json_object_get(result, "changes"), "before", renamed);

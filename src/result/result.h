@@ -41,6 +41,18 @@ static inline json_t *result_series(const json_t *result)
 	return json_object_get(result, "series");
 }
 
+/* What the commands of compare printed, with --metric. Each is shaped much as a series is. */
+static inline json_t *metrics_of(const json_t *result)
+{
+	return json_object_get(result, "metrics");
+}
+
+/* False for a metric that has no unit. */
+static inline bool series_is_timed(const json_t *series)
+{
+	return !json_is_null(json_object_get(series, "unit"));
+}
+
 static inline bool result_is(const json_t *result, const char *kind)
 {
 	return same_text(json_get_text(result, "kind"), kind);

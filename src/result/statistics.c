@@ -10,6 +10,11 @@
 #define AIMED_ERROR_OF_SEVERAL 0.025
 /* The exact distribution takes cubic time. Beyond this, the normal one is as good. */
 #define MOST_EXACT_RANKS 200
+#define MOST_EXACT_DIFFERENCES 900
+#define AIMED_ERROR_OF_RUNS 0.025
+/* Set by simulation: as large as still lets 10 runs show a doubling. */
+#define CORRELATION_MARGIN 2.5
+#define SURE_GAP 2
 #define SPELLS_TO_TRUST 5
 #define BISECTIONS 80
 /* An interval must be this much narrower than a difference to show it 4 times in 5. */
@@ -176,6 +181,124 @@ struct ratio ratio_estimate(const double *ratios, size_t count, size_t compariso
 
 	ratio.low = exp(mean_at(logs, count, left_out));
 	ratio.high = exp(mean_at(logs, count, means - 1 - left_out));
+	return ratio;
+}
+
+static struct span span_of(struct values values)
+{
+	struct span span = {(double)values.count, NAN, NAN};
+
+	for_each_item(value, &values) {
+		span.min = fmin(span.min, *value);
+		span.max = fmax(span.max, *value);
+	}
+	return span;
+}
+
+struct ratio ratio_of_pairs(struct values before, struct values after, size_t comparisons)
+{
+	auto_free double *ratios = must_alloc(after.count, sizeof(*ratios));
+
+	for (size_t i = 0; i < after.count; i++)
+		ratios[i] = after.items[i] / before.items[i];
+	return ratio_with_gap(ratio_estimate(ratios, after.count, comparisons), span_of(before),
+			      span_of(after));
+}
+
+int64_t rank_sum_cut(size_t first_count, size_t second_count, double tail)
+{
+	size_t pairs = first_count * second_count;
+
+	if (pairs > MOST_EXACT_DIFFERENCES) {
+		double deviation = sqrt((double)(pairs * (first_count + second_count + 1)) / 12);
+
+		return (int64_t)fmax(
+			floor((double)pairs / 2 - normal_quantile(tail) * deviation - 0.5), -1);
+	}
+	/* The orders that give each count are the terms of a Gaussian binomial coefficient. */
+	auto_free double *orders = must_alloc(pairs + 1, sizeof(*orders));
+	double all = 1;
+	int64_t cut = -1;
+
+	orders[0] = 1;
+	for (size_t i = 1; i <= first_count; i++) {
+		for (size_t term = pairs; term >= second_count + i; term--)
+			orders[term] -= orders[term - second_count - i];
+		for (size_t term = i; term <= pairs; term++)
+			orders[term] += orders[term - i];
+		all *= (double)(second_count + i) / (double)i;
+	}
+	double reached = orders[0];
+
+	while (reached <= tail * all) {
+		cut++;
+		reached += orders[cut + 1];
+	}
+	return cut;
+}
+
+/* Adds how each run's logarithm varies with itself, and with the next one's. */
+static void add_covariances(struct values runs, double *own, double *next)
+{
+	auto_free double *logs = must_alloc(runs.count, sizeof(*logs));
+	double mean = 0;
+
+	for (size_t i = 0; i < runs.count; i++) {
+		logs[i] = log(runs.items[i]);
+		mean += logs[i] / (double)runs.count;
+	}
+	*own += covariance_at(logs, runs.count, mean, 0);
+	*next += covariance_at(logs, runs.count, mean, 1);
+}
+
+double dependence_of_runs(struct values first, struct values second)
+{
+	double count = (double)(first.count + second.count) / (first.count && second.count ? 2 : 1);
+	double own = 0;
+	double next = 0;
+
+	add_covariances(first, &own, &next);
+	add_covariances(second, &own, &next);
+	if (own <= 0)
+		return 1;
+	/* A short series shows less correlation than it has, and shows it unsteadily. */
+	double correlation = next / own * (1 + CORRELATION_MARGIN / sqrt(count)) + 1 / count;
+	/* As for runs that wander freely. */
+	double most = count * count / 2;
+
+	if (correlation >= 1)
+		return most;
+	return fmax(fmin((1 + correlation) / (1 - correlation), most), 1);
+}
+
+struct ratio ratio_of_runs(struct values before, struct values after, double dependence,
+			   size_t comparisons)
+{
+	size_t count = before.count * after.count;
+	auto_free double *shifts = must_alloc(count, sizeof(*shifts));
+
+	for (size_t i = 0; i < count; i++)
+		shifts[i] = log(after.items[i / before.count] / before.items[i % before.count]);
+	double shift = median(shifts, count);
+	double tail = AIMED_ERROR_OF_RUNS / 2 / (double)comparisons;
+	int64_t cut = rank_sum_cut(before.count, after.count, tail);
+	struct ratio ratio = {exp(shift), NAN, NAN};
+
+	if (cut < 0 || MIN(before.count, after.count) < FEWEST_RUNS)
+		return ratio;
+	ratio.low = exp(shift + sqrt(dependence) * (shifts[cut] - shift));
+	ratio.high = exp(shift + sqrt(dependence) * (shifts[count - 1 - (size_t)cut] - shift));
+	return ratio;
+}
+
+struct ratio ratio_with_gap(struct ratio ratio, struct span before, struct span after)
+{
+	if (fmin(before.count, after.count) < FEWEST_PAIRS)
+		return ratio;
+	if (after.min > SURE_GAP * before.max)
+		ratio.low = fmax(ratio.low, after.min / before.max);
+	if (before.min > SURE_GAP * after.max)
+		ratio.high = fmin(ratio.high, after.max / before.min);
 	return ratio;
 }
 

@@ -8,6 +8,8 @@
 
 /* With fewer pairs, no 95% interval exists. */
 #define FEWEST_PAIRS 6
+/* Nor does one from fewer runs in either of two files. */
+#define FEWEST_RUNS 5
 /* A difference under this factor is seldom worth more data. */
 #define NOTABLE_RATIO 1.1
 
@@ -16,11 +18,27 @@ struct ratio {
 	double estimate, low, high;
 };
 
+/* Samples, each above 0. */
+struct values {
+	double *items;
+	size_t count;
+};
+
+struct span {
+	double count, min, max;
+};
+
 enum direction {
 	DIRECTION_UNSURE,
 	DIRECTION_ROSE,
 	DIRECTION_FELL
 };
+
+/* A time of 0 has no ratio to another, so it counts as a nanosecond. */
+static inline double above_zero(double ns)
+{
+	return ns <= 0 ? 1 : ns;
+}
 
 /* Sorts values. NaN if there are none. */
 double median(double *values, size_t count);
@@ -38,6 +56,22 @@ struct ratio ratio_estimate(const double *ratios, size_t count, size_t compariso
 size_t fewest_pairs_for(size_t comparisons);
 /* The largest rank sum that has at most this chance of being reached by coin tosses; or -1. */
 int64_t signed_rank_cut(size_t count, double tail);
+
+/* ratio_estimate of after's values over before's, place by place, and then ratio_with_gap. */
+struct ratio ratio_of_pairs(struct values before, struct values after, size_t comparisons);
+
+/*
+ * From two sets of runs that are not paired: the Hodges-Lehmann shift of their logarithms, with
+ * Mann and Whitney's interval. dependence is how many runs count as one.
+ */
+struct ratio ratio_of_runs(struct values before, struct values after, double dependence,
+			   size_t comparisons);
+/* How many runs count as one, judging by how much each resembles the next. Either may be empty. */
+double dependence_of_runs(struct values first, struct values second);
+/* The largest count of pairs out of order that chance reaches no more often than tail; or -1. */
+int64_t rank_sum_cut(size_t first_count, size_t second_count, double tail);
+/* Where each sample is over twice each of the other side's, that gap bounds the ratio. */
+struct ratio ratio_with_gap(struct ratio ratio, struct span before, struct span after);
 
 struct ratio ratio_inverse(struct ratio ratio);
 enum direction ratio_direction(struct ratio ratio);

@@ -1,10 +1,12 @@
 #include "result/verdict.h"
 
 #include "base/alloc.h"
+#include "result/allowance.h"
 #include "result/label.h"
 #include "result/missed.h"
 #include "result/percentile.h"
 #include "result/verdict_change.h"
+#include "result/verdict_commands.h"
 #include "result/verdict_experiment.h"
 #include "result/verdict_explain.h"
 
@@ -118,9 +120,12 @@ static void say_comparison(const json_t *result, FILE *out)
 	if (json_array_size(json_object_get(result, "changes"))) {
 		fputs(has_begun ? " " : "", out);
 		say_changes(result, out);
+	} else if (json_object_get(result, "new_series")) {
+		fputs("Nothing was compared, as the files have no series in common.", out);
 	} else if (!has_begun) {
 		say_latency(result, out);
 	}
+	say_unmatched(result, out);
 }
 
 static void say_invalidity(const json_t *result, FILE *out)
@@ -177,9 +182,7 @@ bool result_is_bad(const json_t *result)
 {
 	if (first_check_in(result, "exceeded") || first_check_in(result, "unknown"))
 		return true;
-	if (same_text(json_get_text(json_object_get(result, "max_change"), "state"), "exceeded"))
-		return true;
-	return !result_is_valid(result);
+	return allowance_is_broken(result) || !result_is_valid(result);
 }
 
 static void say_findings(const json_t *result, FILE *out)
@@ -196,7 +199,7 @@ static void say_findings(const json_t *result, FILE *out)
 		say_tunes(result, out);
 	} else if (result_is(result, "explain")) {
 		say_explanation(result, out);
-	} else if (result_is(result, "report")) {
+	} else if (result_is(result, "report") || json_object_get(result, "changes")) {
 		say_grave_loss(result, out);
 		say_comparison(result, out);
 	} else {

@@ -8,6 +8,7 @@
 
 /* A figure that grew by this factor is told even where it may be chance. */
 #define ALARMING_RATIO 10
+#define MOST_NAMED 3
 
 /* One statistic of one change. */
 struct pick {
@@ -19,8 +20,8 @@ struct pick {
 struct news {
 	struct pick rise, fall;
 	struct pick alarm;  /* the largest growth that is not sure */
-	struct pick widest; /* the p99 that is furthest from its counterpart */
-	bool is_all_close;  /* every p50 and p99 is surely within a notable ratio */
+	struct pick widest; /* the p99, or with few samples the p50, that moved furthest */
+	bool is_all_close;  /* each of those, and each p50, is surely within a notable ratio */
 };
 
 static void keep_larger(struct pick *kept, struct pick candidate)
@@ -32,8 +33,8 @@ static void keep_larger(struct pick *kept, struct pick candidate)
 static void weigh(const json_t *change, const char *statistic, struct news *news)
 {
 	struct ratio ratio = change_ratio(change, statistic);
-	double before = fmax(change_figure(change, "before_ns", statistic), 1);
-	double seen = change_figure(change, "after_ns", statistic) / before;
+	double before = above_zero(change_figure(change, "before", statistic));
+	double seen = change_figure(change, "after", statistic) / before;
 
 	switch (ratio_direction(ratio)) {
 	case DIRECTION_ROSE:
@@ -43,13 +44,15 @@ static void weigh(const json_t *change, const char *statistic, struct news *news
 		keep_larger(&news->fall, (struct pick){change, statistic, 1 / ratio.high});
 		break;
 	case DIRECTION_UNSURE:
-		if (!isnan(change_figure(change, "before_ns", statistic)))
+		if (!isnan(change_figure(change, "before", statistic)))
 			keep_larger(&news->alarm, (struct pick){change, statistic, seen});
 		break;
 	}
-	if (same_text(statistic, "p99"))
+	const char *highest = change_is_judged_by(change, "p99") ? "p99" : "p50";
+
+	if (same_text(statistic, highest))
 		keep_larger(&news->widest, (struct pick){change, statistic, fmax(seen, 1 / seen)});
-	if (same_text(statistic, "p50") || same_text(statistic, "p99"))
+	if (same_text(statistic, "p50") || same_text(statistic, highest))
 		news->is_all_close &= ratio_data_factor(ratio) == 1;
 }
 
@@ -88,6 +91,20 @@ void say_interval(struct ratio ratio, FILE *out)
 		fprintf(out, " (95%% interval: at most %s)", format_ratio(ratio.high).text);
 }
 
+void say_too_few_pairs(double pairs, const char *what, size_t needed, FILE *out)
+{
+	fprintf(out, "No conclusion: cannot tell from %s pair%s of %s, as an interval needs %zu.",
+		COUNT_TEXT(pairs), PLURAL(pairs), what, needed);
+}
+
+void say_what_would_settle(struct ratio ratio, double pairs, FILE *out)
+{
+	double factor = ratio_data_factor(ratio);
+
+	if (factor > 1)
+		fprintf(out, " About %s pairs would settle it.", COUNT_TEXT(ceil(factor * pairs)));
+}
+
 void say_doubt(const json_t *change, const char *statistic, FILE *out)
 {
 	const json_t *interval = json_object_get(json_object_get(change, "intervals"), statistic);
@@ -95,9 +112,9 @@ void say_doubt(const json_t *change, const char *statistic, FILE *out)
 	double more_data = json_get_number(interval, "more_data");
 
 	fprintf(out, "Cannot tell whether %s changed: it was %s in %s and %s in %s", statistic,
-		DURATION_TEXT(change_figure(change, "before_ns", statistic)),
+		change_figure_text(change, "before", statistic).text,
 		json_get_text(change, "before"),
-		DURATION_TEXT(change_figure(change, "after_ns", statistic)),
+		change_figure_text(change, "after", statistic).text,
 		json_get_text(change, "after"));
 	if (*json_get_text(interval, "reason")) {
 		fprintf(out, ", but %s", json_get_text(interval, "reason"));
@@ -124,8 +141,8 @@ static void say_sure_change(struct pick pick, FILE *out)
 		fprintf(out, " by a factor of %s", format_ratio(ratio.estimate).text);
 	say_interval(ratio, out);
 	fprintf(out, ", from %s to %s.",
-		DURATION_TEXT(change_figure(pick.change, "before_ns", pick.statistic)),
-		DURATION_TEXT(change_figure(pick.change, "after_ns", pick.statistic)));
+		change_figure_text(pick.change, "before", pick.statistic).text,
+		change_figure_text(pick.change, "after", pick.statistic).text);
 }
 
 void say_changes(const json_t *result, FILE *out)
@@ -158,5 +175,26 @@ void say_changes(const json_t *result, FILE *out)
 		return;
 	say_doubt(news.widest.change, news.widest.statistic, out);
 	if (news.is_all_close)
-		fputs(" Any change in p50 or p99 is under 10%.", out);
+		fprintf(out, " Any change in p50%s is under 10%%.",
+			same_text(news.widest.statistic, "p99") ? " or p99" : "");
+}
+
+static void say_list(const json_t *result, const char *key, const char *lead, FILE *out)
+{
+	json_t *labels = json_object_get(result, key);
+	size_t count = json_array_size(labels);
+
+	for (size_t i = 0; i < MIN(count, MOST_NAMED); i++)
+		fprintf(out, "%s%s", i ? ", " : lead,
+			json_string_value(json_array_get(labels, i)) ?: "");
+	if (count > MOST_NAMED)
+		fprintf(out, " and %zu more", count - MOST_NAMED);
+	if (count)
+		fputc('.', out);
+}
+
+void say_unmatched(const json_t *result, FILE *out)
+{
+	say_list(result, "new_series", " New, and so not compared: ", out);
+	say_list(result, "gone_series", " Gone: ", out);
 }

@@ -9,20 +9,6 @@
 
 #include <math.h>
 
-static void say_too_few_pairs(double pairs, const char *what, FILE *out)
-{
-	fprintf(out, "No conclusion: cannot tell from %s pair%s of %s, as an interval needs %d.",
-		COUNT_TEXT(pairs), PLURAL(pairs), what, FEWEST_PAIRS);
-}
-
-static void say_what_would_settle(struct ratio ratio, double pairs, FILE *out)
-{
-	double factor = ratio_data_factor(ratio);
-
-	if (factor > 1)
-		fprintf(out, " About %s pairs would settle it.", COUNT_TEXT(ceil(factor * pairs)));
-}
-
 void say_migration(const json_t *result, FILE *out)
 {
 	const json_t *other = json_array_get(result_series(result), 1);
@@ -38,7 +24,7 @@ void say_migration(const json_t *result, FILE *out)
 		return;
 	}
 	if (isnan(ratio.low)) {
-		say_too_few_pairs(pairs, "trials", out);
+		say_too_few_pairs(pairs, "trials", FEWEST_PAIRS, out);
 		return;
 	}
 	fputs(is_sure ? "On this workload," : "Cannot tell, as there is no measurable difference:",
@@ -142,7 +128,7 @@ json_t *placement_change(const json_t *result)
 
 	if (!before || !after)
 		return NULL;
-	return series_change(before, after, STATISTICS_WITH_INTERVALS);
+	return series_change(before, after, 1);
 }
 
 static void say_gain(const json_t *change, const char *statistic, FILE *out)
@@ -152,8 +138,8 @@ static void say_gain(const json_t *change, const char *statistic, FILE *out)
 
 	fprintf(out, "A CPU of its own (%s) took the worker's %s from %s to %s, ",
 		json_get_text(change, "after"), statistic,
-		DURATION_TEXT(change_figure(change, "before_ns", statistic)),
-		DURATION_TEXT(change_figure(change, "after_ns", statistic)));
+		change_figure_text(change, "before", statistic).text,
+		change_figure_text(change, "after", statistic).text);
 	if (is_better)
 		ratio = ratio_inverse(ratio);
 	fprintf(out, "%sx %s", FIGURE_TEXT(ratio.estimate), is_better ? "better" : "worse");
@@ -208,33 +194,6 @@ void say_placement(const json_t *result, FILE *out)
 	}
 	say_pinning(result, out);
 	say_price(result, out);
-}
-
-static double percent_of(double ratio)
-{
-	return 100 * (ratio - 1);
-}
-
-void say_commands(const json_t *result, FILE *out)
-{
-	struct ratio ratio = ratio_from_json(json_object_get(result, "ratio"));
-	double pairs = json_get_number(json_object_get(result, "ratio"), "pairs");
-	enum direction direction = ratio_direction(ratio);
-
-	if (isnan(ratio.low)) {
-		say_too_few_pairs(pairs, "runs", out);
-		return;
-	}
-	if (direction == DIRECTION_UNSURE)
-		fputs("Cannot tell A and B apart", out);
-	else
-		fprintf(out, "B is %s than A", direction == DIRECTION_ROSE ? "slower" : "faster");
-	fprintf(out,
-		": B takes %.3fx as long, or %+.1f%% (95%% interval %+.1f%% to %+.1f%%, %s pairs).",
-		ratio.estimate, percent_of(ratio.estimate), percent_of(ratio.low),
-		percent_of(ratio.high), COUNT_TEXT(pairs));
-	if (direction == DIRECTION_UNSURE)
-		say_what_would_settle(ratio, pairs, out);
 }
 
 /* Gives how many there are. */

@@ -44,7 +44,7 @@ void result_describe_session(json_t *result, const struct session *session,
 	result_set_isolation(result, isolation);
 	json_put(result, "machine", machine);
 	json_put(result, "layout", layout_json(session, worker, load));
-	if (was_inside)
+	if (was_inside && session->worker)
 		describe_partition(result, session->worker);
 	if (session->tenants)
 		json_object_set(result, "tenants", session->tenants);

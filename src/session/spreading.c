@@ -134,7 +134,7 @@ static int set_balancing(const struct session *session, bool wanted, struct erro
 	return converge(&state, &spec, &convergence, error) < 0 ? -1 : 1;
 }
 
-static void ask_for_balancing(struct spreading *spreading)
+void spreading_balance(struct spreading *spreading)
 {
 	struct session *session = spreading->session;
 	struct error error;
@@ -172,7 +172,7 @@ void spreading_update(struct spreading *spreading, const struct observer *comman
 		return;
 	thin_out(spreading, command, &pileup);
 	if (spreading->moves >= MOVES_BEFORE_BALANCING)
-		ask_for_balancing(spreading);
+		spreading_balance(spreading);
 }
 
 void spreading_end(struct spreading *spreading)

@@ -23,5 +23,7 @@ bool spreading_is_needed(const struct session *session);
  * affinity. If that is needed again and again, the kernel balances the partition until the end.
  */
 void spreading_update(struct spreading *spreading, const struct observer *command);
+/* For commands that nobody polls: has the kernel balance the partition from now on, if it may. */
+void spreading_balance(struct spreading *spreading);
 /* Warnings go to the session's notes. */
 void spreading_end(struct spreading *spreading);

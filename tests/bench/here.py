@@ -122,12 +122,16 @@ def compare(folder):
 
 
 def verdicts(_):
-    columns = ["100 samples", "1,000 samples", "10,000 samples", "stopped pairs", "8 tunes"]
+    others = {"doubled p99": ("a doubled p99 is found", {}),
+              "doubled runs": ("10 doubled runs are found", {"at_least": 99}),
+              "doubled samples": ("10 doubled samples are found", {}),
+              "gap": ("a gate passes a twofold gap", {"at_most": 0}),
+              "10 samples": ("false changes in 10 samples", {}),
+              "30 samples": ("false changes in 30 samples", {})}
     for line in output(BUILD / "bench/verdicts").splitlines():
-        shape, *rates, found = line.split("\t")
-        for column, rate in zip(columns, rates):
-            show(f"{shape}, {column}: false changes, %", float(rate), 5)
-        show(f"{shape}: a doubled p99 is found, %", float(found))
+        shape, figure, rate = line.split("\t")
+        what, target = others.get(figure, (f"false changes in {figure}", {"at_most": 5}))
+        show(f"{shape}: {what}, %", float(rate), **target)
 
 
 def setup(_):

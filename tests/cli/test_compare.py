@@ -1,11 +1,13 @@
+import json
 import os
 import pty
 import re
 import subprocess
+import sys
 from contextlib import suppress
 
 from cli.plain import CPUS, LAST, PlainCase
-from support import PROGRAM, ROOT, is_running
+from support import BUILD, PROGRAM, ROOT, is_running
 
 SPIN = f"{PROGRAM} prog --threads 1 --iterations 10000000"
 
@@ -24,7 +26,7 @@ class Compare(PlainCase):
         self.assertEqual([(s["side"], s["name"], s["samples"]) for s in result["series"]],
                          [("A", "echo a >>log", 40), ("B", "echo b >>log", 40)])
         self.assertEqual((result["kind"], result["isolation"], result["ratio"]["pairs"]),
-                         ("compare", "affinity", 40))
+                         ("compare", "none", 40))
 
     def test_quick_runs_that_are_batched_keep_their_side_and_stop_at_a_failure(self):
         series = self.json("compare", "--runs", 60, "--prepare", "true", "true",
@@ -58,6 +60,81 @@ class Compare(PlainCase):
         self.assertEqual(series[0]["migrations"], 0)
         self.assertGreaterEqual(series[1]["migrations"], 9)
 
+    def test_the_commands_keep_the_callers_cpus_and_memory_policy(self):
+        where = "grep Cpus_allowed_list /proc/self/status; head -1 /proc/self/numa_maps"
+        for cpus in (CPUS[:2], [LAST]):
+            caller = ["taskset", "-c", ",".join(map(str, cpus))]
+            plain = self.call(*caller, "sh", "-c", where, status=None).stdout.split()
+            result = json.loads(self.call(*caller, PROGRAM, "compare", "--runs", 6, "--json",
+                                          f"({where}) >where; :", "true").stdout)
+            self.assertEqual(self.lines("where")[1:4:2], plain[1:4:2])
+            self.assertEqual(result["settings"]["cpus"], cpus)
+            self.assertRegex(result["verdict"], f"whole command, on {len(cpus)} CPUs?\\.$")
+
+    def test_a_lost_thread_fails_the_gate(self):
+        """Each worker sleeps for its share, so that a busy machine cannot hide the loss."""
+        par = ("import os, sys, time; time.sleep(0.3 / min(int(sys.argv[1]), "
+               "len(os.sched_getaffinity(0))))")
+        result = self.json("compare", "--max-change", "5%", "--runs", 8, "--warmup", 0,
+                           *[f"{sys.executable} -Sc '{par}' {n}" for n in (2, 1)], status=3)
+        self.assertGreater(result["ratio"]["estimate"], 1.4)
+
+    def test_each_command_has_its_own_prepare_and_name(self):
+        result = self.json("compare", "--runs", 8, "--name", "old", "--name", "new",
+                           "--prepare", "echo 0.02 >t; echo p >>log", "--prepare",
+                           "echo 0.2 >t; echo q >>log", "--max-change", "5%",
+                           *[f"echo {side} >>log; read t <t; sleep $t" for side in "ab"], status=3)
+        log = self.lines("log")
+        self.assertEqual(set(zip(log[::2], log[1::2])), {("p", "a"), ("q", "b")})
+        self.assertIn("new is slower than old", result["verdict"])
+        self.assertEqual([(s["name"], s["command"][:6], s["prepare"][5:9]) for s in result["series"]],
+                         [("old", "echo a", "0.02"), ("new", "echo b", "0.2 ")])
+
+    def test_strict_fails_what_is_not_ruled_out(self):
+        gate = ["compare", "--max-change", "5%", "--strict", "--metric", "(.+)", "echo 1", "echo 1"]
+        self.assertEqual(self.json(*gate, "--runs", 2, status=3)["max_change"],
+                         {"limit": 0.05, "state": "unknown", "strict": True})
+        self.assertEqual(self.json(*gate, "--runs", 6)["max_change"]["state"], "held")
+
+    def test_peak_memory_is_each_commands_own(self):
+        def taking(mib):
+            return f"dd if=/dev/zero of=/dev/null bs={mib}M count=1"
+        result = self.json("compare", "--runs", 6, "--warmup", 0, "--prepare", taking(100),
+                           taking(20), taking(60))
+        for series, mib in zip(result["series"], (20, 60)):
+            self.assertAlmostEqual(series["peak_memory_bytes"]["p50"] / 2**20, mib + 2, delta=2)
+        self.assertAlmostEqual(result["memory_ratio"]["estimate"], 2.85, delta=0.2)
+        tiny = self.json("compare", "--runs", 6, "true", taking(20))
+        self.assertEqual([s["peak_memory_bytes"]["is_bound"] for s in tiny["series"]], [True, False])
+        self.assertNotIn("memory_ratio", tiny)
+
+    def test_one_command_is_a_baseline(self):
+        for name, command in (("old", "sleep 0.01"), ("new", "sleep 0.2")):
+            result = self.json("compare", "--runs", 6, "--warmup", 0, command, "--output",
+                               f"{name}.json", "--output", "r.html", "--output", "r.md")
+        self.assertRegex(result["verdict"], r"^The median of 6 runs is 2\d\d ms")
+        self.assertNotIn("ratio", result)
+        self.quietcore("report", "--max-change", "5%", "old.json", "new.json", status=3)
+        self.quietcore("report", "--max-change", "5%", "--strict", "new.json", "old.json")
+        self.refused(["report", "--max-change", "5%", "old.json"], "two files")
+
+    def test_secrets_are_in_no_format_and_reach_the_command(self):
+        formats = ["json", "md", "html", "csv", "prom", "svg", "txt", "trace"]
+        outputs = [word for kind in formats for word in ("--output", f"r.{kind}")]
+        command = "API_TOKEN=hunter2 sh -c 'echo $API_TOKEN >seen'"
+        old = self.write("old", json.dumps({"results": [{"command": command, "times": [1]}]}))
+        for words in (["compare", "--runs", 6, "--prepare", command, command, "true"],
+                      ["explain", *outputs, "--", "env", "API_TOKEN=hunter2", "sleep", "0.1"],
+                      ["measure", "work", "--duration", "50ms", "--load", f"{command}; sleep 9"],
+                      ["report", old, old]):
+            done = self.quietcore(*words, *([] if "--" in words else outputs))
+            texts = [(self.folder / f"r.{kind}").read_text() for kind in formats]
+            self.assertNotIn("hunter2", "".join([done.stdout, done.stderr, *texts]), words[0])
+            self.assertIn("API_TOKEN=***", texts[0])
+        self.assertEqual(self.lines("seen"), ["hunter2"])
+        self.assertNotIn("hunter2", self.quietcore("compare", "API_TOKEN=hunter2 env; false",
+                                                   status=1).stderr)
+
     def test_a_rival_for_the_cpu_disturbs_the_runs(self):
         self.start("taskset", "-c", LAST, "sh", "-c", "while :; do :; done")
         count = "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done"
@@ -83,6 +160,12 @@ class Compare(PlainCase):
     def test_bad_usage(self):
         self.refused(["compare", "sleep", "1", "true"], "two commands", "given 3")
         self.refused(["compare", "true", " "], "command B is empty")
+        for words, phrase in (("--name a", "one for each"), ("--name a --name a", "different"),
+                              ("--prepare a " * 3, "once for each"), ("--strict", "--max-change"),
+                              ("--metric took", "parentheses"), ("--metric (", "no extended"),
+                              (r"--metric (\d+)", "[0-9]"), ("--tune all", "--isolate")):
+            self.refused(["compare", *words.split(), ">ran", "true"], phrase)
+        self.refused(["compare", "--max-change", "5%", ">ran"], "report --max-change")
         self.refused(["compare", "--max-change", "5", ">ran", "true"], "not a percentage")
         self.assertEqual(list(self.folder.iterdir()), [])
 
@@ -109,7 +192,7 @@ class Compare(PlainCase):
                          *[word for kind in formats for word in ("--output", f"r.{kind}")])
         self.assertEqual(self.json("report", "r.json"), live)
         self.assertRegex((self.folder / "r.md").read_text(),
-                         r"\n\| B: true \\\| true \| [\d.]+ [um]s \| [\d.]+ [um]s \| 6 \|")
+                         r"\n\| B: true \\\| true \| [\d.]+ [um]s \| [\d.]+ [um]s \| \S+ MiB \|")
         samples = [line.rpartition(" ")[0] for line in
                    (self.folder / "r.prom").read_text().splitlines() if line[0] != "#"]
         self.assertEqual(len(samples), len(set(samples)))
@@ -127,12 +210,74 @@ class Compare(PlainCase):
                 shown += reader.read(4096)
         self.assertRegex(shown, rb"\] +\d+%  pair \d")
 
-    def test_the_documented_job_fails_on_a_regression_and_passes_on_noise(self):
+
+class Metric(PlainCase):
+    def compare(self, metric, *outputs, status=0, runs=6, more=()):
+        return self.json("compare", "--runs", runs, "--warmup", 1, "--metric", metric, *more,
+                         *[f"printf '{text}'" for text in outputs], status=status)
+
+    def test_the_printed_figure_decides_and_not_the_wall_time(self):
+        result = self.json("compare", "--runs", 6, "--max-change", "5%", "--metric", "t=([0-9.]+)",
+                           "echo t=0.002; sleep 0.05", "seq 99999; echo t=0.0064 >&2; seq 99999",
+                           status=3)
+        self.assertAlmostEqual(result["ratio"]["estimate"], 3.2)
+        self.assertLess(result["wall_ratio"]["estimate"], 3)
+        self.assertEqual([(m["side"], m["unit"], m["values"]) for m in result["metrics"]],
+                         [("A", None, [0.002] * 6), ("B", None, [0.0064] * 6)])
+
+    def test_a_unit_of_time_counts_inside_the_group_or_after_it(self):
+        for metric in ("took ([0-9.,]+)", "took (.*)"):
+            result = self.compare(metric, "took 1,000\u00b5s", "took 1.5 ms")
+            self.assertAlmostEqual(result["ratio"]["estimate"], 1.5)
+
+    def test_each_matching_line_is_a_figure_and_they_match_by_name(self):
+        result = self.compare(" ([0-9]+)$", r"a 10\nb 10\nb 7\nold 1\n", r"new 900\nb 30\nb 7\na 5",
+                              more=["--max-change", "5%"], status=3)
+        self.assertEqual([(r["name"], round(r["estimate"], 6)) for r in result["metric_ratios"]],
+                         [("b", 3), ("b (2)", 1), ("a", 0.5)])
+        self.assertEqual((result["ratio"]["name"], result["new_series"], result["gone_series"]),
+                         ("b", ["new"], ["old"]))
+
+    def test_many_figures_get_the_pairs_that_they_need(self):
+        lines = "for i in $(seq 300); do echo f$i 5; done; sleep 0.4"
+        result = self.json("compare", "--metric", " ([0-9]+)", "--warmup", 0, "--max-change", "5%",
+                           "--strict", lines, lines)
+        self.assertEqual(result["ratio"]["pairs"], 14)
+
+    def test_a_zero_has_a_ratio(self):
+        result = self.compare("(.+)", "0.00", "0.05")
+        self.assertAlmostEqual(result["ratio"]["estimate"], 10)
+        self.assertIn("printed as 0", result["notes"][0])
+
+    def test_output_that_gives_no_figure_stops_it(self):
+        for metric, second, phrase in (
+                ("t=([0-9]+) ms", "echo done", "command B printed no line"),
+                ("t=([0-9]+) ms", "echo t=1 ms; seq 30000000", "limit of 64 MiB"),
+                ("t=([^ ]+)", "echo t=fast", "'fast' where"), ("t=([^ ]+)", "echo t=-1", "from 0"),
+                ("([0-9]+) ms", "echo 1.25 ms", "only '25'"), ("t=([0-9]+)", "echo t=1.5", "only '1'"),
+                ("t=([0-9]+)", "echo t=1", "no figure in common"),
+                ("t=([0-9]+)", "echo t=1 ms >>f; cat f", "other lines")):
+            self.refused(["compare", "--metric", metric, "echo t=1 ms", second], phrase, status=1)
+
+    def test_a_baseline_keeps_its_metric(self):
+        for name, text in (("old", r"a 0.25\nb 3"), ("new", r"a 0.25\nb 4")):
+            self.compare(" (.+)", text, runs=10, more=["--output", f"{name}.json"])
+        gate = ["report", "--max-change", "5%", "old.json"]
+        self.assertRegex(self.json(*gate, "new.json", status=3)["verdict"],
+                         r"new.json: b, p50 rose by a factor of 1.33 .* from 3.00 to 4.00\.")
+        self.quietcore(*gate, "old.json", "--strict")
+        self.quietcore("compare", "--runs", 6, "true", "--output", "wall.json")
+        self.refused([*gate, "wall.json"], "nothing to check")
+
+    def test_the_documented_job_judges_a_google_benchmark_program(self):
         page = (ROOT / "docs/comparing.md").read_text()
         job = re.search(r"(?s)## In CI.*?```sh\n(.*?)```", page)[1]
-        job = job.replace("quietcore compare", f"{PROGRAM} compare --runs 12")
-        for seconds, status in ((0.02, 0), (0.2, 3)):
-            for name, length in (("base", 0.02), ("head", seconds)):
-                self.write(f"{name}/bench", f"#!/bin/sh\nexec sleep {length}\n").chmod(0o755)
-            self.call("sh", "-ec", job, status=status)
-            self.assertIn("| wall time |", (self.folder / "comparison.md").read_text())
+        env = dict(os.environ, PATH=f"{BUILD}:{os.environ['PATH']}", BENCHMARK_MIN_TIME="0.02")
+        for work in (1, 3):
+            self.call("c++", "-O1", f"-DWORK={work}", ROOT / "tests/programs/sorting.cc",
+                      "-lbenchmark", "-pthread", "-o", f"work{work}")
+        for work, status in ((1, 0), (3, 3)):
+            for name, program in (("base", "work1"), ("head", f"work{work}")):
+                self.write(f"{name}/bench", (self.folder / program).read_bytes()).chmod(0o755)
+            self.call("sh", "-ec", job, status=status, env=env)
+            self.assertIn("one of 2 figures", (self.folder / "comparison.md").read_text())

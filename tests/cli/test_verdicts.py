@@ -113,6 +113,62 @@ class Changes(VerdictCase):
         self.assertIn(r"| a\|b \<img\> \[x\](y) \*z\* \@&#8288;me\\n\` |", rows[2])
 
 
+class Runs(VerdictCase):
+    FAST = [21.3, 21.5, 21.5, 21.7, 21.8, 24.4, 21.5, 21.5, 22.2, 22.0]
+    SLOW = [101.4, 104.7, 101.7, 101.6, 104.7, 103.8, 101.6, 106.3, 101.6, 101.7]
+
+    def hyperfine(self, name, commands):
+        return self.write(name, json.dumps({"results": [
+            {"command": command, "times": [ms / 1000 for ms in times]}
+            for command, times in commands.items()]}))
+
+    def gate(self, old, new, *words, status=0):
+        return self.json("report", "--max-change", "5%", self.hyperfine("old", old),
+                         self.hyperfine("new", new), *words, status=status)
+
+    def test_ten_runs_are_judged_by_their_median(self):
+        result = self.gate({"sleep 0.02": self.FAST}, {"sleep 0.1": self.SLOW}, status=3)
+        self.assertRegex(result["verdict"], r"^This is a sure regression.* p50 rose by a factor "
+                                            r"of 4\.7\d .* from 21\.5 ms to 102 ms\.$")
+        self.assertEqual((result["changes"][0]["judged_by"], result["notes"]), (["p50"], []))
+        self.gate({"a": self.FAST}, {"a": [1.15 * ms for ms in self.FAST]}, status=3)
+        same = self.gate({"a": self.SLOW}, {"a": self.SLOW[::-1]}, "--strict")
+        self.assertRegex(same["verdict"], "^There is no regression.* Cannot tell whether p50")
+        self.gate({"a": self.SLOW[:3]}, {"a": self.SLOW[:3]}, "--strict", status=3)
+
+    def test_few_runs_against_many(self):
+        many = self.noise("many", 5000, spread=0.05)
+        few = self.noise("few", 10, 1.3, spread=0.05)
+        self.quietcore("report", "--max-change", "5%", many, few, status=3)
+
+    def test_named_series_match_by_name_and_the_rest_are_listed(self):
+        result = self.gate({"parse": self.FAST, "sort": self.FAST},
+                           {"parse": self.FAST, "newbench": self.SLOW})
+        self.assertEqual([(c["before"], c["after"]) for c in result["changes"]],
+                         [("old: parse", "new: parse")])
+        self.assertEqual((result["new_series"], result["gone_series"]),
+                         (["new: newbench"], ["old: sort"]))
+        self.assertRegex(result["verdict"], r"not compared: new: newbench\. Gone: old: sort\.$")
+        self.gate({"x a": self.FAST, "x b": self.FAST}, {"x a": self.FAST, "x c": self.SLOW})
+        self.gate({"a": self.FAST, "b": self.SLOW}, {"b": self.SLOW, "a": self.SLOW}, status=3)
+
+    def test_a_gate_that_compared_nothing_does_not_pass(self):
+        result = self.gate({"sort": self.FAST}, {"newbench": self.SLOW}, status=2)
+        self.assertEqual((result["changes"], result["max_change"]["state"]), ([], "unknown"))
+        self.assertIn("no series in common", result["verdict"])
+
+    def test_series_that_are_named_for_their_cpu_match_by_place(self):
+        moved = saved("work.json")
+        moved["series"][0]["name"] = "cpu77"
+        result = self.json("report", DATA / "results/work.json", self.write("m", json.dumps(moved)))
+        self.assertEqual(result["changes"][0]["after"], "m: cpu77")
+
+    def test_the_commands_of_one_file_are_compared(self):
+        path = self.hyperfine("two", {"a": self.FAST, "b": [1.3 * ms for ms in self.FAST]})
+        self.assertIn("From a to b, p50 rose by a factor of 1.30",
+                      self.json("report", path, "--max-change", "5%", status=3)["verdict"])
+
+
 class Limits(VerdictCase):
     def check(self, path, limit):
         done = self.quietcore("report", path, "--limit", limit, "--json", status=None)

@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/random.h"
 #include "experiment/alternation.h"
+#include "result/allowance.h"
 #include "result/compare.h"
 #include "result/percentile.h"
 
@@ -30,6 +31,15 @@ static const struct shape shapes[] = {
 	{"autocorrelated 0.95", 0.5, 0.95, 0, 0, 1},
 	{"autocorrelated 0.99", 0.5, 0.99, 0, 0, 1},
 	{"slow spells of 20", 0.1, 0, 0.05, 20, 1},
+};
+
+/* Whole runs of a program vary less than latencies do. */
+static const struct shape run_shapes[] = {
+	{"steady", 0.02, 0, 0, 0, 1},
+	{"noisy", 0.1, 0, 0, 0, 1},
+	{"very noisy", 0.2, 0, 0, 0, 1},
+	{"noisy and rounded", 0.1, 0, 0, 0, 10000},
+	{"one in 30 is slow", 0.05, 0, 1.0 / 30, 0, 1},
 };
 
 struct noise {
@@ -143,6 +153,57 @@ static inline int count_doublings_found(const struct shape *shape, int tries)
 		auto_json *report = noise_report(shape, &seed, 10000, doubling);
 
 		count += report_direction(report, "p99") == DIRECTION_ROSE;
+	}
+	return count;
+}
+
+static inline bool fails_gate(json_t *report)
+{
+	allowance_apply(0.05, false, report);
+	return allowance_is_broken(report);
+}
+
+/* In how many --max-change 5% failed 10 runs that were all twice as slow as 10 others. */
+static inline int count_slow_runs_found(const struct shape *shape, int tries)
+{
+	uint64_t seed = 2;
+	int count = 0;
+
+	for (int try = 0; try < tries; try++) {
+		auto_json *report = noise_report(shape, &seed, 10, (struct slowdown){0, 2});
+
+		count += fails_gate(report);
+	}
+	return count;
+}
+
+/* In how many it passed, though every new sample was just over twice every old one. */
+static inline int count_gaps_passed(const struct shape *shape, int tries)
+{
+	static const int64_t sizes[] = {6, 7, 8, 10, 15, 30, 99, 100, 300, 2000};
+	uint64_t seed = 3;
+	int count = 0;
+
+	for (int try = 0; try < tries; try++) {
+		int64_t new_size = sizes[random_below(&seed, COUNT_OF(sizes))];
+		uint64_t same_seed = random_next(&seed);
+		uint64_t copy = same_seed;
+		auto_json *results = json_array();
+		auto_json *unscaled = noise_result(shape, &copy, new_size, (struct slowdown){0, 1});
+		json_t *old =
+			noise_result(shape, &seed, sizes[random_below(&seed, COUNT_OF(sizes))],
+				     (struct slowdown){0, 1});
+		double longest = series_reading(json_array_get(result_series(old), 0), "max").high;
+		double shortest =
+			series_reading(json_array_get(result_series(unscaled), 0), "min").high;
+
+		json_push(results, old);
+		json_push(results,
+			  noise_result(shape, &same_seed, new_size,
+				       (struct slowdown){0, (2 * longest + 1) / shortest}));
+		auto_json *report = results_combine(results, (char *[]){"before", "after"});
+
+		count += !fails_gate(report);
 	}
 	return count;
 }

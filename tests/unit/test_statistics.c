@@ -8,7 +8,7 @@
 static const struct {
 	const struct shape *items;
 	size_t count;
-} all_shapes = {shapes, COUNT_OF(shapes)};
+} all_shapes = {shapes, COUNT_OF(shapes)}, all_run_shapes = {run_shapes, COUNT_OF(run_shapes)};
 
 static void assert_rate(const struct shape *shape, int count, int lowest, int highest)
 {
@@ -66,6 +66,41 @@ TEST(two_files_of_one_shape_seldom_differ)
 {
 	for_each_item(shape, &all_shapes)
 		assert_rate(shape, count_false_changes(shape, 1000, TRIES), 0, 5);
+}
+
+/* From the published tables of Mann and Whitney's U, at 2.5% and 0.5% to one side. */
+TEST(rank_sum_cuts_are_exact)
+{
+	static const int table[][4] = {{3, 3, -1, -1},	 {5, 5, 2, 0},	     {6, 10, 11, 6},
+				       {10, 10, 23, 16}, {20, 20, 127, 105}, {30, 30, 317, 276}};
+
+	for (size_t i = 0; i < COUNT_OF(table); i++) {
+		size_t first = (size_t)table[i][0], second = (size_t)table[i][1];
+
+		assert_int_equal(rank_sum_cut(first, second, 0.025), table[i][2]);
+		assert_int_equal(rank_sum_cut(second, first, 0.005), table[i][3]);
+	}
+	assert_in_range(rank_sum_cut(40, 40, 0.025), 595, 596);
+}
+
+TEST(ten_runs_show_a_doubling_and_seldom_a_change_that_is_none)
+{
+	for_each_item(shape, &all_run_shapes) {
+		assert_rate(shape, count_slow_runs_found(shape, TRIES), 99, TRIES);
+		assert_rate(shape, count_false_changes(shape, 10, TRIES), 0, 5);
+	}
+}
+
+TEST(runs_that_drift_widen_the_interval)
+{
+	for_each_item(shape, &all_shapes)
+		assert_rate(shape, count_false_changes(shape, 80, TRIES), 0, 5);
+}
+
+TEST(no_gate_passes_a_twofold_gap)
+{
+	for_each_item(shape, &all_shapes)
+		assert_rate(shape, count_gaps_passed(shape, TRIES / 2), 0, 0);
 }
 
 TEST(a_doubled_tail_is_found)
@@ -163,7 +198,10 @@ TEST(missed_periods_count_as_late_wake_ups)
 	}
 }
 
-RUN_TESTS(CASE(signed_rank_cuts_are_exact), CASE(a_ratio_with_a_known_answer),
+RUN_TESTS(CASE(rank_sum_cuts_are_exact),
+	  CASE(ten_runs_show_a_doubling_and_seldom_a_change_that_is_none),
+	  CASE(runs_that_drift_widen_the_interval), CASE(no_gate_passes_a_twofold_gap),
+	  CASE(signed_rank_cuts_are_exact), CASE(a_ratio_with_a_known_answer),
 	  CASE(the_interval_covers_the_truth_despite_wild_trials),
 	  CASE(two_files_of_one_shape_seldom_differ), CASE(a_doubled_tail_is_found),
 	  CASE(stopping_when_tight_keeps_the_error_rate), CASE(many_sides_share_one_error_rate),
