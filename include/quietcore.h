@@ -73,6 +73,9 @@ typedef struct qc_memory qc_memory;
  * locks them. Pin the thread first. It succeeds even if binding or locking fails: see
  * qc_memory_check_bound and qc_memory_check_locked.
  *
+ * fork() copies each block for the child, so that the parent takes no page fault in it afterwards.
+ * libquietcore(3) has the cost and the exceptions.
+ *
  * Returns a block that the caller frees with qc_memory_free; or NULL, with errno EINVAL if size is
  * 0, ENOMEM, or another error of mmap(2).
  */
@@ -136,15 +139,18 @@ QC_API qc_recorder *qc_recorder_new(const char *name);
 QC_API void qc_recorder_add(qc_recorder *recorder, int64_t nanoseconds);
 
 /*
- * Ends the counting of time, migrations and switches. Call it before the thread that made the
- * recorder exits, or its counts are unavailable. Saving implies it, and a second call does nothing.
+ * Fixes the time, migrations, switches and isolation that the next save writes, even if more values
+ * are added before it. Call it before the thread that made the recorder exits, or its counts are
+ * unavailable. It does nothing if it was called since the last save, or no value was added since.
  */
 QC_API void qc_recorder_stop(qc_recorder *recorder);
 
 /*
- * Stops count recorders, and writes one result for `quietcore report`, with a series for each. It
- * replaces the file at path atomically, so a failure leaves the old file as it was. No thread may
- * be adding meanwhile. The caller still owns the recorders.
+ * Writes one result for `quietcore report`, with a series for each of count recorders. A series has
+ * all values so far, and the counts up to now or to qc_recorder_stop; with no new value since the
+ * last save, it is as it was then. It replaces the file at path atomically, so a failure leaves the
+ * old file as it was. No thread may be adding meanwhile. The caller still owns the recorders, and
+ * adding may go on afterwards.
  *
  * Returns 0; -EINVAL if count is 0, a pointer is NULL, path is not a regular file, or the caller is
  * root and path leads through another user's symbolic link; -ENOMEM; or the error of writing the

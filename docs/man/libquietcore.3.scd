@@ -97,13 +97,19 @@ void *qc\_recorder\_add*(recorder, int64\_t nanoseconds)
 	recorded as 0.
 
 void *qc\_recorder\_stop*(recorder)
-	Ends the counting. Call it before the thread exits, or its counts are
-	unavailable. Saving implies it, and a second call does nothing.
+	Fixes the time, migrations, switches and isolation that the next save writes,
+	even if more values are added before it. Call it before the thread exits, or
+	its counts are unavailable. It does nothing if it was called since the last
+	save, or if no value was added since.
 
 int *qc\_recorder\_save*(recorder, const char \*path)++
 int *qc\_recorders\_save*(qc\_recorder \*const \*recorders, size\_t count, const char \*path)
 	Each writes a result for *quietcore report*, with a series for each recorder.
-	See *Saving*.
+	A series has all values so far, and the counts from the recorder's start up to
+	now, or up to *qc\_recorder\_stop*(). Adding may go on afterwards, so a
+	long-lived process can save periodically. With no new value since the last
+	save, a series is as it was then. Any thread may save: the counts are always
+	those of the thread that made the recorder. See *Saving*.
 
 void *qc\_recorder\_free*(recorder)
 	Frees the recorder, without saving it.
@@ -139,6 +145,35 @@ Each returns 0; -EINVAL if _count_ is 0, a pointer is NULL, _path_ is not a
 regular file, or the caller is root and _path_ leads through another user's
 symbolic link; -ENOMEM; or the error of writing the file, such as -ENOENT,
 \-EACCES or -ENOSPC.
+
+## Forking
+
+After *fork*(2), a write to private memory normally faults, even if the memory
+is locked. The library keeps its blocks, recorders and spike lists out of that:
+the parent takes no page fault in them, and their pages stay where they are. The
+child has a private copy at the same address. It is bound to the same node, but
+is not locked, and the child's first write to each page faults. The rest of the
+parent's memory, such as its stacks, faults as usual.
+
+The forking thread makes the copy, so each fork takes as long as copying every
+block, and each child holds that much memory until it exits or calls
+*execve*(2). *system*(3), *popen*(3) and *posix\_spawn*(3) copy nothing and cause
+no fault, so prefer them for running a program.
+
+Other threads run on during the copy, so the child may see only some of what
+they write meanwhile. To prevent that, take their lock in a *pthread\_atfork*(3)
+handler. A handler that uses a block must be registered after the library is
+loaded.
+
+In these cases the child shares a block's pages instead. It still has the
+contents, privately, but the parent's next write to each page faults:
+
+- The copy cannot be mapped, or the copies would take more than half of the
+  memory that the machine and the process's cgroups have to spare.
+- The block holds the forking thread's stack.
+- *mprotect*(2) has made a part of the block unwritable. Before Linux 5.14 the
+  library cannot tell, so there a block must stay readable.
+- The child is made by *\_Fork*(3) or *clone*(2), which run no handlers.
 
 # SEE ALSO
 

@@ -1,4 +1,5 @@
 /* The library's qc_memory: memory on the calling thread's node. */
+#include "lib/fork_copy.h"
 #include "machine/topology.h"
 #include "quietcore.h"
 #include "worker/memory.h"
@@ -7,8 +8,7 @@
 #include <sys/mman.h>
 
 struct qc_memory {
-	void *data;
-	size_t size;
+	struct mapping mapping;
 	struct placement placement;
 };
 
@@ -29,18 +29,22 @@ qc_memory *qc_memory_new(size_t size)
 	if (!memory)
 		return NULL;
 	int node = local_node();
+	void *data = memory_map(size, false);
 
-	memory->data = memory_map(size, false);
-	if (!memory->data)
+	if (!data)
 		return NULL;
-	memory->size = size;
-	memory->placement = memory_place(memory->data, size, node);
+	memory->placement = memory_place(data, size, node);
+	memory->mapping = (struct mapping){.data = data, .size = size, .node = node};
+	/* Where a container forbids mbind(), a fork is not to try it again. */
+	if (memory->placement.bind_cause)
+		memory->mapping.node = NO_NODE;
+	fork_copy_add(&memory->mapping);
 	return TAKE(memory);
 }
 
 void *qc_memory_data(const qc_memory *memory)
 {
-	return memory->data;
+	return memory->mapping.data;
 }
 
 int qc_memory_node(const qc_memory *memory)
@@ -67,14 +71,16 @@ int64_t qc_memory_pages_on(const qc_memory *memory, int node)
 {
 	if (node < 0)
 		return -EINVAL;
-	int64_t pages = memory_pages_on(memory->data, memory->size, node);
+	int64_t pages = memory_pages_on(memory->mapping.data, memory->mapping.size, node);
 
 	return pages < 0 ? -errno : pages;
 }
 
 void qc_memory_free(qc_memory *memory)
 {
-	if (memory)
-		munmap(memory->data, memory->size);
+	if (!memory)
+		return;
+	fork_copy_remove(&memory->mapping);
+	munmap(memory->mapping.data, memory->mapping.size);
 	free(memory);
 }

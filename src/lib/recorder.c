@@ -16,9 +16,12 @@ struct qc_recorder {
 	pid_t tid;
 	int cpu; /* that the thread was pinned to, or -1 */
 	enum isolation isolation;
-	bool stopped, isolation_weakened;
+	bool isolation_weakened;
+	bool stopped;	       /* the counts stand until they have been saved */
+	int64_t saved_samples; /* how many there were at the last save, or -1 */
 	int64_t began_ns;
-	struct sched_counts counts; /* at the start; once stopped, since then */
+	struct sched_counts counts_at_start;
+	struct sched_counts counts; /* from the start to the last stop */
 };
 
 qc_recorder *qc_recorder_new(const char *name)
@@ -43,7 +46,8 @@ qc_recorder *qc_recorder_new(const char *name)
 	recorder->tid = gettid();
 	recorder->cpu = cpus && cpus_count(cpus) == 1 ? hwloc_bitmap_first(cpus) : -1;
 	recorder->isolation = isolation_of_task(recorder->tid);
-	recorder->counts = sched_read(recorder->tid);
+	recorder->saved_samples = -1;
+	recorder->counts_at_start = sched_read(recorder->tid);
 	recorder->began_ns = monotonic_ns();
 	return recorder;
 }
@@ -55,15 +59,27 @@ void qc_recorder_add(qc_recorder *recorder, int64_t nanoseconds)
 
 void qc_recorder_stop(qc_recorder *recorder)
 {
-	if (recorder->stopped)
+	/* The same samples keep the same counts, which their thread may no longer be there to give.
+	 */
+	if (recorder->stopped || recorder->samples == recorder->saved_samples)
 		return;
 	recorder->stopped = true;
 	recorder->series.duration_ns = monotonic_ns() - recorder->began_ns;
-	recorder->counts = sched_since(sched_read(recorder->tid), recorder->counts);
+	recorder->counts = sched_since(sched_read(recorder->tid), recorder->counts_at_start);
 	/* Without counts, the thread has exited, and has no isolation to compare. */
 	if (sched_source(&recorder->counts))
-		recorder->isolation_weakened =
+		recorder->isolation_weakened |=
 			isolation_of_task(recorder->tid) < recorder->isolation;
+}
+
+/* In the child of a fork this may differ from samples, if another thread was adding just then. */
+static int64_t samples_counted(const struct histogram *histogram)
+{
+	int64_t total = 0;
+
+	for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
+		total += histogram->counts[i];
+	return total;
 }
 
 /* False when memory is out. */
@@ -75,7 +91,8 @@ static bool add_recorder(json_t *result, qc_recorder *recorder)
 	sched_put_json(series, &recorder->counts);
 	if (recorder->isolation_weakened)
 		result_invalidate(result, "a thread lost its isolation while it was recorded");
-	return json_get_number(series, "samples") == (double)recorder->samples;
+	return json_get_number(series, "samples") ==
+	       (double)samples_counted(&recorder->series.histogram);
 }
 
 int qc_recorders_save(qc_recorder *const *recorders, size_t count, const char *path)
@@ -88,6 +105,8 @@ int qc_recorders_save(qc_recorder *const *recorders, size_t count, const char *p
 		if (!recorders[i])
 			return -EINVAL;
 		qc_recorder_stop(recorders[i]);
+		recorders[i]->stopped = false;
+		recorders[i]->saved_samples = recorders[i]->samples;
 		weakest = MIN(weakest, recorders[i]->isolation);
 	}
 	auto_json *result = result_new("recording");

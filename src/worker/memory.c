@@ -37,16 +37,26 @@ int memory_prefer_local(void)
 	return set_mempolicy(MPOL_LOCAL, NULL, 0) < 0 ? errno : 0;
 }
 
-static int bind_range(void *address, size_t size, int node)
+static int set_range_policy(void *address, size_t size, int policy, int node)
 {
 	unsigned long mask[NODE_WORDS] = {0};
 
 	if (node < 0 || node >= (int)NODE_BITS)
 		return EINVAL;
 	mask[node / 64] = 1UL << node % 64;
-	if (mbind(address, size, MPOL_BIND, mask, NODE_BITS + 1, MPOL_MF_MOVE) < 0)
+	if (mbind(address, size, policy, mask, NODE_BITS + 1, MPOL_MF_MOVE) < 0)
 		return errno;
 	return 0;
+}
+
+int memory_bind_range(void *address, size_t size, int node)
+{
+	return set_range_policy(address, size, MPOL_BIND, node);
+}
+
+int memory_prefer_range(void *address, size_t size, int node)
+{
+	return set_range_policy(address, size, MPOL_PREFERRED, node);
 }
 
 struct placement memory_place(void *address, size_t size, int node)
@@ -54,7 +64,7 @@ struct placement memory_place(void *address, size_t size, int node)
 	struct placement placement = {.node = node, .pages = page_count(address, size)};
 	volatile char *bytes = address;
 
-	placement.bind_cause = bind_range(address, size, node);
+	placement.bind_cause = memory_bind_range(address, size, node);
 	for (size_t offset = 0, step = page_size(); offset < size; offset += step)
 		bytes[offset] = 0;
 	if (mlock(address, size) < 0)

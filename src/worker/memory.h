@@ -15,6 +15,9 @@ struct placement {
 int memory_bind(const cpus_t *nodes);
 /* Has them come from the nearest node that has room, and NUMA balancing leave them alone. */
 int memory_prefer_local(void);
+/* Each moves the range's pages to node, and has new ones come from it. Gives an errno, or 0. */
+int memory_bind_range(void *address, size_t size, int node);
+int memory_prefer_range(void *address, size_t size, int node); /* unless it is full */
 /* Binds, touches and locks a fresh mapping, then asks where its pages are. */
 struct placement memory_place(void *address, size_t size, int node);
 /* How many of the range's pages are on node. -1 and errno if the kernel will not say. */
