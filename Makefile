@@ -43,7 +43,7 @@ MANUALS := $(patsubst docs/man/%.scd,$(BUILD)/man/%,$(wildcard docs/man/*.scd))
 .PHONY: all check-build-packages manuals demo install install-manuals uninstall deb dist clean
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/quietcore $(BUILD)/$(SONAME) $(BUILD)/libquietcore.a
+all: $(BUILD)/quietcore $(BUILD)/$(SONAME) $(BUILD)/libquietcore.a $(BUILD)/libquietcore-noudev.a
 
 check-build-packages:
 	@$(PKG_CONFIG) --exists $(PACKAGES) 2>/dev/null || scripts/packages.sh --name build
@@ -82,6 +82,11 @@ $(BUILD)/libquietcore.a: $(LIBRARY) $(BUILD)/core.a
 	$(AR) rcs $@ $(BUILD)/libquietcore.o
 NO_LTO_OUTPUT = $(if $(findstring clang,$(shell $(CC) --version)),,-flinker-output=nolto-rel)
 
+$(BUILD)/libquietcore-noudev.a: $(call objects,src/lib/noudev/noudev.c)
+	@rm -f $@
+	$(AR) rcs $@ $^
+$(call objects,src/lib/noudev/noudev.c): COMPILE += -fno-lto
+
 manuals: $(MANUALS)
 $(BUILD)/man/%: docs/man/%.scd
 	@command -v $(SCDOC) >/dev/null || scripts/packages.sh --name manual
@@ -97,6 +102,7 @@ EXAMPLES := $(PREFIX)/share/doc/quietcore/examples
 manual_folder = $(PREFIX)/share/man/man$(subst .,,$(suffix $(1)))
 INSTALLED := $(PREFIX)/bin/quietcore $(PREFIX)/include/quietcore.h \
 	$(addprefix $(LIBDIR)/,$(SONAME) libquietcore.so libquietcore.a pkgconfig/quietcore.pc) \
+	$(addprefix $(LIBDIR)/libquietcore-noudev.,a so) \
 	$(foreach page,$(notdir $(MANUALS)),$(call manual_folder,$(page))/$(page)) $(EXAMPLES)/quietcore.conf \
 	$(PREFIX)/share/bash-completion/completions/quietcore $(UNITDIR)/quietcore.service
 DEFAULTS := $(SYSCONFDIR)/default/quietcore
@@ -106,8 +112,9 @@ REFRESH_LINKER = $(if $(DESTDIR),:,[ "$$(id -u)" != 0 ] || ldconfig)
 install: all install-manuals
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(BUILD)/quietcore
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" include/quietcore.h
-	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/$(SONAME) $(BUILD)/libquietcore.a
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/$(SONAME) $(BUILD)/libquietcore.a $(BUILD)/libquietcore-noudev.a
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libquietcore.so"
+	install -m 644 src/lib/noudev/libquietcore-noudev.so.in "$(DESTDIR)$(LIBDIR)/libquietcore-noudev.so"
 	$(fill) src/lib/quietcore.pc.in | install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/quietcore.pc"
 	install -D -m 644 -t "$(DESTDIR)$(EXAMPLES)" docs/examples/quietcore.conf
 	install -D -m 644 scripts/install/completion.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/quietcore"

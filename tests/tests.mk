@@ -6,7 +6,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,%,$(wildcard tests/unit/test_*.c))
 FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 30
 SWEEP_STRIDE ?= 19
-C_FILES := $(wildcard include/*.h cpuset/*.[ch] cpuset/*/*.[ch] src/*/*.[ch] tests/*/*.[ch] docs/examples/*.c)
+C_FILES := $(wildcard include/*.h cpuset/*.[ch] cpuset/*/*.[ch] src/*/*.[ch] src/lib/*/*.c tests/*/*.[ch] docs/examples/*.c)
 BPF_FILES := $(wildcard src/trace/bpf/*.[ch])
 SCRIPTS := .ci/run $(wildcard scripts/*.sh tests/*.sh tests/*/*.sh) scripts/install/prerm scripts/install/completion.bash
 

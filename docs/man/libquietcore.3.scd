@@ -10,6 +10,7 @@ libquietcore - pin a thread, give it local memory, and record its timings
 #include <quietcore.h>
 
 cc program.c $(pkg-config --cflags --libs quietcore)
+cc -static program.c $(pkg-config --static --cflags --libs quietcore)
 ```
 
 # DESCRIPTION
@@ -174,6 +175,14 @@ contents, privately, but the parent's next write to each page faults:
 - *mprotect*(2) has made a part of the block unwritable. Before Linux 5.14 the
   library cannot tell, so there a block must stay readable.
 - The child is made by *\_Fork*(3) or *clone*(2), which run no handlers.
+
+## Static linking
+
+hwloc's archive calls libudev, of which most systems have no archive, so the
+static flags name *libquietcore-noudev*, a stand-in that finds no devices. A
+program that uses libudev itself, and links these flags' libraries statically,
+must put *-ludev* before them. The linker warns of *dlopen*(3) in hwloc and of
+*getaddrinfo*(3) in libnuma. The library needs neither to work.
 
 # SEE ALSO
 

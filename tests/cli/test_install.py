@@ -30,21 +30,44 @@ class Install(PlainCase):
         status = self.json("status", "--config", self.write("spec", example), status=3)
         self.assertIn("nothing is set up", str(status))
 
+    def staged(self, target):
+        self.make(target, f"BUILD={BUILD}", f"DESTDIR={self.folder / 'stage'}", "PREFIX=/opt/q")
+        return self.folder / "stage/opt/q"
+
+    def static_flags(self, prefix):
+        env = dict(os.environ, PKG_CONFIG_PATH=str(prefix / "lib/pkgconfig"),
+                   PKG_CONFIG_SYSROOT_DIR=str(self.folder / "stage"))
+        return self.call("pkg-config", "--cflags", "--libs", "--static", "quietcore",
+                         env=env).stdout.split()
+
+    def test_a_program_links_fully_statically(self):
+        flags = self.static_flags(self.staged("install"))
+        for name in ("pin_to_core", "control_loop"):
+            self.call("cc", "-static", EXAMPLES / f"{name}.c", *flags, "-o", name)
+            self.assertNotIn("NEEDED", self.call("readelf", "-d", name).stdout)
+        self.assertRegex(self.call("./pin_to_core").stdout, r"(\d+) of \1 pages on node")
+        self.call("./control_loop", "loop.json")
+        result = self.json("report", "loop.json")
+        self.assertEqual(result["series"][0]["samples"], 1000)
+        self.assertTrue(result["machine"]["cores"])
+
+    def test_a_partly_static_program_keeps_the_real_libudev(self):
+        flags = self.static_flags(self.staged("install"))
+        program = self.write("main.c", "void *udev_new(void); int main() { return !udev_new(); }")
+        self.call("cc", program, *flags, "-l:libudev.so.1", "-o", "main")
+        self.call("./main", env=dict(os.environ, LD_LIBRARY_PATH="stage/opt/q/lib"))
+
     def test_the_examples_build_against_a_staged_install(self):
         stage = self.folder / "stage"
-        where = [f"BUILD={BUILD}", f"DESTDIR={stage}", "PREFIX=/opt/q"]
-        self.make("install", *where)
-        prefix = stage / "opt/q"
-        env = dict(os.environ, PKG_CONFIG_PATH=str(prefix / "lib/pkgconfig"),
-                   PKG_CONFIG_SYSROOT_DIR=str(stage), LD_LIBRARY_PATH=str(prefix / "lib"))
-        flags = self.call("pkg-config", "--cflags", "--libs", "--static", "quietcore",
-                          env=env).stdout.split()
+        prefix = self.staged("install")
+        env = dict(os.environ, LD_LIBRARY_PATH=str(prefix / "lib"))
+        flags = self.static_flags(prefix)
         strict = ["-Wall", "-Wextra", "-Werror"]
         self.call("c++", *strict, "-x", "c++", EXAMPLES / "pin_to_core.c", *flags, "-o", "pin")
         self.assertRegex(self.call("./pin", env=env).stdout,
                          r"isolation: affinity\n0 migrations\n(\d+) of \1 pages on node")
         clash = self.write("clash.c", "int file_read, error_set, series_totals;")
-        static = [flag.replace("-lquietcore", "-l:libquietcore.a") for flag in flags]
+        static = ["-l:libquietcore.a" if flag == "-lquietcore" else flag for flag in flags]
         self.call("cc", *strict, EXAMPLES / "control_loop.c", clash, *static, "-o", "loop")
         self.call("./loop", "loop.json")
         self.assertRegex(self.call(prefix / "bin/quietcore", "report", "loop.json").stdout,
@@ -52,7 +75,7 @@ class Install(PlainCase):
 
         self.assertIn("ExecStart=/opt/q/bin/quietcore keep ",
                       (prefix / "lib/systemd/system/quietcore.service").read_text())
-        self.make("uninstall", *where)
+        self.staged("uninstall")
         self.assertEqual([path for path in stage.rglob("*") if not path.is_dir()], [])
 
     def test_the_library_exports_its_header_and_neither_prints_nor_exits(self):
