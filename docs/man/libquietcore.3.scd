@@ -157,8 +157,9 @@ is not locked, and the child's first write to each page faults. The rest of the
 parent's memory, such as its stacks, faults as usual.
 
 The forking thread makes the copy, so each fork takes as long as copying every
-block, and each child holds that much memory until it exits or calls
-*execve*(2). *system*(3), *popen*(3) and *posix\_spawn*(3) copy nothing and cause
+block into fresh pages, which is of the order of 0.5 ms for each MiB. Each child
+holds that much memory until it exits or calls *execve*(2).
+*system*(3), *popen*(3) and *posix\_spawn*(3) copy nothing and cause
 no fault, so prefer them for running a program.
 
 Other threads run on during the copy, so the child may see only some of what

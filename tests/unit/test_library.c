@@ -330,11 +330,15 @@ TEST(a_child_has_the_contents_even_without_room_for_a_copy)
 	qc_memory *memory = qc_memory_new(BLOCK_BYTES);
 	char *block = qc_memory_data(memory);
 	struct rlimit limit;
+	int64_t pages;
 
 	fill(block, 'a');
 	assert_true(child_sees(block, 'a'));
 	getrlimit(RLIMIT_AS, &limit);
-	setrlimit(RLIMIT_AS, &(struct rlimit){0, limit.rlim_max});
+	assert_true(file_read_number(&pages, "/proc/self/statm"));
+	rlim_t tight = (rlim_t)(pages * sysconf(_SC_PAGESIZE) + BLOCK_BYTES / 2);
+
+	setrlimit(RLIMIT_AS, &(struct rlimit){tight, limit.rlim_max});
 	bool is_seen = child_sees(block, 'a');
 
 	setrlimit(RLIMIT_AS, &limit);
