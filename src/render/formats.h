@@ -13,7 +13,7 @@ void write_markdown(const json_t *result, FILE *out);
 void write_svg(const json_t *result, FILE *out);
 void write_csv(const json_t *result, FILE *out);
 void write_trace(const json_t *result, FILE *out);
-/* The format holds one series, so this takes a series. */
+/* The format holds one series, so this takes one, from series_as_judged. */
 void write_hgrm(const json_t *series, FILE *out);
 /* Takes the document of the status command too. */
 void write_prometheus(const json_t *result, FILE *out);

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "render/formats.h"
+#include "render/judged.h"
 
 #include <strings.h>
 
@@ -84,8 +85,9 @@ int output_write(const char *path, const json_t *document, struct notes *written
 	for_each_member(series, result_series(document)) {
 		auto_free char *numbered = must_format("%.*s.%zu%s", (int)(extension - path), path,
 						       series_index + 1, extension);
+		auto_json *judged = series_as_judged(document, series);
 
-		if (write_file(format, series_index ? numbered : path, series, written, error) < 0)
+		if (write_file(format, series_index ? numbered : path, judged, written, error) < 0)
 			return -1;
 	}
 	return 0;

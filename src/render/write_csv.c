@@ -1,6 +1,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "render/formats.h"
+#include "render/judged.h"
 #include "result/label.h"
 
 /* A key, or an object's key and a key within it. */
@@ -87,6 +88,11 @@ static const struct column command_columns[] = {
 	{0},
 };
 
+static const struct column last_command_columns[] = {
+	{"peak_memory_bytes", "peak_memory_bytes", "p50"},
+	{0},
+};
+
 static const struct column tune_columns[] = {
 	{"name", "name", NULL},
 	{"verdict", "verdict", NULL},
@@ -100,6 +106,8 @@ static const struct column tune_columns[] = {
 struct sheet {
 	const struct column *columns;
 	json_t *rows;
+	/* Or NULL. They follow isolation and valid, which scripts may find by their places. */
+	const struct column *last_columns;
 };
 
 static struct sheet sheet_of(const json_t *result)
@@ -107,14 +115,14 @@ static struct sheet sheet_of(const json_t *result)
 	json_t *series = result_series(result);
 
 	if (json_object_get(result, "sweep"))
-		return (struct sheet){sweep_columns, json_object_get(result, "sweep")};
+		return (struct sheet){sweep_columns, json_object_get(result, "sweep"), NULL};
 	if (result_is(result, "tune"))
-		return (struct sheet){tune_columns, json_object_get(result, "tunes")};
+		return (struct sheet){tune_columns, json_object_get(result, "tunes"), NULL};
 	if (result_is(result, "compare"))
-		return (struct sheet){command_columns, series};
+		return (struct sheet){command_columns, series, last_command_columns};
 	if (series_is_thread(json_array_get(series, 0)))
-		return (struct sheet){thread_columns, series};
-	return (struct sheet){series_columns, series};
+		return (struct sheet){thread_columns, series, NULL};
+	return (struct sheet){series_columns, series, NULL};
 }
 
 static void put_text(const char *text, FILE *out)
@@ -146,23 +154,41 @@ static void put_value(json_t *value, FILE *out)
 		json_dumpf(value, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
 }
 
+static void put_cell(const json_t *row, const struct column *column, FILE *out)
+{
+	json_t *value = json_object_get(row, column->key);
+
+	put_value(column->inner_key ? json_object_get(value, column->inner_key) : value, out);
+}
+
+static void put_row(const json_t *result, const struct sheet *sheet, const json_t *row, FILE *out)
+{
+	auto_json *judged = series_as_judged(result, row);
+
+	for (const struct column *column = sheet->columns; column->header; column++) {
+		put_cell(judged, column, out);
+		fputc(',', out);
+	}
+	put_value(series_isolation(result, row), out);
+	fputs(result_is_valid(series_origin(result, row)) ? ",true" : ",false", out);
+	for (const struct column *column = sheet->last_columns; column && column->header;
+	     column++) {
+		fputc(',', out);
+		put_cell(judged, column, out);
+	}
+	fputc('\n', out);
+}
+
 void write_csv(const json_t *result, FILE *out)
 {
 	struct sheet sheet = sheet_of(result);
 
 	for (const struct column *column = sheet.columns; column->header; column++)
 		fprintf(out, "%s,", column->header);
-	fputs("isolation,valid\n", out);
-	for_each_member(row, sheet.rows) {
-		for (const struct column *column = sheet.columns; column->header; column++) {
-			json_t *value = json_object_get(row, column->key);
-
-			put_value(column->inner_key ? json_object_get(value, column->inner_key)
-						    : value,
-				  out);
-			fputc(',', out);
-		}
-		put_value(series_isolation(result, row), out);
-		fputs(result_is_valid(series_origin(result, row)) ? ",true\n" : ",false\n", out);
-	}
+	fputs("isolation,valid", out);
+	for (const struct column *column = sheet.last_columns; column && column->header; column++)
+		fprintf(out, ",%s", column->header);
+	fputc('\n', out);
+	for_each_member(row, sheet.rows)
+		put_row(result, &sheet, row, out);
 }

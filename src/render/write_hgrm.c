@@ -1,5 +1,6 @@
 /* HdrHistogram's percentile distribution, in microseconds. */
 #include "render/formats.h"
+#include "render/judged.h"
 #include "result/percentile.h"
 
 #include <math.h>
@@ -32,5 +33,8 @@ void write_hgrm(const json_t *series, FILE *out)
 			sqrt(squares / total) / 1e3);
 	if (total > 0)
 		fprintf(out, "#[Max     = %12.3f, Total count    = %12.0f]\n", max / 1e3, total);
+	if (judged_missed(series) > 0)
+		fprintf(out, "#[Missed periods, counted as late wake-ups = %.0f]\n",
+			judged_missed(series));
 	fputs("#[Unit    = microseconds]\n", out);
 }

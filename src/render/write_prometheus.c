@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "render/formats.h"
+#include "render/judged.h"
 #include "render/tables.h"
 
 #include <math.h>
@@ -15,8 +16,8 @@ struct metric {
 };
 
 static const struct metric series_metrics[] = {
-	{"latency_seconds", "Latency, by statistic.", "statistic=\"min\"", "latency_ns", "min",
-	 SECONDS},
+	{"latency_seconds", "Latency, by statistic. A missed period counts as a late wake-up.",
+	 "statistic=\"min\"", "latency_ns", "min", SECONDS},
 	{"latency_seconds", NULL, "statistic=\"p50\"", "latency_ns", "p50", SECONDS},
 	{"latency_seconds", NULL, "statistic=\"p99\"", "latency_ns", "p99", SECONDS},
 	{"latency_seconds", NULL, "statistic=\"p99.9\"", "latency_ns", "p99.9", SECONDS},
@@ -39,6 +40,9 @@ static const struct metric series_metrics[] = {
 	{"lost_events", "Trace events that were lost.", NULL, "lost_events", NULL, 1},
 	{"missed_periods", "Periods that were slept through.", NULL, "missed_periods", NULL, 1},
 	{"disturbed_runs", "Runs that were kept off their CPU.", NULL, "disturbed_runs", NULL, 1},
+	{"peak_memory_bytes", "A run's peak memory, by statistic.", "statistic=\"p50\"",
+	 "peak_memory_bytes", "p50", 1},
+	{"peak_memory_bytes", NULL, "statistic=\"max\"", "peak_memory_bytes", "max", 1},
 	{"load_run_seconds", "The load's time for one run.", NULL, "load", "run_ns", SECONDS},
 	{0},
 };
@@ -54,7 +58,8 @@ static const struct metric result_metrics[] = {
 
 static const struct metric compare_metrics[] = {
 	{"result_valid", "1 unless the run is invalid.", NULL, "valid", NULL, 1},
-	{"compare_ratio", "B's wall time over A's.", "bound=\"estimate\"", "ratio", "estimate", 1},
+	{"compare_ratio", "B over A, for the figure that the verdict rests on.",
+	 "bound=\"estimate\"", "ratio", "estimate", 1},
 	{"compare_ratio", NULL, "bound=\"low\"", "ratio", "low", 1},
 	{"compare_ratio", NULL, "bound=\"high\"", "ratio", "high", 1},
 	{0},
@@ -87,6 +92,72 @@ static const struct metric partition_metrics[] = {
 	{0},
 };
 
+/* What a sample is about: a series, a partition in a status, or the whole document. */
+struct subject {
+	json_t *figures;
+	char *name; /* printable and unique; NULL for the whole document */
+	const char *isolation;
+};
+
+struct subjects {
+	struct subject *items;
+	size_t count;
+};
+
+/* A collector drops samples whose labels repeat. So the second "a" becomes "a (2)", if that is
+ * free. */
+static void number_namesakes(struct subjects *subjects)
+{
+	auto_json *last_numbers = json_object();
+
+	for_each_item(subject, subjects)
+		json_put(last_numbers, subject->name, json_integer(0));
+	for_each_item(subject, subjects) {
+		json_t *last = must(json_object_get(last_numbers, subject->name));
+		json_int_t number = json_integer_value(last) + 1;
+
+		for (; number > 1; number++) {
+			auto_free char *numbered = must_format("%s (%lld)", subject->name, number);
+
+			if (json_object_get(last_numbers, numbered))
+				continue;
+			free(subject->name);
+			subject->name = TAKE(numbered);
+			break;
+		}
+		json_integer_set(last, number);
+	}
+}
+
+static const char *isolation_of(const json_t *document, const json_t *part)
+{
+	return json_string_value(series_isolation(document, part)) ?: "";
+}
+
+static struct subjects subjects_of(const json_t *document, json_t *parts)
+{
+	struct subjects subjects = {0};
+
+	for_each_member(part, parts) {
+		auto_free char *label = series_label(part);
+
+		*LIST_ADD(&subjects) =
+			(struct subject){series_as_judged(document, part),
+					 must(text_printable(label)), isolation_of(document, part)};
+	}
+	number_namesakes(&subjects);
+	return subjects;
+}
+
+static void subjects_free(struct subjects *subjects)
+{
+	for_each_item(subject, subjects) {
+		json_decref(subject->figures);
+		free(subject->name);
+	}
+	free(subjects->items);
+}
+
 static void put_label(const char *name, const char *value, const char *end, FILE *out)
 {
 	auto_free char *printable = must(text_printable(value));
@@ -109,11 +180,10 @@ static double value_of(const struct metric *metric, const json_t *object)
 				      : json_number_or_nan(value) * metric->factor;
 }
 
-/* series is a partition in a status, and NULL for a metric of the whole document. */
-static void put_sample(const struct metric *metric, const json_t *document, const json_t *series,
-		       const char **pending_help, FILE *out)
+static void put_sample(const struct metric *metric, const json_t *document,
+		       const struct subject *subject, const char **pending_help, FILE *out)
 {
-	double value = value_of(metric, series ?: document);
+	double value = value_of(metric, subject->figures);
 
 	if (isnan(value))
 		return;
@@ -124,14 +194,11 @@ static void put_sample(const struct metric *metric, const json_t *document, cons
 	fprintf(out, "quietcore_%s{", metric->name);
 	if (metric->label)
 		fprintf(out, "%s,", metric->label);
-	if (series) {
-		auto_free char *label = series_label(series);
-
-		put_label(result_is(document, "status") ? "partition" : "series", label, ",", out);
-	}
+	if (subject->name)
+		put_label(result_is(document, "status") ? "partition" : "series", subject->name,
+			  ",", out);
 	put_label("kind", json_get_text(document, "kind"), ",", out);
-	put_label("isolation", json_string_value(series_isolation(document, series)) ?: "", "}",
-		  out);
+	put_label("isolation", subject->isolation, "}", out);
 	fprintf(out, " %.12g\n", value);
 }
 
@@ -140,17 +207,19 @@ void write_prometheus(const json_t *result, FILE *out)
 	bool is_status = result_is(result, "status");
 	json_t *parts = json_object_get(result, is_status ? "partitions" : "series");
 	const struct metric *metric = is_status ? status_metrics : result_metrics;
+	struct subject whole = {(json_t *)result, NULL, isolation_of(result, NULL)};
+	CLEANUP(subjects_free) struct subjects subjects = subjects_of(result, parts);
 	const char *help = NULL;
 
 	if (result_is(result, "compare"))
 		metric = compare_metrics;
 	for (; metric->name; metric++) {
 		help = metric->help ?: help;
-		put_sample(metric, result, NULL, &help, out);
+		put_sample(metric, result, &whole, &help, out);
 	}
 	for (metric = is_status ? partition_metrics : series_metrics; metric->name; metric++) {
 		help = metric->help ?: help;
-		for_each_member(part, parts)
-			put_sample(metric, result, part, &help, out);
+		for_each_item(subject, &subjects)
+			put_sample(metric, result, subject, &help, out);
 	}
 }

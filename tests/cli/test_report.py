@@ -138,7 +138,7 @@ class Report(Case):
             'result_valid{kind="wake",isolation="affinity"}': 1,
             'latency_seconds{statistic="min",' + labels: 28561e-9,
             'latency_seconds{statistic="p50",' + labels: 50047e-9,
-            'latency_seconds{statistic="p99",' + labels: 1082554e-9,
+            'latency_seconds{statistic="p99",' + labels: 841727e-9,  # with the missed period
             'latency_seconds{statistic="p99.9",' + labels: 1082554e-9,
             'latency_seconds{statistic="max",' + labels: 1082554e-9,
             "samples{" + labels: 99,
@@ -171,10 +171,34 @@ class Report(Case):
             'latency_seconds{statistic="max",' + labels: 250e-6,
             "samples{" + labels: 1000})
 
+    def with_names(self, *names):
+        result = json.loads((DATA / "results/spin.json").read_text())
+        result["series"] = [{"name": name, "samples": i, "latency_ns": {}}
+                            for i, name in enumerate(names)]
+        return self.write("names.json", json.dumps(result))
+
+    def test_prometheus_numbers_series_of_one_name(self):
+        path = self.with_names("a", "a", "a (2)", "a", "a (2)", "\n", "\\n", "", "")
+        self.assertEqual(
+            {key.split('"')[1]: value for key, value in self.prometheus(path).items()
+             if key.startswith("samples")},
+            {"a": 0, "a (3)": 1, "a (2)": 2, "a (4)": 3, "a (2) (2)": 4,
+             "\\\\n": 5, "\\\\n (2)": 6, "": 7, " (2)": 8})
+        self.assertEqual(len(self.prometheus(self.with_names(*["a"] * 16000))), 16001)
+
+    def test_prometheus_gives_the_peak_memory_of_a_command(self):
+        result = json.loads((DATA / "results/spin.json").read_text()) | {"kind": "compare"}
+        result["series"][0].update(name="ls", peak_memory_bytes={"p50": 4096, "max": 8192})
+        samples = self.prometheus(self.write("compare.json", json.dumps(result)))
+        self.assertEqual({key.partition(",")[0]: samples[key] for key in samples if "peak" in key},
+                         {'peak_memory_bytes{statistic="p50"': 4096,
+                          'peak_memory_bytes{statistic="max"': 8192})
+
     def test_prometheus_accepts_results_and_status(self):
         if not shutil.which("promtool"):
             self.skipTest("promtool is not installed; Debian has it in the package prometheus")
-        for words in [["status"], *(["report", path] for path in SAVED)]:
+        twins = self.with_names("a", "a", "\n", "\\n")
+        for words in [["status"], ["report", twins, twins], *(["report", path] for path in SAVED)]:
             self.quietcore(*words, "--output", "out.prom")
             self.assertIn("# TYPE quietcore_", self.out("prom"))
             self.call("promtool", "check", "metrics", input=self.out("prom"))
