@@ -102,3 +102,11 @@ struct short_text format_round_duration(double ns)
 		snprintf(result.text, sizeof(result.text), "%.10g%.8s", number, unit);
 	return result;
 }
+
+struct short_text format_round_ratio(double ratio)
+{
+	struct short_text result;
+
+	snprintf(result.text, sizeof(result.text), "%.4gx", ratio);
+	return result;
+}

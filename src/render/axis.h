@@ -32,3 +32,5 @@ double axis_position(const struct axis *axis, double value);
 struct ticks axis_ticks(const struct axis *axis, double wanted);
 /* A duration without the zeros that a round value ends in: "10 us", "2.5 ms", "0". */
 struct short_text format_round_duration(double ns);
+/* "1x", "1.05x". */
+struct short_text format_round_ratio(double ratio);

@@ -10,6 +10,7 @@
 #define BOX_SAMPLE 12
 #define SAMPLE_GAP 5
 #define ENTRY_GAP 14
+#define HEADING_GAP 12
 
 static const struct {
 	struct font font;
@@ -123,6 +124,21 @@ void canvas_paragraph(struct canvas *canvas, const char *text, enum text_style s
 {
 	put_lines(canvas, CANVAS_MARGIN, text, style);
 	canvas->legend_x = 0;
+}
+
+void canvas_heading(struct canvas *canvas, const char *name, enum text_style style,
+		    const char *figures)
+{
+	double name_end = CANVAS_MARGIN + canvas_text_width(name, style);
+	double right = canvas->width - HEADING_GAP;
+	double figures_start = right - canvas_text_width(figures, TEXT_PLAIN);
+
+	canvas_paragraph(canvas, name, style);
+	if (name_end + HEADING_GAP > figures_start)
+		canvas_paragraph(canvas, figures, TEXT_PLAIN);
+	else
+		canvas_label(canvas, right, canvas->height - CANVAS_LINE / 2.0,
+			     " text-anchor=\"end\"", figures);
 }
 
 const char *canvas_colour(size_t colour)

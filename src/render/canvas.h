@@ -46,6 +46,10 @@ double canvas_centre_inside(const struct canvas *canvas, double x, const char *t
 /* Adds as many lines as the text needs. */
 void canvas_paragraph(struct canvas *canvas, const char *text, enum text_style style);
 
+/* A name, with its figures beside it if there is room and below it if not. */
+void canvas_heading(struct canvas *canvas, const char *name, enum text_style style,
+		    const char *figures);
+
 const char *canvas_colour(size_t colour);
 /* Writes the attributes of a line. Colours differ in their dashes too. */
 void canvas_stroke(const struct canvas *canvas, size_t colour);

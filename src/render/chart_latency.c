@@ -1,6 +1,7 @@
 /* The samples of each series: over time, and by percentile. */
 #include "base/alloc.h"
 #include "render/charts.h"
+#include "render/judged.h"
 #include "render/plot.h"
 #include "result/label.h"
 #include "result/percentile.h"
@@ -9,7 +10,6 @@
 
 #define PANEL_HEIGHT 100
 #define LONE_PANEL_HEIGHT 220
-#define HEADING_GAP 12
 #define THINNEST_STROKE 1.2
 #define THICKEST_STROKE 4
 #define PERCENTILE_HEIGHT 280
@@ -31,8 +31,24 @@ struct extent {
 	size_t panels;
 };
 
-static const char *axis_title(const json_t *result)
+/* A report of files of one kind is plotted as the first of them would be. */
+static const json_t *model_of(const json_t *result)
 {
+	json_t *sources = json_object_get(result, "sources");
+	const json_t *first = json_array_get(sources, 0);
+
+	for_each_member(source, sources)
+		if (!result_is(source, json_get_text(first, "kind")))
+			return result;
+	return first ?: result;
+}
+
+static const char *axis_title(const json_t *report)
+{
+	const json_t *result = model_of(report);
+
+	if (result_is(result, "benchmark"))
+		return "time of an iteration (logarithmic)";
 	if (result_is(result, "compare") || result_is(result, "hyperfine"))
 		return "wall time of a run (logarithmic)";
 	if (result_is(result, "migrate"))
@@ -44,7 +60,7 @@ static const char *axis_title(const json_t *result)
 
 static struct axis latency_axis(double min, double max)
 {
-	struct axis axis = axis_around(AXIS_LOG, fmax(min, 1), max);
+	struct axis axis = axis_around(AXIS_LOG, min > 0 ? min : 1, max);
 
 	axis.format = format_round_duration;
 	return axis;
@@ -61,6 +77,14 @@ static void tell_what_is_left_out(struct canvas *canvas, const struct palette *p
 		COUNT_TEXT(palette->count + palette->left_out), has_files ? " in their files" : "");
 
 	canvas_paragraph(canvas, text, TEXT_PLAIN);
+}
+
+/* A timeline and a histogram hold whole nanoseconds, and an iteration may take less than one. */
+static json_t *exact_values(const json_t *series)
+{
+	json_t *values = json_object_get(series, "values");
+
+	return json_array_size(values) ? values : NULL;
 }
 
 static json_t *points_of(const json_t *series)
@@ -82,8 +106,13 @@ static bool is_timed(const json_t *series)
 	return same_text(json_get_text(timeline, "axis"), "ns");
 }
 
-static double part_of(const json_t *point, enum point_part part)
+static double part_of(const json_t *series, size_t index, enum point_part part)
 {
+	const json_t *point = json_array_get(points_of(series), index);
+	const json_t *values = exact_values(series);
+
+	if (part != POINT_POSITION && json_array_size(values) == json_array_size(points_of(series)))
+		return json_number_or_nan(json_array_get(values, index));
 	return json_number_or_nan(json_array_get(point, part));
 }
 
@@ -92,32 +121,24 @@ static void widen_extent(struct extent *extent, const json_t *series)
 	double *last = is_timed(series) ? &extent->last_ns : &extent->last_sample;
 
 	for_each_member(point, points_of(series)) {
-		extent->min = fmin(extent->min, part_of(point, POINT_MIN));
-		extent->max = fmax(extent->max, part_of(point, POINT_MAX));
-		*last = fmax(*last, part_of(point, POINT_POSITION));
+		extent->min = fmin(extent->min, part_of(series, point_index, POINT_MIN));
+		extent->max = fmax(extent->max, part_of(series, point_index, POINT_MAX));
+		*last = fmax(*last, part_of(series, point_index, POINT_POSITION));
 	}
 	if (is_timed(series))
 		*last = fmax(*last, json_get_number(series, "duration_ns"));
 	extent->panels++;
 }
 
-/* The series' name, with its figures beside it if there is room and below it if not. */
 static void draw_panel_heading(struct canvas *canvas, const json_t *series)
 {
 	auto_free char *label = series_label(series);
 	auto_free char *figures =
-		must_format("p50 %s, p99 %s, max %s", READING_TEXT(series, "p50"),
-			    READING_TEXT(series, "p99"), READING_TEXT(series, "max"));
-	double label_end = CANVAS_MARGIN + canvas_text_width(label, TEXT_HEADING);
-	double right = canvas->width - HEADING_GAP;
-	double figures_start = right - canvas_text_width(figures, TEXT_PLAIN);
+		must_format("p50 %s, p99 %s, max %s%s", READING_TEXT(series, "p50"),
+			    READING_TEXT(series, "p99"), READING_TEXT(series, "max"),
+			    judged_remark(series).text);
 
-	canvas_paragraph(canvas, label, TEXT_HEADING);
-	if (label_end + HEADING_GAP > figures_start)
-		canvas_paragraph(canvas, figures, TEXT_PLAIN);
-	else
-		canvas_label(canvas, right, canvas->height - CANVAS_LINE / 2.0,
-			     " text-anchor=\"end\"", figures);
+	canvas_heading(canvas, label, TEXT_HEADING, figures);
 }
 
 /* A stroke from low to high for each point. Points on one pixel share a stroke that spans all. */
@@ -130,13 +151,11 @@ static void put_strokes(const struct plot *plot, const json_t *series, enum poin
 	double high = NAN;
 
 	for (size_t i = 0; i < count; i++) {
-		const json_t *point = json_array_get(points, i);
-		const json_t *next = json_array_get(points, i + 1);
-		double x = plot_x(plot, part_of(point, POINT_POSITION));
-		double next_x = plot_x(plot, part_of(next, POINT_POSITION));
+		double x = plot_x(plot, part_of(series, i, POINT_POSITION));
+		double next_x = plot_x(plot, part_of(series, i + 1, POINT_POSITION));
 
-		low = fmin(low, part_of(point, low_part));
-		high = fmax(high, part_of(point, high_part));
+		low = fmin(low, part_of(series, i, low_part));
+		high = fmax(high, part_of(series, i, high_part));
 		if (i + 1 < count && floor(next_x) == floor(x))
 			continue;
 		fprintf(plot->canvas->out, "M%.1f %.1fV%.1f", floor(x) + 0.5, plot_y(plot, low) + 1,
@@ -212,8 +231,10 @@ static bool draw_timeline(struct canvas *canvas, const struct palette *palette,
 	for (size_t colour = 0; colour < palette->count; colour++) {
 		if (!has_points(palette->items[colour]))
 			continue;
+		auto_json *judged = series_as_judged(palette->report, palette->items[colour]);
+
 		drawn++;
-		draw_panel(canvas, &extent, colour, palette->items[colour], drawn == extent.panels);
+		draw_panel(canvas, &extent, colour, judged, drawn == extent.panels);
 	}
 	tell_what_is_left_out(canvas, palette);
 	return true;
@@ -252,9 +273,19 @@ static bool has_histogram(const json_t *series)
 	return series_histogram_total(series) > 0;
 }
 
+static struct reading curve_at(const json_t *series, double percent)
+{
+	char name[32];
+
+	if (!exact_values(series))
+		return series_percentile(series, percent);
+	snprintf(name, sizeof(name), "p%.12f", percent);
+	return series_reading(series, percent > 0 ? name : "min");
+}
+
 static void draw_curve(const struct plot *plot, size_t colour, const json_t *series)
 {
-	struct reading last = series_percentile(series, 0);
+	struct reading last = curve_at(series, 0);
 	double end = nines_in(series);
 	double last_nines = 0;
 
@@ -263,7 +294,7 @@ static void draw_curve(const struct plot *plot, size_t colour, const json_t *ser
 	for (int step = 1; step <= PERCENTILE_STEPS; step++) {
 		double nines = end * step / PERCENTILE_STEPS;
 		double percent = step < PERCENTILE_STEPS ? percent_at(nines) : 100;
-		struct reading reading = series_percentile(series, percent);
+		struct reading reading = curve_at(series, percent);
 		bool is_bound = reading.kind != READING_KNOWN;
 		bool was_bound = last.kind != READING_KNOWN;
 
@@ -286,14 +317,18 @@ static bool draw_percentiles(struct canvas *canvas, const struct palette *palett
 	double min = NAN;
 	double max = NAN;
 	double nines = NAN;
+	bool counts_missed = false;
+	auto_json *curves = json_array();
 
 	for (size_t colour = 0; colour < palette->count; colour++) {
-		const json_t *series = palette->items[colour];
+		json_t *series = series_as_judged(palette->report, palette->items[colour]);
 		auto_free char *label = series_label(series);
 
+		json_push(curves, series);
+		counts_missed |= judged_missed(series) > 0;
 		if (!has_histogram(series))
 			continue;
-		min = fmin(min, reading_value(series_percentile(series, 0)));
+		min = fmin(min, reading_value(curve_at(series, 0)));
 		max = fmax(max, reading_value(series_reading(series, "max")));
 		nines = fmax(nines, nines_in(series));
 		canvas_legend_line(canvas, colour, label);
@@ -309,9 +344,12 @@ static bool draw_percentiles(struct canvas *canvas, const struct palette *palett
 
 	plot.y.title = axis_title(result);
 	plot_frame(&plot);
-	for (size_t colour = 0; colour < palette->count; colour++)
-		if (has_histogram(palette->items[colour]))
-			draw_curve(&plot, colour, palette->items[colour]);
+	for_each_member(series, curves)
+		if (has_histogram(series))
+			draw_curve(&plot, series_index, series);
+	if (counts_missed)
+		canvas_paragraph(canvas, "Each missed period counts as a late wake-up.",
+				 TEXT_PLAIN);
 	tell_what_is_left_out(canvas, palette);
 	return true;
 }

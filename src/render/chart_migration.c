@@ -70,14 +70,6 @@ const struct chart chart_recovery = {
 	"as a core that is leaving idle.",
 	draw_recovery};
 
-static struct short_text format_ratio(double ratio)
-{
-	struct short_text result;
-
-	snprintf(result.text, sizeof(result.text), "%.4gx", ratio);
-	return result;
-}
-
 static double ratio_of(const json_t *point, const char *key)
 {
 	return json_get_number(json_object_get(point, "ratio"), key);
@@ -124,7 +116,7 @@ static struct plot sweep_plot(struct canvas *canvas, json_t *sweep)
 	plot.x.format = format_size;
 	plot.x.title = "working set";
 	plot.y = axis_around(AXIS_LOG, low, high);
-	plot.y.format = format_ratio;
+	plot.y.format = format_round_ratio;
 	plot.y.title = "first pass after a move, over pinned";
 	return plot;
 }

@@ -17,6 +17,8 @@ struct chart {
 
 /* chart_latency.c */
 extern const struct chart chart_timeline, chart_percentiles;
+/* chart_ratios.c */
+extern const struct chart chart_ratios;
 /* chart_migration.c */
 extern const struct chart chart_recovery, chart_sweep;
 /* chart_lanes.c */

@@ -140,6 +140,20 @@ void plot_frame(struct plot *plot)
 		plot->left, plot->top, plot->height, plot->right);
 }
 
+void plot_strip(struct plot *plot)
+{
+	struct canvas *canvas = plot->canvas;
+
+	plot->left = CANVAS_MARGIN;
+	plot->right = canvas->width - RIGHT_MARGIN;
+	plot->top = canvas->height;
+	canvas->height += plot->height + LABEL_GAP;
+	fprintf(canvas->out,
+		"<rect x=\"%.0f\" y=\"%.1f\" width=\"%.0f\" height=\"%.0f\" opacity=\"0.05\"/>\n",
+		plot->left, plot->top, plot->right - plot->left, plot->height);
+	draw_x_axis(plot);
+}
+
 void plot_line_open(const struct plot *plot, size_t colour, bool faint)
 {
 	fputs(faint ? "<polyline opacity=\"0.4\"" : "<polyline", plot->canvas->out);
@@ -176,4 +190,31 @@ void plot_reference(const struct plot *plot, double y)
 	plot_line_point(plot, plot->x.min, y);
 	plot_line_point(plot, plot->x.max, y);
 	plot_line_close(plot);
+}
+
+void plot_upright(const struct plot *plot, size_t colour, double x)
+{
+	fprintf(plot->canvas->out, "<line x1=\"%.1f\" x2=\"%.1f\" y1=\"%.1f\" y2=\"%.1f\"",
+		plot_x(plot, x), plot_x(plot, x), plot->top, plot->top + plot->height);
+	canvas_stroke(plot->canvas, colour);
+	fputs("/>\n", plot->canvas->out);
+}
+
+void plot_interval(const struct plot *plot, double x, double low, double high)
+{
+	static const char stop[] = "m0 -4v8m0 -4";
+	double middle = plot->top + plot->height / 2;
+	FILE *out = plot->canvas->out;
+
+	if (!isnan(low) || !isnan(high))
+		fprintf(out,
+			"<path class=\"interval\" d=\"M%.1f %.1f%sH%.1f%s\" fill=\"none\" "
+			"stroke=\"currentColor\" stroke-width=\"2\"/>\n",
+			isnan(low) ? plot->left : plot_x(plot, low), middle,
+			isnan(low) ? "m6 -4l-6 4l6 4m-6 -4" : stop,
+			isnan(high) ? plot->right : plot_x(plot, high),
+			isnan(high) ? "m-6 -4l6 4l-6 4" : stop);
+	if (!isnan(x))
+		fprintf(out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"4\"/>\n", plot_x(plot, x),
+			middle);
 }

@@ -12,6 +12,8 @@ struct table {
 	const char *title;     /* or NULL */
 	uint32_t text_columns; /* a bit for each column that is aligned left */
 	bool headless;	       /* otherwise the first row is the header */
+	/* Or NULL. A name that is cut must not be mistaken for one of these that has no row. */
+	struct series_names *names;
 	struct table_row *items;
 	size_t count;
 };

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "render/short_names.h"
 
 #define GAP 2
 #define WIDEST_CELL 40
@@ -56,25 +57,30 @@ int terminal_emphasise(FILE *out, enum emphasis emphasis, const char *text)
 	return lines;
 }
 
-/* Too long a cell loses its middle: file names and labels differ at their ends. */
-static int print_cell(FILE *out, const char *text, int width)
+/* The short forms of the cells that are too wide for a column. */
+static json_t *shorten_column(const struct table *table, size_t column, int width)
 {
-	int excess = text_width(text) - width;
+	json_t *of_series = NULL;
+	auto_notes struct notes cells = {0};
+	bool are_all_known = true;
 
-	if (excess <= 0) {
-		fputs(text, out);
-		return width + excess;
+	if (column == 0 && table->names && width >= NARROWEST_CELL)
+		of_series = series_names_shorten(table->names, width);
+	for_each_item(row, table) {
+		if (column >= row->cells.count)
+			continue;
+		const char *text = row->cells.items[column];
+
+		*LIST_ADD(&cells) = must_copy(text);
+		are_all_known &= text_width(text) <= width || json_object_get(of_series, text);
 	}
-	auto_free char *shortened =
-		must_format("%.*s..%s", (int)text_fit(text, width / 2 - 1), text,
-			    text + text_fit(text, width / 2 + excess + 2));
-
-	fputs(shortened, out);
-	return text_width(shortened);
+	if (are_all_known)
+		return json_incref(of_series) ?: json_object();
+	return short_names(&cells, width);
 }
 
 static int print_row(FILE *out, const struct table *table, const struct table_row *row,
-		     const int *widths, size_t first, size_t end)
+		     const int *widths, const json_t *short_forms, size_t first, size_t end)
 {
 	int owed = 0, lines = 1;
 
@@ -88,9 +94,9 @@ static int print_row(FILE *out, const struct table *table, const struct table_ro
 		fprintf(out, "%*s", owed, "");
 		if (table->headless && column == 1)
 			return wrap(out, widths[0] + GAP, text);
-		int used = print_cell(out, text, widths[column]);
-
-		owed = GAP + (is_text ? widths[column] - used : 0);
+		text = short_name(json_array_get(short_forms, column), text);
+		fputs(text, out);
+		owed = GAP + (is_text ? widths[column] - text_width(text) : 0);
 	}
 	fputc('\n', out);
 	if (row->remark && end >= row->cells.count)
@@ -170,8 +176,11 @@ int terminal_table(FILE *out, const struct table *table)
 	if (table_is_empty(table))
 		return 0;
 	size_t columns = measure_columns(table, widths);
+	auto_json *short_forms = json_array();
 
 	squeeze(table, widths, columns);
+	for (size_t column = 0; column < columns; column++)
+		json_push(short_forms, shorten_column(table, column, widths[column]));
 	if (table->title)
 		lines += terminal_emphasise(out, EMPHASIS_STRONG, table->title);
 	/* Columns that do not fit follow in a second block, beside the first column again. */
@@ -183,7 +192,7 @@ int terminal_table(FILE *out, const struct table *table)
 			lines++;
 		}
 		for_each_item(row, table)
-			lines += print_row(out, table, row, widths, first, end);
+			lines += print_row(out, table, row, widths, short_forms, first, end);
 		first = end;
 	}
 	return lines;

@@ -1,6 +1,7 @@
 #include "render/text_histogram.h"
 
 #include "base/alloc.h"
+#include "render/judged.h"
 #include "result/label.h"
 #include "result/percentile.h"
 
@@ -77,13 +78,15 @@ static void add_bars(struct table *table, const json_t *series)
 	add_bound_bar(table, &bins.above, total);
 }
 
-void show_histogram(struct screen *screen, const json_t *series)
+void show_histogram(struct screen *screen, const json_t *result, const json_t *series)
 {
+	auto_json *judged = series_as_judged(result, series);
 	auto_free char *label = series_label(series);
-	auto_free char *title = must_format("Histogram of %s (bars are logarithmic)", label);
+	auto_free char *title = must_format("Histogram of %s%s (bars are logarithmic)", label,
+					    judged_remark(judged).text);
 	auto_table struct table table;
 
 	table_start(&table, title, "from|samples|<");
-	add_bars(&table, series);
+	add_bars(&table, judged);
 	screen_table(screen, &table);
 }

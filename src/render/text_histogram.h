@@ -3,4 +3,4 @@
 
 #include "render/screen.h"
 
-void show_histogram(struct screen *screen, const json_t *series);
+void show_histogram(struct screen *screen, const json_t *result, const json_t *series);

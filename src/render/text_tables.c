@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "render/short_names.h"
 #include "render/tables.h"
 #include "render/text_histogram.h"
 #include "result/result.h"
@@ -79,7 +80,8 @@ static const struct part *parts_of(const json_t *result)
 	return of_measurement;
 }
 
-static void show_parts(struct screen *screen, const json_t *result, const struct part *parts)
+static void show_parts(struct screen *screen, const json_t *result, const struct part *parts,
+		       struct series_names *names)
 {
 	for (const struct part *part = parts; part->build; part++) {
 		auto_table struct table table = {0};
@@ -87,6 +89,7 @@ static void show_parts(struct screen *screen, const json_t *result, const struct
 		if (part->rank == DETAIL && !screen->verbose)
 			continue;
 		part->build(result, &table);
+		table.names = names;
 		screen_table(screen, &table);
 	}
 }
@@ -112,7 +115,8 @@ static json_t *few_threads_of(const json_t *result)
 	return few;
 }
 
-static void show_few_threads(struct screen *screen, const json_t *result)
+static void show_few_threads(struct screen *screen, const json_t *result,
+			     struct series_names *names)
 {
 	auto_json *shorter = must(json_copy((json_t *)result));
 
@@ -123,7 +127,7 @@ static void show_few_threads(struct screen *screen, const json_t *result)
 	if (left_out)
 		screen_say(screen, "--verbose adds %zu more thread%s, idle or less hindered.",
 			   left_out, PLURAL(left_out));
-	show_parts(screen, shorter, of_threads);
+	show_parts(screen, shorter, of_threads, names);
 }
 
 static bool has_histograms(const json_t *result, const struct part *parts)
@@ -133,16 +137,18 @@ static bool has_histograms(const json_t *result, const struct part *parts)
 	return json_array_size(result_series(result)) <= MOST_HISTOGRAMS;
 }
 
-void show_tables(struct screen *screen, const json_t *result)
+void show_tables(struct screen *screen, const json_t *saved)
 {
+	auto_json *result = result_with_bounded_labels(saved);
+	auto_series_names struct series_names names = series_names_of(result);
 	const struct part *parts = parts_of(result);
 
 	if (parts == of_threads && !screen->verbose)
-		show_few_threads(screen, result);
+		show_few_threads(screen, result, &names);
 	else
-		show_parts(screen, result, parts);
+		show_parts(screen, result, parts, &names);
 	if (!screen->verbose || !has_histograms(result, parts))
 		return;
 	for_each_member(series, result_series(result))
-		show_histogram(screen, series);
+		show_histogram(screen, result, series);
 }

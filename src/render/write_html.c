@@ -4,6 +4,7 @@
 #include "render/formats.h"
 #include "render/markup.h"
 #include "render/page.h"
+#include "render/short_names.h"
 #include "result/verdict.h"
 
 /* The user's title; or else the kind of result, with its label if it has one. */
@@ -155,18 +156,21 @@ static void put_sources(struct page *page, json_t *sources)
 			page->is_cut = true;
 			return;
 		}
+		page_chart(page, source, &chart_ratios);
 		put_findings(page, source);
 		put_circumstances(page, source);
 	}
 }
 
-void write_html(const json_t *result, FILE *out)
+void write_html(const json_t *saved, FILE *out)
 {
+	auto_json *result = result_with_bounded_labels(saved);
 	struct page page = {.out = out, .palette = palette_of(result)};
 	json_t *sources = json_object_get(result, "sources");
 
 	put_opening(&page, result);
-	/* The verdict rests on these two. */
+	/* The verdict rests on these three. */
+	page_chart(&page, result, &chart_ratios);
 	page_table(&page, result, table_of_limits);
 	page_table(&page, result, table_of_intervals);
 	put_findings(&page, result);

@@ -1,7 +1,8 @@
-/* The main plot, under the result's title. */
+/* The main plot, under the result's title and the ratios of a comparison. */
 #include "base/alloc.h"
 #include "render/charts.h"
 #include "render/formats.h"
+#include "render/short_names.h"
 #include "result/label.h"
 
 /* The first plot that the result has, or NULL. */
@@ -46,8 +47,9 @@ static bool needs_label(const json_t *result)
 	return json_array_size(windows) || json_array_size(sweep);
 }
 
-void write_svg(const json_t *result, FILE *out)
+void write_svg(const json_t *saved, FILE *out)
 {
+	auto_json *result = result_with_bounded_labels(saved);
 	const char *title = json_get_text(result, "title");
 	const char *label = file_label(result);
 	struct palette palette = palette_of(result);
@@ -58,8 +60,14 @@ void write_svg(const json_t *result, FILE *out)
 		canvas_paragraph(&canvas, title, TEXT_TITLE);
 	if (*label && needs_label(result))
 		canvas_paragraph(&canvas, label, TEXT_HEADING);
+	bool has_ratios = chart_ratios.draw(&canvas, &palette, result);
+
+	if (has_ratios)
+		canvas.height += CANVAS_LINE;
 	const struct chart *chart = draw_main_plot(&canvas, &palette, result);
 
+	if (has_ratios)
+		chart = &chart_ratios;
 	if (!chart)
 		chart = draw_sweeps(&canvas, &palette);
 	if (!chart)

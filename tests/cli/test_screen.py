@@ -1,6 +1,7 @@
 """Text for a terminal: the answer first, one screen, and notes that are worth reading."""
 import json
 import re
+from itertools import product
 
 from cli.plain import CPUS, LAST, PlainCase
 from support import DATA, SCREEN_COLUMNS, SCREEN_LINES, Case
@@ -47,6 +48,32 @@ class Results(Screens):
         self.assertEqual(len(set(re.findall(r"(?m)^cpu\d+ ", whole))), 64)
         self.assertNotIn("--verbose", whole)
         self.screen("report", *[path] * 8)
+
+    def shown_names(self, names):
+        """The first column of each table of series, by its title."""
+        result = saved("spin")
+        result["series"] = [dict(result["series"][0], name=name) for name in names]
+        text = self.quietcore("report", self.save("names.json", result), "--verbose")
+        return {rows[0]: [row.partition("  ")[0] for row in rows[2:] if row[0] != " "]
+                for rows in map(str.splitlines, text.stdout.split("\n\n"))
+                if rows[1:] and rows[1].startswith("series")}
+
+    def test_long_names_show_where_they_differ(self):
+        for padding in (1, 30):
+            names = [f"{'./build/release/runner ' * padding}--engine {word}"
+                     f"{' --input data/records-large.bin' * padding}" for word in ("old", "new")]
+            tables = self.shown_names(names)
+            for title in ("Latency", "Stalls", "Migrations and context switches"):
+                self.assertRegex("|".join(tables[title]), r"^\./b.*old.*bin\|\./b.*new.*bin$")
+            self.assertRegex("|".join(tables["Worst stalls"]), "old|new")
+
+    def test_no_two_names_are_shortened_to_one(self):
+        for gap in (" --an-option-that-all-have ", "\u8a9e" * 14, "\xe9" * 30, "x" * 30):
+            names = [gap + gap.join(parts) + gap for parts in product("\xe8\xe9", "01", ("", "1"))]
+            for title, shown in self.shown_names(names).items():
+                if title != "Worst stalls":
+                    self.assertEqual(len(set(shown)), 8, shown)
+            self.screen("report", "names.json")
 
     def test_a_note_that_asks_nothing_waits_for_verbose(self):
         notes = ["for the record, it rained.", "the disk is full. Empty it."]
