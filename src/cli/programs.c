@@ -9,9 +9,11 @@ static int read_worker_samples(void *context, int fd, const char *name, struct s
 	struct read_options options = read_options_of(&user->reading);
 	auto_free struct input *input = input_open(fd, error);
 
-	options.may_be_chatter = !user->samples_path;
 	int found = input ? read_samples(input, &options, series, notes, error) : -1;
 
+	/* A worker's output need hold no samples, unless the options say that it does. */
+	if (!found && (options.unit_ns || options.column))
+		found = fail(error, "it is no list or table of times.");
 	return found < 0 ? fail_prepend(error, "%s: ", name) : found;
 }
 

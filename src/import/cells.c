@@ -71,3 +71,18 @@ bool line_is_comment(const char *line)
 
 	return length == 1 || !is_error;
 }
+
+bool line_is_rule(const char *line)
+{
+	return !line[strspn(line, "-=+|:,; \t")] && (strstr(line, "--") || strstr(line, "=="));
+}
+
+bool cell_is_missing_value(const char *cell)
+{
+	static const char *const words[] = {"nan", "n/a", "na", "null", "none", "-", "inf", "#N/A"};
+
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		if (strcasecmp(cell, words[i]) == 0)
+			return true;
+	return false;
+}

@@ -22,6 +22,11 @@ void cells_split(char *line, char delimiter, struct cells *cells);
 /* A comment, or Excel's "sep=;". */
 bool line_is_comment(const char *line);
 
+/* A line such as "----" or Markdown's "|:--|--:|". */
+bool line_is_rule(const char *line);
+/* "NaN", "n/a" and the like. */
+bool cell_is_missing_value(const char *cell);
+
 static inline const char *cells_get(const struct cells *cells, size_t index)
 {
 	return index < cells->count ? cells->items[index] : "";

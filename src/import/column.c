@@ -3,159 +3,300 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "import/heading.h"
-#include "import/number.h"
 
-#include <math.h>
-#include <strings.h>
+#define NO_COLUMN SIZE_MAX
 
-#define IF_COUNTS " If each row is a time and how often it occurred, give --rows counts."
+typedef bool column_test(const struct column *column);
 
-/* How a column's values go from row to row. */
-struct trend {
-	size_t count;
-	bool rises, counts_rows;
-};
-
-static struct trend trend_of(const struct grid *grid, size_t column)
+static bool is_numeric(const struct column *column)
 {
-	struct trend trend = {0, true, true};
-	double previous = NAN;
-	struct number number;
+	return column->is_numeric;
+}
 
-	for_each_item(row, grid) {
-		const char *cell = cells_get(&row->cells, column);
+static bool is_index(const struct column *column)
+{
+	return names_an_index(column->heading) || (column->counts_rows && !*column->heading);
+}
 
-		if (!number_parse_either(cell, &number))
+static bool is_data(const struct column *column)
+{
+	return !is_index(column) && !text_means(column->heading, NAMES_CLOCK);
+}
+
+static bool is_time(const struct column *column)
+{
+	return text_means(column->heading, NAMES_LATENCY) ||
+	       (is_data(column) &&
+		(names_a_time(column->heading) || text_means(column->heading, NAMES_BUCKETS)));
+}
+
+/* A time that only rises is a clock, or the edge of a histogram's buckets. */
+static bool is_latency(const struct column *column)
+{
+	return is_time(column) && !column->rises;
+}
+
+static bool is_statistic(const struct column *column)
+{
+	return text_means(column->heading, NAMES_STATISTIC);
+}
+
+static bool is_plain_time(const struct column *column)
+{
+	return is_time(column) && !is_statistic(column);
+}
+
+static bool is_count(const struct column *column)
+{
+	return text_means(column->heading, NAMES_COUNT) && !names_a_time(column->heading);
+}
+
+static bool is_no_count(const struct column *column)
+{
+	return !is_count(column) && !text_means(column->heading, NAMES_SHARE);
+}
+
+/* How many numeric columns pass the test. *first is the first of them, or NO_COLUMN. */
+static size_t count_columns(const struct grid *grid, column_test *test, size_t *first)
+{
+	size_t count = 0;
+
+	*first = NO_COLUMN;
+	for (size_t i = MOST_CELLS; i-- > 0;) {
+		if (!grid->columns[i].is_numeric || !test(&grid->columns[i]))
 			continue;
-		if (number.value <= previous)
-			trend.rises = false;
-		if (trend.count)
-			trend.counts_rows &= number.value == previous + 1;
-		else
-			trend.counts_rows = number.value == 0 || number.value == 1;
-		previous = number.value;
-		trend.count++;
+		*first = i;
+		count++;
 	}
-	if (trend.count < FEWEST_ROWS_TO_TELL)
-		return (struct trend){.count = trend.count};
-	return trend;
+	return count;
 }
 
-bool grid_has_index(const struct grid *grid)
+static size_t only_column(const struct grid *grid, column_test *test)
 {
-	return grid->width > 1 && trend_of(grid, 0).counts_rows;
+	size_t first;
+
+	return count_columns(grid, test, &first) == 1 ? first : NO_COLUMN;
 }
 
-/* A row above the data that has too few or too many words is a title, and names no column. */
-static bool has_header(const struct grid *grid, char delimiter)
+static char *list_columns(const struct grid *grid)
 {
-	size_t cells = grid->header ? grid->header->cells.count : 0;
-
-	return delimiter == ' ' ? cells == grid->width : cells > 1;
-}
-
-/* The one column that is plausible, or -1. Every numeric one goes to choices. */
-static int64_t guess_column(const struct grid *grid, const struct cells *header,
-			    struct notes *choices)
-{
-	int64_t only_numeric = -1, only_data = -1, only_latency = -1;
-	size_t data = 0, latencies = 0, empty_latencies = 0;
+	auto_notes struct notes choices = {0};
 
 	for (size_t i = 0; i < MOST_CELLS; i++) {
-		const char *heading = cells_get(header, i);
+		const struct column *column = &grid->columns[i];
 
-		empty_latencies += !grid->numeric[i] && heading_unit_ns(heading);
-		if (!grid->numeric[i])
-			continue;
-		struct trend trend = trend_of(grid, i);
-		size_t number = grid->columns_before + i + 1;
-
-		if (*heading)
-			notes_add(choices, "%zu (%.30s)", number, heading);
-		else
-			notes_add(choices, "%zu", number);
-		only_numeric = (int64_t)i;
-		if (names_an_index(heading) || (trend.counts_rows && !names_a_latency(heading)))
-			continue;
-		data++;
-		only_data = (int64_t)i;
-		/* A column of times that only rises is a clock, or the edges of a histogram. */
-		if (names_a_latency(heading) && !trend.rises) {
-			latencies++;
-			only_latency = (int64_t)i;
-		}
+		if (column->is_numeric)
+			notes_add(&choices, *column->heading ? "%zu (%.30s)" : "%zu",
+				  grid->columns_before + i + 1, column->heading);
 	}
-	if (empty_latencies && !latencies)
-		return -1;
-	if (choices->count == 1 && !header->count && grid->width == 1)
-		return grid->header && names_an_index(grid->header->text) ? -1 : only_numeric;
-	if (data == 1)
-		return only_data;
-	return latencies == 1 ? only_latency : -1;
+	return notes_join(&choices, ", ");
 }
 
-int64_t column_named(const struct grid *grid, const struct cells *header, const char *wanted)
+static int find_named(const struct grid *grid, const char *wanted, size_t *index,
+		      struct error *error)
 {
 	int64_t first = (int64_t)grid->columns_before + 1;
-	int64_t last = first + (int64_t)MAX(grid->width, header->count) - 1;
-	struct error ignored;
+	int64_t last = first + (int64_t)MAX(grid->width, grid->headings.count) - 1;
+	auto_free char *list = list_columns(grid);
 	int64_t number;
 
-	for (size_t i = 0; i < header->count; i++)
-		if (strcasecmp(header->items[i], wanted) == 0)
-			return (int64_t)i;
-	if (grid->width == 1 && grid->header &&
-	    strcasecmp(grid->header->cells.items[0], wanted) == 0)
+	for (*index = 0; *index < grid->headings.count; (*index)++)
+		if (strcasecmp(grid->headings.items[*index], wanted) == 0)
+			return 0;
+	if (parse_integer(wanted, first, last, &number, error) < 0)
+		return fail_input(error,
+				  "--column: there is no column '%.60s'. Those with numbers: %s.",
+				  wanted, list);
+	*index = (size_t)(number - first);
+	return 0;
+}
+
+/* Where the rows are counts: the column that is named for times, or else the first. */
+static size_t column_of_times(const struct grid *grid)
+{
+	size_t first;
+
+	if (!count_columns(grid, is_time, &first))
+		count_columns(grid, is_no_count, &first);
+	/* uniq -c puts the counts first. */
+	if (first == 0 && grid->width == 2 && !grid->headings.count && !grid->columns[0].rises &&
+	    grid->columns[1].rises)
+		return 1;
+	return first;
+}
+
+static bool holds_counts(const struct grid *grid, size_t index, size_t times)
+{
+	const struct column *column = &grid->columns[index];
+	size_t first;
+
+	if (index == times || !column->is_numeric)
+		return false;
+	if (count_columns(grid, is_count, &first))
+		return is_count(column);
+	return is_no_count(column) && (index > times || is_data(column));
+}
+
+/* What the header says that the rows are, or ROWS_UNTOLD if they can be read in two ways. */
+static enum rows_kind kind_of_rows(const struct grid *grid)
+{
+	size_t times = column_of_times(grid);
+	bool are_all_named = true;
+	size_t counts = 0;
+	size_t first;
+
+	if (times == NO_COLUMN || names_an_index(grid->columns[times].heading))
+		return ROWS_SAMPLES;
+	const struct column *time = &grid->columns[times];
+	bool has_buckets = text_means(time->heading, NAMES_BUCKETS);
+
+	for (size_t i = 0; i < MOST_CELLS; i++) {
+		const struct column *column = &grid->columns[i];
+
+		if (!holds_counts(grid, i, times))
+			continue;
+		if (!is_count(column) && (!column->is_whole || names_a_time(column->heading)))
+			return ROWS_SAMPLES;
+		counts++;
+		/* Counts that only rise may be running totals, or the rows' numbers. */
+		are_all_named &= !column->rises && (has_buckets || is_count(column) ||
+						    (text_means(time->heading, NAMES_LATENCY) &&
+						     text_means(column->heading, MAY_NAME_COUNT)));
+	}
+	bool has_named_counts = count_columns(grid, is_count, &first);
+
+	if (!counts || !(time->rises || has_named_counts || has_buckets))
+		return ROWS_SAMPLES;
+	bool is_in_order = time->rises || grid->data.count < FEWEST_RISING;
+
+	if (count_columns(grid, is_time, &first) > 1)
+		return count_columns(grid, is_latency, &first) ? ROWS_SAMPLES : ROWS_UNTOLD;
+	return are_all_named && is_in_order ? ROWS_COUNTS : ROWS_UNTOLD;
+}
+
+/* --column names the column of times, or else the one column of counts that is wanted. */
+static int choose_counts(const struct grid *grid, struct dialect *dialect, struct error *error)
+{
+	size_t times = column_of_times(grid);
+	size_t wanted = dialect->column;
+	size_t first;
+
+	if (wanted == NO_COLUMN && count_columns(grid, is_time, &first) > 1)
+		return fail_input(error, "several columns hold times. Give --column with the one "
+					 "that is to stand for each row.");
+	bool picks_counts = wanted != NO_COLUMN && count_columns(grid, is_time, &first) &&
+			    !is_time(&grid->columns[wanted]);
+
+	dialect->column = wanted == NO_COLUMN || picks_counts ? times : wanted;
+	for (size_t i = 0; i < MOST_CELLS && dialect->column != NO_COLUMN; i++) {
+		if (!holds_counts(grid, i, dialect->column) || (picks_counts && i != wanted))
+			continue;
+		struct count_column *counts = &dialect->counts[dialect->count_columns++];
+
+		counts->index = i;
+		snprintf(counts->heading, sizeof(counts->heading), "%s", grid->columns[i].heading);
+	}
+	if (!dialect->count_columns)
+		return fail_input(error,
+				  "--rows counts needs a column of times and a column of counts.");
+	return 0;
+}
+
+static size_t column_of_samples(const struct grid *grid)
+{
+	size_t first;
+
+	/* The column that is meant may be empty, and then no other will do. */
+	for (size_t i = 0; i < MOST_CELLS && !count_columns(grid, is_time, &first); i++)
+		if (is_time(&grid->columns[i]))
+			return i;
+	if (only_column(grid, is_data) != NO_COLUMN)
+		return only_column(grid, is_data);
+	if (grid->width == 1 && !grid->headings.count)
 		return 0;
-	if (parse_integer(wanted, first, last, &number, &ignored) < 0)
+	if (only_column(grid, is_latency) != NO_COLUMN)
+		return only_column(grid, is_latency);
+	first = only_column(grid, is_time);
+	return first != NO_COLUMN && text_means(grid->columns[first].heading, NAMES_LATENCY)
+		       ? first
+		       : NO_COLUMN;
+}
+
+static int choose_samples(const struct grid *grid, struct dialect *dialect, struct notes *notes,
+			  struct error *error)
+{
+	auto_free char *list = list_columns(grid);
+	size_t first;
+
+	dialect->column = column_of_samples(grid);
+	if (dialect->column == NO_COLUMN)
+		return fail_input(error,
+				  "cannot tell which column holds the samples. Give --column with "
+				  "one of: %s; or --column all.",
+				  list);
+	const char *heading = grid->columns[dialect->column].heading;
+
+	if (count_columns(grid, is_numeric, &first) > 1)
+		notes_add(notes,
+			  "the samples were taken from column %zu%s%s; --column picks another.",
+			  grid->columns_before + dialect->column + 1, *heading ? ", " : "",
+			  heading);
+	return 0;
+}
+
+/* Such a table has no samples, and so gets no hint. */
+static int refuse_summary(const struct grid *grid, const struct read_options *options,
+			  struct error *error)
+{
+	size_t first;
+	size_t statistics = count_columns(grid, is_statistic, &first);
+	bool lists_percentiles =
+		statistics && !is_time(&grid->columns[first]) && grid->columns[first].rises;
+
+	if (lists_percentiles || (statistics > 1 && !count_columns(grid, is_plain_time, &first)))
+		return fail_input(error,
+				  "its columns hold statistics, such as '%.40s', and not samples.",
+				  grid->columns[first].heading);
+	if (options->rows == ROWS_UNTOLD && !count_columns(grid, is_no_count, &first) &&
+	    count_columns(grid, is_count, &first))
+		return fail_input(
+			error, "the column '%.40s' holds counts, and no column holds their times.",
+			grid->columns[first].heading);
+	return 0;
+}
+
+int columns_choose(const struct grid *grid, const struct read_options *options,
+		   struct dialect *dialect, struct notes *notes, struct error *error)
+{
+	enum rows_kind rows = options->rows ?: kind_of_rows(grid);
+	size_t first;
+
+	dialect->column = NO_COLUMN;
+	dialect->columns = MAX(grid->width, grid->headings.count);
+	if (options->column && find_named(grid, options->column, &dialect->column, error) < 0)
 		return -1;
-	return number - first;
-}
-
-/* heading is NULL in a table without a header. */
-static void note_choice(size_t number, const char *heading, struct notes *notes)
-{
-	auto_free char *column =
-		heading ? must_format("%zu, %s", number, heading) : must_format("%zu", number);
-
-	notes_add(notes, "the samples were taken from column %s; --column picks another.", column);
-}
-
-int column_choose(const struct grid *grid, const char *wanted, struct dialect *dialect,
-		  struct notes *notes, struct error *error)
-{
-	static const struct cells none;
-	const struct cells *header =
-		has_header(grid, dialect->delimiter) ? &grid->header->cells : &none;
-	auto_notes struct notes choices = {0};
-	int64_t column = guess_column(grid, header, &choices);
-	auto_free char *list = notes_join(&choices, ", ");
-
-	if (header->count && header->count < grid->width && !wanted)
+	if (!options->column && grid->headings.count && grid->headings.count < grid->width)
 		return fail_input(error,
 				  "line %" PRId64
 				  " has %zu cells, but the header has %zu. If the numbers have "
 				  "decimal commas, quote them or separate cells with semicolons; "
 				  "else give --column N.",
-				  grid->items->number, grid->width, header->count);
-	if (wanted)
-		column = column_named(grid, header, wanted);
-	if (column < 0 && wanted)
-		return fail_input(error,
-				  "--column: there is no column '%.60s'. Those with numbers: %s.",
-				  wanted, list);
-	if (column < 0)
-		return fail_input(error,
-				  "cannot tell which column holds the samples. Give --column with "
-				  "one of: %s; or --column all.%s",
-				  list, dialect->may_be_counts ? IF_COUNTS : "");
-	dialect->column = (size_t)column;
-	dialect->columns = MAX(grid->width, header->count);
-	if (header->count)
+				  grid->data.items->number, grid->width, grid->headings.count);
+	if (!options->column && refuse_summary(grid, options, error) < 0)
+		return -1;
+	if (rows == ROWS_UNTOLD && options->column && !count_columns(grid, is_count, &first))
+		rows = ROWS_SAMPLES;
+	if (rows == ROWS_UNTOLD)
+		return fail_input(
+			error,
+			"it can be read in two ways. If each row is a time and how often it "
+			"occurred, give --rows counts; if each is one sample, --rows samples.");
+	if (rows == ROWS_COUNTS && choose_counts(grid, dialect, error) < 0)
+		return -1;
+	if (dialect->column == NO_COLUMN && choose_samples(grid, dialect, notes, error) < 0)
+		return -1;
+	if (*grid->columns[dialect->column].heading)
 		snprintf(dialect->heading, sizeof(dialect->heading), "%s",
-			 cells_get(header, dialect->column));
-	if (!wanted && choices.count > 1)
-		note_choice(grid->columns_before + dialect->column + 1,
-			    header->count ? dialect->heading : NULL, notes);
+			 grid->columns[dialect->column].heading);
 	return 0;
 }

@@ -3,132 +3,60 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "import/count_table.h"
-#include "import/header.h"
+#include "import/column.h"
 #include "import/heading.h"
+#include "import/refusals.h"
+
+#include <ctype.h>
 
 #define MOST_LINES_ABOVE 60
+#define MOST_TOTALS_NOTED 8
+#define LONGEST_LABEL 12
 
 /* Whether each line could be one number, with what we took for a delimiter inside it. */
-static bool could_be_one_column(const struct grid *grid)
+static const struct row *row_of_one_number(const struct grid *grid)
 {
-	bool cut = false;
+	const struct row *cut = NULL;
 
-	for_each_item(row, grid) {
+	for_each_item(row, &grid->data) {
 		auto_free char *whole = must_copy(row->text);
-		const char *text = text_trim(whole);
 
-		if (row->numbers && !is_number(text))
-			return false;
-		cut |= row->numbers > 1;
+		if (row->numbers && !is_number(text_trim(whole)))
+			return NULL;
+		if (!cut && row->numbers > 1)
+			cut = row;
 	}
 	return cut;
 }
 
-static size_t header_width(const struct grid *grid)
+/* "1,5" is one number below one heading, and two below two. */
+static int settle_delimiter(struct grid *grid, const struct read_options *options,
+			    struct error *error)
 {
-	return grid->header ? grid->header->cells.count : 0;
-}
+	const struct row *row = row_of_one_number(grid);
+	size_t headings = grid->header ? grid->header->cells.count : 0;
 
-static bool header_names_unit(const struct grid *grid)
-{
-	return grid->header && heading_unit_ns(grid->header->text);
-}
-
-static bool is_list(const struct grid *grid)
-{
-	bool ragged = false, all_trailing = true;
-	size_t data_rows = 0;
-
-	for_each_item(row, grid) {
-		if (row->endless || row->cells.overflow)
-			return true;
-		if (!row->numbers)
-			continue;
-		if (row->numbers < row->cells.count)
-			return false;
-		data_rows++;
-		ragged |= row->cells.count != grid->width;
-		all_trailing = all_trailing && row->cells.trailing;
-	}
-	if (header_width(grid) > 1 && header_width(grid) >= grid->width)
-		return false;
-	return (ragged || all_trailing || data_rows == 1) && !grid_has_index(grid);
-}
-
-/* A cell that only one of the two marks can read settles it. */
-static char find_decimal_mark(const struct grid *grid)
-{
-	struct number ignored;
-
-	for_each_item(row, grid) {
-		for (size_t i = 0; i < row->cells.count; i++) {
-			bool point = number_parse(row->cells.items[i], '.', &ignored);
-			bool comma = number_parse(row->cells.items[i], ',', &ignored);
-
-			if (grid->numeric[i] && point != comma)
-				return point ? '.' : ',';
-		}
-	}
+	if (!row || options->column || options->rows || grid->headings.count == grid->width)
+		return 0;
+	if (options->decimal_mark || (headings == 1 && !grid->columns[0].counts_rows) ||
+	    (grid->delimiter == ' ' && headings))
+		grid_cut(grid, NO_DELIMITER);
+	else if (!grid->columns[0].counts_rows)
+		return fail_input(
+			error,
+			"line %" PRId64
+			": '%.40s' could be one number or several. For one, give --decimal comma "
+			"or --decimal point; for several, --column N or --column all.",
+			row->number, row->text);
 	return 0;
 }
 
-/* 1 if the delimiter is really inside the numbers, 0 if not. */
-static int is_one_column(const struct grid *grid, const struct read_options *options,
-			 struct error *error)
+/* The first line with cells such as "1 2" or "[1", which only a list has; or NULL. */
+static const struct row *first_loose_row(const struct grid *grid)
 {
-	if (options->column || options->rows == ROWS_COUNTS || !could_be_one_column(grid))
-		return 0;
-	if (options->decimal_mark)
-		return 1;
-	if (grid_has_index(grid))
-		return 0;
-	if (header_width(grid) == 1)
-		return 1;
-	if (header_width(grid) > 1 && !header_names_unit(grid))
-		return 0;
-	if (header_width(grid) == grid->width)
-		return 0;
-	const struct row *row = grid->items;
-
-	while (row->numbers < 2)
-		row++;
-	return fail_input(error,
-			  "line %" PRId64
-			  ": '%.40s' could be one number or several. For one, give --decimal comma "
-			  "or --decimal point; for several, --column N or --column all.",
-			  row->number, row->text);
-}
-
-static int find_grid(struct rows *rows, const struct read_options *options, struct dialect *dialect,
-		     struct grid *grid, struct error *error)
-{
-	dialect->delimiter = rows_choose_delimiter(rows);
-	for (;;) {
-		rows_split(rows, dialect->delimiter);
-		size_t numbered = rows_find_data(rows, grid->numeric);
-		size_t first =
-			first_row_below_header(rows, numbered, grid->numeric, options->column);
-
-		dialect->starts_without_number = first < numbered;
-		grid_fill(rows, first, grid);
-		if (!grid->count)
-			return 0;
-		int one = is_one_column(grid, options, error);
-
-		if (one <= 0)
-			return one;
-		dialect->delimiter = NO_DELIMITER;
-	}
-}
-
-/* Cells such as "1 2" or "[1", which only the list reader can take apart. */
-static const struct row *first_loose_row(const struct rows *rows)
-{
-	for_each_item(row, rows) {
-		const char *text = row->text;
-
-		if (text[strspn(text, "0123456789.eE+-,; \t[]")] || !strpbrk(text, "0123456789"))
+	for_each_item(row, &grid->lines) {
+		if (row->text[strspn(row->text, "0123456789.eE+-,; \t[]")] ||
+		    !strpbrk(row->text, "0123456789"))
 			continue;
 		for (size_t i = 0; i < row->cells.count; i++)
 			if (strpbrk(row->cells.items[i], ",; \t[]") &&
@@ -138,88 +66,229 @@ static const struct row *first_loose_row(const struct rows *rows)
 	return NULL;
 }
 
-/* Sentences that happen to hold a number, with no heading to say that they are a table. */
-static bool is_prose(const struct grid *grid, const struct read_options *options)
-{
-	size_t data_rows = 0;
+/* What the rows of data are like, each counted once. */
+struct census {
+	size_t rows, with_numbers, with_words, of_other_width, of_summary, too_wide;
+};
 
-	if (options->column)
-		return false;
-	if (header_names_unit(grid) && header_width(grid) >= grid->width)
-		return false;
-	for_each_item(row, grid) {
-		if (row->numbers && row->numbers == row->cells.count)
-			return false;
-		data_rows += row->numbers > 0;
-	}
-	return data_rows < FEWEST_ROWS_TO_TELL || (options->may_be_chatter && !options->unit_ns);
+static bool has_word(const char *cell)
+{
+	/* Not the T and Z of a timestamp, nor a unit. */
+	while (*cell && !(isalpha((unsigned char)cell[0]) && isalpha((unsigned char)cell[1])))
+		cell++;
+	return *cell != '\0';
 }
 
-static int choose_columns(const struct grid *grid, const struct read_options *options,
-			  struct dialect *dialect, struct notes *notes, struct error *error)
+static struct census census_of(const struct grid *grid)
 {
-	if (count_table_find(grid, options, dialect, error) < 0)
-		return -1;
-	if (dialect->is_counts)
-		return 0;
-	if (!dialect->is_list && column_choose(grid, options->column, dialect, notes, error) < 0)
-		return -1;
-	if (options->rows == ROWS_UNTOLD && is_count_heading(dialect->heading))
-		return fail_input(error,
-				  "the column '%.40s' holds counts, not times. Give --column with "
-				  "another; or, if each row is one sample, --rows samples.",
-				  dialect->heading);
+	struct census census = {0};
+
+	for_each_item(row, &grid->data) {
+		bool has_words = false;
+		bool is_summary = false;
+
+		if (line_is_comment(row->text))
+			continue;
+		for (size_t i = 0; i < row->cells.count; i++) {
+			const char *cell = row->cells.items[i];
+
+			has_words |= !grid->columns[i].is_numeric && has_word(cell);
+			is_summary |=
+				i == 0 && !is_number(cell) && text_means(cell, LABELS_SUMMARY);
+		}
+		census.rows++;
+		census.with_numbers += row->numbers > 0;
+		census.with_words += has_words;
+		census.of_other_width += row->numbers && row->cells.count != grid->width;
+		census.of_summary += is_summary;
+		census.too_wide += row->cells.overflow || row->endless;
+	}
+	return census;
+}
+
+/* Words with numbers among them are a table only where a header or a delimiter makes columns. */
+static bool is_prose(const struct grid *grid, const struct census *census)
+{
+	bool has_columns = grid->headings.count > 1 ||
+			   (grid->delimiter != ' ' && census->rows >= FEWEST_RISING);
+
+	if (2 * census->with_words <= census->rows)
+		return false;
+	return !has_columns ||
+	       2 * (census->rows - census->with_numbers + census->of_other_width) >= census->rows;
+}
+
+/* One line, or lines of unequal length. A first column that rises would be a table's, cut short. */
+static bool is_list(const struct grid *grid, const struct census *census)
+{
+	if (grid->headings.count > 1 || census->with_words)
+		return false;
+	for_each_item(row, &grid->data)
+		if (row->numbers && row->numbers < row->cells.count && !row->endless)
+			return false;
+	return census->with_numbers == 1 || (census->of_other_width && !grid->columns[0].rises);
+}
+
+/* A cell that only one of the two marks can read settles it. */
+static char find_decimal_mark(const struct grid *grid)
+{
+	struct number ignored;
+
+	for_each_item(row, &grid->data) {
+		for (size_t i = 0; i < row->cells.count; i++) {
+			bool point = number_parse(row->cells.items[i], '.', &ignored);
+			bool comma = number_parse(row->cells.items[i], ',', &ignored);
+
+			if (grid->columns[i].is_numeric && point != comma)
+				return point ? '.' : ',';
+		}
+	}
+	return 0;
+}
+
+static int take_start(const struct grid *grid, const struct row *first, struct dialect *dialect,
+		      struct notes *notes, struct error *error)
+{
+	size_t above = (size_t)(first - grid->lines.items);
+	const char *heading = grid->header && grid->header < first ? grid->header->text : "";
+
+	if (above > MOST_LINES_ABOVE)
+		return fail_input(error, "its first %d lines hold no samples.", MOST_LINES_ABOVE);
+	if (above > 1 || (above && grid->headings.count < 2 && !heading_unit_ns(heading)))
+		notes_add(notes,
+			  "the samples start on line %" PRId64
+			  "; what is above was taken for headings. "
+			  "Check that it holds no sample.",
+			  first->number);
+	dialect->has_numbers = true;
+	dialect->lines_above = first->number - 1;
+	dialect->delimiter = grid->delimiter;
+	dialect->decimal_mark = dialect->decimal_mark ?: find_decimal_mark(grid);
+	if (grid->headings.count < 2)
+		snprintf(dialect->heading, sizeof(dialect->heading), "%s", heading);
 	return 0;
 }
 
 int dialect_find(const struct input *input, const struct read_options *options,
 		 struct dialect *dialect, struct notes *notes, struct error *error)
 {
-	CLEANUP(rows_free) struct rows rows = {0};
-	struct grid grid = {0};
+	CLEANUP(grid_free) struct grid grid = {0};
+	bool takes_all = same_text(options->column, "all");
 
 	*dialect = (struct dialect){.decimal_mark = options->decimal_mark};
-	rows_copy(input, &rows);
-	if (!rows.count)
-		return 0;
-	if (find_grid(&rows, options, dialect, &grid, error) < 0)
+	grid_read(&grid, input);
+	if (settle_delimiter(&grid, options, error) < 0)
 		return -1;
-	const struct row *loose = first_loose_row(&rows);
+	const struct row *loose = grid.headings.count > 1 || (options->column && !takes_all)
+					  ? NULL
+					  : first_loose_row(&grid);
+	const struct row *first = grid.data.count ? grid.data.items : loose;
+	struct census census = census_of(&grid);
 
-	if (loose && (!grid.count || loose < grid.items))
-		grid_fill(&rows, (size_t)(loose - rows.items), &grid);
-	if (!grid.count && rows.items[rows.count - 1].endless)
-		return fail_input(error,
-				  "line %" PRId64
-				  " is longer than the limit of %s, and is no list of numbers.",
-				  rows.items[rows.count - 1].number, SIZE_TEXT(INPUT_WINDOW));
-	if (!grid.count || (!loose && is_prose(&grid, options)))
+	if (!first && grid.lines.count && grid.lines.items[grid.lines.count - 1].endless)
+		return refuse_width(error);
+	if (!first || (!loose && !options->column && is_prose(&grid, &census)))
 		return 0;
-	size_t above = rows.count - grid.count;
-
-	if (above > MOST_LINES_ABOVE)
-		return fail_input(error, "its first %d lines hold no samples.", MOST_LINES_ABOVE);
-	bool may_be_title = header_width(&grid) == 1 && !header_names_unit(&grid);
-
-	if (above > 1 || may_be_title)
-		notes_add(notes,
-			  "the samples start on line %" PRId64
-			  "; what is above was taken for headings. "
-			  "Check that it holds no sample.",
-			  grid.items->number);
-	dialect->has_numbers = true;
-	dialect->lines_above = grid.items->number - 1;
-	if (!dialect->decimal_mark)
-		dialect->decimal_mark = find_decimal_mark(&grid);
-	if (options->column)
-		dialect->is_list = same_text(options->column, "all");
-	else
-		dialect->is_list = loose || is_list(&grid);
-	if (grid.header)
-		snprintf(dialect->heading, sizeof(dialect->heading), "%s", grid.header->text);
-	if (dialect->delimiter == ' ' || dialect->delimiter == NO_DELIMITER)
+	if (options->rows != ROWS_SAMPLES && census.of_summary &&
+	    2 * census.of_summary >= census.rows)
+		return fail_input(error, "its rows are statistics or ranges, and not samples.");
+	if (take_start(&grid, loose && loose < first ? loose : first, dialect, notes, error) < 0)
+		return -1;
+	dialect->is_list = takes_all;
+	if (!options->column && options->rows != ROWS_COUNTS)
+		dialect->is_list = loose || is_list(&grid, &census);
+	dialect->is_one_line = census.too_wide && !takes_all;
+	if (dialect->is_one_line && (!dialect->is_list || census.with_numbers > 1))
+		return refuse_width(error);
+	if (dialect->is_list)
+		return 0;
+	if (grid.delimiter == ' ' || grid.delimiter == NO_DELIMITER)
 		grid.columns_before = input->stamps.words;
-	return choose_columns(&grid, options, dialect, notes, error);
+	for (size_t i = 0; i < MOST_CELLS; i++)
+		dialect->is_numeric[i] = grid.columns[i].is_numeric;
+	dialect->has_totals = options->rows != ROWS_SAMPLES;
+	return columns_choose(&grid, options, dialect, notes, error);
+}
+
+/* A cell's first words, in lower case, if it is short enough to be a label; or "". */
+static const char *label_of(const char *cell, char label[static LONGEST_LABEL + 1])
+{
+	size_t length = strcspn(cell, ":");
+
+	length = length <= LONGEST_LABEL ? length : 0;
+	for (size_t i = 0; i < length; i++)
+		label[i] = (char)tolower((unsigned char)cell[i]);
+	label[length] = '\0';
+	return label;
+}
+
+/* 1 if a cell labels the row as a total. An operation, too, may be called count or max. */
+static int is_total(const struct dialect *dialect, const struct cells *cells, struct error *error)
+{
+	char label[LONGEST_LABEL + 1];
+
+	for (size_t i = 0; dialect->has_totals && cells->count > 1 && i < cells->count; i++) {
+		if (cells->items[i][0] <= '9' || !*label_of(cells->items[i], label))
+			continue;
+		if (text_has_word("total,totals,grand total,subtotal,average,avg,mean,median",
+				  label, ","))
+			return 1;
+		if (!text_has_word("sum count min max", label, " "))
+			continue;
+		if (dialect->is_numeric[i])
+			return 1;
+		return fail_input(error,
+				  "it is labelled '%s'. If every row is a sample, give --rows "
+				  "samples; if not, remove the totals.",
+				  label);
+	}
+	return 0;
+}
+
+/* 1 if the line is a row of data. */
+static int cut_row(const struct dialect *dialect, char *line, int64_t number, struct cells *cells,
+		   struct notes *notes, struct error *error)
+{
+	if (!is_digit(*line) && (line_is_comment(line) || line_is_rule(line)))
+		return 0;
+	cells_split(line, dialect->delimiter, cells);
+	const char *cell = cells_get(cells, dialect->column);
+
+	if (cells->unclosed)
+		return refuse_open_quote(error);
+	if (cells->overflow)
+		return refuse_width(error);
+	if (cells->count > dialect->columns)
+		return fail_input(error, "it has %zu cells, where the rows above have %zu.",
+				  cells->count, dialect->columns);
+	/* A log that was appended to has its header again. */
+	if (!cells->count || (*cell > '9' && same_text(cell, dialect->heading)))
+		return 0;
+	int status = is_total(dialect, cells, error);
+
+	if (status > 0 && notes->count < MOST_TOTALS_NOTED)
+		notes_add(notes,
+			  "line %" PRId64 " is labelled as a total, and was left out. If it is "
+			  "a sample, give --rows samples.",
+			  number);
+	return status < 0 ? -1 : !status;
+}
+
+int dialect_next_row(const struct dialect *dialect, struct input *input, struct cells *cells,
+		     struct notes *notes, struct error *error)
+{
+	char *line;
+	int status;
+
+	while ((status = input_line(input, &line, error)) > 0) {
+		if (input->line <= dialect->lines_above)
+			continue;
+		status = cut_row(dialect, line, input->line, cells, notes, error);
+		if (status)
+			return status < 0 ? fail_prepend(error, "line %" PRId64 ": ", input->line)
+					  : 1;
+	}
+	return status;
 }
 
 int dialect_number(struct dialect *dialect, const char *text, struct number *number,

@@ -1,4 +1,7 @@
-/* Works out from its first window how a file of samples is laid out. It never guesses silently. */
+/*
+ * How a file of samples is laid out, as its header or the options say. One that can be read in two
+ * ways is an error that names the option. What is no table gets no such hint.
+ */
 #pragma once
 
 #include "import/cells.h"
@@ -7,15 +10,16 @@
 
 struct dialect {
 	bool has_numbers;
-	bool is_list;		    /* every number is a sample; otherwise one column is */
-	int64_t lines_above;	    /* titles and the header */
-	bool starts_without_number; /* in the first row below the header */
+	bool is_list;	     /* every number is a sample; otherwise one column is */
+	bool is_one_line;    /* a list that would be too wide a table if another line followed */
+	int64_t lines_above; /* titles and the header */
 	char delimiter;
 	char decimal_mark; /* 0 while nothing has shown it */
+	bool has_totals;   /* a row that is labelled as one is no sample */
+	bool is_numeric[MOST_CELLS];
 	size_t column, columns;
 	char heading[128]; /* of the samples, or "" */
-	bool is_counts;	   /* column holds times, and counts how often each occurred */
-	bool may_be_counts;
+	/* If there are any, column holds times, and these how often each occurred. */
 	struct count_column {
 		size_t index;
 		char heading[64];
@@ -25,6 +29,12 @@ struct dialect {
 
 int dialect_find(const struct input *input, const struct read_options *options,
 		 struct dialect *dialect, struct notes *notes, struct error *error);
+/*
+ * 1 and the next row of a table's data, or 0 at the end. Rows that are labelled as totals
+ * are left out, with a note. The caller puts the line's number before its own errors.
+ */
+int dialect_next_row(const struct dialect *dialect, struct input *input, struct cells *cells,
+		     struct notes *notes, struct error *error);
 /* Parses a cell. The first that only one decimal mark can read settles the dialect's. */
 int dialect_number(struct dialect *dialect, const char *text, struct number *number,
 		   struct error *error);

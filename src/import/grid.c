@@ -1,41 +1,14 @@
 #include "import/grid.h"
 
 #include "base/alloc.h"
-#include "base/units.h"
 #include "import/heading.h"
 #include "import/number.h"
 
-#include <strings.h>
+#include <math.h>
 
 #define MOST_ROWS 500
 
-void rows_free(struct rows *rows)
-{
-	for_each_item(row, rows) {
-		free(row->text);
-		free(row->cut);
-	}
-	free(rows->items);
-}
-
-void rows_copy(const struct input *input, struct rows *rows)
-{
-	const char *line = input->start;
-
-	for (int64_t number = 1; *line && rows->count < MOST_ROWS; number++) {
-		size_t length = strcspn(line, "\n");
-		bool cut_short = !line[length] && !input->ended;
-
-		if (cut_short && length < INPUT_WINDOW / 2)
-			break;
-		if (strspn(line, " \t,;|\"") < length)
-			*LIST_ADD(rows) = (struct row){number, must(strndup(line, length)),
-						       .endless = cut_short};
-		line += length + (line[length] != '\0');
-	}
-}
-
-void rows_split(struct rows *rows, char delimiter)
+static void split_rows(struct rows *rows, char delimiter)
 {
 	for_each_item(row, rows) {
 		free(row->cut);
@@ -47,18 +20,19 @@ void rows_split(struct rows *rows, char delimiter)
 	}
 }
 
-char rows_choose_delimiter(struct rows *rows)
+/* The first that cuts most rows into several cells, with a number among them. */
+static char choose_delimiter(struct rows *rows)
 {
 	char fallback = NO_DELIMITER;
 	size_t whole = 0;
 
-	rows_split(rows, NO_DELIMITER);
+	split_rows(rows, NO_DELIMITER);
 	for_each_item(row, rows)
 		whole += row->numbers;
 	for (const char *delimiter = "\t;|, "; *delimiter; delimiter++) {
 		size_t cut = 0, numeric = 0, pure = 0;
 
-		rows_split(rows, *delimiter);
+		split_rows(rows, *delimiter);
 		for_each_item(row, rows) {
 			bool several = row->cells.count > 1 || row->cells.trailing;
 
@@ -77,118 +51,185 @@ char rows_choose_delimiter(struct rows *rows)
 	return fallback;
 }
 
-static bool means_missing(const char *cell)
+/* A column is numeric, and a width is the table's, if most rows with numbers say so. */
+static void take_vote(struct grid *grid)
 {
-	static const char *const words[] = {"nan", "n/a", "na", "null", "none", "-", "inf", "#N/A"};
+	size_t numbers[MOST_CELLS] = {0};
+	size_t widths[MOST_CELLS + 1] = {0};
+	size_t voters = 0;
 
-	for (size_t i = 0; i < COUNT_OF(words); i++)
-		if (strcasecmp(cell, words[i]) == 0)
-			return true;
-	return false;
-}
-
-/* How many of the numeric columns hold a number in this row, or a word for a missing one. */
-static size_t count_matches(const struct row *row, const bool *numeric)
-{
-	size_t found = 0;
-
-	if (line_is_comment(row->text))
-		return 0;
-	for (size_t i = 0; i < MOST_CELLS; i++) {
-		const char *cell = cells_get(&row->cells, i);
-
-		found += numeric[i] && (is_number(cell) || means_missing(cell));
+	grid->width = 1;
+	for_each_item(row, &grid->lines) {
+		if (!row->numbers)
+			continue;
+		voters++;
+		for (size_t i = 0; i < row->cells.count; i++)
+			numbers[i] += is_number(row->cells.items[i]);
+		if (++widths[row->cells.count] >= widths[grid->width])
+			grid->width = row->cells.count;
 	}
-	return found;
+	for (size_t i = 0; i < MOST_CELLS; i++)
+		grid->columns[i] =
+			(struct column){"", .is_numeric = numbers[i] && 2 * numbers[i] >= voters};
 }
 
-static bool is_units_row(const struct row *row)
+/* How many of the numeric columns have a cell in this row that passes the test. */
+static size_t count_cells(const struct grid *grid, const struct row *row,
+			  bool (*test)(const char *cell))
 {
-	for (size_t i = 0; !row->numbers && i < row->cells.count; i++)
-		if (time_unit_ns(row->cells.items[i], strlen(row->cells.items[i])))
-			return true;
-	return false;
+	size_t count = 0;
+
+	for (size_t i = 0; i < MOST_CELLS; i++)
+		count += grid->columns[i].is_numeric && test(cells_get(&row->cells, i));
+	return count;
 }
 
-/* Right below a heading that names the unit, "about 1.5" is a damaged value, not a heading. */
-static bool is_damaged_value(const struct row *row)
+static bool is_value(const char *cell)
 {
-	const char *text = row->text;
-
-	if (!heading_unit_ns(row[-1].text) || heading_unit_ns(text))
-		return false;
-	if (line_is_comment(text) || row->cells.count != 1)
-		return false;
-	return strpbrk(text, "0123456789#") || (*text & 0x80);
+	return is_number(cell) || cell_is_missing_value(cell);
 }
 
-/* Gives how many there are. */
-static size_t mark_numeric_columns(const struct rows *rows, bool *numeric)
+static bool is_no_value(const char *cell)
 {
-	size_t votes[MOST_CELLS] = {0};
-	size_t with_numbers = 0;
-	size_t marked = 0;
-
-	for_each_item(row, rows) {
-		with_numbers += row->numbers > 0;
-		for (size_t i = 0; row->numbers && i < row->cells.count; i++)
-			votes[i] += is_number(row->cells.items[i]);
-	}
-	for (size_t i = 0; i < MOST_CELLS; i++) {
-		numeric[i] = votes[i] && 2 * votes[i] >= with_numbers;
-		marked += numeric[i];
-	}
-	return marked;
+	return !is_value(cell);
 }
 
-/* Whether a row that is right above the data belongs to it, though it lacks some number. */
-static bool is_partial_data(const struct rows *rows, size_t index, const bool *numeric)
+static bool names_unit(const char *cell)
 {
-	const struct row *row = &rows->items[index];
+	return heading_unit_ns(cell) != 0;
+}
 
-	if (is_units_row(row))
-		return false;
-	return count_matches(row, numeric) || (index > 0 && is_damaged_value(row));
+static bool is_header_with_unit(const struct grid *grid, const struct row *row)
+{
+	return !row->numbers && row->cells.count >= grid->width &&
+	       count_cells(grid, row, names_unit);
 }
 
 /* pandas heads an unnamed series and its index with ",0". */
-static bool is_pandas_header(const struct cells *cells)
+static bool is_pandas_header(const struct row *row)
 {
-	return cells->count == 2 && same_text(cells->items[0], "") &&
-	       same_text(cells->items[1], "0");
+	return row->cells.count == 2 && !*row->cells.items[0] &&
+	       same_text(row->cells.items[1], "0");
 }
 
-size_t rows_find_data(const struct rows *rows, bool numeric[MOST_CELLS])
+/* The first row with all its numbers, or one right above it that has some. */
+static struct row *first_with_numbers(const struct grid *grid)
 {
-	size_t expected = mark_numeric_columns(rows, numeric);
-	size_t first = 0;
+	struct row *end = grid->lines.items + grid->lines.count;
+	struct row *first = grid->lines.items;
 
-	if (!expected)
-		return rows->count;
-	while (first < rows->count && count_matches(&rows->items[first], numeric) < expected)
+	while (first < end && (!first->numbers || count_cells(grid, first, is_no_value) ||
+			       !count_cells(grid, first, is_value)))
 		first++;
-	if (first == rows->count)
-		return first;
-	while (first > 0 && is_partial_data(rows, first - 1, numeric))
+	while (first < end && first > grid->lines.items && !line_is_comment(first[-1].text) &&
+	       count_cells(grid, first - 1, is_value) && !is_header_with_unit(grid, first - 1) &&
+	       !is_pandas_header(first - 1))
 		first--;
-	if (first + 1 < rows->count && numeric[0] && is_pandas_header(&rows->items[first].cells))
-		first++;
 	return first;
 }
 
-void grid_fill(const struct rows *rows, size_t first, struct grid *grid)
+/* The row above the numbers; or one further up that names their unit, if no gap comes between. */
+static const struct row *find_header(const struct grid *grid, const struct row *first)
 {
-	size_t votes[MOST_CELLS + 1] = {0};
+	const struct row *nearest = NULL;
 
-	grid->header = first ? &rows->items[first - 1] : NULL;
-	grid->items = rows->items + first;
-	grid->count = rows->count - first;
-	grid->width = 1;
-	for_each_item(row, grid) {
-		if (!row->numbers)
-			continue;
-		votes[row->cells.count]++;
-		if (votes[row->cells.count] > votes[grid->width])
-			grid->width = row->cells.count;
+	for (const struct row *row = first; row-- > grid->lines.items;) {
+		if (nearest && row[1].number != row->number + 1)
+			break;
+		if (is_header_with_unit(grid, row) || (!nearest && is_pandas_header(row)))
+			return row;
+		/* A comment may be a header, and a rule is drawn below one. */
+		if (!nearest && !line_is_rule(row->text))
+			nearest = row;
 	}
+	return nearest;
+}
+
+static void cut_headings(struct grid *grid)
+{
+	const char *text = grid->header ? grid->header->text : "";
+
+	free(grid->header_text);
+	/* Between blanks, "# Latency (us) Count" is two headings. */
+	grid->header_text = must_copy(text + (starts_with(text, "# ") ? 2 : 0));
+	for (char *byte = grid->header_text; grid->delimiter == ' ' && *byte; byte++)
+		if (*byte == ' ' && (byte[1] == '(' || byte[1] == '['))
+			*byte = '_';
+	cells_split(grid->header_text, grid->delimiter, &grid->headings);
+	/* With too few or too many words, it is a title. */
+	if (grid->delimiter == ' ' ? grid->headings.count != grid->width
+				   : grid->headings.count == 1 && grid->width > 1)
+		grid->headings.count = 0;
+	if (grid->header && is_pandas_header(grid->header))
+		grid->headings.count = 0;
+}
+
+static void describe_column(struct grid *grid, size_t index)
+{
+	struct column *column = &grid->columns[index];
+	double previous = NAN;
+	struct number number;
+	size_t count = 0;
+
+	column->is_whole = column->rises = column->counts_rows = true;
+	for_each_item(row, &grid->data) {
+		if (!row->numbers || !number_parse_either(cells_get(&row->cells, index), &number))
+			continue;
+		column->is_whole &= number.value == floor(number.value) && !number.unit_ns;
+		column->rises &= !(number.value <= previous);
+		column->counts_rows &= count ? number.value == previous + 1 : number.value <= 1;
+		previous = number.value;
+		count++;
+	}
+	column->rises &= count >= FEWEST_RISING;
+	column->counts_rows &= column->rises && column->is_whole;
+}
+
+void grid_cut(struct grid *grid, char delimiter)
+{
+	grid->delimiter = delimiter;
+	split_rows(&grid->lines, delimiter);
+	take_vote(grid);
+	struct row *first = first_with_numbers(grid);
+	struct row *end = grid->lines.items + grid->lines.count;
+
+	grid->header = first < end ? find_header(grid, first) : NULL;
+	if (grid->header)
+		first = grid->lines.items + (grid->header - grid->lines.items) + 1;
+	grid->data = (struct rows){first, (size_t)(end - first)};
+	cut_headings(grid);
+	for (size_t i = 0; i < MOST_CELLS; i++) {
+		grid->columns[i].heading = cells_get(&grid->headings, i);
+		if (grid->columns[i].is_numeric)
+			describe_column(grid, i);
+	}
+}
+
+void grid_read(struct grid *grid, const struct input *input)
+{
+	const char *line = input->start;
+
+	for (int64_t number = 1; *line && grid->lines.count < MOST_ROWS; number++) {
+		size_t length = strcspn(line, "\n");
+		bool cut_short = !line[length] && !input->ended;
+
+		if (cut_short && length < INPUT_WINDOW / 2)
+			break;
+		if (strspn(line, " \t,;|\"") < length)
+			*LIST_ADD(&grid->lines) = (struct row){number, must(strndup(line, length)),
+							       .endless = cut_short};
+		line += length + (line[length] != '\0');
+	}
+	if (grid->lines.count)
+		grid_cut(grid, choose_delimiter(&grid->lines));
+}
+
+void grid_free(struct grid *grid)
+{
+	for_each_item(row, &grid->lines) {
+		free(row->text);
+		free(row->cut);
+	}
+	free(grid->lines.items);
+	free(grid->header_text);
 }

@@ -1,11 +1,11 @@
-/* Cuts the first lines of a file into cells, and finds the rows of data among them. */
+/* The first lines of a file, cut into cells: where its data starts, and what its header is. */
 #pragma once
 
 #include "import/cells.h"
 #include "import/input.h"
 
-/* Fewer rows show no pattern. */
-#define FEWEST_ROWS_TO_TELL 3
+/* Fewer rows show no trend. */
+#define FEWEST_RISING 3
 
 struct row {
 	int64_t number; /* of its line */
@@ -21,24 +21,28 @@ struct rows {
 	size_t count;
 };
 
-/* The first rows of data. */
-struct grid {
-	const struct row *header; /* or NULL */
-	const struct row *items;
-	size_t count;
-	size_t width;	       /* of most rows */
-	size_t columns_before; /* the words of a log's stamp, which --column N counts too */
-	bool numeric[MOST_CELLS];
+struct column {
+	const char *heading; /* or "" */
+	bool is_numeric, is_whole;
+	bool rises;	  /* from each row to the next */
+	bool counts_rows; /* from 0 or 1 */
 };
 
-/* Copies the lines that are not blank from the input's first window. It takes none of them. */
-void rows_copy(const struct input *input, struct rows *rows);
-void rows_split(struct rows *rows, char delimiter);
-/* The first that cuts most rows into several cells, with a number among them. */
-char rows_choose_delimiter(struct rows *rows);
-/* The index of the first row of data, or rows->count. It also marks the numeric columns. */
-size_t rows_find_data(const struct rows *rows, bool numeric[MOST_CELLS]);
-void rows_free(struct rows *rows);
+/* All zeros is an empty one. */
+struct grid {
+	struct rows lines; /* all but the blank ones */
+	struct rows data;  /* the last of those */
+	char delimiter;
+	const struct row *header; /* or NULL */
+	char *header_text;
+	struct cells headings; /* none, unless they are as many as a table's need be */
+	size_t width;	       /* of most rows */
+	size_t columns_before; /* the words of a log's stamp, which --column N counts too */
+	struct column columns[MOST_CELLS];
+};
 
-/* Takes the rows from first on as the data, and the row above them as their header. */
-void grid_fill(const struct rows *rows, size_t first, struct grid *grid);
+/* From the input's first window, of which it takes nothing. */
+void grid_read(struct grid *grid, const struct input *input);
+/* Reads the same lines again, with another delimiter. */
+void grid_cut(struct grid *grid, char delimiter);
+void grid_free(struct grid *grid);

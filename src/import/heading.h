@@ -1,18 +1,28 @@
-/* What the words of a column's heading say that the column holds. */
+/* What the words of a table's headings and labels say. */
 #pragma once
 
 #include "base/common.h"
 
+enum meaning {
+	NAMES_INDEX,	 /* "n", "seq", "cpu" */
+	NAMES_LATENCY,	 /* in so many words */
+	NAMES_CLOCK,	 /* "timestamp_ns" */
+	NAMES_COUNT,	 /* "frequency" */
+	MAY_NAME_COUNT,	 /* "samples" or "cpu3", which are counts only beside buckets */
+	NAMES_BUCKETS,	 /* "bin" */
+	NAMES_SHARE,	 /* "percent" */
+	NAMES_STATISTIC, /* "avg_ms", "p99" */
+	LABELS_SUMMARY,	 /* a row that is no sample: "min", "99%", "10-19" */
+	MEANINGS
+};
+
+bool text_means(const char *text, enum meaning meaning);
 /* The unit that a heading such as "latency_us" or "Time (ms)" names, or 0. */
 int64_t heading_unit_ns(const char *heading);
-bool names_an_index(const char *heading);
-bool names_a_latency(const char *heading);
-/* Whether it is "latency" in some form, or just "ns" or "us". "time_s" may be a clock. */
-bool surely_names_a_latency(const char *heading);
-/* Whether it is "Count", "frequency" or the like, and nothing more. */
-bool is_count_heading(const char *heading);
-bool names_a_count(const char *heading);
-/* Such as "samples" or "cpu3", which are counts only beside a column of buckets. */
-bool may_name_a_count(const char *heading);
-bool names_buckets(const char *heading);
-bool names_a_share(const char *heading);
+/* By its unit, or in so many words. */
+bool names_a_time(const char *heading);
+
+static inline bool names_an_index(const char *heading)
+{
+	return text_means(heading, NAMES_INDEX);
+}

@@ -12,10 +12,9 @@ enum rows_kind {
 };
 
 struct read_options {
-	int64_t unit_ns;     /* of a file that names none, or 0 */
-	const char *column;  /* a name, a number from 1, "all", or NULL */
-	char decimal_mark;   /* '.', ',' or 0 */
-	bool may_be_chatter; /* a program's output, which need not hold samples at all */
+	int64_t unit_ns;    /* of a file that names none, or 0 */
+	const char *column; /* a name, a number from 1, "all", or NULL */
+	char decimal_mark;  /* '.', ',' or 0 */
 	enum rows_kind rows;
 };
 

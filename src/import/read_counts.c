@@ -4,7 +4,6 @@
 #include "import/readers.h"
 
 #include <math.h>
-#include <strings.h>
 
 struct reader {
 	struct dialect dialect;
@@ -53,38 +52,13 @@ static int take_counts(struct reader *reader, const struct cells *cells, struct 
 	return 0;
 }
 
-static int check_total(const struct reader *reader, struct error *error)
+static int read_row(struct reader *reader, const struct cells *cells, struct error *error)
 {
-	for (size_t i = 0; i < reader->counts.count; i++) {
-		double sum = tally_table_column(&reader->table, i)->total;
-
-		if (reader->counts.items[i] != sum)
-			return fail_input(error,
-					  "the rows add up to %.0f, but their total is %.0f.", sum,
-					  reader->counts.items[i]);
-	}
-	return 0;
-}
-
-static int read_row(struct reader *reader, char *line, struct error *error)
-{
-	struct cells cells;
+	const char *cell = cells_get(cells, reader->dialect.column);
 	struct number time;
 
-	if (line_is_comment(line))
-		return 0;
-	cells_split(line, reader->dialect.delimiter, &cells);
-	const char *cell = cells_get(&cells, reader->dialect.column);
-
-	if (!cells.count)
-		return 0;
-	if (cells.count > reader->dialect.columns)
-		return fail_input(error, "it has %zu cells, where the rows above have %zu.",
-				  cells.count, reader->dialect.columns);
-	if (take_counts(reader, &cells, error) < 0)
+	if (take_counts(reader, cells, error) < 0)
 		return -1;
-	if (strcasestr(cells.items[0], "total") || strcasecmp(cells.items[0], "sum") == 0)
-		return check_total(reader, error);
 	if (dialect_number(&reader->dialect, cell, &time, error) < 0)
 		return -1;
 	int64_t unit_ns = number_unit_ns(&time, reader->unit_ns);
@@ -117,17 +91,15 @@ void result_add_tally_table(json_t *result, struct source *source, const struct 
 		  "If the rows are samples, give --rows samples.");
 }
 
-static int read_rows(struct reader *reader, struct input *input, struct error *error)
+static int read_rows(struct reader *reader, struct source *source, struct error *error)
 {
-	char *line;
+	struct cells cells;
 	int status;
 
-	while ((status = input_line(input, &line, error)) > 0) {
-		if (input->line <= reader->dialect.lines_above)
-			continue;
-		if (read_row(reader, line, error) < 0)
-			return fail_prepend(error, "line %" PRId64 ": ", input->line);
-	}
+	while ((status = dialect_next_row(&reader->dialect, source->input, &cells, &source->notes,
+					  error)) > 0)
+		if (read_row(reader, &cells, error) < 0)
+			return fail_prepend(error, "line %" PRId64 ": ", source->input->line);
 	return status;
 }
 
@@ -143,7 +115,7 @@ int read_counts(struct source *source, const struct dialect *dialect, json_t *re
 			headings[i] = dialect->counts[i].heading;
 		*LIST_ADD(&reader.counts) = 0;
 	}
-	if (read_rows(&reader, source->input, error) < 0)
+	if (read_rows(&reader, source, error) < 0)
 		return -1;
 	if (!reader.table.filled)
 		return refuse_zero_counts(error);

@@ -3,11 +3,12 @@
 #include "base/units.h"
 #include "import/number.h"
 #include "import/readers.h"
-#include "import/totals.h"
 
 #include <ctype.h>
 
 #define LONGEST_NUMBER 400
+/* --unit is asked for only once so much has been read that it is likely to help. */
+#define SAMPLES_BEFORE_ASKING 1000
 
 struct reader {
 	struct dialect dialect;
@@ -15,17 +16,15 @@ struct reader {
 	struct series *series;
 	int64_t samples;
 	uint64_t sum_ns;
-	int64_t empty_cells, first_empty_line;
-	int64_t leading_words;
-	bool seeks_totals;
-	struct totals totals;
+	int64_t gaps, first_gap_line; /* rows without a value */
+	char unitless[48];	      /* the first value that has no unit */
 	struct notes *notes;
 };
 
 /* Such as "warm-up", from before a program had anything to time. */
 static bool is_leading_word(const struct reader *reader, const char *text)
 {
-	if (reader->samples || !reader->dialect.starts_without_number || strcasestr(text, "inf"))
+	if (reader->samples || cell_is_missing_value(text) || strcasestr(text, "inf"))
 		return false;
 	for (; *text; text++)
 		if (!isalpha((unsigned char)*text) && !strchr(" -_/", *text))
@@ -43,16 +42,14 @@ static int add_sample(struct reader *reader, const char *text, struct error *err
 {
 	struct number number;
 
-	if (is_leading_word(reader, text)) {
-		reader->leading_words++;
-		return 0;
-	}
 	if (dialect_number(&reader->dialect, text, &number, error) < 0)
 		return -1;
 	int64_t unit_ns = number_unit_ns(&number, reader->unit_ns);
 	double ns = number.value * (double)unit_ns;
 
-	if (!unit_ns)
+	if (!unit_ns && !*reader->unitless)
+		snprintf(reader->unitless, sizeof(reader->unitless), "%s", text);
+	if (!unit_ns && reader->samples >= SAMPLES_BEFORE_ASKING)
 		return refuse_unknown_unit(error, text);
 	if (ns < 0)
 		return refuse_latency(error, text, "negative, which is impossible");
@@ -61,66 +58,33 @@ static int add_sample(struct reader *reader, const char *text, struct error *err
 	if (__builtin_add_overflow(reader->sum_ns, (uint64_t)ns + 1, &reader->sum_ns))
 		return refuse_latency(error, text, "too large");
 	series_record(reader->series, reader->samples++, (int64_t)(ns + 0.5));
-	if (reader->seeks_totals)
-		totals_record(&reader->totals, (int64_t)(ns + 0.5));
 	return 0;
-}
-
-static int read_row(struct reader *reader, char *line, int64_t number, struct error *error)
-{
-	const struct dialect *dialect = &reader->dialect;
-	const struct total_label *label = NULL;
-	struct cells cells;
-
-	if (!is_digit(*line) && line_is_comment(line))
-		return 0;
-	cells_split(line, dialect->delimiter, &cells);
-	const char *cell = cells_get(&cells, dialect->column);
-
-	if (cells.unclosed)
-		return refuse_open_quote(error);
-	if (cells.count > dialect->columns)
-		return fail_input(error,
-				  "it has %zu cells, where the rows above have %zu. To read every "
-				  "number as a sample, give --column all.",
-				  cells.count, dialect->columns);
-	if (!cells.count || (*cell > '9' && same_text(cell, dialect->heading)))
-		return 0;
-	if (!*cell) {
-		if (!reader->empty_cells)
-			reader->first_empty_line = number;
-		reader->empty_cells++;
-		return 0;
-	}
-	if (reader->seeks_totals)
-		label = total_label_of(&cells, dialect->column);
-	if (label)
-		return totals_add(&reader->totals, label, cell, number, error);
-	return add_sample(reader, cell, error);
 }
 
 static int read_rows(struct reader *reader, struct input *input, struct error *error)
 {
-	char *line;
+	struct cells cells;
 	int status;
 
-	while ((status = input_line(input, &line, error)) > 0)
-		if (read_row(reader, line, input->line, error) < 0)
+	while ((status = dialect_next_row(&reader->dialect, input, &cells, reader->notes, error)) >
+	       0) {
+		const char *cell = cells_get(&cells, reader->dialect.column);
+
+		if (!*cell || is_leading_word(reader, cell)) {
+			reader->first_gap_line = reader->first_gap_line ?: input->line;
+			reader->gaps++;
+		} else if (add_sample(reader, cell, error) < 0) {
 			return fail_prepend(error, "line %" PRId64 ": ", input->line);
-	if (status < 0)
-		return -1;
-	status = totals_check(&reader->totals, reader->series, reader->unit_ns, reader->notes,
-			      error);
-	if (status < 0)
-		return -1;
-	if (reader->empty_cells)
+		}
+	}
+	if (reader->gaps)
 		notes_add(reader->notes,
 			  "%" PRId64
 			  " row%s no value in the samples' column, the first on line %" PRId64
 			  ". Check that no sample is missing.",
-			  reader->empty_cells, reader->empty_cells == 1 ? " has" : "s have",
-			  reader->first_empty_line);
-	return 0;
+			  reader->gaps, reader->gaps == 1 ? " has" : "s have",
+			  reader->first_gap_line);
+	return status;
 }
 
 /* What has separated the numbers of a list so far. */
@@ -171,9 +135,13 @@ static int read_list(struct reader *reader, struct input *input, bool mark_is_gi
 		reader->dialect.decimal_mark == ',' ? " \t\n;|[]\"" : ", \t\n;|[]\"";
 	struct separators seen = {.point = mark_is_given};
 	bool separates[256] = {[0] = true};
+	int64_t line = reader->dialect.lines_above + 1;
 	bool in_comment = false;
-	int64_t line = input->line + 1;
+	char *skipped;
 
+	while (input->line < reader->dialect.lines_above)
+		if (input_line(input, &skipped, error) <= 0)
+			return -1;
 	for (const char *byte = separators; *byte; byte++)
 		separates[(unsigned char)*byte] = true;
 	for (;;) {
@@ -194,6 +162,8 @@ static int read_list(struct reader *reader, struct input *input, bool mark_is_gi
 			input->start++;
 			continue;
 		}
+		if (reader->dialect.is_one_line && line > input->line + 1)
+			return refuse_width(error);
 		while (!separates[(unsigned char)*end])
 			end++;
 		char separator = *end;
@@ -206,33 +176,28 @@ static int read_list(struct reader *reader, struct input *input, bool mark_is_gi
 	}
 }
 
-int read_samples_as(const struct dialect *dialect, struct input *input,
-		    const struct read_options *options, struct series *series, struct notes *notes,
-		    struct error *error)
+/* 1 if there were samples. */
+static int read_samples_as(const struct dialect *dialect, struct input *input,
+			   const struct read_options *options, struct series *series,
+			   struct notes *notes, struct error *error)
 {
 	struct reader reader = {.dialect = *dialect, .series = series, .notes = notes};
-	char *skipped;
 	int status;
 
 	if (!dialect->has_numbers)
 		return 0;
 	reader.unit_ns = dialect_unit_ns(dialect, options, notes);
-	reader.seeks_totals =
-		!dialect->is_list && dialect->columns > 1 && options->rows != ROWS_SAMPLES;
-	while (input->line < dialect->lines_above)
-		if (input_line(input, &skipped, error) <= 0)
-			return -1;
 	if (dialect->is_list)
 		status = read_list(&reader, input, options->decimal_mark, error);
 	else
 		status = read_rows(&reader, input, error);
 	if (status < 0)
 		return -1;
-	if (reader.leading_words)
-		notes_add(notes,
-			  "left out %" PRId64
-			  " word%s above the first sample. Check that no sample is among them.",
-			  reader.leading_words, PLURAL(reader.leading_words));
+	if (*reader.unitless)
+		return refuse_unknown_unit(error, reader.unitless);
+	if (!reader.samples && reader.gaps)
+		return fail_input(error, "it holds no samples: the column '%.60s' is empty.",
+				  dialect->heading);
 	return reader.samples > 0;
 }
 
@@ -243,7 +208,7 @@ int read_samples(struct input *input, const struct read_options *options, struct
 
 	if (dialect_find(input, options, &dialect, notes, error) < 0)
 		return -1;
-	if (dialect.is_counts)
+	if (dialect.count_columns)
 		return fail_input(error, "it is a table of counts, and here each sample is needed "
 					 "in its order. If each row is one, give --rows samples.");
 	return read_samples_as(&dialect, input, options, series, notes, error);
@@ -256,7 +221,7 @@ int read_table(struct source *source, json_t *result, struct error *error)
 
 	if (dialect_find(source->input, source->options, &dialect, &source->notes, error) < 0)
 		return -1;
-	if (dialect.is_counts)
+	if (dialect.count_columns)
 		return read_counts(source, &dialect, result, error);
 	int found = read_samples_as(&dialect, source->input, source->options, series,
 				    &source->notes, error);
@@ -264,8 +229,8 @@ int read_table(struct source *source, json_t *result, struct error *error)
 	if (found < 0)
 		return -1;
 	if (!found)
-		return fail_input(error, "it holds no samples, and is no result of quietcore, "
-					 "cyclictest, oslat, rtla, HdrHistogram or hyperfine.");
+		return fail_input(error, "it holds no samples: it is no list or table of times, "
+					 "and no file of a tool that quietcore knows.");
 	result_add_series(result, source->name, series);
 	return 0;
 }

@@ -32,10 +32,6 @@ int read_hgrm(struct source *source, json_t *result, struct error *error);
 int read_table(struct source *source, json_t *result, struct error *error);
 int read_counts(struct source *source, const struct dialect *dialect, json_t *result,
 		struct error *error);
-/* read_samples, once the dialect is known. */
-int read_samples_as(const struct dialect *dialect, struct input *input,
-		    const struct read_options *options, struct series *series, struct notes *notes,
-		    struct error *error);
 
 int check_saved_result(json_t *document, struct error *error);
 bool is_rt_tests_json(const char *text);

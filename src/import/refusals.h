@@ -1,7 +1,9 @@
 /* The limits that several readers share, and their errors for a file that they cannot take. */
 #pragma once
 
-#include "base/error.h"
+#include "base/units.h"
+#include "import/cells.h"
+#include "import/input.h"
 
 #define MOST_SERIES 16384
 #define MOST_BUCKETS 2000000
@@ -35,4 +37,12 @@ static inline int refuse_unknown_unit(struct error *error, const char *value)
 static inline int refuse_open_quote(struct error *error)
 {
 	return fail_input(error, "a quote is not closed; a cell cannot span lines.");
+}
+
+static inline int refuse_width(struct error *error)
+{
+	return fail_input(error,
+			  "it has more than the limit of %d columns, or of %s in a row. Keep "
+			  "only the column that holds the samples.",
+			  MOST_CELLS, SIZE_TEXT(INPUT_WINDOW));
 }

@@ -30,7 +30,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	auto_close int fd = file_holding(data, size);
 	struct error error;
 
-	options.may_be_chatter = size % 7 == 0;
 	auto_json *result = read_result(fd, "input", &options, &error);
 
 	if (!result)

@@ -81,7 +81,7 @@ TEST(what_is_ambiguous_or_wrong_names_the_way_out)
 		{"1,5 2,5 3,5\n", "--decimal"},
 		{"n;latency_us\n1;1.234\n2;2.345\n3;1.111\n", "--decimal"},
 		{"a_us,b_us\n5,2\n3,4\n4,1\n", "--column with one of: 1 (a_us), 2 (b_us)"},
-		{"latency_us,bytes\n1,50\n2,20\n3,70\n", "--column"},
+		{"latency_us,bytes\n1,50\n2,20\n3,70\n", "--rows samples"},
 		{"i,latency_ms\n0,1,5\n1,0,25\n2,3,5\n", "header has 2"},
 		{"1.5\n2.5\noops\n3.5\n", "line 3: 'oops' is not a number"},
 		{"NaN\n2.5\n3.5\n", "line 1: 'NaN'"},
@@ -182,7 +182,7 @@ TEST(names_in_headings_are_no_units)
 {
 	static const char *const names[] = {"us-east-1", "aws_us_west_2", "usEast",
 					    "s3",	 "ns1",		  "ms-teams"};
-	static const char *const in_us[] = {"latency-us", "us-per-op", "us_max", "latency-us-eu",
+	static const char *const in_us[] = {"latency-us", "us-per-op", "us/op", "latency-us-eu",
 					    "us-east-1 (us)"};
 
 	for (size_t i = 0; i < COUNT_OF(names); i++)
