@@ -129,6 +129,23 @@ void series_put_tally(json_t *series, const struct tally *tally,
 				max_ns);
 }
 
+void series_put_summary(json_t *series, double samples, const struct tally_figures *figures,
+			double unit_ns)
+{
+	static const struct tally none;
+
+	/* With no samples, a tool's figures are placeholders. */
+	series_put_tally(series, &none, figures, samples > 0 ? unit_ns : NAN);
+	json_put(series, "samples", json_count(llround(samples)));
+}
+
+json_t *result_add_thread(json_t *result, size_t thread)
+{
+	auto_free char *name = must_format("thread%zu", thread);
+
+	return result_add_empty_series(result, name);
+}
+
 void series_put_bound(json_t *series, const char *statistic, double low_ns, double high_ns)
 {
 	json_put(json_object_get(series, "bounds"), statistic, bound_json(low_ns, high_ns));

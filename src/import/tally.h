@@ -49,5 +49,10 @@ struct tally_figures tally_own_figures(const struct tally *tally);
 /* Sets a series' distribution, in which each sample has its bucket's edge. */
 void series_put_tally(json_t *series, const struct tally *tally,
 		      const struct tally_figures *figures, double unit_ns);
+/* For a tool that states figures, and gives no histogram. */
+void series_put_summary(json_t *series, double samples, const struct tally_figures *figures,
+			double unit_ns);
+/* Adds an empty series, and lends it. */
+json_t *result_add_thread(json_t *result, size_t thread);
 /* Says that a statistic of the series is known only to lie in this range. */
 void series_put_bound(json_t *series, const char *statistic, double low_ns, double high_ns);
