@@ -31,6 +31,8 @@ static bool holds_json(const char *head)
 {
 	if (strstr(head, "\"schema\":") || is_rt_tests_json(head))
 		return true;
+	if (strstr(head, "\"cpu\": {") && strstr(head, "\"histogram\":"))
+		return true;
 	return strstr(head, "\"results\":") && strstr(head, "\"command\":");
 }
 
@@ -62,6 +64,8 @@ static json_t *read_json(struct input *input, struct error *error)
 
 	if (!document)
 		return NULL;
+	if (is_jitterdebugger_json(document))
+		return read_jitterdebugger_json(document, error);
 	if (is_hyperfine_json(document))
 		return read_hyperfine_json(document, error);
 	if (check_saved_result(document, error) < 0)

@@ -13,11 +13,18 @@ enum field {
 	FIELDS
 };
 
-static const char *const field_labels[FIELDS] = {"Core", "Minimum", "Maximum", "Duration"};
+/* The first is today's, and the others are from the versions 0.1. */
+static const char *const field_labels[FIELDS][3] = {
+	{"Core", "core_i"},
+	{"Minimum", "Min Latency"},
+	{"Maximum", "Max Latency", "maxlat"},
+	{"Duration", "runtime"},
+};
 
 struct reader {
 	struct tally_table table;
 	struct numbers fields[FIELDS];
+	double version;
 };
 
 static void reader_free(struct reader *reader)
@@ -56,6 +63,8 @@ static int take_line(void *context, const struct words *words, struct error *err
 	struct reader *reader = context;
 	size_t end = end_of_numbers(words);
 
+	if (words_label(words, "oslat V"))
+		reader->version = word_amount(words, 2);
 	if (is_bucket_row(words))
 		return tally_table_add_words(&reader->table, word_amount(words, 0), words, 2, end,
 					     error);
@@ -63,22 +72,40 @@ static int take_line(void *context, const struct words *words, struct error *err
 		/* The CPUs stand above the rows, and the rest below. */
 		bool is_in_place = (i == FIELD_CORE) == (reader->table.rows == 0);
 
-		if (!is_in_place || reader->fields[i].count || !word_is(words, 0, field_labels[i]))
-			continue;
-		words_take(words, 1, end, word_amount, &reader->fields[i]);
+		for (size_t k = 0; k < COUNT_OF(*field_labels) && field_labels[i][k]; k++) {
+			size_t first = words_label(words, field_labels[i][k]);
+
+			if (first && is_in_place && !reader->fields[i].count)
+				words_take(words, first, end, word_amount, &reader->fields[i]);
+		}
 	}
 	return 0;
 }
 
-void series_put_oslat(json_t *series, const struct tally *tally, double min_ns, double max_ns)
+/*
+ * Up to version 2.4, a gap of 6.5 us is counted in the row 7, and is 7 as a minimum or maximum.
+ * 2.5 and 2.6 count it in the row 8. From 2.7 on the row is 7 again, but the extremes are 6.
+ * All are given as 2.4 has them. The version alone cannot tell, as 2.1 and 2.10 both print "2.10".
+ */
+void series_put_oslat(json_t *series, const struct tally *tally, double min_ns, double max_ns,
+		      double version)
 {
+	double first_ns = tally_own_figures(tally).min * NS_PER_US;
+	bool is_in_us = fmod(first_ns, NS_PER_US) == 0 && fmod(min_ns, NS_PER_US) == 0;
+	bool is_after_2_4 = is_in_us && min_ns < first_ns;
+	/* A minimum of 0 shows that a distribution has taken the later rounding into its 2.6. */
+	bool has_high_rows = is_after_2_4 && (version == 2.5 || version == 2.6) && min_ns > 0;
 	json_t *histogram = json_object();
 	json_t *buckets = json_array();
 	double previous_ns = 0;
 
+	if (is_after_2_4 && !has_high_rows) {
+		min_ns += NS_PER_US;
+		max_ns += NS_PER_US;
+	}
 	json_put(histogram, "buckets", buckets);
 	for_each_item(bucket, tally) {
-		double edge_ns = bucket->edge * NS_PER_US;
+		double edge_ns = (bucket->edge - has_high_rows) * NS_PER_US;
 		bool is_last = bucket == tally->items + tally->count - 1;
 
 		if (is_last && max_ns > edge_ns)
@@ -103,23 +130,24 @@ static double field_of(const struct reader *reader, enum field field, size_t col
 static int add_column(const struct reader *reader, size_t column, json_t *result,
 		      struct error *error)
 {
-	auto_free char *name = must_format("thread%zu", column);
+	const struct tally *tally = &reader->table.items[column];
 	double min_ns = field_of(reader, FIELD_MIN, column) * NS_PER_US;
 	double max_ns = field_of(reader, FIELD_MAX, column) * NS_PER_US;
 	double duration_ns = field_of(reader, FIELD_DURATION, column) * NS_PER_S;
 	double cpu = field_of(reader, FIELD_CORE, column);
 
-	if (isnan(min_ns) || isnan(max_ns))
-		return fail_input(error,
-				  "the histogram lacks a whole '%s:' line, so it may be cut "
-				  "short.",
-				  field_labels[isnan(min_ns) ? FIELD_MIN : FIELD_MAX]);
-	json_t *series = result_add_empty_series(result, name);
+	if (isnan(max_ns))
+		return fail_input(
+			error,
+			"the histogram lacks a whole 'Maximum:' line, so it may be cut short.");
+	if (isnan(min_ns)) /* the first versions print none */
+		min_ns = tally_own_figures(tally).min * NS_PER_US;
+	json_t *series = result_add_thread(result, column);
 
 	if (!isnan(cpu))
 		json_put(series, "cpu", json_count(llround(cpu)));
 	json_put(series, "duration_ns", json_nanoseconds(duration_ns));
-	series_put_oslat(series, &reader->table.items[column], min_ns, max_ns);
+	series_put_oslat(series, tally, min_ns, max_ns, reader->version);
 	return 0;
 }
 

@@ -1,4 +1,4 @@
-/* The JSON of cyclictest and oslat. */
+/* The JSON of cyclictest and oslat, and that of jitterdebugger, whose threads look alike. */
 #include "base/alloc.h"
 #include "import/number.h"
 #include "import/parse_json.h"
@@ -64,11 +64,9 @@ static int read_buckets(const json_t *thread, struct tally *tally, struct error 
 	return 0;
 }
 
-static int add_cyclictest(json_t *series, const json_t *document, const json_t *thread,
-			  const struct tally *tally, struct error *error)
+static int add_cycles(json_t *series, const json_t *thread, double cycles, double unit_ns,
+		      const struct tally *tally, struct error *error)
 {
-	double unit_ns = json_get_number(document, "resolution_in_ns") == 1 ? 1 : 1e3;
-	double cycles = json_get_number(thread, "cycles");
 	struct tally_figures figures = {.min = json_get_number(thread, "min"),
 					.mean = json_get_number(thread, "avg"),
 					.max = json_get_number(thread, "max")};
@@ -99,24 +97,25 @@ static bool has_decimal_edges(const json_t *thread)
 	return false;
 }
 
-static void add_oslat(json_t *series, const json_t *thread, const struct tally *tally)
+static void add_oslat(json_t *series, const json_t *document, const json_t *thread,
+		      const struct tally *tally)
 {
 	/* With buckets that are no whole microseconds, oslat gives min and max in nanoseconds. */
 	double unit_ns = has_decimal_edges(thread) ? 1 : 1e3;
 	double duration_s = json_get_number(thread, "duration");
+	double version = strtod(json_get_text(document, "rt_test_version:"), NULL);
 
 	series_put_oslat(series, tally, json_get_number(thread, "min") * unit_ns,
-			 json_get_number(thread, "max") * unit_ns);
+			 json_get_number(thread, "max") * unit_ns, version);
 	if (is_amount(duration_s))
 		json_put(series, "duration_ns", json_nanoseconds(duration_s * 1e9));
 }
 
-static int add_thread(json_t *result, const json_t *document, const char *index,
-		      const json_t *thread, struct error *error)
+static int add_thread(json_t *result, const json_t *document, size_t index, const json_t *thread,
+		      struct error *error)
 {
 	double cpu = json_get_number(thread, "cpu");
-	auto_free char *name = must_format("thread%s", index);
-	json_t *series = result_add_empty_series(result, name);
+	json_t *series = result_add_thread(result, index);
 	CLEANUP(tally_free) struct tally tally = {0};
 
 	if (!is_amount(json_get_number(thread, "min")) ||
@@ -128,13 +127,23 @@ static int add_thread(json_t *result, const json_t *document, const char *index,
 		json_put(series, "cpu", json_count(llround(cpu)));
 	if (read_buckets(thread, &tally, error) < 0)
 		return -1;
-	if (result_is(result, "oslat"))
-		add_oslat(series, thread, &tally);
-	else if (add_cyclictest(series, document, thread, &tally, error) < 0)
-		return -1;
+	if (result_is(result, "oslat")) {
+		add_oslat(series, document, thread, &tally);
+		return 0;
+	}
+	if (result_is(result, "jitterdebugger")) {
+		const json_t *system = json_object_get(document, "sysinfo");
+		double unit_ns = json_get_number(system, "resolution_in_ns") == 1 ? 1 : 1e3;
+
+		return add_cycles(series, thread, json_get_number(thread, "count"), unit_ns, &tally,
+				  error);
+	}
+	double unit_ns = json_get_number(document, "resolution_in_ns") == 1 ? 1 : 1e3;
+
 	if (!tally.count)
 		json_put(result, "notes", json_pack("[s]", NO_HISTOGRAM_NOTE));
-	return 0;
+	return add_cycles(series, thread, json_get_number(thread, "cycles"), unit_ns, &tally,
+			  error);
 }
 
 static json_t *machine_json(const json_t *system)
@@ -145,6 +154,40 @@ static json_t *machine_json(const json_t *system)
 	json_put(machine, "kernel", json_string(json_get_text(system, "release")));
 	json_put(machine, "architecture", json_string(json_get_text(system, "machine")));
 	return machine;
+}
+
+static json_t *read_threads(const char *kind, const json_t *document, const json_t *threads,
+			    struct error *error)
+{
+	auto_json *result = result_new(kind);
+	const json_t *system = json_object_get(document, "sysinfo");
+
+	if (json_object_size(threads) > MOST_SERIES) {
+		refuse_too_many(error, MOST_SERIES, "series");
+		return NULL;
+	}
+	if (system)
+		json_put(result, "machine", machine_json(system));
+	for (size_t i = 0; i < json_object_size(threads); i++) {
+		auto_free char *key = must_format("%zu", i);
+
+		if (add_thread(result, document, i, json_object_get(threads, key), error) < 0) {
+			error_prepend(error, "thread %zu: ", i);
+			return NULL;
+		}
+	}
+	return TAKE(result);
+}
+
+bool is_jitterdebugger_json(const json_t *document)
+{
+	return json_object_get(json_object_get(json_object_get(document, "cpu"), "0"), "histogram");
+}
+
+/* The keys of "cpu" count the threads, whichever CPUs those ran on. */
+json_t *read_jitterdebugger_json(const json_t *document, struct error *error)
+{
+	return read_threads("jitterdebugger", document, json_object_get(document, "cpu"), error);
 }
 
 json_t *read_rt_tests_json(char *text, bool is_embedded, struct error *error)
@@ -161,19 +204,11 @@ json_t *read_rt_tests_json(char *text, bool is_embedded, struct error *error)
 			  "it is from rt-tests, but has no threads of cyclictest or oslat.");
 		return NULL;
 	}
-	auto_json *result = result_new(json_object_get(first, "cycles") ? "cyclictest" : "oslat");
+	const char *kind = json_object_get(first, "cycles") ? "cyclictest" : "oslat";
 	const char *command_line = command ? command : json_get_text(document, "cmdline:");
+	json_t *result = read_threads(kind, document, threads, error);
 
-	json_put(json_object_get(result, "settings"), "command", json_text(command_line));
-	json_put(result, "machine", machine_json(json_object_get(document, "sysinfo")));
-	for (size_t i = 0; i < json_object_size(threads); i++) {
-		auto_free char *index = must_format("%zu", i);
-		const json_t *thread = json_object_get(threads, index);
-
-		if (add_thread(result, document, index, thread, error) < 0) {
-			error_prepend(error, "thread %s: ", index);
-			return NULL;
-		}
-	}
-	return TAKE(result);
+	if (result)
+		result_put_setting(result, "command", json_text(command_line));
+	return result;
 }

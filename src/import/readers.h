@@ -36,11 +36,14 @@ int read_counts(struct source *source, const struct dialect *dialect, json_t *re
 int check_saved_result(json_t *document, struct error *error);
 bool is_rt_tests_json(const char *text);
 json_t *read_rt_tests_json(char *text, bool is_embedded, struct error *error);
+bool is_jitterdebugger_json(const json_t *document);
+json_t *read_jitterdebugger_json(const json_t *document, struct error *error);
 bool is_hyperfine_json(const json_t *document);
 json_t *read_hyperfine_json(const json_t *document, struct error *error);
 
 /* For both of oslat's formats. The edges are upper ones, in microseconds. */
-void series_put_oslat(json_t *series, const struct tally *tally, double min_ns, double max_ns);
+void series_put_oslat(json_t *series, const struct tally *tally, double min_ns, double max_ns,
+		      double version);
 /* For tables that hold nothing but counts. headings has a name or NULL for each column. */
 void result_add_tally_table(json_t *result, struct source *source, const struct tally_table *table,
 			    const char *const *headings, int64_t unit_ns);

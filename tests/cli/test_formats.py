@@ -25,6 +25,10 @@ FILES = {
     "counts.csv": ("counts", [("file", 1000, 2, 3, 4, 15)]),
     "hyperfine.json": ("hyperfine", [('sort -n "in put"', 3, 10000, 20000, 30000, 30000),
                                      ("./new", 3, 250000, 500000, 1500000, 1500000)]),
+    "oslat-0.1.txt": ("oslat", [("thread0", 108125003, 1, 1, 1, 5),
+                                ("thread1", 130620716, 1, 1, 1, 7)]),
+    "jitterdebugger.json": ("jitterdebugger", [("thread0", 5000, 4, 4, 6, 41),
+                                               ("thread1", 5000, 5, 5, 10, 42)]),
     "log.txt": ("samples", [("file", 3, 11, 12, 30, 30)]),
 }
 STAMPS = ["Jan 02 03:04:05 box prog[700]: ", "2026-01-02T03:04:05+0100 box prog[7]: ",
