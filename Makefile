@@ -18,7 +18,7 @@ JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 FORTIFY = $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,\
 	$(if $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
 HARDENING ?= $(FORTIFY) -fstack-protector-strong
-PACKAGES := libcgroup numa hwloc jansson libtracefs libtraceevent inih libsystemd libbpf
+PACKAGES := libcgroup numa hwloc jansson libtracefs libtraceevent inih libsystemd libbpf zlib
 pkg_config = $(shell $(PKG_CONFIG) $(1) 2>/dev/null)
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wconversion -Isrc -I. -Iinclude \
 	-DFOLLOW_OBJECT='"$(FOLLOW_OBJECT)"' \
@@ -26,7 +26,7 @@ SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wconversion -Isrc -I. -Ii
 COMPILE = $(CC) $(SOURCE_FLAGS) -pthread -fPIC -fvisibility=hidden -ffunction-sections \
 	-fdata-sections $(HARDENING) $(CPPFLAGS) $(CFLAGS) $(WERROR)
 LINK = $(CC) $(CFLAGS) -pthread -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
-LIBS = $(call pkg_config,--libs $(PACKAGES)) -lm $(LDLIBS)
+LIBS = $(call pkg_config,--libs $(PACKAGES)) -lresolv -lm $(LDLIBS)
 LIBRARY_LIBS = $(call pkg_config,--libs numa hwloc jansson) -lm $(LDLIBS)
 # The filter that explain loads into the kernel. -g gives it the types that libbpf needs.
 FOLLOW_OBJECT = $(BUILD)/obj/src/trace/bpf/follow.o

@@ -4,10 +4,10 @@
 set -euo pipefail
 
 declare -A needs=(
-	[build]='gcc clang libc6-dev make pkg-config libcgroup-dev libnuma-dev libhwloc-dev libjansson-dev libtracefs-dev libtraceevent-dev libinih-dev libsystemd-dev libbpf-dev'
+	[build]='gcc clang libc6-dev make pkg-config libcgroup-dev libnuma-dev libhwloc-dev libjansson-dev libtracefs-dev libtraceevent-dev libinih-dev libsystemd-dev libbpf-dev zlib1g-dev'
 	[manual]='scdoc'
 	[deb]='dpkg-dev'
-	[test]='libcmocka-dev python3 g++ strace linux-perf'
+	[test]='libcmocka-dev python3 g++ libbenchmark-dev strace linux-perf'
 	[guest]='qemu-system-x86 mmdebstrap debian-archive-keyring busybox-static cpio e2fsprogs kmod xz-utils'
 	[lint]='clang clang-format clang-tidy shellcheck flake8 mypy'
 	[fuzz]='clang libclang-rt-dev'

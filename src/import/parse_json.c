@@ -74,11 +74,29 @@ static int check_limits(const char *text, struct error *error)
 	return 0;
 }
 
-json_t *parse_json(const char *text, bool is_embedded, struct error *error)
+/* Each bare NaN or Infinity becomes an empty string, which is no number either. */
+static void blank_non_numbers(char *text)
 {
-	size_t flags = JSON_REJECT_DUPLICATES | (is_embedded ? JSON_DISABLE_EOF_CHECK : 0);
+	for (char *at = text; *at; at += *at == '"' ? string_length(at) : 1) {
+		const char *word = at + (*at == '-');
+
+		if (!starts_with(word, "NaN") && !starts_with(word, "Infinity"))
+			continue;
+		memset(at, ' ', strspn(at, "-NaInfity"));
+		at[0] = at[1] = '"';
+	}
+}
+
+json_t *parse_json(char *text, bool is_embedded, struct error *error)
+{
+	size_t flags = is_embedded ? JSON_DISABLE_EOF_CHECK : 0;
 	json_error_t fault;
 
+	/* Google Benchmark writes a counter under any name, even "threads", and with any value. */
+	if (strstr(text, "\"benchmarks\":"))
+		blank_non_numbers(text);
+	else
+		flags |= JSON_REJECT_DUPLICATES;
 	if (check_limits(text, error) < 0)
 		return NULL;
 	errno = 0;

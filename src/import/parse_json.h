@@ -7,5 +7,5 @@
 #define LARGEST_JSON (64U << 20)
 #define DEEPEST_JSON 32
 
-/* The caller owns the document. If it is embedded, lines that are not JSON may follow it. */
-json_t *parse_json(const char *text, bool is_embedded, struct error *error);
+/* It may change text. If the JSON is embedded, lines that are not JSON may follow it. */
+json_t *parse_json(char *text, bool is_embedded, struct error *error);

@@ -1,22 +1,13 @@
 /* The JSON of cyclictest and oslat, and that of jitterdebugger, whose threads look alike. */
 #include "base/alloc.h"
 #include "import/number.h"
-#include "import/parse_json.h"
 #include "import/readers.h"
 
 #include <math.h>
 
 #define COMMAND_KEY "\"cmdline:\": \""
 
-bool is_rt_tests_json(const char *text)
-{
-	const char *key = strstr(text, "\"rt_test_version:\"");
-
-	return key && key > text && key[-1] != '\\' && strstr(text, "\"thread\"");
-}
-
-/* rt-tests does not escape its command line, so that is lifted out before parsing. */
-static char *lift_command(char *text)
+char *lift_rt_tests_command(char *text)
 {
 	char *command = strstr(text, COMMAND_KEY);
 	char *next_key = command ? strstr(command, "\"rt_test_version:\"") : NULL;
@@ -64,9 +55,10 @@ static int read_buckets(const json_t *thread, struct tally *tally, struct error 
 	return 0;
 }
 
-static int add_cycles(json_t *series, const json_t *thread, double cycles, double unit_ns,
+static int add_cycles(json_t *series, const json_t *thread, double cycles, const json_t *settings,
 		      const struct tally *tally, struct error *error)
 {
+	double unit_ns = json_get_number(settings, "resolution_in_ns") == 1 ? 1 : 1e3;
 	struct tally_figures figures = {.min = json_get_number(thread, "min"),
 					.mean = json_get_number(thread, "avg"),
 					.max = json_get_number(thread, "max")};
@@ -85,23 +77,13 @@ static int add_cycles(json_t *series, const json_t *thread, double cycles, doubl
 	return 0;
 }
 
-static bool has_decimal_edges(const json_t *thread)
-{
-	json_t *histogram = json_object_get(thread, "histogram");
-	json_t *count;
-	const char *key;
-
-	json_object_foreach(histogram, key, count)
-		if (strchr(key, '.'))
-			return true;
-	return false;
-}
-
 static void add_oslat(json_t *series, const json_t *document, const json_t *thread,
 		      const struct tally *tally)
 {
+	const char *edge =
+		json_object_iter_key(json_object_iter(json_object_get(thread, "histogram")));
 	/* With buckets that are no whole microseconds, oslat gives min and max in nanoseconds. */
-	double unit_ns = has_decimal_edges(thread) ? 1 : 1e3;
+	double unit_ns = edge && strchr(edge, '.') ? 1 : 1e3;
 	double duration_s = json_get_number(thread, "duration");
 	double version = strtod(json_get_text(document, "rt_test_version:"), NULL);
 
@@ -131,84 +113,38 @@ static int add_thread(json_t *result, const json_t *document, size_t index, cons
 		add_oslat(series, document, thread, &tally);
 		return 0;
 	}
-	if (result_is(result, "jitterdebugger")) {
-		const json_t *system = json_object_get(document, "sysinfo");
-		double unit_ns = json_get_number(system, "resolution_in_ns") == 1 ? 1 : 1e3;
-
-		return add_cycles(series, thread, json_get_number(thread, "count"), unit_ns, &tally,
-				  error);
-	}
-	double unit_ns = json_get_number(document, "resolution_in_ns") == 1 ? 1 : 1e3;
-
+	if (result_is(result, "jitterdebugger"))
+		return add_cycles(series, thread, json_get_number(thread, "count"),
+				  json_object_get(document, "sysinfo"), &tally, error);
 	if (!tally.count)
 		json_put(result, "notes", json_pack("[s]", NO_HISTOGRAM_NOTE));
-	return add_cycles(series, thread, json_get_number(thread, "cycles"), unit_ns, &tally,
+	return add_cycles(series, thread, json_get_number(thread, "cycles"), document, &tally,
 			  error);
 }
 
-static json_t *machine_json(const json_t *system)
+int read_threads_json(const json_t *document, json_t *result, struct error *error)
 {
-	json_t *machine = json_object();
+	/* The keys of jitterdebugger's "cpu" count its threads, whichever CPUs those ran on. */
+	const json_t *threads =
+		json_object_get(document, result_is(result, "jitterdebugger") ? "cpu" : "thread");
+	const json_t *system = json_object_get(document, "sysinfo");
+	auto_json *machine = json_object();
 
+	if (json_object_size(threads) > MOST_SERIES)
+		return refuse_too_many(error, MOST_SERIES, "series");
 	json_put(machine, "hostname", json_string(json_get_text(system, "nodename")));
 	json_put(machine, "kernel", json_string(json_get_text(system, "release")));
 	json_put(machine, "architecture", json_string(json_get_text(system, "machine")));
-	return machine;
-}
-
-static json_t *read_threads(const char *kind, const json_t *document, const json_t *threads,
-			    struct error *error)
-{
-	auto_json *result = result_new(kind);
-	const json_t *system = json_object_get(document, "sysinfo");
-
-	if (json_object_size(threads) > MOST_SERIES) {
-		refuse_too_many(error, MOST_SERIES, "series");
-		return NULL;
-	}
 	if (system)
-		json_put(result, "machine", machine_json(system));
+		json_object_set(result, "machine", machine);
+	if (json_object_get(document, "cmdline:"))
+		result_put_setting(result, "command",
+				   json_text(json_get_text(document, "cmdline:")));
 	for (size_t i = 0; i < json_object_size(threads); i++) {
 		auto_free char *key = must_format("%zu", i);
 
-		if (add_thread(result, document, i, json_object_get(threads, key), error) < 0) {
-			error_prepend(error, "thread %zu: ", i);
-			return NULL;
-		}
+		if (add_thread(result, document, i, json_object_get(threads, key), error) < 0)
+			return fail_prepend(error, "thread %zu: ", i);
 	}
-	return TAKE(result);
-}
-
-bool is_jitterdebugger_json(const json_t *document)
-{
-	return json_object_get(json_object_get(json_object_get(document, "cpu"), "0"), "histogram");
-}
-
-/* The keys of "cpu" count the threads, whichever CPUs those ran on. */
-json_t *read_jitterdebugger_json(const json_t *document, struct error *error)
-{
-	return read_threads("jitterdebugger", document, json_object_get(document, "cpu"), error);
-}
-
-json_t *read_rt_tests_json(char *text, bool is_embedded, struct error *error)
-{
-	auto_free char *command = lift_command(text);
-	auto_json *document = parse_json(text, is_embedded, error);
-	json_t *threads = json_object_get(document, "thread");
-	const json_t *first = json_object_iter_value(json_object_iter(threads));
-
-	if (!document)
-		return NULL;
-	if (!json_object_get(first, "cycles") && !json_object_get(first, "freq")) {
-		error_set(error, true, 0,
-			  "it is from rt-tests, but has no threads of cyclictest or oslat.");
-		return NULL;
-	}
-	const char *kind = json_object_get(first, "cycles") ? "cyclictest" : "oslat";
-	const char *command_line = command ? command : json_get_text(document, "cmdline:");
-	json_t *result = read_threads(kind, document, threads, error);
-
-	if (result)
-		result_put_setting(result, "command", json_text(command_line));
-	return result;
+	return 0;
 }

@@ -1,4 +1,4 @@
-/* What rtla timerlat hist and rtla osnoise hist print. */
+/* What rtla prints for timerlat and osnoise: the histogram of hist, or the summary of top. */
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -28,7 +28,31 @@ enum summary {
 	SUMMARY_EXACT
 };
 
+/* The words of a row of top. timerlat has a group of cur, min, avg and max for each context. */
+enum {
+	TOP_COUNT = 1,
+	TIMERLAT_GROUPS = 2,
+	TIMERLAT_GROUP_WORDS = 4,
+	OSNOISE_RUNTIME = 2,
+	OSNOISE_NOISE = 3,
+	OSNOISE_MAX_SINGLE = 6,
+	MOST_TOP_WORDS = 14
+};
+
+/* The last row of each CPU, as top keeps redrawing them. */
+struct top {
+	struct top_row {
+		bool is_present;
+		double words[MOST_TOP_WORDS];
+	} * items;
+	size_t count;
+	size_t width; /* in words, or 0 above the headings */
+	bool is_of_noise;
+};
+
 struct reader {
+	json_t *result;
+	struct top top;
 	int64_t unit_ns; /* 0 under --no-header */
 	double duration_ns;
 	struct {
@@ -47,6 +71,7 @@ static void reader_free(struct reader *reader)
 	for_each_item(name, &reader->names)
 		free(*name);
 	free(reader->names.items);
+	free(reader->top.items);
 	tally_table_free(&reader->table);
 	for (size_t i = 0; i < FOOTERS; i++)
 		free(reader->footers[i].items);
@@ -86,13 +111,42 @@ bool shows_rtla(const struct words *words)
 	       !isnan(word_count(words, 1));
 }
 
-/* "Duration: 0 00:00:01" starts with the days. */
-static double duration_ns_of(const struct words *words)
+/* "0 00:00:01" starts with the days. */
+static double duration_ns_at(const struct words *words, size_t first)
 {
-	double hours = word_count(words, 1) * 24 + word_count(words, 2);
-	double minutes = hours * 60 + word_count(words, 3);
+	double hours = word_count(words, first) * 24 + word_count(words, first + 1);
+	double minutes = hours * 60 + word_count(words, first + 2);
 
-	return (minutes * 60 + word_count(words, 4)) * NS_PER_S;
+	return (minutes * 60 + word_count(words, first + 3)) * NS_PER_S;
+}
+
+/* "4611870 (24.12%) events missed". top prints it anew with each table, and the last one counts. */
+static bool take_missed_events(json_t *result, const struct words *words)
+{
+	bool has_share = word_is(words, 2, "events") && word_is(words, 3, "missed");
+
+	if (!has_share && !words_label(words, "unknown number of events missed"))
+		return false;
+	double percent = has_share ? fmin(fabs(strtod(words->items[1], NULL)), 100) : NAN;
+	json_t *note =
+		json_printf("rtla missed %.10s of its events, so the worst may be missing, "
+			    "and no limit can hold. Give rtla fewer CPUs or a longer period.",
+			    has_share ? words->items[1] : "some");
+
+	json_put(result, "missed_event_share", json_figure(percent / 100));
+	json_put(result, "notes", json_pack("[o]", note));
+	return true;
+}
+
+static void settle_unit(struct reader *reader, struct source *source)
+{
+	if (!reader->unit_ns && source->options->unit_ns == 1)
+		reader->unit_ns = 1;
+	if (reader->unit_ns)
+		return;
+	reader->unit_ns = NS_PER_US;
+	notes_add(&source->notes,
+		  "read as microseconds; for output from rtla --nano, give --unit ns.");
 }
 
 static int take_row(struct reader *reader, const struct words *words, struct error *error)
@@ -113,7 +167,7 @@ static int take_above_rows(struct reader *reader, const struct words *words, str
 	if (words_label(words, "Time unit is"))
 		reader->unit_ns = word_is(words, 3, "nanoseconds") ? 1 : NS_PER_US;
 	else if (words->is_comment && word_is(words, 0, "Duration"))
-		reader->duration_ns = duration_ns_of(words);
+		reader->duration_ns = duration_ns_at(words, 1);
 	else if (cpu_of(words->items[0]) >= 0)
 		return fail_input(error, "the histogram has counts, but not their times. Run rtla "
 					 "without --no-index.");
@@ -129,6 +183,8 @@ static int take_line(void *context, const struct words *words, struct error *err
 	struct reader *reader = context;
 	bool has_footer = reader->has_footer;
 
+	if (take_missed_events(reader->result, words))
+		return 0;
 	if (has_footer && (is_title(words) || word_is(words, 0, "over")))
 		return fail_input(error,
 				  "a second histogram starts. Put each run in a file of its own.");
@@ -327,19 +383,13 @@ static int add_column(const struct reader *reader, size_t column, double width, 
 
 int read_rtla(struct source *source, json_t *result, struct error *error)
 {
-	CLEANUP(reader_free) struct reader reader = {0};
+	CLEANUP(reader_free) struct reader reader = {.result = result};
 
 	if (words_read(source->input, take_line, &reader, error) < 0)
 		return -1;
 	if (check_shape(&reader, error) < 0)
 		return -1;
-	if (!reader.unit_ns && source->options->unit_ns == 1)
-		reader.unit_ns = 1;
-	if (!reader.unit_ns) {
-		reader.unit_ns = NS_PER_US;
-		notes_add(&source->notes, "read as microseconds; for a histogram from rtla --nano, "
-					  "give --unit ns.");
-	}
+	settle_unit(&reader, source);
 	double width = widest_bucket(&reader);
 
 	if (width > 1)
@@ -350,5 +400,133 @@ int read_rtla(struct source *source, json_t *result, struct error *error)
 	for (size_t i = 0; i < reader.footers[FOOTER_OVER].count; i++)
 		if (add_column(&reader, i, width, result, error) < 0)
 			return -1;
+	return 0;
+}
+
+/* "3 #179999 ..." */
+static bool is_top_row(const struct words *words)
+{
+	if (words->is_comment || isnan(word_count(words, 0) + word_count(words, TOP_COUNT)))
+		return false;
+	return words->line[words->items[TOP_COUNT] - words->cut - 1] == '#';
+}
+
+/* The number of words in a row below these headings; 0 if the line is not top's headings. */
+static size_t top_width(const struct words *words)
+{
+	if (words_label(words, "CPU COUNT cur min avg max"))
+		return words->count;
+	/* "% CPU Aval", "Max Noise" and "Max Single" head one column each. */
+	if (words_label(words, "CPU Period Runtime Noise % CPU Aval Max Noise Max Single"))
+		return words->count - 4;
+	return 0;
+}
+
+bool shows_rtla_top(const struct words *words)
+{
+	bool is_padded = strstr(words->line, "    ") && words->count > OSNOISE_MAX_SINGLE;
+
+	return top_width(words) || (is_padded && is_top_row(words));
+}
+
+static int take_top_row(struct top *top, const struct words *words, struct error *error)
+{
+	size_t cpu = (size_t)word_count(words, 0);
+	struct top_row row = {.is_present = true};
+
+	if (words->count != top->width || words->count > MOST_TOP_WORDS)
+		return fail_input(error,
+				  "this row of rtla top is cut short, or lacks its headings. "
+				  "Save all that rtla prints.");
+	if (cpu >= MOST_SERIES / 4)
+		return refuse_too_many(error, MOST_SERIES / 4, "CPUs");
+	for (size_t i = 0; i < words->count; i++) {
+		row.words[i] = word_amount(words, i);
+		if (isnan(row.words[i]) && !word_is(words, i, "-"))
+			return fail_input(error, "'%.40s' is not a number.", words->items[i]);
+	}
+	while (top->count <= cpu)
+		*LIST_ADD(top) = (struct top_row){0};
+	if (row.words[TOP_COUNT] < top->items[cpu].words[TOP_COUNT])
+		return fail_input(error, "CPU %zu starts again. Put each run in a file of its own.",
+				  cpu);
+	top->items[cpu] = row;
+	return 0;
+}
+
+static int take_top_line(void *context, const struct words *words, struct error *error)
+{
+	struct reader *reader = context;
+	size_t width = top_width(words);
+
+	if (width && reader->top.width && width != reader->top.width)
+		return fail_input(error, "the headings change. Put each run in a file of its own.");
+	if (width) {
+		reader->top.width = width;
+		reader->top.is_of_noise = word_is(words, 1, "Period");
+	}
+	/* "0 00:03:00 | IRQ Timer Latency (us)" */
+	if (word_is(words, 4, "IRQ") && word_is(words, 5, "Timer")) {
+		reader->duration_ns = duration_ns_at(words, 0);
+		reader->unit_ns = word_is(words, 7, "ns") ? 1 : NS_PER_US;
+	}
+	take_missed_events(reader->result, words);
+	return is_top_row(words) ? take_top_row(&reader->top, words, error) : 0;
+}
+
+static json_t *add_top_series(const struct reader *reader, const char *context, const double *row,
+			      const struct tally_figures *figures)
+{
+	auto_free char *name = must_format("%s-%03.0f", context, row[0]);
+	json_t *series = result_add_empty_series(reader->result, name);
+
+	json_put(series, "cpu", json_count(llround(row[0])));
+	if (reader->duration_ns > 0)
+		json_put(series, "duration_ns", json_nanoseconds(reader->duration_ns));
+	series_put_summary(series, isnan(figures->max) ? 0 : row[TOP_COUNT], figures,
+			   (double)reader->unit_ns);
+	return series;
+}
+
+static void add_top_row(const struct reader *reader, const double *row)
+{
+	static const char *const contexts[] = {"IRQ", "Thr", "Usr"};
+
+	if (reader->top.is_of_noise) {
+		/* A sample is the longest noise of one period. */
+		struct tally_figures figures = {
+			.min = NAN, .mean = NAN, .max = row[OSNOISE_MAX_SINGLE]};
+		json_t *series = add_top_series(reader, "CPU", row, &figures);
+
+		json_put(series, "duration_ns", json_nanoseconds(row[OSNOISE_RUNTIME] * NS_PER_US));
+		json_put(series, "lost_ns", json_nanoseconds(row[OSNOISE_NOISE] * NS_PER_US));
+		return;
+	}
+	size_t groups = (reader->top.width - TIMERLAT_GROUPS) / TIMERLAT_GROUP_WORDS;
+
+	for (size_t i = 0; i < MIN(groups, COUNT_OF(contexts)); i++) {
+		const double *group = row + TIMERLAT_GROUPS + i * TIMERLAT_GROUP_WORDS;
+		struct tally_figures figures = {.min = group[1], .mean = group[2], .max = group[3]};
+
+		add_top_series(reader, contexts[i], row, &figures);
+	}
+}
+
+int read_rtla_top(struct source *source, json_t *result, struct error *error)
+{
+	CLEANUP(reader_free) struct reader reader = {.result = result};
+
+	if (words_read(source->input, take_top_line, &reader, error) < 0)
+		return -1;
+	if (!reader.top.count)
+		return fail_input(error, "it is from rtla top, but has no row of any CPU.");
+	if (reader.top.is_of_noise)
+		reader.unit_ns = NS_PER_US;
+	settle_unit(&reader, source);
+	for_each_item(row, &reader.top)
+		if (row->is_present)
+			add_top_row(&reader, row->words);
+	notes_add(&source->notes, "rtla top gives no percentiles. For those, run rtla %s hist.",
+		  reader.top.is_of_noise ? "osnoise" : "timerlat");
 	return 0;
 }

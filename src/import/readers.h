@@ -19,7 +19,10 @@ struct source {
 /* Whether the line is one that only this tool writes. */
 bool shows_cyclictest(const struct words *words);
 bool shows_rtla(const struct words *words);
+bool shows_rtla_top(const struct words *words);
+bool shows_sockperf(const struct words *words);
 bool shows_oslat(const struct words *words);
+bool shows_hlog(const struct words *words);
 bool shows_hgrm(const struct words *words);
 /* A bucket and its counts, padded with zeros as cyclictest does. */
 bool is_padded_row(const struct words *words);
@@ -27,19 +30,22 @@ bool is_padded_row(const struct words *words);
 /* Each reads to the end of the input, and adds its series to result. */
 int read_cyclictest(struct source *source, json_t *result, struct error *error);
 int read_rtla(struct source *source, json_t *result, struct error *error);
+int read_rtla_top(struct source *source, json_t *result, struct error *error);
+int read_sockperf(struct source *source, json_t *result, struct error *error);
 int read_oslat(struct source *source, json_t *result, struct error *error);
+int read_hlog(struct source *source, json_t *result, struct error *error);
 int read_hgrm(struct source *source, json_t *result, struct error *error);
 int read_table(struct source *source, json_t *result, struct error *error);
 int read_counts(struct source *source, const struct dialect *dialect, json_t *result,
 		struct error *error);
 
 int check_saved_result(json_t *document, struct error *error);
-bool is_rt_tests_json(const char *text);
-json_t *read_rt_tests_json(char *text, bool is_embedded, struct error *error);
-bool is_jitterdebugger_json(const json_t *document);
-json_t *read_jitterdebugger_json(const json_t *document, struct error *error);
-bool is_hyperfine_json(const json_t *document);
-json_t *read_hyperfine_json(const json_t *document, struct error *error);
+/* rt-tests does not escape its command line, so this blanks it in text. NULL if there is none. */
+char *lift_rt_tests_command(char *text);
+/* Each adds the series of a document to result, whose kind is set. */
+int read_threads_json(const json_t *document, json_t *result, struct error *error);
+int read_hyperfine_json(const json_t *document, json_t *result, struct error *error);
+int read_benchmark_json(const json_t *document, json_t *result, struct error *error);
 
 /* For both of oslat's formats. The edges are upper ones, in microseconds. */
 void series_put_oslat(json_t *series, const struct tally *tally, double min_ns, double max_ns,

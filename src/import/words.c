@@ -17,6 +17,8 @@ static const bool separates[256] = {
 /* If something else stands between its numbers, a comma between digits is part of one. */
 static bool has_other_separator(const char *line)
 {
+	if (strstr(line, ",|,")) /* a rule between columns has become a cell */
+		return false;
 	if (strpbrk(line, ";\t|="))
 		return true;
 	for (const char *blank = strchr(line, ' '); blank; blank = strchr(blank, ' ')) {
@@ -106,9 +108,11 @@ size_t words_label(const struct words *words, const char *label)
 	for (; *label; index++) {
 		size_t length = strcspn(label, " ");
 
-		if (index == words->count || strncasecmp(words->items[index], label, length) != 0)
+		if (index == words->count)
 			return 0;
-		if (words->items[index][length])
+		const char *word = words->items[index];
+
+		if (*label != '*' && (strncasecmp(word, label, length) != 0 || word[length]))
 			return 0;
 		label += length + strspn(label + length, " ");
 	}

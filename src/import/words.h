@@ -27,7 +27,7 @@ int words_read(struct input *input,
 	       void *reader, struct error *error);
 /* Whether the word is there, in any letter case. */
 bool word_is(const struct words *words, size_t index, const char *word);
-/* The number of words in label, if the line starts with them; or else 0. */
+/* The number of words in label, if the line starts with them; or else 0. "*" is any word. */
 size_t words_label(const struct words *words, const char *label);
 /* The word as a time or a fraction, with either decimal mark. NaN if it is none, or negative. */
 double word_amount(const struct words *words, size_t index);

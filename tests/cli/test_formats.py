@@ -29,6 +29,19 @@ FILES = {
                                 ("thread1", 130620716, 1, 1, 1, 7)]),
     "jitterdebugger.json": ("jitterdebugger", [("thread0", 5000, 4, 4, 6, 41),
                                                ("thread1", 5000, 5, 5, 10, 42)]),
+    "timerlat-top.txt": ("rtla", [
+        ("IRQ-003", 179999, 0, None, None, 12), ("Thr-003", 179999, 3, None, None, 261),
+        ("IRQ-004", 179999, 0, None, None, 22), ("Thr-004", 179999, 3, None, None, 398),
+        ("IRQ-006", 179999, 0, None, None, 38), ("Thr-006", 179999, 3, None, None, 374)]),
+    "osnoise-top.txt": ("rtla", [("CPU-002", 59, None, None, None, 42),
+                                 ("CPU-011", 60, None, None, None, 7)]),
+    "sockperf.out": ("sockperf", [("file", 260796, 8.822, 11.027, 16.541, 360.557)]),
+    "intervals.hlog": ("hlog", [("file", 8000, 26, 28.599, 38.991, 7004.159)]),
+    "hyperfine-2.json": ("hyperfine", [
+        ("sleep 0.01", 3, 29508.874, 46276.499, 67072.796, 67072.796),
+        ("new", 3, 250000, 500000, 1500000, 1500000)]),
+    "benchmark.json": ("benchmark", [("sort/8", 3, 11, 12.5, 30.5, 30.5),
+                                     ("add", 2, 0.00025, 0.00025, 0.0005, 0.0005)]),
     "log.txt": ("samples", [("file", 3, 11, 12, 30, 30)]),
 }
 STAMPS = ["Jan 02 03:04:05 box prog[700]: ", "2026-01-02T03:04:05+0100 box prog[7]: ",

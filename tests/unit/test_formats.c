@@ -1,12 +1,14 @@
 /* Random results, written as each tool writes them, must come back. */
 #include "../fuzz/input_file.h"
 #include "base/units.h"
-#include "import/read.h"
-#include "import/words.h"
+#include "import/readers.h"
 #include "result/percentile.h"
 #include "unit.h"
 
+#include <fcntl.h>
 #include <math.h>
+#include <resolv.h>
+#include <zlib.h>
 
 #define COLUMNS 3
 #define BUCKETS 40
@@ -305,6 +307,77 @@ TEST(words_are_the_same_whatever_separates_them)
 	}
 }
 
-RUN_TESTS(CASE(a_random_run_comes_back_from_each_format), CASE(no_stamp_survives_at_a_buffers_edge),
+static size_t damage(char *bytes, size_t size, uint64_t *seed)
+{
+	static const char strays[] = "0919-.,e#| \n\"{[:N";
+
+	for (uint64_t left = random_below(seed, 4); left > 0; left--) {
+		size_t at = random_below(seed, size);
+		size_t length = random_below(seed, MIN(size - at, 40));
+
+		if (random_below(seed, 4))
+			bytes[at] = strays[random_below(seed, strlen(strays))];
+		else
+			memmove(bytes + random_below(seed, size - length), bytes + at, length);
+	}
+	return random_below(seed, 3) ? size : random_below(seed, size);
+}
+
+/* Whatever is read must be fit to be saved and opened again. */
+static void expect_result_or_refusal(const char *bytes, size_t size)
+{
+	error.message[0] = '\0';
+	auto_json *result = read_bytes(bytes, size);
+
+	if (!result)
+		assert_true(strlen(error.message) > strlen("file: "));
+	else if (check_saved_result(result, &error) < 0)
+		fail_msg("%s\nin:\n%.*s", error.message, (int)size, bytes);
+}
+
+TEST(a_damaged_file_is_read_or_refused)
+{
+	static const char *const names[] = {
+		"timerlat-top.txt",    "osnoise-top.txt",  "oslat-0.1.txt",
+		"oslat.json",	       "sockperf.out",	   "intervals.hlog",
+		"jitterdebugger.json", "hyperfine-2.json", "benchmark.json"};
+	uint64_t seed = 18;
+
+	for (size_t round = 0; round < 300 * COUNT_OF(names); round++) {
+		auto_free char *path = must_format("tests/data/%s", names[round % COUNT_OF(names)]);
+		auto_close int fd = open(path, O_RDONLY);
+		char bytes[4096];
+		ssize_t size = read(fd, bytes, sizeof(bytes));
+
+		assert_true(size > 0);
+		expect_result_or_refusal(bytes, damage(bytes, (size_t)size, &seed));
+	}
+}
+
+/* zlib's checksum stops damage to a log's text before it reaches the decoder. */
+TEST(any_bytes_in_an_intervals_histogram_are_read_or_refused)
+{
+	uint64_t seed = 19;
+
+	for (int round = 0; round < 500; round++) {
+		uint8_t plain[80] = {0};
+		uint8_t wrapped[200] = {0x1c, 0x84, 0x93, 0x14};
+		uLongf size = sizeof(wrapped) - 8;
+		char line[400] = "0,1,1,";
+
+		plain[7] = (uint8_t)random_below(&seed, 44); /* the counts' length */
+		plain[15] = (uint8_t)random_below(&seed, 7); /* the digits */
+		plain[16 + random_below(&seed, 8)] = 1;	     /* the lowest value */
+		for (size_t i = 40; i < sizeof(plain); i++)
+			plain[i] = (uint8_t)random_below(&seed, round % 2 ? 4 : 200);
+		compress(wrapped + 8, &size, plain, sizeof(plain) - random_below(&seed, 50));
+		b64_ntop(wrapped, size + 8, strchr(line, '\0'), 300);
+		expect_result_or_refusal(line, strlen(line));
+	}
+}
+
+RUN_TESTS(CASE(a_damaged_file_is_read_or_refused),
+	  CASE(any_bytes_in_an_intervals_histogram_are_read_or_refused),
+	  CASE(a_random_run_comes_back_from_each_format), CASE(no_stamp_survives_at_a_buffers_edge),
 	  CASE(noisy_samples_beside_an_index_are_not_taken_for_counts),
 	  CASE(a_character_may_span_two_reads), CASE(words_are_the_same_whatever_separates_them))
