@@ -56,26 +56,29 @@ static bool is_no_count(const struct column *column)
 	return !is_count(column) && !text_means(column->heading, NAMES_SHARE);
 }
 
-/* How many numeric columns pass the test. *first is the first of them, or NO_COLUMN. */
-static size_t count_columns(const struct grid *grid, column_test *test, size_t *first)
+/* The first numeric column from there on that passes the test, or NO_COLUMN. */
+static size_t find_column(const struct grid *grid, column_test *test, size_t from)
 {
-	size_t count = 0;
+	for (size_t i = from; i < MOST_CELLS; i++)
+		if (grid->columns[i].is_numeric && test(&grid->columns[i]))
+			return i;
+	return NO_COLUMN;
+}
 
-	*first = NO_COLUMN;
-	for (size_t i = MOST_CELLS; i-- > 0;) {
-		if (!grid->columns[i].is_numeric || !test(&grid->columns[i]))
-			continue;
-		*first = i;
-		count++;
-	}
-	return count;
+static bool has_column(const struct grid *grid, column_test *test)
+{
+	return find_column(grid, test, 0) != NO_COLUMN;
+}
+
+static bool has_several(const struct grid *grid, column_test *test)
+{
+	return has_column(grid, test) &&
+	       find_column(grid, test, find_column(grid, test, 0) + 1) != NO_COLUMN;
 }
 
 static size_t only_column(const struct grid *grid, column_test *test)
 {
-	size_t first;
-
-	return count_columns(grid, test, &first) == 1 ? first : NO_COLUMN;
+	return has_several(grid, test) ? NO_COLUMN : find_column(grid, test, 0);
 }
 
 static char *list_columns(const struct grid *grid)
@@ -114,25 +117,20 @@ static int find_named(const struct grid *grid, const char *wanted, size_t *index
 /* Where the rows are counts: the column that is named for times, or else the first. */
 static size_t column_of_times(const struct grid *grid)
 {
-	size_t first;
-
-	if (!count_columns(grid, is_time, &first))
-		count_columns(grid, is_no_count, &first);
 	/* uniq -c puts the counts first. */
-	if (first == 0 && grid->width == 2 && !grid->headings.count && !grid->columns[0].rises &&
+	if (grid->width == 2 && !grid->headings.count && !grid->columns[0].rises &&
 	    grid->columns[1].rises)
 		return 1;
-	return first;
+	return find_column(grid, has_column(grid, is_time) ? is_time : is_no_count, 0);
 }
 
 static bool holds_counts(const struct grid *grid, size_t index, size_t times)
 {
 	const struct column *column = &grid->columns[index];
-	size_t first;
 
 	if (index == times || !column->is_numeric)
 		return false;
-	if (count_columns(grid, is_count, &first))
+	if (has_column(grid, is_count))
 		return is_count(column);
 	return is_no_count(column) && (index > times || is_data(column));
 }
@@ -143,9 +141,9 @@ static enum rows_kind kind_of_rows(const struct grid *grid)
 	size_t times = column_of_times(grid);
 	bool are_all_named = true;
 	size_t counts = 0;
-	size_t first;
 
-	if (times == NO_COLUMN || names_an_index(grid->columns[times].heading))
+	if (times == NO_COLUMN ||
+	    (*grid->columns[times].heading && !is_data(&grid->columns[times])))
 		return ROWS_SAMPLES;
 	const struct column *time = &grid->columns[times];
 	bool has_buckets = text_means(time->heading, NAMES_BUCKETS);
@@ -163,14 +161,12 @@ static enum rows_kind kind_of_rows(const struct grid *grid)
 						    (text_means(time->heading, NAMES_LATENCY) &&
 						     text_means(column->heading, MAY_NAME_COUNT)));
 	}
-	bool has_named_counts = count_columns(grid, is_count, &first);
-
-	if (!counts || !(time->rises || has_named_counts || has_buckets))
+	if (!counts || !(time->rises || has_column(grid, is_count) || has_buckets))
 		return ROWS_SAMPLES;
 	bool is_in_order = time->rises || grid->data.count < FEWEST_RISING;
 
-	if (count_columns(grid, is_time, &first) > 1)
-		return count_columns(grid, is_latency, &first) ? ROWS_SAMPLES : ROWS_UNTOLD;
+	if (has_several(grid, is_time))
+		return has_column(grid, is_latency) ? ROWS_SAMPLES : ROWS_UNTOLD;
 	return are_all_named && is_in_order ? ROWS_COUNTS : ROWS_UNTOLD;
 }
 
@@ -179,12 +175,11 @@ static int choose_counts(const struct grid *grid, struct dialect *dialect, struc
 {
 	size_t times = column_of_times(grid);
 	size_t wanted = dialect->column;
-	size_t first;
 
-	if (wanted == NO_COLUMN && count_columns(grid, is_time, &first) > 1)
+	if (wanted == NO_COLUMN && has_several(grid, is_time))
 		return fail_input(error, "several columns hold times. Give --column with the one "
 					 "that is to stand for each row.");
-	bool picks_counts = wanted != NO_COLUMN && count_columns(grid, is_time, &first) &&
+	bool picks_counts = wanted != NO_COLUMN && has_column(grid, is_time) &&
 			    !is_time(&grid->columns[wanted]);
 
 	dialect->column = wanted == NO_COLUMN || picks_counts ? times : wanted;
@@ -204,29 +199,25 @@ static int choose_counts(const struct grid *grid, struct dialect *dialect, struc
 
 static size_t column_of_samples(const struct grid *grid)
 {
-	size_t first;
+	size_t time = only_column(grid, is_time);
 
 	/* The column that is meant may be empty, and then no other will do. */
-	for (size_t i = 0; i < MOST_CELLS && !count_columns(grid, is_time, &first); i++)
+	for (size_t i = 0; i < grid->headings.count && !has_column(grid, is_time); i++)
 		if (is_time(&grid->columns[i]))
 			return i;
 	if (only_column(grid, is_data) != NO_COLUMN)
 		return only_column(grid, is_data);
 	if (grid->width == 1 && !grid->headings.count)
 		return 0;
-	if (only_column(grid, is_latency) != NO_COLUMN)
-		return only_column(grid, is_latency);
-	first = only_column(grid, is_time);
-	return first != NO_COLUMN && text_means(grid->columns[first].heading, NAMES_LATENCY)
-		       ? first
-		       : NO_COLUMN;
+	if (time != NO_COLUMN && text_means(grid->columns[time].heading, NAMES_LATENCY))
+		return time;
+	return only_column(grid, is_latency);
 }
 
 static int choose_samples(const struct grid *grid, struct dialect *dialect, struct notes *notes,
 			  struct error *error)
 {
 	auto_free char *list = list_columns(grid);
-	size_t first;
 
 	dialect->column = column_of_samples(grid);
 	if (dialect->column == NO_COLUMN)
@@ -236,7 +227,7 @@ static int choose_samples(const struct grid *grid, struct dialect *dialect, stru
 				  list);
 	const char *heading = grid->columns[dialect->column].heading;
 
-	if (count_columns(grid, is_numeric, &first) > 1)
+	if (has_several(grid, is_numeric))
 		notes_add(notes,
 			  "the samples were taken from column %zu%s%s; --column picks another.",
 			  grid->columns_before + dialect->column + 1, *heading ? ", " : "",
@@ -248,20 +239,24 @@ static int choose_samples(const struct grid *grid, struct dialect *dialect, stru
 static int refuse_summary(const struct grid *grid, const struct read_options *options,
 			  struct error *error)
 {
-	size_t first;
-	size_t statistics = count_columns(grid, is_statistic, &first);
-	bool lists_percentiles =
-		statistics && !is_time(&grid->columns[first]) && grid->columns[first].rises;
+	size_t statistic = find_column(grid, is_statistic, 0);
+	size_t count = find_column(grid, is_count, 0);
 
-	if (lists_percentiles || (statistics > 1 && !count_columns(grid, is_plain_time, &first)))
-		return fail_input(error,
-				  "its columns hold statistics, such as '%.40s', and not samples.",
-				  grid->columns[first].heading);
-	if (options->rows == ROWS_UNTOLD && !count_columns(grid, is_no_count, &first) &&
-	    count_columns(grid, is_count, &first))
+	if (statistic != NO_COLUMN) {
+		const struct column *column = &grid->columns[statistic];
+		bool lists_percentiles = !is_time(column) && column->rises;
+
+		if (lists_percentiles ||
+		    (has_several(grid, is_statistic) && !has_column(grid, is_plain_time)))
+			return fail_input(
+				error,
+				"its columns hold statistics, such as '%.40s', and not samples.",
+				column->heading);
+	}
+	if (options->rows == ROWS_UNTOLD && count != NO_COLUMN && !has_column(grid, is_no_count))
 		return fail_input(
 			error, "the column '%.40s' holds counts, and no column holds their times.",
-			grid->columns[first].heading);
+			grid->columns[count].heading);
 	return 0;
 }
 
@@ -269,7 +264,6 @@ int columns_choose(const struct grid *grid, const struct read_options *options,
 		   struct dialect *dialect, struct notes *notes, struct error *error)
 {
 	enum rows_kind rows = options->rows ?: kind_of_rows(grid);
-	size_t first;
 
 	dialect->column = NO_COLUMN;
 	dialect->columns = MAX(grid->width, grid->headings.count);
@@ -284,7 +278,7 @@ int columns_choose(const struct grid *grid, const struct read_options *options,
 				  grid->data.items->number, grid->width, grid->headings.count);
 	if (!options->column && refuse_summary(grid, options, error) < 0)
 		return -1;
-	if (rows == ROWS_UNTOLD && options->column && !count_columns(grid, is_count, &first))
+	if (rows == ROWS_UNTOLD && options->column && !has_column(grid, is_count))
 		rows = ROWS_SAMPLES;
 	if (rows == ROWS_UNTOLD)
 		return fail_input(

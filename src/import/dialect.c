@@ -85,22 +85,18 @@ static struct census census_of(const struct grid *grid)
 
 	for_each_item(row, &grid->data) {
 		bool has_words = false;
-		bool is_summary = false;
 
 		if (line_is_comment(row->text))
 			continue;
-		for (size_t i = 0; i < row->cells.count; i++) {
-			const char *cell = row->cells.items[i];
-
-			has_words |= !grid->columns[i].is_numeric && has_word(cell);
-			is_summary |=
-				i == 0 && !is_number(cell) && text_means(cell, LABELS_SUMMARY);
-		}
+		for (size_t i = 0; i < row->cells.count; i++)
+			has_words |= !grid->columns[i].is_numeric && has_word(row->cells.items[i]);
 		census.rows++;
 		census.with_numbers += row->numbers > 0;
 		census.with_words += has_words;
 		census.of_other_width += row->numbers && row->cells.count != grid->width;
-		census.of_summary += is_summary;
+		census.of_summary +=
+			text_means(cells_get(&row->cells, 0), LABELS_STATISTIC) ||
+			(!grid->headings.count && text_means(row->text, STARTS_WITH_RANGE));
 		census.too_wide += row->cells.overflow || row->endless;
 	}
 	return census;

@@ -7,7 +7,9 @@
 #include <regex.h>
 
 #define WORD(words) "(^|[^a-z])(" words ")([^a-z]|$)"
-#define STATISTICS "min(imum)?|max(imum)?|mean|avg|average|median|std ?(dev)?|stdev|p[0-9][0-9.]*"
+#define STATISTICS                                                                                 \
+	"min(imum)?|max(imum)?|mean|avg|average|median|std "                                       \
+	"?(dev)?|stdev|p(25|50|75|9[0-9])[0-9._]*"
 
 static const char *const patterns[MEANINGS] = {
 	[NAMES_INDEX] =
@@ -22,10 +24,10 @@ static const char *const patterns[MEANINGS] = {
 	[NAMES_BUCKETS] = WORD("buckets?|bins?"),
 	[NAMES_SHARE] = "%|" WORD("share|percent(age)?|pct|fraction|ratio|cum(ulative)?|cdf|pdf"),
 	[NAMES_STATISTIC] = WORD(STATISTICS "|percentiles?|quantiles?|percentage served"),
-	[LABELS_SUMMARY] =
-		WORD(STATISTICS "|percentile|quantile") "|^[0-9.]+ ?(%|th)|"
-							"^[[(]?(0|[1-9][0-9]*)(\\.[0-9]+)? "
-							"?(-|->|\\.\\.) ?[1-9][0-9.]*[])]?$",
+	[LABELS_STATISTIC] =
+		"^([a-z]+[ _])?(" STATISTICS ")([ _](lat|time|[nmu]s|\\().*)?:?$|^[0-9.]+ ?(%|th)",
+	[STARTS_WITH_RANGE] = "^[ \t\"]*([[(][0-9.]+[KMG]?, ?[0-9.]+[KMG]?\\)|[0-9.]+ "
+			      "?(-|->|\\.\\.) ?[1-9][0-9.]*[ \t\",;|])",
 };
 
 bool text_means(const char *text, enum meaning meaning)

@@ -4,15 +4,16 @@
 #include "base/common.h"
 
 enum meaning {
-	NAMES_INDEX,	 /* "n", "seq", "cpu" */
-	NAMES_LATENCY,	 /* in so many words */
-	NAMES_CLOCK,	 /* "timestamp_ns" */
-	NAMES_COUNT,	 /* "frequency" */
-	MAY_NAME_COUNT,	 /* "samples" or "cpu3", which are counts only beside buckets */
-	NAMES_BUCKETS,	 /* "bin" */
-	NAMES_SHARE,	 /* "percent" */
-	NAMES_STATISTIC, /* "avg_ms", "p99" */
-	LABELS_SUMMARY,	 /* a row that is no sample: "min", "99%", "10-19" */
+	NAMES_INDEX,	   /* "n", "seq", "cpu" */
+	NAMES_LATENCY,	   /* in so many words */
+	NAMES_CLOCK,	   /* "timestamp_ns" */
+	NAMES_COUNT,	   /* "frequency" */
+	MAY_NAME_COUNT,	   /* "samples" or "cpu3", which are counts only beside buckets */
+	NAMES_BUCKETS,	   /* "bin" */
+	NAMES_SHARE,	   /* "percent" */
+	NAMES_STATISTIC,   /* "avg_ms", "p99" */
+	LABELS_STATISTIC,  /* "min", "99%" */
+	STARTS_WITH_RANGE, /* "10-19,", "[4, 8)" */
 	MEANINGS
 };
 

@@ -12,6 +12,7 @@
 #define LARGEST_INFLATED MIB
 /* Of all tags together, with the empty ones. */
 #define MOST_SLOTS 16000000
+#define INTERVAL_MAX_UNIT 1e6
 
 /* Big-endian. The counts follow it. */
 struct header {
@@ -24,6 +25,7 @@ struct tag {
 	/* 2^half_bits buckets have each width, but for twice as many of the first, 2^unit_bits. */
 	int half_bits, unit_bits;
 	struct numbers counts;
+	double stated_max; /* by the column Interval_Max, in the unit of the values */
 };
 
 struct reader {
@@ -74,7 +76,7 @@ static int add_counts(struct reader *reader, struct tag *tag, const uint8_t *byt
 	return 0;
 }
 
-static int add_interval(struct reader *reader, const char *name, const char *base64,
+static int add_interval(struct reader *reader, const char *name, const char *base64, double max,
 			struct error *error)
 {
 	int size = b64_pton(base64, reader->compressed, sizeof(reader->compressed));
@@ -102,7 +104,7 @@ static int add_interval(struct reader *reader, const char *name, const char *bas
 			return refuse_too_many(error, MOST_SERIES, "series");
 		json_object_set_new_nocheck(reader->index_of_tag, name,
 					    json_count((int64_t)reader->count));
-		*LIST_ADD(reader) = (struct tag){must_copy(name), half_bits, unit_bits, {0}};
+		*LIST_ADD(reader) = (struct tag){must_copy(name), half_bits, unit_bits, {0}, 0};
 	}
 	struct tag *tag = &reader->items[(size_t)json_get_number(reader->index_of_tag, name)];
 	const uint8_t *counts = reader->inflated + sizeof(header);
@@ -110,6 +112,7 @@ static int add_interval(struct reader *reader, const char *name, const char *bas
 	if (tag->half_bits != half_bits || tag->unit_bits != unit_bits)
 		return fail_input(error,
 				  "its precision changes. Put each run in a file of its own.");
+	tag->stated_max = fmax(tag->stated_max, round(max * INTERVAL_MAX_UNIT));
 	return add_counts(reader, tag, counts, counts + be32toh(header.payload_bytes), error);
 }
 
@@ -127,10 +130,10 @@ static int take_line(void *context, const struct words *words, struct error *err
 		must(tag ? strndup(tag + 1, strcspn(tag + 1, separators)) : strdup(""));
 	auto_free char *base64 = must(strndup(last, strcspn(last, separators)));
 
-	return add_interval(context, name, base64, error);
+	return add_interval(context, name, base64, word_amount(words, words->count - 2), error);
 }
 
-/* As in HdrHistogram, the minimum is the low end of its bucket, and the maximum the high end. */
+/* The minimum is the low end of its bucket. The maximum is the high end, unless the log says. */
 static int put_tag(json_t *series, const struct tag *tag, double unit_ns, struct error *error)
 {
 	auto_json *buckets = json_array();
@@ -146,6 +149,8 @@ static int put_tag(json_t *series, const struct tag *tag, double unit_ns, struct
 			continue;
 		min_ns = fmin(min_ns, low_ns);
 		max_ns = low_ns + (width - 1) * unit_ns;
+		if (tag->stated_max * unit_ns >= low_ns)
+			max_ns = fmin(max_ns, tag->stated_max * unit_ns);
 		sum_ns += *count * (low_ns + max_ns) / 2;
 		total += *count;
 		if (!(max_ns <= LARGEST_SAMPLE_NS) || total > LARGEST_AMOUNT)

@@ -98,8 +98,8 @@ int check_saved_result(json_t *document, struct error *error)
 				  schema, JSON_SCHEMA);
 	if (schema != JSON_SCHEMA || !json_is_array(all) || !*json_get_text(document, "kind"))
 		return fail_input(error,
-				  "it is JSON, but no result of quietcore (which has "
-				  "schema, kind and series), cyclictest, oslat or hyperfine.");
+				  "it is JSON, but no result of quietcore (which has schema, kind "
+				  "and series), and no file of a tool that quietcore knows.");
 	if (json_array_size(all) > MOST_SERIES)
 		return refuse_too_many(error, MOST_SERIES, "series");
 	if (json_object_get(document, "valid") &&

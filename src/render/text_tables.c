@@ -42,11 +42,8 @@ static const struct part of_files[] = {
 };
 
 static const struct part of_commands[] = {
-	{table_of_commands, MAIN},
-	{table_of_command_ratios, MAIN},
-	{table_of_latency, MAIN},
-	{table_of_limits, MAIN},
-	{0},
+	{table_of_command_ratios, MAIN}, {table_of_metrics, MAIN}, {table_of_commands, MAIN},
+	{table_of_limits, MAIN},	 {table_of_latency, MAIN}, {0},
 };
 
 static const struct part of_tunes[] = {
@@ -75,7 +72,7 @@ static const struct part *parts_of(const json_t *result)
 		return of_tunes;
 	if (result_is(result, "migrate") || result_is(result, "placement"))
 		return of_experiment;
-	if (result_is(result, "report"))
+	if (result_is(result, "report") || json_object_get(result, "changes"))
 		return of_files;
 	return of_measurement;
 }

@@ -55,8 +55,7 @@ void allowance_apply(double share, bool is_strict, json_t *result)
 		for (const struct statistic *each = percentile_statistics; each->name; each++)
 			check_ratio(&check, change_ratio(change, each->name),
 				    change_is_judged_by(change, each->name));
-	for_each_member(source, json_object_get(result, "sources"))
-		check.is_open |= json_get_number(source, "missed_event_share") > 0;
+	check.is_open |= result_missed_events(result);
 	if (check.is_open)
 		state = "unknown";
 	if (check.is_exceeded)

@@ -88,15 +88,6 @@ static struct reading range_of(const json_t *series, const char *statistic, stru
 	return (struct reading){bucket.kind, bucket.low, bucket.high};
 }
 
-/* A saved report, read as one of several files, no longer shows which source a series is from. */
-static bool has_missed_events(const json_t *origin)
-{
-	for_each_member(source, json_object_get(origin, "sources"))
-		if (has_missed_events(source))
-			return true;
-	return json_object_get(origin, "missed_event_share");
-}
-
 /* Why a limit that was not exceeded cannot be said to hold; or NULL. */
 static const char *doubt_about(const struct limit *limit, const json_t *origin,
 			       const json_t *series, struct reading range)
@@ -109,7 +100,7 @@ static const char *doubt_about(const struct limit *limit, const json_t *origin,
 		return "the run was cut short";
 	if (series_is_thread(series) && json_get_number(series, "lost_events") > 0)
 		return "events were lost";
-	if (has_missed_events(origin))
+	if (result_missed_events(origin))
 		return "rtla missed events";
 	if (has_too_few_samples(series, limit->statistic))
 		return "there are too few samples for that percentile";

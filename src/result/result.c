@@ -56,6 +56,15 @@ const json_t *series_origin(const json_t *result, const json_t *series)
 	return result;
 }
 
+/* A saved report, read as one of several files, no longer shows which source a series is from. */
+bool result_missed_events(const json_t *result)
+{
+	for_each_member(source, json_object_get(result, "sources"))
+		if (result_missed_events(source))
+			return true;
+	return json_object_get(result, "missed_event_share");
+}
+
 json_t *series_isolation(const json_t *result, const json_t *series)
 {
 	json_t *own = json_object_get(series, "isolation");

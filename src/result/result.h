@@ -17,6 +17,8 @@ void result_invalidate(json_t *result, const char *reason);
 void result_add_notes(json_t *result, const struct notes *notes);
 /* The result that a series was measured in: one of a report's sources, or else result itself. */
 const json_t *series_origin(const json_t *result, const json_t *series);
+/* Whether its tool said so, or that of one of its sources. The worst sample may be among them. */
+bool result_missed_events(const json_t *result);
 /* The isolation that a series was measured in. It is lent, and may be NULL. */
 json_t *series_isolation(const json_t *result, const json_t *series);
 /* Adds a series with no samples yet, and lends it. NULL when memory is out. */

@@ -36,7 +36,7 @@ FILES = {
     "osnoise-top.txt": ("rtla", [("CPU-002", 59, None, None, None, 42),
                                  ("CPU-011", 60, None, None, None, 7)]),
     "sockperf.out": ("sockperf", [("file", 260796, 8.822, 11.027, 16.541, 360.557)]),
-    "intervals.hlog": ("hlog", [("file", 8000, 26, 28.599, 38.991, 7004.159)]),
+    "intervals.hlog": ("hlog", [("file", 8000, 26, 28.599, 38.991, 7003)]),
     "hyperfine-2.json": ("hyperfine", [
         ("sleep 0.01", 3, 29508.874, 46276.499, 67072.796, 67072.796),
         ("new", 3, 250000, 500000, 1500000, 1500000)]),
@@ -149,8 +149,6 @@ class Formats(Case):
         self.assertIsNone(result["series"][0]["latency_ns"]["mean"])
         self.refuses(without(sample("rtla-timerlat.txt"), "count|min|avg|max|ALL"), "--no-summary")
         self.refuses(re.sub(r"(?m)^(Index|\d+|\w+:)", "", text), "--no-index")
-        self.refuses("0\n900\n95\n" + "0\n" * 8 + "5\n1000\n1\n1\n30\n", "--no-index",
-                     "--unit", "us")
         self.refuses("# RTLA osnoise histogram\nIndex\nover: 0\ncount: 0\nmin: 0\navg: 0\nmax: 0\n",
                      "none fell in")
 
@@ -244,44 +242,83 @@ class Formats(Case):
         self.expect("latency_us,cpu0,cpu1\n1,5,0\n2,1,2\n4,0,1\nTotal,6,3\n",
                     [("cpu0", 6, 1, 1, 2, 2), ("cpu1", 3, 2, 2, 4, 4)])
 
-    def test_a_table_that_may_be_of_counts_is_not_read_as_times(self):
+    def test_rows_that_can_be_read_in_two_ways_name_the_option(self):
         for text in ("0 0\n1 0\n2 30\n3 900\n4 60\n5 0\n6 9\n7 1\n",
                      "     30 2\n    900 3\n     60 4\n      9 6\n      1 7\n",
-                     "count,latency_us\n900,3\n60,4\n30,2\n9,6\n1,7\n"):
-            for column in ([], ["--column", "2"], ["--column", "all"]):
-                self.refuses(text, "--rows counts", "--unit", "us", *column)
+                     "count,latency_us\n900,3\n60,4\n30,2\n9,6\n1,7\n",
+                     "latency_us,Anzahl\n2,30\n3,900\n4,60\n6,9\n7,1\n"):
+            self.refuses(text, "--rows counts; if each is one sample, --rows samples", "--unit", "us")
             self.expect(text, [("file", 1000, 2, 3, 4, 7)], "--unit", "us", "--rows", "counts")
-        self.expect("0 1\n1 90\n2 900\n3 2\n", [("file", 4, 1, 2, 900, 900)],
-                    "--unit", "us", "--rows", "samples")
-        for text, phrase in (("0-9,50\n10-19,70\n20-29,3\n", "ranges"),
-                             ("[2, 4) 50 |@@|\n[4, 8) 70 |@@@|\n[8, 16) 3 | |\n", "ranges"),
-                             ("from_us,to_us,count\n0,9,50\n9,20,70\n20,30,3\n", "ranges"),
-                             ("Count\n50\n70\n3\n", "holds counts"),
-                             ("le_us,count\n1,50\n2,70\n5,73\n", "running totals")):
-            self.refuses(text, phrase, "--unit", "us")
+        for text in ("0 1\n1 90\n2 900\n3 2\n", "count,latency_us\n1,1\n2,2\n3,90\n4,900\n"):
+            self.refuses(text, "two ways", "--unit", "us")
+            self.expect(text, [("file", 4, 1, 2, 900, 900)], "--unit", "us", "--rows", "samples")
+        for text in ("from_us,to_us,count\n0,9,50\n9,20,70\n20,30,3\n",
+                     "le_us,count\n1,50\n2,70\n5,73\n"):
+            self.refuses(text, "two ways")
         self.expect("from_us,to_us,count\n0,9,50\n9,20,70\n20,30,3\n",
                     [("file", 123, 9, 20, 30, 30)], "--rows", "counts", "--column", "to_us")
+        self.expect("latency_us,cpu0,cpu1\n1,5,0\n2,1,2\n4,0,1\n", [("file", 3, 2, 2, 4, 4)],
+                    "--column", "cpu1")
 
-    def test_samples_beside_an_index_or_a_count_stay_samples(self):
+    def test_what_is_no_table_of_samples_gets_no_hint(self):
+        for text in ("0-9,50\n10-19,70\n20-29,3\n", "Count\n50\n70\n3\n",
+                     "[2, 4) 50 |@@|\n[4, 8) 70 |@@@|\n[8, 16) 3 | |\n", "range,count\n<1,5\n>1,7\n",
+                     "metric,value_us\nmin,1\nmean,2\np99,4\nmax,5\n",
+                     "Latency Distribution\n50% 250us\n75% 491us\n90% 700us\n99% 5.80ms\n",
+                     "percentile,latency_us\n50,11\n90,12\n99,16\n99.9,25\n",
+                     "Percentage served,Time in ms\n0,0.1\n1,0.2\n2,0.25\n3,0.3\n",
+                     "test,rps,avg_latency_ms,min_latency_ms,max_latency_ms\nGET,9000,0.3,0.1,2\n",
+                     "".join(f"probe: ---> percentile {p} = {us}\n"
+                             for p, us in ((99.9, 25.3), (99, 16.5), (90, 12.7), (50, 11))),
+                     "".join(f"64 bytes from host: seq={n} time={n}.5 ms\n" for n in range(9)),
+                     "real 0.50\nuser 0.25\nsys 0.10\n"):
+            for words in ([], ["--unit", "us"]):
+                said = self.quietcore("report", self.write("file", text), *words, status=2).stderr
+                self.assertNotIn("--", said, text)
+        self.expect("took 12 us\ntook 30 us\ntook 11 us\n", FILES["log.txt"][1], "--column", "2",
+                    "--unit", "us")
+
+    def test_a_table_past_the_limit_of_columns_is_not_pooled(self):
+        def table(columns, rows, header=""):
+            return header + "".join(f"{1700000000 + row}" + ",5" * (columns - 1) + "\n"
+                                    for row in range(rows))
+        header = "ts," + ",".join(f"c{i}_us" for i in range(256)) + "\n"
+        for text in (table(257, 3), table(257, 1, header), table(257, 40, header), table(90000, 2),
+                     "ts,x_us\n" + table(2, 600) + table(257, 1)):
+            self.refuses(text, "limit of 256 columns", "--unit", "us")
+        self.expect(table(256, 3), [("file", 3, 5, 5, 5, 5)], "--unit", "us", "--column", "256")
+        self.expect("5," * 90000 + "\n\n", [("file", 90000, 5, 5, 5, 5)], "--unit", "us")
+
+    def test_a_table_without_a_header_is_not_pooled(self):
+        for text in ("1700000000,12,\n1700000001,30,\n1700000002,11,\n",
+                     "1700000000,12\n1700000001,30\n1700000002,11\n1700000003"):
+            self.refuses(text, "give --", "--unit", "us")
+            self.expect(text, FILES["log.txt"][1], "--unit", "us", "--column", "2")
+
+    def test_a_header_says_which_column_holds_the_samples(self):
         expected = [("file", 4, 1, 2, 900, 900)]
-        for text in ("0,2\n1,900\n2,1\n3,3\n", "count,latency_us\n1,1\n2,2\n3,3\n4,900\n",
-                     "seq,latency_us\n000001,000002\n000002,000900\n000003,000001\n000004,000003\n",
+        for text in ("seq,latency_us\n000001,000002\n000002,000900\n000003,000001\n000004,000003\n",
                      "12:00: 2\n12:01: 900\n12:02: 1\n12:03: 3\n",
+                     "op,latency_us\nmax_pool,2\np1,900\navg_pool,1\np2,3\n",
+                     "timestamp_ms,value\n11,2\n12,900\n13,1\n14,3\n",
+                     "index,latency_us\n7,1\n2,2\n9,3\n4,900\n",
+                     "| run | latency (us) |\n|--|--:|\n| 1 | 2 |\n| 2 | 900 |\n| 3 | 1 |\n| 4 | 3 |\n",
                      "time_s,latency_us,count\n1,2,7\n2,900,5\n3,1,9\n4,3,5\n"):
             self.expect(text, expected, "--unit", "us")
         self.expect("time_s,cpu0,cpu1\n1,2,5\n2,900,6\n3,1,5\n4,3,5\n", expected,
                     "--unit", "us", "--column", "cpu0")
 
-    def test_a_row_labelled_like_a_total_is_dropped_only_if_it_is_one(self):
+    def test_a_total_is_left_out_and_a_label_that_may_be_a_name_asks(self):
         rows = "op,latency_us\nget,10\nput,20\nget,31\n"
-        result = self.expect(rows + "Sum,61\ncount,3\nMax:,31\naverage,20.3\nmedian,20\n",
-                             [("file", 3, 10, 20, 31, 31)])
-        self.assertEqual(len(result["notes"]), 5)
+        result = self.expect(rows + "Total:,61\naverage,20.3\n", [("file", 3, 10, 20, 31, 31)])
+        self.assertEqual(len(result["notes"]), 2)
         self.expect(rows + "subtotal,61\nget,5\nsubtotal,5\ntotal,66\n",
                     [("file", 4, 5, 10, 31, 31)])
-        for label in ("count", "sum", "max", "median"):
+        self.expect("index,latency_us\n0,10\n1,20\n2,31\nSum,61\nMax,31\n",
+                    [("file", 3, 10, 20, 31, 31)])
+        for label in ("count", "sum", "max"):
             text = rows + f"{label},900\nput,12\n"
-            self.refuses(text, f"line 5 is labelled '{label}'", "--limit", "max=100us")
+            self.refuses(text, f"line 5: it is labelled '{label}'", "--limit", "max=100us")
             self.expect(text, [("file", 5, 10, 20, 900, 900)], "--rows", "samples")
 
     def test_a_name_in_a_heading_is_no_unit(self):

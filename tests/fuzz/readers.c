@@ -1,5 +1,6 @@
 /* Every reader behind `report`, and every renderer on whatever they accept. */
 #include "import/readers.h"
+#include "base/secrets.h"
 #include "base/units.h"
 #include "input_file.h"
 #include "render/formats.h"
@@ -37,6 +38,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	/* What a reader gives must open again once it is saved. */
 	if (check_saved_result(result, &error) < 0)
 		abort();
+	secrets_mask_json(result);
+	result_compare_commands(result);
 	render(result);
 	auto_json *both = json_pack("[o, o]", json_deep_copy(result), json_deep_copy(result));
 	auto_json *combined = results_combine(both, (char *[]){"before", "after"});

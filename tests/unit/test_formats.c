@@ -230,7 +230,7 @@ TEST(no_stamp_survives_at_a_buffers_edge)
 		    round(1e3 * (double)sum / (double)count));
 }
 
-TEST(noisy_samples_beside_an_index_are_not_taken_for_counts)
+TEST(a_header_settles_what_rows_are_whatever_their_shape)
 {
 	uint64_t seed = 16;
 
@@ -241,6 +241,7 @@ TEST(noisy_samples_beside_an_index_are_not_taken_for_counts)
 		size_t size;
 		FILE *out = open_memstream(&text, &size);
 
+		fputs(round % 2 ? "bucket\tcount\n" : "index\tlatency\n", out);
 		for (uint64_t i = 0; i < count; i++) {
 			uint64_t spread = random_below(&seed, 50) ? 4 + floor : 2000;
 
@@ -250,7 +251,7 @@ TEST(noisy_samples_beside_an_index_are_not_taken_for_counts)
 		fclose(out);
 		auto_json *result = read_bytes(text, size);
 
-		if (!result_is(result, "samples"))
+		if (!result_is(result, round % 2 ? "counts" : "samples"))
 			fail_msg("%s\nin:\n%s", error.message, text);
 	}
 }
@@ -379,5 +380,5 @@ TEST(any_bytes_in_an_intervals_histogram_are_read_or_refused)
 RUN_TESTS(CASE(a_damaged_file_is_read_or_refused),
 	  CASE(any_bytes_in_an_intervals_histogram_are_read_or_refused),
 	  CASE(a_random_run_comes_back_from_each_format), CASE(no_stamp_survives_at_a_buffers_edge),
-	  CASE(noisy_samples_beside_an_index_are_not_taken_for_counts),
+	  CASE(a_header_settles_what_rows_are_whatever_their_shape),
 	  CASE(a_character_may_span_two_reads), CASE(words_are_the_same_whatever_separates_them))

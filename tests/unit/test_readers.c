@@ -88,7 +88,7 @@ TEST(what_is_ambiguous_or_wrong_names_the_way_out)
 		{"1.5\n-2.5\n", "negative"},
 		{"Time (ms)\nabout 1.5\n2.5\n3.5\n", "line 2: 'about 1.5'"},
 		{"1.5\n#DIV/0!\n3.5\n", "line 2: '#DIV/0!'"},
-		{"index,latency_us\n0,\n1,\n2,\n", "--column"},
+		{"index,latency_us\n0,\n1,\n2,\n", "'latency_us' is empty"},
 		{"cpu\n3\n3\n3\n", "--column"},
 		{"1.5\n1e400\n", "too large"},
 		{"", "no samples"},
@@ -152,6 +152,46 @@ TEST(no_value_is_lost_at_a_buffers_edge)
 	}
 }
 
+/* Under the sanitizers, and with every option. */
+TEST(any_table_gives_samples_or_a_message)
+{
+	static const char *const pieces[] = {
+		"latency_us", "count", "bucket", "cpu0", "min_ms", "p99", "index", "Total",
+		"max",	      "ts",    "%",	 "1",	 "2",	   "3",	  "40",	   "1,5",
+		"2.5",	      "[",     "-",	 "\"",	 "#",	   "",	  "NaN"};
+	static const char *const columns[] = {NULL, NULL, NULL, "2", "all", "count"};
+	uint64_t seed = 4;
+	int accepted = 0;
+
+	for (int round = 0; round < 3000; round++) {
+		char separator = ",;\t| "[random_below(&seed, 5)];
+		uint64_t width = 1 + random_below(&seed, 4);
+		struct read_options options = {
+			.unit_ns = 1000,
+			.column = columns[random_below(&seed, COUNT_OF(columns))],
+			.rows = (enum rows_kind)(round % 2 ? 0 : random_below(&seed, 3))};
+		auto_free char *text = NULL;
+		size_t size;
+		FILE *out = open_memstream(&text, &size);
+
+		for (uint64_t cell = 0, cells = width * (1 + random_below(&seed, 6)); cell < cells;
+		     cell++) {
+			if (cell < width || !random_below(&seed, 8))
+				fputs(pieces[random_below(&seed, COUNT_OF(pieces))], out);
+			else
+				fprintf(out, "%" PRIu64, cell + random_below(&seed, 9));
+			fputc((cell + 1) % width ? separator : '\n', out);
+		}
+		fclose(out);
+		error = (struct error){0};
+		auto_json *result = read_bytes(text, size, options);
+
+		assert_true(result ? json_array_size(result_series(result)) > 0 : error.bad_input);
+		accepted += result != NULL;
+	}
+	assert_in_range(accepted, 500, 2500);
+}
+
 TEST(numbers_agree_with_strtod)
 {
 	uint64_t seed = 2;
@@ -192,7 +232,7 @@ TEST(names_in_headings_are_no_units)
 	assert_int_equal(heading_unit_ns("us-east-1 latency_ms"), NS_PER_MS);
 }
 
-RUN_TESTS(CASE(names_in_headings_are_no_units), CASE(files_as_people_save_them),
-	  CASE(what_is_ambiguous_or_wrong_names_the_way_out), CASE(options_settle_it),
-	  CASE(no_value_is_lost_at_a_buffers_edge), CASE(numbers_agree_with_strtod),
-	  CASE(headings_name_units_and_rates_do_not))
+RUN_TESTS(CASE(any_table_gives_samples_or_a_message), CASE(names_in_headings_are_no_units),
+	  CASE(files_as_people_save_them), CASE(what_is_ambiguous_or_wrong_names_the_way_out),
+	  CASE(options_settle_it), CASE(no_value_is_lost_at_a_buffers_edge),
+	  CASE(numbers_agree_with_strtod), CASE(headings_name_units_and_rates_do_not))
