@@ -28,6 +28,9 @@ own, affinity or none.
 A _LIST_ is like 2,4-6 or 0-7:2. A time _T_ needs a unit: ns, us, ms, s, m, h or
 d. A _SIZE_ may end in K, M or G.
 
+An option may be given only once, except for *--output*, *--limit*, *--label*, and
+compare's *--name* and *--prepare*.
+
 # COMMANDS
 
 *plan* [_LAYOUT_] [*--scope* machine|own] [*--sysroot* _DIR_]
@@ -112,10 +115,13 @@ d. A _SIZE_ may end in K, M or G.
 	tries each tune against none, puts the machine back, and prints the tune line
 	for a spec file.
 
-*compare* [*--metric* _REGEX_] [*--name* _NAME_]... [*--strict*] [*--runs* _N_] [*--budget* _T_] [*--warmup* _N_] [*--prepare* _CMD_] [*--cpus* _LIST_] [*--max-change* _N_%] [_IDENTITY_] _CMD\_A_ _CMD\_B_
-	Time two shell commands in shuffled pairs, in a partition if there is one,
-	and otherwise pinned. Without *--runs* it stops once their ratio is known to
-	about 1%, or after 8 s and 10 pairs. A command that fails stops it.
+*compare* [*--runs* _N_] [*--budget* _T_] [*--warmup* _N_] [*--prepare* _CMD_]... [*--name* _NAME_]... [*--metric* _REGEX_] [*--cpus* _LIST_] [*--max-change* _N_%] [_IDENTITY_] _CMD\_A_ [_CMD\_B_]
+	Time two shell commands in shuffled pairs, on the caller's CPUs unless an option
+	names others. One command alone gives a baseline for report. Give *--prepare*
+	once, or once for each command. With *--metric*, compare the figure that the
+	first group of the extended _REGEX_ finds in each line of output; less is
+	better. Without *--runs* it stops once the ratio is known to about 1%, or after
+	8 s and 10 pairs. A command that fails stops it.
 
 *watch* _PID_ [*--duration* _T_] [*--interval* _T_]
 	Follow the CPU, migrations and switches of each thread of a process.
@@ -129,8 +135,9 @@ d. A _SIZE_ may end in K, M or G.
 
 *report* [*--label* _NAME_]... [_READING_] [*--max-change* _N_%] _FILE_...
 	Render and compare saved results, plain samples, CSV, TSV, tables of counts,
-	and the files of cyclictest, oslat, rtla, HdrHistogram and hyperfine. Give
-	*--label* once for each file, in order, to name it in the report.
+	and the files of cyclictest, oslat, rtla, jitterdebugger, sockperf,
+	HdrHistogram, hyperfine and Google Benchmark. Give *--label* once for each
+	file, in order, to name it in the report.
 
 # OPTIONS
 
@@ -170,6 +177,7 @@ d. A _SIZE_ may end in K, M or G.
 	For run, measure, experiment and compare: the partition. The default is the one that has the
 	CPUs of *--cpus*, else worker, else the only one. A service's partition must be named,
 	and so must one in which a measurement would run beside another program.
+	compare has no default: it stays where it was started.
 
 *--isolate* machine|own
 	For run, measure, experiment and compare, with _LAYOUT_ and _SETUP_: set up for this
@@ -223,8 +231,8 @@ Each command begins with its answer, and keeps within 80 columns and 40 lines.
 	A run that was interrupted, or has too few samples, keeps no limit.
 
 *--max-change* _N_%
-	For compare and report: exit 3 only if the second is surely slower by more
-	than that.
+	For compare and report: exit 3 if the second is surely slower by more than
+	that. With *--strict*, also unless that is ruled out.
 
 # EXIT STATUS
 

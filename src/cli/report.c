@@ -116,6 +116,6 @@ static int report(const struct command *command, char **argv, struct error *erro
 const struct command command_report = {
 	"report", "FILE...",
 	"Render and compare saved results. It also reads plain samples, CSV, TSV, and the files of "
-	"cyclictest, oslat, rtla, HdrHistogram and hyperfine. Each file is compared with the "
-	"first.",
+	"cyclictest, oslat, rtla, jitterdebugger, sockperf, HdrHistogram, hyperfine and Google "
+	"Benchmark. Each file is compared with the first.",
 	"quietcore report before.json after.json --output change.html", report};

@@ -15,7 +15,9 @@ static bool is_numeric(const struct column *column)
 
 static bool is_index(const struct column *column)
 {
-	return names_an_index(column->heading) || (column->counts_rows && !*column->heading);
+	return names_an_index(column->heading) ||
+	       (column->counts_rows && !names_a_time(column->heading) &&
+		!text_means(column->heading, NAMES_BUCKETS));
 }
 
 static bool is_data(const struct column *column)
@@ -30,8 +32,14 @@ static bool is_time(const struct column *column)
 		(names_a_time(column->heading) || text_means(column->heading, NAMES_BUCKETS)));
 }
 
-/* A time that only rises is a clock, or the edge of a histogram's buckets. */
+/* "time_s" may be a clock, and is one if it never falls. */
 static bool is_latency(const struct column *column)
+{
+	return is_time(column) &&
+	       !(column->never_falls && text_means(column->heading, MAY_NAME_CLOCK));
+}
+
+static bool is_unsorted_time(const struct column *column)
 {
 	return is_time(column) && !column->rises;
 }
@@ -132,6 +140,8 @@ static bool holds_counts(const struct grid *grid, size_t index, size_t times)
 		return false;
 	if (has_column(grid, is_count))
 		return is_count(column);
+	if (names_an_index(column->heading) && !text_means(column->heading, MAY_NAME_COUNT))
+		return false;
 	return is_no_count(column) && (index > times || is_data(column));
 }
 
@@ -146,12 +156,13 @@ static enum rows_kind kind_of_rows(const struct grid *grid)
 	    (*grid->columns[times].heading && !is_data(&grid->columns[times])))
 		return ROWS_SAMPLES;
 	const struct column *time = &grid->columns[times];
+	bool is_in_order = time->rises || grid->data.count < FEWEST_RISING;
 	bool has_buckets = text_means(time->heading, NAMES_BUCKETS);
 
 	for (size_t i = 0; i < MOST_CELLS; i++) {
 		const struct column *column = &grid->columns[i];
 
-		if (!holds_counts(grid, i, times))
+		if (!holds_counts(grid, i, times) || (column->counts_rows && !is_in_order))
 			continue;
 		if (!is_count(column) && (!column->is_whole || names_a_time(column->heading)))
 			return ROWS_SAMPLES;
@@ -163,10 +174,8 @@ static enum rows_kind kind_of_rows(const struct grid *grid)
 	}
 	if (!counts || !(time->rises || has_column(grid, is_count) || has_buckets))
 		return ROWS_SAMPLES;
-	bool is_in_order = time->rises || grid->data.count < FEWEST_RISING;
-
 	if (has_several(grid, is_time))
-		return has_column(grid, is_latency) ? ROWS_SAMPLES : ROWS_UNTOLD;
+		return has_column(grid, is_unsorted_time) ? ROWS_SAMPLES : ROWS_UNTOLD;
 	return are_all_named && is_in_order ? ROWS_COUNTS : ROWS_UNTOLD;
 }
 
@@ -207,7 +216,7 @@ static size_t column_of_samples(const struct grid *grid)
 			return i;
 	if (only_column(grid, is_data) != NO_COLUMN)
 		return only_column(grid, is_data);
-	if (grid->width == 1 && !grid->headings.count)
+	if (grid->width == 1 && !names_an_index(grid->columns[0].heading))
 		return 0;
 	if (time != NO_COLUMN && text_means(grid->columns[time].heading, NAMES_LATENCY))
 		return time;
@@ -223,8 +232,8 @@ static int choose_samples(const struct grid *grid, struct dialect *dialect, stru
 	if (dialect->column == NO_COLUMN)
 		return fail_input(error,
 				  "cannot tell which column holds the samples. Give --column with "
-				  "one of: %s; or --column all.",
-				  list);
+				  "one of: %s%s.",
+				  list, grid->headings.count ? "" : "; or --column all");
 	const char *heading = grid->columns[dialect->column].heading;
 
 	if (has_several(grid, is_numeric))

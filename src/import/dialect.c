@@ -105,13 +105,16 @@ static struct census census_of(const struct grid *grid)
 /* Words with numbers among them are a table only where a header or a delimiter makes columns. */
 static bool is_prose(const struct grid *grid, const struct census *census)
 {
-	bool has_columns = grid->headings.count > 1 ||
-			   (grid->delimiter != ' ' && census->rows >= FEWEST_RISING);
+	bool is_headed = grid->headings.count > 1;
+	size_t irregular = census->rows - census->with_numbers;
 
 	if (2 * census->with_words <= census->rows)
 		return false;
-	return !has_columns ||
-	       2 * (census->rows - census->with_numbers + census->of_other_width) >= census->rows;
+	if (grid->delimiter == ' ' || !is_headed)
+		irregular += census->of_other_width;
+	if (!is_headed && (grid->delimiter == ' ' || census->rows < FEWEST_RISING))
+		return true;
+	return 2 * irregular >= census->rows;
 }
 
 /* One line, or lines of unequal length. A first column that rises would be a table's, cut short. */
@@ -311,7 +314,8 @@ int dialect_number(struct dialect *dialect, const char *text, struct number *num
 		if (comma)
 			*number = other;
 	} else if (number->value != other.value &&
-		   (strchr(text, ',') || dialect->delimiter == ';')) {
+		   (strchr(text, ',') || dialect->delimiter == ';' ||
+		    heading_unit_ns(dialect->heading) == 1)) {
 		return fail_input(error,
 				  "'%.40s' could have a decimal mark or a thousands mark. Give "
 				  "--decimal comma or --decimal point.",

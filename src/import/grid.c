@@ -138,8 +138,12 @@ static const struct row *find_header(const struct grid *grid, const struct row *
 			break;
 		if (is_header_with_unit(grid, row) || (!nearest && is_pandas_header(row)))
 			return row;
-		/* A comment may be a header, and a rule is drawn below one. */
-		if (!nearest && !line_is_rule(row->text))
+		/* A comment may be the header, unless a likelier row is above it. */
+		bool is_likelier = nearest && line_is_comment(nearest->text) &&
+				   !line_is_comment(row->text) && row->cells.count == grid->width &&
+				   grid->width > 1;
+
+		if ((!nearest || is_likelier) && !line_is_rule(row->text))
 			nearest = row;
 	}
 	return nearest;
@@ -171,18 +175,19 @@ static void describe_column(struct grid *grid, size_t index)
 	struct number number;
 	size_t count = 0;
 
-	column->is_whole = column->rises = column->counts_rows = true;
+	column->is_whole = column->rises = column->never_falls = column->counts_rows = true;
 	for_each_item(row, &grid->data) {
 		if (!row->numbers || !number_parse_either(cells_get(&row->cells, index), &number))
 			continue;
 		column->is_whole &= number.value == floor(number.value) && !number.unit_ns;
 		column->rises &= !(number.value <= previous);
+		column->never_falls &= !(number.value < previous);
 		column->counts_rows &= count ? number.value == previous + 1 : number.value <= 1;
 		previous = number.value;
 		count++;
 	}
 	column->rises &= count >= FEWEST_RISING;
-	column->counts_rows &= column->rises && column->is_whole;
+	column->counts_rows &= count > 1 && column->is_whole;
 }
 
 void grid_cut(struct grid *grid, char delimiter)

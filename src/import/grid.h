@@ -24,7 +24,8 @@ struct rows {
 struct column {
 	const char *heading; /* or "" */
 	bool is_numeric, is_whole;
-	bool rises;	  /* from each row to the next */
+	bool rises; /* from each row to the next */
+	bool never_falls;
 	bool counts_rows; /* from 0 or 1 */
 };
 

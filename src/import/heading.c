@@ -15,8 +15,9 @@ static const char *const patterns[MEANINGS] = {
 	[NAMES_INDEX] =
 		"^(#|i|n|id|idx|index|no\\.?|nr|row|seq|iter(ation)?|run|unnamed: 0|cpu|core|"
 		"pid|tid|thread)$",
-	[NAMES_LATENCY] = "laten|jitter",
+	[NAMES_LATENCY] = "laten|jitter|" WORD("lat"),
 	[NAMES_CLOCK] = "timestamp|" WORD("ts|epoch|start|end|at|date|uptime"),
+	[MAY_NAME_CLOCK] = "^(t|time|elapsed)[^a-z]",
 	[NAMES_COUNT] =
 		"^([a-z]+[ _])?(counts?|cnt|freq(uency)?|occurrences|hits)([ _][a-z]*[0-9]+)?$",
 	[MAY_NAME_COUNT] =

@@ -7,6 +7,7 @@ enum meaning {
 	NAMES_INDEX,	   /* "n", "seq", "cpu" */
 	NAMES_LATENCY,	   /* in so many words */
 	NAMES_CLOCK,	   /* "timestamp_ns" */
+	MAY_NAME_CLOCK,	   /* "time_s" */
 	NAMES_COUNT,	   /* "frequency" */
 	MAY_NAME_COUNT,	   /* "samples" or "cpu3", which are counts only beside buckets */
 	NAMES_BUCKETS,	   /* "bin" */

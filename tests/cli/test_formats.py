@@ -300,11 +300,14 @@ class Formats(Case):
         for text in ("seq,latency_us\n000001,000002\n000002,000900\n000003,000001\n000004,000003\n",
                      "12:00: 2\n12:01: 900\n12:02: 1\n12:03: 3\n",
                      "op,latency_us\nmax_pool,2\np1,900\navg_pool,1\np2,3\n",
+                     "count,latency_us\n# warm\n1,2\n2,900\n3,1\n4,3\n",
+                     "time_s,duration_us\n1,2\n2,900\n3,1\n4,3\n",
                      "timestamp_ms,value\n11,2\n12,900\n13,1\n14,3\n",
                      "index,latency_us\n7,1\n2,2\n9,3\n4,900\n",
                      "| run | latency (us) |\n|--|--:|\n| 1 | 2 |\n| 2 | 900 |\n| 3 | 1 |\n| 4 | 3 |\n",
                      "time_s,latency_us,count\n1,2,7\n2,900,5\n3,1,9\n4,3,5\n"):
             self.expect(text, expected, "--unit", "us")
+        self.refuses("time_s,duration_us\n3,1\n1,2\n4,3\n2,900\n", "--column")
         self.expect("time_s,cpu0,cpu1\n1,2,5\n2,900,6\n3,1,5\n4,3,5\n", expected,
                     "--unit", "us", "--column", "cpu0")
 

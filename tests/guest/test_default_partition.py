@@ -8,7 +8,6 @@ MEASURE = ["measure", "work", "--duration", "50ms"]
 WHERE = ["grep", "Cpus_allowed_list", "/proc/self/status"]
 BRIEF_COMMANDS = [
     [*MEASURE, "--load", "sleep 1"],
-    ["compare", "--runs", "2", "--warmup", "0", "true", "true"],
     ["experiment", "migrate", "--size", "4K", "--passes", "200", "--mode", "migrating"],
     ["experiment", "placement", "--duration", "100ms", "--rounds", "1"],
 ]
@@ -26,10 +25,17 @@ class DefaultPartition(MachineCase):
                              words)
             self.assertRegex(" ".join(result["notes"]), f"partition {name} .*plain affinity")
 
+    def assert_compare_keeps_our_cpus(self):
+        result = self.json("compare", "--runs", 2, "--warmup", 0, "true", " ".join(WHERE) + " >at")
+        self.assertEqual((self.folder / "at").read_text(), self.call(*WHERE).stdout)
+        self.assertEqual((result["isolation"], result.get("partition")), ("none", None))
+        return cpus_used(result)
+
     def test_an_adopted_process_is_left_alone_unless_named(self):
         pid = self.scope("engine", "sleep", "999") if SYSTEMD else self.sleeper()
         self.quietcore("adopt", pid, "--cpus", "4-7", "--name", "engine")
         self.assert_kept_off({4, 5, 6, 7}, "engine")
+        self.assertEqual(self.assert_compare_keeps_our_cpus(), {0, 1, 2, 3})
         self.assertEqual(self.json(*MEASURE, "--in", "engine")["partition"], "engine")
         self.assertEqual(self.json(*MEASURE, "--cpus", "7")["partition"], "engine")
         placement = self.json(*BRIEF_COMMANDS[-1], "--cpus", "0-1")
@@ -44,15 +50,16 @@ class DefaultPartition(MachineCase):
     def test_a_partition_with_a_tenant(self):
         self.apply("[partition feed]\ncpus = 6-7\n")
         self.assertEqual(self.json(*MEASURE)["partition"], "feed")
+        self.assertFalse(self.assert_compare_keeps_our_cpus() & WORKER)
         self.start_in("--cpus", "6")
-        self.assert_kept_off(WORKER, "feed", BRIEF_COMMANDS[:2])
+        self.assert_kept_off(WORKER, "feed", BRIEF_COMMANDS[:1])
         self.quietcore("run", "true")
 
     def test_the_worker_lends_only_its_free_cpus(self):
         self.quietcore("setup", "--worker-cpus", "5-6", "--load-cpus", "3")
         self.start_in("--cpus", "6")
         self.assertEqual(cpus_used(self.json(*MEASURE)), {5})
-        self.assert_kept_off({5, 6}, "worker", BRIEF_COMMANDS[2:3])
+        self.assert_kept_off({5, 6}, "worker", BRIEF_COMMANDS[1:2])
         self.start_in("--cpus", "5")
         self.assert_kept_off({5, 6}, "worker", BRIEF_COMMANDS[:1])
         self.refused(["run", "--in", "load", "--", PROGRAM, *MEASURE], "--in worker")

@@ -75,6 +75,23 @@ class Comparing(MachineCase):
         result = self.json(*words, "--isolate", "machine", "--worker-cpus", 5)
         self.assert_restored(before)
         self.quietcore("setup", "--worker-cpus", 7)
-        self.assertEqual([result["isolation"], self.json(*words)["isolation"]], ["machine"] * 2)
+        inside = self.json(*words, "--in", "worker")
+        self.assertEqual([result["isolation"], inside["isolation"]], ["machine"] * 2)
         self.assertEqual((self.folder / "where").read_text().split(), ["5"] * 4 + ["7"] * 4)
         self.assertNotEqual(os.stat(self.folder / "where").st_uid, 0)
+
+    def test_a_lost_thread_shows_in_a_partition_too(self):
+        """It counts the CPUs that two busy processes were seen on, as a guest cannot time them."""
+        busy = ("(i=0; while [ $i -lt 9000 ]; do i=$((i + 1)); done; "
+                "read -r s </proc/self/stat; echo $s | cut -d' ' -f39) &")
+        command = f"echo cpus $( ({busy} {busy} wait) | sort -u | wc -l)"
+        words = ["compare", "--runs", 3, "--warmup", 0, "--metric", "cpus ([0-9]+)", command]
+        before = judge.state()
+        result = self.json(*words, "--isolate", "machine", "--worker-cpus", "6-7")
+        self.assertEqual((max(result["metrics"][0]["values"]), result["valid"]), (2, True))
+        self.assert_restored(before)
+        self.quietcore("setup", "--worker-cpus", "6-7")
+        types = [partition["type"] for partition in self.json("status")["partitions"]]
+        result = self.json(*words, "--in", "worker")
+        self.assertEqual((max(result["metrics"][0]["values"]), result["valid"]), (2, True))
+        self.assertEqual([each["type"] for each in self.json("status")["partitions"]], types)

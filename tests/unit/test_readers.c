@@ -80,6 +80,7 @@ TEST(what_is_ambiguous_or_wrong_names_the_way_out)
 		{"1,5\n0,25\n7,5\n", "--decimal"},
 		{"1,5 2,5 3,5\n", "--decimal"},
 		{"n;latency_us\n1;1.234\n2;2.345\n3;1.111\n", "--decimal"},
+		{"n\tTime (ns)\n1\t1.500\n2\t23.000\n3\t980\n", "--decimal"},
 		{"a_us,b_us\n5,2\n3,4\n4,1\n", "--column with one of: 1 (a_us), 2 (b_us)"},
 		{"latency_us,bytes\n1,50\n2,20\n3,70\n", "--rows samples"},
 		{"i,latency_ms\n0,1,5\n1,0,25\n2,3,5\n", "header has 2"},
