@@ -10,7 +10,7 @@
 #define LOOK_EVERY 10
 /* A difference this many times its interval's width is known well enough, however large. */
 #define WIDTHS_IN_A_CLEAR_DIFFERENCE 10
-#define MOST_ROUNDS_DRAWN 16
+#define MOST_ROUNDS_DRAWN 64
 
 /* The order of the next few rounds, drawn ahead so that a trial can be told what follows it. */
 struct schedule {

@@ -6,9 +6,8 @@
 #include "result/change.h"
 #include "result/runs.h"
 
-/* A run is disturbed if it was kept off its CPU for this share of its time, and this long. */
+/* A run is disturbed if it was kept off its CPU for this share of its time. */
 #define DISTURBED_SHARE 0.05
-#define DISTURBED_NS (200 * NS_PER_US)
 /* Below this, the shell's own start is a large part of a run. */
 #define SHORT_RUN_NS (5 * NS_PER_MS)
 

@@ -11,11 +11,13 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 #define GRACE_NS (500 * NS_PER_MS)
-#define LONGEST_BATCH_NS (20 * NS_PER_MS)
+#define LONGEST_BATCH_NS (50 * NS_PER_MS)
 /* The kernel counts resident pages in batches. */
-#define RSS_SLACK_KIB 256
+#define RSS_SLACK_BYTES (512 * KIB)
 #define SHELL "/bin/sh"
 #define SHELL_STACK_BYTES 65536
 
@@ -31,6 +33,7 @@ struct timekeeper {
 	int signals_fd;
 	struct counter migrations;
 	int64_t migrations_so_far;
+	int64_t own_peak_bytes;
 	struct shell shell; /* in use until its process has called exec */
 };
 
@@ -66,65 +69,70 @@ static pid_t start_shell(struct shell *shell, const char *command)
 }
 
 /* It stays a zombie, with its final counts. False if the stopwatch has gone. */
-static bool await_end(const struct timekeeper *keeper, pid_t pid)
+static bool await_end(const struct timekeeper *keeper, pid_t pid, struct rusage *usage)
 {
 	struct pollfd events[] = {{keeper->channel, POLLIN, 0}, {keeper->signals_fd, POLLIN, 0}};
 	struct signalfd_siginfo ignored;
+	siginfo_t end = {0};
 
-	do {
+	while (!end.si_pid) {
 		poll(events, COUNT_OF(events), -1);
 		if (events[0].revents)
 			return false;
 		TEMP_FAILURE_RETRY(read(keeper->signals_fd, &ignored, sizeof(ignored)));
-	} while (!child_has_ended(pid));
+		/* The C library's waitid leaves out the usage. */
+		if (syscall(SYS_waitid, P_PID, pid, &end, WEXITED | WNOHANG | WNOWAIT, usage) < 0)
+			return false;
+	}
 	return true;
 }
 
-static void take_counts(pid_t pid, struct timed_run *run)
+/* Of all the command's threads since the last call; or UNAVAILABLE. It can miss moves. */
+static int64_t counted_migrations(struct timekeeper *keeper)
 {
-	struct rusage usage = {0};
-	struct rusage own = {0};
+	int64_t before = keeper->migrations_so_far;
 
-	run->counts = sched_read(pid);
-	run->run_delay_ns = usage_run_delay_ns(pid);
-	wait4(pid, &run->status, 0, &usage);
-	run->user_ns = timeval_ns(usage.ru_utime);
-	run->system_ns = timeval_ns(usage.ru_stime);
-	run->peak_bytes = usage.ru_maxrss * KIB;
-	getrusage(RUSAGE_SELF, &own);
-	run->peak_is_bound = usage.ru_maxrss <= own.ru_maxrss + RSS_SLACK_KIB;
-	run->counts.voluntary = usage.ru_nvcsw;
-	run->counts.involuntary = usage.ru_nivcsw;
+	counter_update(&keeper->migrations);
+	keeper->migrations_so_far = MAX(keeper->migrations.value, before);
+	return count_since(keeper->migrations.value, before);
+}
+
+/* /proc knows only the first thread. It costs a thirtieth of a short run, so is read if need be. */
+static void take_counts(struct timekeeper *keeper, pid_t pid, const struct rusage *usage,
+			struct timed_run *run)
+{
+	int64_t migrations = counted_migrations(keeper);
+	bool ran_straight = migrations == 0 && usage->ru_nvcsw <= 1 && usage->ru_nivcsw == 0;
+
+	if (!ran_straight)
+		migrations = MAX(migrations, sched_read(pid).migrations);
+	run->counts = (struct sched_counts){migrations, usage->ru_nvcsw, usage->ru_nivcsw};
+	run->user_ns = timeval_ns(usage->ru_utime);
+	run->system_ns = timeval_ns(usage->ru_stime);
+	run->peak_bytes = usage->ru_maxrss * KIB;
+	run->peak_is_bound = run->peak_bytes <= keeper->own_peak_bytes + RSS_SLACK_BYTES;
+	run->run_delay_ns = UNAVAILABLE;
+	if (run->wall_ns - run->user_ns - run->system_ns > DISTURBED_NS)
+		run->run_delay_ns = usage_run_delay_ns(pid);
+	waitpid(pid, &run->status, 0);
 	/* What it left behind is ours to reap. */
 	while (waitpid(-1, NULL, WNOHANG) > 0)
 		continue;
 }
 
-/* /proc knows only the command's first thread. The counter knows all, but can miss moves. */
-static void add_others_migrations(struct timekeeper *keeper, struct timed_run *run)
-{
-	counter_update(&keeper->migrations);
-	if (keeper->migrations.value < 0)
-		return;
-	int64_t counted = keeper->migrations.value - keeper->migrations_so_far;
-
-	keeper->migrations_so_far = keeper->migrations.value;
-	run->counts.migrations = MAX(run->counts.migrations, counted);
-}
-
 static int time_command(struct timekeeper *keeper, size_t command, struct timed_run *run,
 			struct error *error)
 {
+	struct rusage usage = {0};
 	int64_t began_ns = monotonic_ns();
 	pid_t pid = start_shell(&keeper->shell, keeper->commands[command]);
 
 	if (pid < 0)
 		return fail_errno(error, "cannot start " SHELL);
-	if (!await_end(keeper, pid))
+	if (!await_end(keeper, pid, &usage))
 		return fail(error, "the run was stopped.");
 	run->wall_ns = monotonic_ns() - began_ns;
-	take_counts(pid, run);
-	add_others_migrations(keeper, run);
+	take_counts(keeper, pid, &usage, run);
 	if (!keeper->shell.exec_cause)
 		return 0;
 	errno = keeper->shell.exec_cause;
@@ -135,7 +143,10 @@ static int run_batch(struct timekeeper *keeper, const struct batch *batch,
 		     struct timekeeper_reply *reply)
 {
 	int64_t deadline_ns = monotonic_ns() + LONGEST_BATCH_NS;
+	struct rusage own = {0};
 
+	getrusage(RUSAGE_SELF, &own);
+	keeper->own_peak_bytes = own.ru_maxrss * KIB;
 	reply->count = 0;
 	while (reply->count < batch->count) {
 		struct timed_run *run = &reply->runs[reply->count];

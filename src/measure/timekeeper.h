@@ -2,17 +2,21 @@
  */
 #pragma once
 
+#include "base/units.h"
 #include "machine/sched.h"
 #include "worker/launch.h"
 
-#define MOST_BATCHED_RUNS 32
+#define MOST_BATCHED_RUNS 128
+/* A run that was off its CPU for no longer than this was not disturbed. */
+#define DISTURBED_NS (200 * NS_PER_US)
 
 struct timed_run {
 	int status; /* as from wait */
 	int64_t wall_ns, user_ns, system_ns;
 	int64_t peak_bytes; /* resident, in its largest process */
 	bool peak_is_bound; /* the kernel counts our own memory too, which it had until its exec */
-	int64_t run_delay_ns; /* of its first thread; or UNAVAILABLE */
+	int64_t run_delay_ns; /* of its first thread, if it may have been disturbed; or UNAVAILABLE
+			       */
 	struct sched_counts counts;
 };
 
