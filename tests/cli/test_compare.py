@@ -87,7 +87,8 @@ class Compare(PlainCase):
         log = self.lines("log")
         self.assertEqual(set(zip(log[::2], log[1::2])), {("p", "a"), ("q", "b")})
         self.assertIn("new is slower than old", result["verdict"])
-        self.assertEqual([(s["name"], s["command"][:6], s["prepare"][5:9]) for s in result["series"]],
+        self.assertEqual([(s["name"], s["command"][:6], s["prepare"][5:9])
+                          for s in result["series"]],
                          [("old", "echo a", "0.02"), ("new", "echo b", "0.2 ")])
 
     def test_strict_fails_what_is_not_ruled_out(self):
@@ -105,7 +106,8 @@ class Compare(PlainCase):
             self.assertAlmostEqual(series["peak_memory_bytes"]["p50"] / 2**20, mib + 2, delta=2)
         self.assertAlmostEqual(result["memory_ratio"]["estimate"], 2.85, delta=0.2)
         tiny = self.json("compare", "--runs", 6, "true", taking(20))
-        self.assertEqual([s["peak_memory_bytes"]["is_bound"] for s in tiny["series"]], [True, False])
+        self.assertEqual([s["peak_memory_bytes"]["is_bound"] for s in tiny["series"]],
+                         [True, False])
         self.assertNotIn("memory_ratio", tiny)
 
     def test_one_command_is_a_baseline(self):
@@ -254,7 +256,8 @@ class Metric(PlainCase):
                 ("t=([0-9]+) ms", "echo done", "command B printed no line"),
                 ("t=([0-9]+) ms", "echo t=1 ms; seq 30000000", "limit of 64 MiB"),
                 ("t=([^ ]+)", "echo t=fast", "'fast' where"), ("t=([^ ]+)", "echo t=-1", "from 0"),
-                ("([0-9]+) ms", "echo 1.25 ms", "only '25'"), ("t=([0-9]+)", "echo t=1.5", "only '1'"),
+                ("([0-9]+) ms", "echo 1.25 ms", "only '25'"),
+                ("t=([0-9]+)", "echo t=1.5", "only '1'"),
                 ("t=([0-9]+)", "echo t=1", "no figure in common"),
                 ("t=([0-9]+)", "echo t=1 ms >>f; cat f", "other lines")):
             self.refused(["compare", "--metric", metric, "echo t=1 ms", second], phrase, status=1)

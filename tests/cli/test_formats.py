@@ -247,7 +247,8 @@ class Formats(Case):
                      "     30 2\n    900 3\n     60 4\n      9 6\n      1 7\n",
                      "count,latency_us\n900,3\n60,4\n30,2\n9,6\n1,7\n",
                      "latency_us,Anzahl\n2,30\n3,900\n4,60\n6,9\n7,1\n"):
-            self.refuses(text, "--rows counts; if each is one sample, --rows samples", "--unit", "us")
+            self.refuses(text, "--rows counts; if each is one sample, --rows samples",
+                         "--unit", "us")
             self.expect(text, [("file", 1000, 2, 3, 4, 7)], "--unit", "us", "--rows", "counts")
         for text in ("0 1\n1 90\n2 900\n3 2\n", "count,latency_us\n1,1\n2,2\n3,90\n4,900\n"):
             self.refuses(text, "two ways", "--unit", "us")
@@ -262,7 +263,8 @@ class Formats(Case):
 
     def test_what_is_no_table_of_samples_gets_no_hint(self):
         for text in ("0-9,50\n10-19,70\n20-29,3\n", "Count\n50\n70\n3\n",
-                     "[2, 4) 50 |@@|\n[4, 8) 70 |@@@|\n[8, 16) 3 | |\n", "range,count\n<1,5\n>1,7\n",
+                     "[2, 4) 50 |@@|\n[4, 8) 70 |@@@|\n[8, 16) 3 | |\n",
+                     "range,count\n<1,5\n>1,7\n",
                      "metric,value_us\nmin,1\nmean,2\np99,4\nmax,5\n",
                      "Latency Distribution\n50% 250us\n75% 491us\n90% 700us\n99% 5.80ms\n",
                      "percentile,latency_us\n50,11\n90,12\n99,16\n99.9,25\n",
@@ -304,7 +306,8 @@ class Formats(Case):
                      "time_s,duration_us\n1,2\n2,900\n3,1\n4,3\n",
                      "timestamp_ms,value\n11,2\n12,900\n13,1\n14,3\n",
                      "index,latency_us\n7,1\n2,2\n9,3\n4,900\n",
-                     "| run | latency (us) |\n|--|--:|\n| 1 | 2 |\n| 2 | 900 |\n| 3 | 1 |\n| 4 | 3 |\n",
+                     "| run | latency (us) |\n|--|--:|\n"
+                     "| 1 | 2 |\n| 2 | 900 |\n| 3 | 1 |\n| 4 | 3 |\n",
                      "time_s,latency_us,count\n1,2,7\n2,900,5\n3,1,9\n4,3,5\n"):
             self.expect(text, expected, "--unit", "us")
         self.refuses("time_s,duration_us\n3,1\n1,2\n4,3\n2,900\n", "--column")
