@@ -73,7 +73,8 @@ static int read_value(const char *line, regmatch_t group, struct figures *run,
 		return fail(error, "printed a number of which --metric takes only '%.40s': %.100s",
 			    text, line);
 	int64_t unit_ns = number_unit_ns(&number, unit_after(rest));
-	double value = (number.value ?: half_of_last_digit(text)) * (double)(unit_ns ?: 1);
+	double printed = number.value == 0 ? half_of_last_digit(text) : number.value;
+	double value = printed * (double)(unit_ns ?: 1);
 
 	if (value <= 1 / LARGEST_FIGURE || value > LARGEST_FIGURE)
 		return fail(error, "printed %.40s, and a ratio needs figures from 0 to 1e18.",
