@@ -29,7 +29,7 @@ static bool is_secret(const char *start, size_t length)
 			     : &expression);
 	is_compiled = true;
 	memcpy(name, start + length - MIN(length, LONGEST_NAME), MIN(length, LONGEST_NAME));
-	if (same_text(name, "KEY") || ends_with(name, "_KEY"))
+	if (same_text(name, "KEY") || same_text(name, "Pwd") || ends_with(name, "_KEY"))
 		return true;
 	return regexec(&expression, name, 0, NULL, 0) == 0;
 }
@@ -82,6 +82,8 @@ static const char *value_of(const char *name, const char *end, char quote)
 		return end + 2;
 	if (starts_with(end, "\":") && quote == '\'') /* JSON */
 		return end + 2;
+	if (starts_with(end, "\\\":") && quote == '"')
+		return end + 3;
 	if (starts_with(name, "--") && next_word > end && *next_word != '-')
 		return next_word;
 	return NULL;
@@ -93,7 +95,12 @@ static size_t find_url_password(const char *text, const char **password)
 	if (!starts_with(text, "://"))
 		return 0;
 	const char *user = text + strlen("://");
-	const char *at = memrchr(user, '@', strcspn(user, "/ \t\n"));
+	const char *after_user = user + strcspn(user, ":/@ \t\n");
+	bool is_port = *after_user == ':' &&
+		       strchr("/ '\"", after_user[1 + strspn(after_user + 1, "0123456789")]);
+	/* A password may hold a slash. */
+	const char *at = memrchr(
+		user, '@', strcspn(user, *after_user == ':' && !is_port ? " \t\n" : "/ \t\n"));
 	const char *colon = at ? memchr(user, ':', (size_t)(at - user)) : NULL;
 
 	*password = colon ? colon + 1 : user; /* a token may stand alone */

@@ -50,6 +50,7 @@ static int take_commands(struct job *job, char **operands, int count, struct err
 			"For example: quietcore compare 'old --flag' 'new --flag'",
 			count);
 	plan->sides = (size_t)count;
+	plan->is_gate = job->outputs.max_change_text != NULL;
 	if (job->prepares.count > plan->sides)
 		return fail_input(
 			error,

@@ -6,7 +6,7 @@
 #include "worker/child.h"
 
 #define DEFAULT_BUDGET_NS (8 * NS_PER_S)
-#define PAIRS_PAST_DEFAULT_BUDGET 10
+#define PAIRS_PAST_BUDGET 10
 /* About 1% to either side. */
 #define TIGHT_WIDTH 0.02
 #define PAIRS_BEFORE_TIGHT 20
@@ -117,7 +117,7 @@ static int take_figures(struct commands_run *job, size_t side, bool is_warm_up, 
 	/* Many figures share one error rate, and so need more pairs for an interval. */
 	if (job->alternation.rounds_past_budget)
 		job->alternation.rounds_past_budget =
-			MAX(PAIRS_PAST_DEFAULT_BUDGET, fewest_pairs_for(compared));
+			MAX(PAIRS_PAST_BUDGET, fewest_pairs_for(compared));
 	return 1;
 }
 
@@ -223,10 +223,10 @@ static int run_rounds(struct commands_run *job, struct error *error)
 		alternation->tight_width = TIGHT_WIDTH;
 		alternation->rounds_before_tight = PAIRS_BEFORE_TIGHT;
 	}
-	if (!plan->runs && !plan->budget_ns) {
+	if (!plan->runs && !plan->budget_ns)
 		alternation->budget_ns = DEFAULT_BUDGET_NS;
-		alternation->rounds_past_budget = PAIRS_PAST_DEFAULT_BUDGET;
-	}
+	if (!plan->budget_ns || plan->is_gate)
+		alternation->rounds_past_budget = PAIRS_PAST_BUDGET;
 	if (alternation_run(alternation, &timing->rounds, error) < 0)
 		return -1;
 	for (size_t side = 0; side < plan->sides; side++) {

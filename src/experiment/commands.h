@@ -20,6 +20,7 @@ struct commands_plan {
 	int64_t warm_ups;
 	int64_t runs;	   /* of each; 0 to go on until the interval is tight */
 	int64_t budget_ns; /* 0 for the default, which yields to the fewest useful pairs */
+	bool is_gate;	   /* any budget yields to those, or a regression would pass */
 };
 
 struct timed_runs {

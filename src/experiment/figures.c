@@ -9,6 +9,7 @@
 #include <math.h>
 
 #define MOST_FIGURES 10000
+#define MOST_CHECKED_FOR_RATES 4
 #define LONGEST_NAME 200
 #define LARGEST_FIGURE 1e18
 
@@ -44,6 +45,47 @@ static int64_t unit_after(const char *text)
 	return time_unit_ns(text, length);
 }
 
+static bool matches(const char *pattern, const char *text, size_t length)
+{
+	auto_free char *part = must(strndup(text, length));
+	regex_t expression;
+
+	must(regcomp(&expression, pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB) ? NULL : part);
+	bool found = regexec(&expression, part, 0, NULL, 0) == 0;
+
+	regfree(&expression);
+	return found;
+}
+
+/*
+ * As when '([0-9.]+)' meets 1,200 or 1m2.5s. A comma or a letter that the expression itself
+ * matches, beside its group, is a separator.
+ */
+static bool is_cut_short(const char *line, const regmatch_t *groups)
+{
+	const char *start = line + groups[1].rm_so;
+	const char *end = line + groups[1].rm_eo;
+	const char *joins_before = groups[0].rm_so == groups[1].rm_so ? ".,:mh" : ".";
+	const char *joins_after = groups[0].rm_eo == groups[1].rm_eo ? ".,:mh" : ".";
+
+	if (start - line > 1 && is_digit(start[-2]) && strchr(joins_before, start[-1]))
+		return is_digit(*start);
+	if (!*end || !is_digit(end[-1]))
+		return false;
+	return is_digit(*end) || (strchr(joins_after, *end) && is_digit(end[1])) ||
+	       (tolower(*end) == 'e' && (end[1] == '+' || end[1] == '-'));
+}
+
+/* Taking less for better would turn the verdict on a throughput upside down. */
+static bool is_rate(const char *line, regmatch_t group)
+{
+	return matches("^ ?([a-z]* ?(/ ?|per )s(ec|econd)?|[tqr]ps|iops)([^a-z]|$)",
+		       line + group.rm_eo, LONGEST_NAME) ||
+	       matches("(^|[^a-z])([tqr]ps|iops|throughput|/s(ec)?|[a-z]/s(ec)?|per[ "
+		       "_]second)[^a-z0-9]*$",
+		       line, (size_t)group.rm_so);
+}
+
 /* A printed 0 has no ratio to anything. It stands for less than half of its last digit. */
 static double half_of_last_digit(const char *text)
 {
@@ -52,9 +94,10 @@ static double half_of_last_digit(const char *text)
 	return pow(10, point ? -(double)strspn(point + 1, "0123456789") : 0) / 2;
 }
 
-static int read_value(const char *line, regmatch_t group, struct figures *run,
+static int read_value(const char *line, const regmatch_t *groups, struct figures *run,
 		      struct figure *figure, struct error *error)
 {
+	regmatch_t group = groups[1];
 	auto_free char *copy =
 		must(strndup(line + group.rm_so, (size_t)(group.rm_eo - group.rm_so)));
 	const char *text = text_trim(copy);
@@ -63,16 +106,18 @@ static int read_value(const char *line, regmatch_t group, struct figures *run,
 
 	if (!number_parse(text, '.', &number))
 		return fail(error, "printed '%.40s' where --metric expects a number.", text);
-	/* As when '([0-9]+) ms' meets 1.25 ms. */
-	bool starts_late =
-		group.rm_so > 1 && is_digit(line[group.rm_so - 2]) && line[group.rm_so - 1] == '.';
-	bool ends_early = is_digit(*rest) || (*rest == '.' && is_digit(rest[1])) ||
-			  (tolower(*rest) == 'e' && rest[1] && strchr("+-", rest[1]));
-
-	if (!number.unit_ns && (starts_late || ends_early))
-		return fail(error, "printed a number of which --metric takes only '%.40s': %.100s",
+	if (is_cut_short(line, groups))
+		return fail(error,
+			    "printed a number of which --metric takes only '%.40s'. Let its group "
+			    "take all of it, as ([0-9.,]+) does with 1,200.5. The line: %.100s",
 			    text, line);
 	int64_t unit_ns = number_unit_ns(&number, unit_after(rest));
+
+	if (run->count <= MOST_CHECKED_FOR_RATES && !unit_ns && is_rate(line, group))
+		return fail(error,
+			    "printed a rate, of which more is better, and --metric takes less for "
+			    "better. Match a time instead. The line: %.100s",
+			    line);
 	double printed = number.value == 0 ? half_of_last_digit(text) : number.value;
 	double value = printed * (double)(unit_ns ?: 1);
 
@@ -85,13 +130,27 @@ static int read_value(const char *line, regmatch_t group, struct figures *run,
 	return 0;
 }
 
+/* A word such as 14018.69 is another measurement, and would differ in the next run. */
+static size_t length_before_fraction(const char *text)
+{
+	for (size_t i = 0; text[i]; i++) {
+		size_t digits =
+			!i || strchr(" \t,=\"", text[i - 1]) ? strspn(text + i, "0123456789") : 0;
+
+		if (digits && text[i + digits] == '.' && is_digit(text[i + digits + 1]))
+			return i;
+	}
+	return strlen(text);
+}
+
 /* What comes before the figure on its line, and a number if that has come before. */
 static char *name_of(const char *line, regmatch_t group, json_t *times_seen)
 {
 	auto_free char *start = must(strndup(line, (size_t)MIN(group.rm_so, LONGEST_NAME)));
-	size_t length = strlen(start);
+	size_t length = length_before_fraction(start);
 
-	while (length && strchr(" \t:=", start[length - 1]))
+	start[length] = '\0';
+	while (length && strchr(" \t:=,", start[length - 1]))
 		start[--length] = '\0';
 	auto_free char *name = must(text_valid(length ? text_trim(start) : "the figure"));
 	json_int_t times = json_integer_value(json_object_get(times_seen, name)) + 1;
@@ -118,7 +177,7 @@ static int read_run(struct figures *run, const regex_t *metric, char *output, st
 
 		figure->name = name_of(line, groups[1], times_seen);
 		json_put(run->places, figure->name, json_count((int64_t)run->count - 1));
-		if (read_value(line, groups[1], run, figure, error) < 0)
+		if (read_value(line, groups, run, figure, error) < 0)
 			return -1;
 	}
 	return run->count ? 0 : fail(error, "printed no line that --metric matches.");

@@ -229,6 +229,8 @@ static int choose_samples(const struct grid *grid, struct dialect *dialect, stru
 	auto_free char *list = list_columns(grid);
 
 	dialect->column = column_of_samples(grid);
+	if (dialect->column == NO_COLUMN && !has_column(grid, is_data))
+		return fail_input(error, "no column holds times as numbers, only: %s.", list);
 	if (dialect->column == NO_COLUMN)
 		return fail_input(error,
 				  "cannot tell which column holds the samples. Give --column with "
@@ -298,6 +300,9 @@ int columns_choose(const struct grid *grid, const struct read_options *options,
 		return -1;
 	if (dialect->column == NO_COLUMN && choose_samples(grid, dialect, notes, error) < 0)
 		return -1;
+	for (size_t i = 1; i < grid->headings.count; i++)
+		if (text_means(grid->columns[i].heading, NAMES_UNITS))
+			dialect->unit_column = i;
 	if (*grid->columns[dialect->column].heading)
 		snprintf(dialect->heading, sizeof(dialect->heading), "%s",
 			 grid->columns[dialect->column].heading);

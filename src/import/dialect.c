@@ -203,8 +203,7 @@ int dialect_find(const struct input *input, const struct read_options *options,
 		return 0;
 	if (grid.delimiter == ' ' || grid.delimiter == NO_DELIMITER)
 		grid.columns_before = input->stamps.words;
-	for (size_t i = 0; i < MOST_CELLS; i++)
-		dialect->is_numeric[i] = grid.columns[i].is_numeric;
+	dialect->has_index = grid.columns[0].is_numeric && grid.columns[0].never_falls;
 	dialect->has_totals = options->rows != ROWS_SAMPLES;
 	return columns_choose(&grid, options, dialect, notes, error);
 }
@@ -221,27 +220,30 @@ static const char *label_of(const char *cell, char label[static LONGEST_LABEL + 
 	return label;
 }
 
-/* 1 if a cell labels the row as a total. An operation, too, may be called count or max. */
+/* 1 if the row is labelled as a total. An operation, too, may be called count or max. */
 static int is_total(const struct dialect *dialect, const struct cells *cells, struct error *error)
 {
+	const char *index = dialect->has_index && dialect->column ? cells_get(cells, 0) : "0";
+	bool is_in_doubt = !*index;
 	char label[LONGEST_LABEL + 1];
 
-	for (size_t i = 0; dialect->has_totals && cells->count > 1 && i < cells->count; i++) {
+	if (!dialect->has_totals || cells->count < 2)
+		return 0;
+	if (*index > '9')
+		return 1;
+	for (size_t i = 0; i < cells->count; i++) {
 		if (cells->items[i][0] <= '9' || !*label_of(cells->items[i], label))
 			continue;
 		if (text_has_word("total,totals,grand total,subtotal,average,avg,mean,median",
 				  label, ","))
 			return 1;
-		if (!text_has_word("sum count min max", label, " "))
-			continue;
-		if (dialect->is_numeric[i])
-			return 1;
-		return fail_input(error,
-				  "it is labelled '%s'. If every row is a sample, give --rows "
-				  "samples; if not, remove the totals.",
-				  label);
+		is_in_doubt |= text_has_word("sum count min max", label, " ");
 	}
-	return 0;
+	if (!is_in_doubt || !*cells_get(cells, dialect->column))
+		return 0;
+	return fail_input(error,
+			  "it may be a total. If every row is a sample, give --rows samples; if "
+			  "not, remove the totals.");
 }
 
 /* 1 if the line is a row of data. */

@@ -16,9 +16,10 @@ struct dialect {
 	char delimiter;
 	char decimal_mark; /* 0 while nothing has shown it */
 	bool has_totals;   /* a row that is labelled as one is no sample */
-	bool is_numeric[MOST_CELLS];
+	bool has_index;	   /* in its first column, where a word makes a row a total */
 	size_t column, columns;
-	char heading[128]; /* of the samples, or "" */
+	size_t unit_column; /* that gives each row's unit, or 0 */
+	char heading[128];  /* of the samples, or "" */
 	/* If there are any, column holds times, and these how often each occurred. */
 	struct count_column {
 		size_t index;

@@ -22,6 +22,7 @@ static const char *const patterns[MEANINGS] = {
 		"^([a-z]+[ _])?(counts?|cnt|freq(uency)?|occurrences|hits)([ _][a-z]*[0-9]+)?$",
 	[MAY_NAME_COUNT] =
 		"^(cpu|core|thread)[-_ ]?[0-9]+$|" WORD("samples|n|num|number|requests|events"),
+	[NAMES_UNITS] = "^(time[ _])?units?$",
 	[NAMES_BUCKETS] = WORD("buckets?|bins?"),
 	[NAMES_SHARE] = "%|" WORD("share|percent(age)?|pct|fraction|ratio|cum(ulative)?|cdf|pdf"),
 	[NAMES_STATISTIC] = WORD(STATISTICS "|percentiles?|quantiles?|percentage served"),

@@ -10,6 +10,7 @@ enum meaning {
 	MAY_NAME_CLOCK,	   /* "time_s" */
 	NAMES_COUNT,	   /* "frequency" */
 	MAY_NAME_COUNT,	   /* "samples" or "cpu3", which are counts only beside buckets */
+	NAMES_UNITS,	   /* "time_unit" */
 	NAMES_BUCKETS,	   /* "bin" */
 	NAMES_SHARE,	   /* "percent" */
 	NAMES_STATISTIC,   /* "avg_ms", "p99" */

@@ -63,13 +63,17 @@ static int add_sample(struct reader *reader, const char *text, struct error *err
 
 static int read_rows(struct reader *reader, struct input *input, struct error *error)
 {
+	int64_t usual_unit_ns = reader->unit_ns;
 	struct cells cells;
 	int status;
 
 	while ((status = dialect_next_row(&reader->dialect, input, &cells, reader->notes, error)) >
 	       0) {
 		const char *cell = cells_get(&cells, reader->dialect.column);
+		const char *unit = cells_get(&cells, reader->dialect.unit_column);
 
+		if (reader->dialect.unit_column)
+			reader->unit_ns = time_unit_ns(unit, strlen(unit)) ?: usual_unit_ns;
 		if (!*cell || is_leading_word(reader, cell)) {
 			reader->first_gap_line = reader->first_gap_line ?: input->line;
 			reader->gaps++;

@@ -93,11 +93,10 @@ void table_of_commands(const json_t *result, struct table *table)
 	}
 }
 
-void table_of_metrics(const json_t *result, struct table *table)
+static void add_metrics(const json_t *result, struct table *table)
 {
 	static const char *const statistics[] = {"min", "p50", "max"};
 
-	table_start(table, "What was printed", "<figure|runs|min|median|max");
 	for_each_member(metric, metrics_of(result)) {
 		table_series_row(table, metric);
 		table_count_cell(table, metric, "samples");
@@ -107,6 +106,14 @@ void table_of_metrics(const json_t *result, struct table *table)
 						 series_is_timed(metric))
 					   .text);
 	}
+}
+
+void table_of_metrics(const json_t *result, struct table *table)
+{
+	table_start(table, "What was printed", "<figure|runs|min|median|max");
+	add_metrics(result, table);
+	for_each_member(source, json_object_get(result, "sources"))
+		add_metrics(source, table);
 }
 
 static void add_ratio(struct table *table, const char *name, const json_t *ratio)

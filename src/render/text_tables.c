@@ -35,10 +35,19 @@ static const struct part of_experiment[] = {
 };
 
 static const struct part of_files[] = {
-	{table_of_latency, MAIN},    {table_of_intervals, MAIN},  {table_of_differences, MAIN},
-	{table_of_limits, MAIN},     {table_of_scheduling, MAIN}, {table_of_changes, DETAIL},
-	{table_of_load, DETAIL},     {table_of_stalls, DETAIL},	  {table_of_causes, DETAIL},
-	{table_of_activity, DETAIL}, {table_of_trials, DETAIL},	  {0},
+	{table_of_metrics, MAIN},
+	{table_of_latency, MAIN},
+	{table_of_intervals, MAIN},
+	{table_of_differences, MAIN},
+	{table_of_limits, MAIN},
+	{table_of_scheduling, MAIN},
+	{table_of_changes, DETAIL},
+	{table_of_load, DETAIL},
+	{table_of_stalls, DETAIL},
+	{table_of_causes, DETAIL},
+	{table_of_activity, DETAIL},
+	{table_of_trials, DETAIL},
+	{0},
 };
 
 static const struct part of_commands[] = {

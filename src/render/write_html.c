@@ -114,7 +114,6 @@ static void put_notes(struct page *page, const json_t *result)
 static void put_findings(struct page *page, const json_t *subject)
 {
 	page_table(page, subject, table_of_command_ratios);
-	page_table(page, subject, table_of_metrics);
 	page_table(page, subject, table_of_commands);
 	page_table(page, subject, table_of_tunes);
 	page_chart(page, subject, &chart_recovery);
@@ -174,6 +173,7 @@ void write_html(const json_t *saved, FILE *out)
 	page_chart(&page, result, &chart_ratios);
 	page_table(&page, result, table_of_limits);
 	page_table(&page, result, table_of_intervals);
+	page_table(&page, result, table_of_metrics);
 	put_findings(&page, result);
 	put_series(&page, result);
 	put_notes(&page, result);

@@ -55,7 +55,8 @@ void allowance_apply(double share, bool is_strict, json_t *result)
 		for (const struct statistic *each = percentile_statistics; each->name; each++)
 			check_ratio(&check, change_ratio(change, each->name),
 				    change_is_judged_by(change, each->name));
-	check.is_open |= result_missed_events(result);
+	/* A benchmark that now fails is gone too. */
+	check.is_open |= result_missed_events(result) || json_object_get(result, "gone_series");
 	if (check.is_open)
 		state = "unknown";
 	if (check.is_exceeded)

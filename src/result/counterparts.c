@@ -37,16 +37,17 @@ static bool has_generated_name(const json_t *result, const json_t *series)
 	       text_has_word("cpu thread column table IRQ- Thr- Usr- CPU-", stem, " ");
 }
 
-/* hyperfine 1 keeps a name in place of the command, so a single word is taken for a name. */
+/* hyperfine 1 keeps a name in place of the command, so what could be either is taken for a name. */
 static bool is_command_line(const json_t *result, const json_t *series)
 {
 	const char *name = json_get_text(series, "name");
 	const char *command = json_get_text(series, "command");
+	bool is_alone = json_array_size(result_series(result)) == 1;
 
 	if (*command && !same_text(command, name))
 		return false;
 	return result_is(result, "compare") ||
-	       (result_is(result, "hyperfine") && strpbrk(name, " /"));
+	       (result_is(result, "hyperfine") && strpbrk(name, is_alone ? " /" : "/"));
 }
 
 /* Whether nobody named them, as with ./old and ./new, or the one figure that --metric picks. */

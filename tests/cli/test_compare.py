@@ -240,6 +240,22 @@ class Metric(PlainCase):
         self.assertEqual((result["ratio"]["name"], result["new_series"], result["gone_series"]),
                          ("b", ["new"], ["old"]))
 
+    def test_other_measurements_are_no_part_of_a_name(self):
+        result = self.compare("p50=([0-9.]+)", r"SET: 140.5 per second, p50=1\nGET: 9.5, p50=2",
+                              r"GET: 7.25, p50=3\nSET: 192.7 per second, p50=1")
+        self.assertEqual([(r["name"], r["estimate"]) for r in result["metric_ratios"]],
+                         [("GET", 1.5), ("SET", 1)])
+
+    def test_a_budget_leaves_a_gate_enough_pairs(self):
+        result = self.json("compare", "--budget", "1ms", "--max-change", "5%", "--metric", "(.+)",
+                           "echo 1", "echo 5", status=3)
+        self.assertEqual(result["ratio"]["pairs"], 10)
+
+    def test_strict_fails_if_a_figure_is_gone(self):
+        for second, status in ((r"a 1\nb 1\nc 1", 0), (r"a 1\nc 1", 3)):
+            self.compare(" (.+)", r"a 1\nb 1", second, runs=8, status=status,
+                         more=["--max-change", "5%", "--strict"])
+
     def test_many_figures_get_the_pairs_that_they_need(self):
         lines = "for i in $(seq 300); do echo f$i 5; done; sleep 0.4"
         result = self.json("compare", "--metric", " ([0-9]+)", "--warmup", 0, "--max-change", "5%",
@@ -258,6 +274,12 @@ class Metric(PlainCase):
                 ("t=([^ ]+)", "echo t=fast", "'fast' where"), ("t=([^ ]+)", "echo t=-1", "from 0"),
                 ("([0-9]+) ms", "echo 1.25 ms", "only '25'"),
                 ("t=([0-9]+)", "echo t=1.5", "only '1'"),
+                ("t=([0-9.]+)", "echo t=1,200 ms", "only '1'"),
+                ("t=([0-9.]+)", "echo t=1m2.5s", "only '1'"),
+                ("([0-9.]+) ms", "echo 1,200 ms", "only '200'"),
+                ("t=([0-9.]+)", "echo t=900.5 requests per second", "a rate"),
+                ("t=([0-9.]+)", "echo t=900 MB/s", "a rate"),
+                ("=([0-9.]+)", "echo tps=9", "a rate"),
                 ("t=([0-9]+)", "echo t=1", "no figure in common"),
                 ("t=([0-9]+)", "echo t=1 ms >>f; cat f", "other lines")):
             self.refused(["compare", "--metric", metric, "echo t=1 ms", second], phrase, status=1)

@@ -324,7 +324,7 @@ class Formats(Case):
                     [("file", 3, 10, 20, 31, 31)])
         for label in ("count", "sum", "max"):
             text = rows + f"{label},900\nput,12\n"
-            self.refuses(text, f"line 5: it is labelled '{label}'", "--limit", "max=100us")
+            self.refuses(text, "line 5: it may be a total", "--limit", "max=100us")
             self.expect(text, [("file", 5, 10, 20, 900, 900)], "--rows", "samples")
 
     def test_a_name_in_a_heading_is_no_unit(self):

@@ -118,8 +118,8 @@ class Experiments(PlainCase):
         self.assertIn("No conclusion", result["verdict"])
 
     def placement(self, *words, **options):
-        return self.json("experiment", "placement", "--cpus", f"{CPUS[0]},{LAST}", "--rounds", "2",
-                         *words, **options)
+        return self.json("experiment", "placement", "--cpus", f"{CPUS[0]},{LAST}",
+                         *([] if "--rounds" in words else ["--rounds", "2"]), *words, **options)
 
     def test_placement_puts_worker_and_load_where_it_says(self):
         both, where = [CPUS[0], LAST], "python3 -c 'import os; print(*os.sched_getaffinity(0))'"

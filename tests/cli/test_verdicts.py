@@ -150,6 +150,10 @@ class Runs(VerdictCase):
                          (["new: newbench"], ["old: sort"]))
         self.assertRegex(result["verdict"], r"not compared: new: newbench\. Gone: old: sort\.$")
         self.gate({"x a": self.FAST, "x b": self.FAST}, {"x a": self.FAST, "x c": self.SLOW})
+        self.gate({"x a": self.FAST, "x b": self.SLOW}, {"X b": self.SLOW, "X a": self.FAST},
+                  status=2)
+        self.gate({"./old a": self.FAST, "./old b": self.FAST},
+                  {"./new a": self.FAST, "./new b": self.SLOW}, status=3)
         self.gate({"a": self.FAST, "b": self.SLOW}, {"b": self.SLOW, "a": self.SLOW}, status=3)
 
     def test_a_gate_that_compared_nothing_does_not_pass(self):

@@ -67,9 +67,9 @@ class Running(MachineCase):
     def test_measuring_takes_free_cpus_or_names_the_tenant(self):
         self.quietcore("setup")
         _, tenant = self.start_in("--cpus", "6")
-        brief = ["measure", "work", "--duration", "100ms", "--json"]
+        brief = ["measure", "work", "--duration", "100ms"]
         self.assertEqual([s["cpu"] for s in self.json(*brief)["series"]], [7])
-        done = self.quietcore(*brief, "--cpus", "6")
+        done = self.quietcore(*brief, "--json", "--cpus", "6")
         self.assertIn(f"in use by cat ({tenant})", done.stderr)
         self.assertEqual([t["pid"] for t in json.loads(done.stdout)["tenants"]], [tenant])
 
