@@ -139,7 +139,9 @@ class Runs(VerdictCase):
     def test_few_runs_against_many(self):
         many = self.noise("many", 5000, spread=0.05)
         few = self.noise("few", 10, 1.3, spread=0.05)
-        self.quietcore("report", "--max-change", "5%", many, few, status=3)
+        result = self.json("report", "--max-change", "5%", many, few, status=3)
+        p50 = result["changes"][0]["intervals"]["p50"]
+        self.assertTrue(1.15 < p50["low"] < 1.3 < p50["high"] < 1.45, p50)
 
     def test_named_series_match_by_name_and_the_rest_are_listed(self):
         result = self.gate({"parse": self.FAST, "sort": self.FAST},
