@@ -46,11 +46,12 @@ $(addprefix $(BUILD)/guest/,program sleepers patient control_loop):
 guest-payload:
 	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/guest/,program sleepers patient control_loop)
 	@if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then $(MAKE) -s deb >/dev/null; fi
-	@tests/guest/payload.sh $(BUILD)
+	@tests/guest/payload.sh $(BUILD) $(GUEST_TOOLS)
 
 test-guest: guest-payload
 	@SWEEP_STRIDE=$(SWEEP_STRIDE) tests/guest/guests.sh $(BUILD) quick '$(GUESTS)'
 
+test-slow: GUEST_TOOLS = perf
 test-slow: guest-payload
 	@SWEEP_STRIDE=1 GUEST_TIMEOUT=3600 tests/guest/guests.sh $(BUILD) slow '$(GUESTS)'
 

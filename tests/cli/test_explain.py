@@ -8,7 +8,6 @@ import signal
 import time
 from html.parser import HTMLParser
 from pathlib import Path
-from statistics import median
 
 import explaining
 from explaining import LAST, PATIENT, TracingCase
@@ -22,34 +21,6 @@ class Planted(explaining.Planted):
 
 
 class Watching(TracingCase):
-    def test_wake_ups_agree_with_perf_sched_timehist(self):
-        # These are the events of `perf sched record`, but only for our own programs.
-        record = ["perf", "record", "-a", "-o", "perf.data", "-e", "sched:sched_switch", "--filter",
-                  'prev_comm == "patient" || next_comm == "patient"', "-e", "sched:sched_waking",
-                  "--filter", 'comm == "patient"', "--"]
-        if not shutil.which("perf") or self.call(*record, "true", status=None).returncode:
-            self.skipTest("perf cannot record tracepoints here")
-        # A rival on its CPU gives the wake-ups a tail.
-        script = f"{PATIENT} spin 1500 >/dev/null & exec {PATIENT} tick 1000"
-        self.call(*record, PROGRAM, "explain", "--output", "ours.json", "--", "taskset", "-c", LAST,
-                  "sh", "-c", script)
-        result = self.checked((self.folder / "ours.json").read_text())
-        ours, = [series for series in result["series"]
-                 if series["tid"] == result["program"]["pid"]]
-        rows = [line.split() for line in self.call(
-            "perf", "sched", "timehist", "-i", "perf.data", "--state").stdout.splitlines()
-            if f"patient[{ours['tid']}]" in line]
-        # Only a run that follows a sleep has a wake-up.
-        theirs = sorted(float(row[-3]) * 1e6 for last, row in zip(rows, rows[1:])
-                        if last[-1] in "SD")
-        self.assertAlmostEqual(ours["samples"], len(theirs), delta=20)
-        for name, value in (("p50", median(theirs)), ("p99", theirs[len(theirs) * 99 // 100])):
-            print(f"     {name}: {ours['latency_ns'][name]} ns here, {value:.0f} ns in perf")
-        self.assertAlmostEqual(ours["latency_ns"]["p50"], median(theirs),
-                               delta=2000 + 0.1 * median(theirs))
-        self.assertAlmostEqual(ours["latency_ns"]["mean"], sum(theirs) / len(theirs),
-                               delta=2000 + 0.1 * ours["latency_ns"]["mean"])
-
     def test_lost_events_are_counted_and_blamed_on_nothing(self):
         patient = self.start("taskset", "-c", LAST, PATIENT, "storm", 100000)
         explain = self.watch(patient.pid, "--limit", "stall=1h")

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Packs the program for the guests, with this machine's own libraries and loader.
 # Each release goes too, as build/released/COMMIT/quietcore, where git has its commit.
-#   payload.sh BUILD_FOLDER
+#   payload.sh BUILD_FOLDER [TOOL...]
 set -euo pipefail
 
 build=$1 tree=$1/guest/quietcore
@@ -22,16 +22,16 @@ copy_libraries_of() {
 	ldd "$1" | grep -o '/[^ ]*' | xargs cp -L -t "$tree/lib"
 }
 
-# No guest has cyclictest, so ours goes along, started by our loader.
-copy_cyclictest() {
+# No guest has cyclictest or perf, so ours goes along, started by our loader.
+copy_tool() {
 	local program
-	program=$(command -v cyclictest) || return 0
+	program=$(command -v "$1") || return 0
 	cp "$program" "$tree/lib"
 	copy_libraries_of "$program"
-	install /dev/stdin "$tree/build/cyclictest" <<-'SCRIPT'
+	install /dev/stdin "$tree/build/$1" <<-SCRIPT
 		#!/bin/sh
 		lib=/opt/quietcore/lib
-		exec $lib/ld-linux-x86-64.so.2 --library-path $lib $lib/cyclictest "$@"
+		exec \$lib/ld-linux-x86-64.so.2 --library-path \$lib \$lib/$1 "\$@"
 	SCRIPT
 }
 
@@ -42,7 +42,7 @@ cp "$build"/guest/{sleepers,patient,control_loop} "$tree/build"
 copy_libraries_of "$build/quietcore"
 MAKEFLAGS='' make -s BUILD="$build" "$build"/guest/{roaming,paired}
 install -D -s -t "$tree/build/bench" "$build"/guest/{roaming,paired}
-copy_cyclictest
+for tool in cyclictest "${@:2}"; do copy_tool "$tool"; done
 for commit in "${releases[@]}"; do
 	if [[ ! -e .git ]] || ! git cat-file -e "$commit^{commit}" 2>/dev/null; then continue; fi
 	released=$build/released-$commit

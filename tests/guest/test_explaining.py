@@ -6,17 +6,47 @@ import json
 import os
 import shlex
 from pathlib import Path
+from statistics import median
 
 import explaining
 from explaining import LAST, PATIENT, TracingCase
 from guest.machine import AS_NOBODY, MOUNT, V2, MachineCase, only_in_place, only_slices, write
-from support import PROGRAM
+from support import BUILD, PROGRAM
 
 DISK = "/dev/vdb"
+PERF = BUILD / "perf"
 
 
 class Planted(explaining.Planted):
     pass
+
+
+class Perf(TracingCase):
+    def test_wake_ups_agree_with_perf_sched_timehist(self):
+        # It records the whole machine, so it belongs in a guest. The filters keep its file small.
+        record = [PERF, "record", "-a", "-o", "perf.data", "-e", "sched:sched_switch", "--filter",
+                  'prev_comm == "patient" || next_comm == "patient"', "-e", "sched:sched_waking",
+                  "--filter", 'comm == "patient"', "--"]
+        if not PERF.exists():
+            self.skipTest("the payload has no perf; make test-slow packs it")
+        # A rival on its CPU gives the wake-ups a tail.
+        script = f"{PATIENT} spin 1500 >/dev/null & exec {PATIENT} tick 1000"
+        self.call(*record, PROGRAM, "explain", "--output", "ours.json", "--", "taskset", "-c", LAST,
+                  "sh", "-c", script)
+        result = self.checked((self.folder / "ours.json").read_text())
+        ours, = [series for series in result["series"]
+                 if series["tid"] == result["program"]["pid"]]
+        rows = [line.split() for line in self.call(
+            PERF, "sched", "timehist", "-i", "perf.data", "--state").stdout.splitlines()
+            if f"patient[{ours['tid']}]" in line]
+        # Only a run that follows a sleep has a wake-up.
+        theirs = sorted(float(row[-3]) * 1e6 for last, row in zip(rows, rows[1:])
+                        if last[-1] in "SD")
+        self.assertAlmostEqual(ours["samples"], len(theirs), delta=20)
+        for name, value in (("p50", median(theirs)), ("p99", theirs[len(theirs) * 99 // 100])):
+            print(f"     {name}: {ours['latency_ns'][name]} ns here, {value:.0f} ns in perf")
+        for name, value in (("p50", median(theirs)), ("mean", sum(theirs) / len(theirs))):
+            self.assertAlmostEqual(ours["latency_ns"][name], value, delta=2000 + 0.1 * value)
 
 
 class Causes(MachineCase, TracingCase):
