@@ -164,13 +164,15 @@ static enum rows_kind kind_of_rows(const struct grid *grid)
 
 		if (!holds_counts(grid, i, times) || (column->counts_rows && !is_in_order))
 			continue;
-		if (!is_count(column) && (!column->is_whole || names_a_time(column->heading)))
+		bool is_named = has_buckets || is_count(column) ||
+				(text_means(time->heading, NAMES_LATENCY) &&
+				 text_means(column->heading, MAY_NAME_COUNT));
+
+		if (names_a_time(column->heading) || (!is_named && !column->is_whole))
 			return ROWS_SAMPLES;
 		counts++;
 		/* Counts that only rise may be running totals, or the rows' numbers. */
-		are_all_named &= !column->rises && (has_buckets || is_count(column) ||
-						    (text_means(time->heading, NAMES_LATENCY) &&
-						     text_means(column->heading, MAY_NAME_COUNT)));
+		are_all_named &= is_named && !column->rises && !column->counts_rows;
 	}
 	if (!counts || !(time->rises || has_column(grid, is_count) || has_buckets))
 		return ROWS_SAMPLES;

@@ -86,7 +86,7 @@ static struct census census_of(const struct grid *grid)
 	for_each_item(row, &grid->data) {
 		bool has_words = false;
 
-		if (line_is_comment(row->text))
+		if (line_is_comment(row->text) || line_is_rule(row->text))
 			continue;
 		for (size_t i = 0; i < row->cells.count; i++)
 			has_words |= !grid->columns[i].is_numeric && has_word(row->cells.items[i]);
@@ -221,9 +221,12 @@ static const char *label_of(const char *cell, char label[static LONGEST_LABEL + 
 }
 
 /* 1 if the row is labelled as a total. An operation, too, may be called count or max. */
-static int is_total(const struct dialect *dialect, const struct cells *cells, struct error *error)
+static int is_total(const struct dialect *dialect, const struct cells *cells, const char *rest,
+		    struct error *error)
 {
-	const char *index = dialect->has_index && dialect->column ? cells_get(cells, 0) : "0";
+	bool is_footer = !is_digit(rest[strspn(rest, "\n\" ")]);
+	const char *index =
+		dialect->has_index && dialect->column && is_footer ? cells_get(cells, 0) : "0";
 	bool is_in_doubt = !*index;
 	char label[LONGEST_LABEL + 1];
 
@@ -247,8 +250,8 @@ static int is_total(const struct dialect *dialect, const struct cells *cells, st
 }
 
 /* 1 if the line is a row of data. */
-static int cut_row(const struct dialect *dialect, char *line, int64_t number, struct cells *cells,
-		   struct notes *notes, struct error *error)
+static int cut_row(const struct dialect *dialect, char *line, const struct input *input,
+		   struct cells *cells, struct notes *notes, struct error *error)
 {
 	if (!is_digit(*line) && (line_is_comment(line) || line_is_rule(line)))
 		return 0;
@@ -265,13 +268,13 @@ static int cut_row(const struct dialect *dialect, char *line, int64_t number, st
 	/* A log that was appended to has its header again. */
 	if (!cells->count || (*cell > '9' && same_text(cell, dialect->heading)))
 		return 0;
-	int status = is_total(dialect, cells, error);
+	int status = is_total(dialect, cells, input->start, error);
 
 	if (status > 0 && notes->count < MOST_TOTALS_NOTED)
 		notes_add(notes,
 			  "line %" PRId64 " is labelled as a total, and was left out. If it is "
 			  "a sample, give --rows samples.",
-			  number);
+			  input->line);
 	return status < 0 ? -1 : !status;
 }
 
@@ -284,7 +287,7 @@ int dialect_next_row(const struct dialect *dialect, struct input *input, struct 
 	while ((status = input_line(input, &line, error)) > 0) {
 		if (input->line <= dialect->lines_above)
 			continue;
-		status = cut_row(dialect, line, input->line, cells, notes, error);
+		status = cut_row(dialect, line, input, cells, notes, error);
 		if (status)
 			return status < 0 ? fail_prepend(error, "line %" PRId64 ": ", input->line)
 					  : 1;

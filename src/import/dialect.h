@@ -16,7 +16,7 @@ struct dialect {
 	char delimiter;
 	char decimal_mark; /* 0 while nothing has shown it */
 	bool has_totals;   /* a row that is labelled as one is no sample */
-	bool has_index;	   /* in its first column, where a word makes a row a total */
+	bool has_index;	   /* in its first column, where a word marks a footer */
 	size_t column, columns;
 	size_t unit_column; /* that gives each row's unit, or 0 */
 	char heading[128];  /* of the samples, or "" */

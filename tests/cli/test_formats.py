@@ -239,6 +239,7 @@ class Formats(Case):
                              ("us\tfrequency\tshare", "{}\t{:,}\t0.5"), ("bin,hits,", "{},{},")):
             text = "\n".join([header, *[line.format(*row) for row in rows]])
             self.expect(text, expected, "--unit", "us")
+        self.expect("bucket_us;cpu0\n1;2.200\n2;1\n4;9\n", [("file", 2210, 1, 1, 1, 4)])
         self.expect("latency_us,cpu0,cpu1\n1,5,0\n2,1,2\n4,0,1\nTotal,6,3\n",
                     [("cpu0", 6, 1, 1, 2, 2), ("cpu1", 3, 2, 2, 4, 4)])
 

@@ -44,6 +44,7 @@ TEST(files_as_people_save_them)
 		"# i latency_ms\n0 1.5\n1 0.25\n2 1234.5\n3 2\n",
 		"test,time,unit\nt,1.5,ms\nt,250,us\nt,1.2345,s\nt,2,ms\n",
 		"Lauf;Zeit (ms)\n1;1,5\n2;0,25\n3;1234,5\n4;2\nSumme;1238,25\nStd Dev;600\n",
+		"run,latency_ms\nn/a,1.5\n2,0.25\n,1234.5\n4,2\n",
 		"1.5 ms\n250 us\n1.2345 s\n2 ms\n",
 		"index,latency\n-,ms\n0,1.5\n1,0.25\n2,1234.5\n3,2\n",
 		"label,latency_us\na,1500\nb,250\nempty,\nc,1.2345e6\nd,2000\n",
