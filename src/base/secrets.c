@@ -1,8 +1,7 @@
 #include "base/secrets.h"
 
 #include "base/alloc.h"
-
-#include <regex.h>
+#include "base/pattern.h"
 
 #define MASK "***"
 #define NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
@@ -19,19 +18,13 @@
 
 static bool is_secret(const char *start, size_t length)
 {
-	static regex_t expression;
-	static bool is_compiled;
+	static struct pattern secret_name = ANY_CASE(SECRET_NAME);
 	char name[LONGEST_NAME + 1] = "";
 
-	if (!is_compiled)
-		must(regcomp(&expression, SECRET_NAME, REG_EXTENDED | REG_ICASE | REG_NOSUB)
-			     ? NULL
-			     : &expression);
-	is_compiled = true;
 	memcpy(name, start + length - MIN(length, LONGEST_NAME), MIN(length, LONGEST_NAME));
 	if (same_text(name, "KEY") || same_text(name, "Pwd") || ends_with(name, "_KEY"))
 		return true;
-	return regexec(&expression, name, 0, NULL, 0) == 0;
+	return pattern_matches(&secret_name, name);
 }
 
 /* The quote that is open after this byte, given the one that was open before it; or 0. */

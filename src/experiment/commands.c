@@ -80,10 +80,7 @@ static struct batch batch_from(const struct commands_plan *plan, size_t command,
 const struct figure *commands_counterpart(const struct commands_timing *timing,
 					  const struct figure *figure)
 {
-	const struct figure *first =
-		figure_counterpart(&timing->figures[1], figure, &timing->figures[0]);
-
-	return first && first->is_timed == figure->is_timed ? first : NULL;
+	return figure_counterpart(&timing->figures[1], figure, &timing->figures[0]);
 }
 
 size_t commands_count_compared(const struct commands_timing *timing)

@@ -183,12 +183,9 @@ static void list_unmatched(json_t *result, const char *key, const struct figures
 {
 	auto_json *names = json_array();
 
-	for_each_item(figure, figures) {
-		const struct figure *other = figure_counterpart(figures, figure, others);
-
-		if (!other || other->is_timed != figure->is_timed)
+	for_each_item(figure, figures)
+		if (!figure_counterpart(figures, figure, others))
 			json_push(names, json_text(figure->name));
-	}
 	if (json_array_size(names))
 		json_object_set(result, key, names);
 }

@@ -1,6 +1,7 @@
 #include "experiment/figures.h"
 
 #include "base/alloc.h"
+#include "base/pattern.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "import/number.h"
@@ -45,18 +46,6 @@ static int64_t unit_after(const char *text)
 	return time_unit_ns(text, length);
 }
 
-static bool matches(const char *pattern, const char *text, size_t length)
-{
-	auto_free char *part = must(strndup(text, length));
-	regex_t expression;
-
-	must(regcomp(&expression, pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB) ? NULL : part);
-	bool found = regexec(&expression, part, 0, NULL, 0) == 0;
-
-	regfree(&expression);
-	return found;
-}
-
 /*
  * As when '([0-9.]+)' meets 1,200 or 1m2.5s. A comma or a letter that the expression itself
  * matches, beside its group, is a separator.
@@ -79,11 +68,14 @@ static bool is_cut_short(const char *line, const regmatch_t *groups)
 /* Taking less for better would turn the verdict on a throughput upside down. */
 static bool is_rate(const char *line, regmatch_t group)
 {
-	return matches("^ ?([a-z]* ?(/ ?|per )s(ec|econd)?|[tqr]ps|iops)([^a-z]|$)",
-		       line + group.rm_eo, LONGEST_NAME) ||
-	       matches("(^|[^a-z])([tqr]ps|iops|throughput|/s(ec)?|[a-z]/s(ec)?|per[ "
-		       "_]second)[^a-z0-9]*$",
-		       line, (size_t)group.rm_so);
+	static struct pattern unit =
+		ANY_CASE("^ ?([a-z]* ?(/ ?|per )s(ec|econd)?|[tqr]ps|iops)([^a-z]|$)");
+	static struct pattern label =
+		ANY_CASE("(^|[^a-z])([tqr]ps|iops|throughput|/s(ec)?|[a-z]/s(ec)?|"
+			 "per[ _]second)[^a-z0-9]*$");
+	auto_free char *before = must(strndup(line, (size_t)group.rm_so));
+
+	return pattern_matches(&unit, line + group.rm_eo) || pattern_matches(&label, before);
 }
 
 /* A printed 0 has no ratio to anything. It stands for less than half of its last digit. */
@@ -183,14 +175,23 @@ static int read_run(struct figures *run, const regex_t *metric, char *output, st
 	return run->count ? 0 : fail(error, "printed no line that --metric matches.");
 }
 
-const struct figure *figure_counterpart(const struct figures *figures, const struct figure *figure,
-					const struct figures *others)
+/* The figure of others that has the same name, or the only one if each has one; or NULL. */
+static const struct figure *namesake(const struct figures *figures, const struct figure *figure,
+				     const struct figures *others)
 {
 	const json_t *place = json_object_get(others->places, figure->name);
 
 	if (figures->count == 1 && others->count == 1)
 		return others->items;
 	return place ? &others->items[json_integer_value(place)] : NULL;
+}
+
+const struct figure *figure_counterpart(const struct figures *figures, const struct figure *figure,
+					const struct figures *others)
+{
+	const struct figure *other = namesake(figures, figure, others);
+
+	return other && other->is_timed == figure->is_timed ? other : NULL;
 }
 
 int figures_read(struct figures *figures, const regex_t *metric, char *output, bool is_warm_up,
@@ -208,7 +209,7 @@ int figures_read(struct figures *figures, const regex_t *metric, char *output, b
 	}
 	figures->saw_zero |= run.saw_zero;
 	for_each_item(figure, figures) {
-		const struct figure *now = figure_counterpart(figures, figure, &run);
+		const struct figure *now = namesake(figures, figure, &run);
 
 		if (!now || run.count != figures->count)
 			return fail(

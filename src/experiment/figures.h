@@ -29,7 +29,7 @@ int metric_compile(regex_t *metric, const char *text, struct error *error);
  */
 int figures_read(struct figures *figures, const regex_t *metric, char *output, bool is_warm_up,
 		 struct error *error);
-/* The figure of others that has the same name, or the only one if each has one; or NULL. */
+/* Of others, the figure with the same unit and name; the only one may have any name. Or NULL. */
 const struct figure *figure_counterpart(const struct figures *figures, const struct figure *figure,
 					const struct figures *others);
 void figures_free(struct figures *figures);

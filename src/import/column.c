@@ -211,9 +211,10 @@ static int choose_counts(const struct grid *grid, struct dialect *dialect, struc
 static size_t column_of_samples(const struct grid *grid)
 {
 	size_t time = only_column(grid, is_time);
+	bool has_times = has_column(grid, is_time);
 
 	/* The column that is meant may be empty, and then no other will do. */
-	for (size_t i = 0; i < grid->headings.count && !has_column(grid, is_time); i++)
+	for (size_t i = 0; i < grid->headings.count && !has_times; i++)
 		if (is_time(&grid->columns[i]))
 			return i;
 	if (only_column(grid, is_data) != NO_COLUMN)

@@ -1,49 +1,40 @@
 #include "import/heading.h"
 
 #include "base/alloc.h"
+#include "base/pattern.h"
 #include "base/units.h"
 #include "import/number.h"
-
-#include <regex.h>
 
 #define WORD(words) "(^|[^a-z])(" words ")([^a-z]|$)"
 #define STATISTICS                                                                                 \
 	"min(imum)?|max(imum)?|mean|avg|average|median|std "                                       \
 	"?(dev)?|stdev|p(25|50|75|9[0-9])[0-9._]*"
 
-static const char *const patterns[MEANINGS] = {
-	[NAMES_INDEX] =
+static struct pattern patterns[MEANINGS] = {
+	[NAMES_INDEX] = ANY_CASE(
 		"^(#|i|n|id|idx|index|no\\.?|nr|row|seq|iter(ation)?|run|unnamed: 0|cpu|core|"
-		"pid|tid|thread)$",
-	[NAMES_LATENCY] = "laten|jitter|" WORD("lat"),
-	[NAMES_CLOCK] = "timestamp|" WORD("ts|epoch|start|end|at|date|uptime"),
-	[MAY_NAME_CLOCK] = "^(t|time|elapsed)[^a-z]",
-	[NAMES_COUNT] =
-		"^([a-z]+[ _])?(counts?|cnt|freq(uency)?|occurrences|hits)([ _][a-z]*[0-9]+)?$",
-	[MAY_NAME_COUNT] =
-		"^(cpu|core|thread)[-_ ]?[0-9]+$|" WORD("samples|n|num|number|requests|events"),
-	[NAMES_UNITS] = "^(time[ _])?units?$",
-	[NAMES_BUCKETS] = WORD("buckets?|bins?"),
-	[NAMES_SHARE] = "%|" WORD("share|percent(age)?|pct|fraction|ratio|cum(ulative)?|cdf|pdf"),
-	[NAMES_STATISTIC] = WORD(STATISTICS "|percentiles?|quantiles?|percentage served"),
-	[LABELS_STATISTIC] =
-		"^([a-z]+[ _])?(" STATISTICS ")([ _](lat|time|[nmu]s|\\().*)?:?$|^[0-9.]+ ?(%|th)",
-	[STARTS_WITH_RANGE] = "^[ \t\"]*([[(][0-9.]+[KMG]?, ?[0-9.]+[KMG]?\\)|[0-9.]+ "
-			      "?(-|->|\\.\\.) ?[1-9][0-9.]*[ \t\",;|])",
+		"pid|tid|thread)$"),
+	[NAMES_LATENCY] = ANY_CASE("laten|jitter|" WORD("lat")),
+	[NAMES_CLOCK] = ANY_CASE("timestamp|" WORD("ts|epoch|start|end|at|date|uptime")),
+	[MAY_NAME_CLOCK] = ANY_CASE("^(t|time|elapsed)[^a-z]"),
+	[NAMES_COUNT] = ANY_CASE(
+		"^([a-z]+[ _])?(counts?|cnt|freq(uency)?|occurrences|hits)([ _][a-z]*[0-9]+)?$"),
+	[MAY_NAME_COUNT] = ANY_CASE(
+		"^(cpu|core|thread)[-_ ]?[0-9]+$|" WORD("samples|n|num|number|requests|events")),
+	[NAMES_UNITS] = ANY_CASE("^(time[ _])?units?$"),
+	[NAMES_BUCKETS] = ANY_CASE(WORD("buckets?|bins?")),
+	[NAMES_SHARE] =
+		ANY_CASE("%|" WORD("share|percent(age)?|pct|fraction|ratio|cum(ulative)?|cdf|pdf")),
+	[NAMES_STATISTIC] = ANY_CASE(WORD(STATISTICS "|percentiles?|quantiles?|percentage served")),
+	[LABELS_STATISTIC] = ANY_CASE("^([a-z]+[ _])?(" STATISTICS
+				      ")([ _](lat|time|[nmu]s|\\().*)?:?$|^[0-9.]+ ?(%|th)"),
+	[STARTS_WITH_RANGE] = ANY_CASE("^[ \t\"]*([[(][0-9.]+[KMG]?, ?[0-9.]+[KMG]?\\)|[0-9.]+ "
+				       "?(-|->|\\.\\.) ?[1-9][0-9.]*[ \t\",;|])"),
 };
 
 bool text_means(const char *text, enum meaning meaning)
 {
-	static regex_t *expressions[MEANINGS];
-
-	if (!expressions[meaning]) {
-		regex_t *expression = must_alloc(1, sizeof(*expression));
-		int status = regcomp(expression, patterns[meaning],
-				     REG_EXTENDED | REG_ICASE | REG_NOSUB);
-
-		expressions[meaning] = must(status == 0 ? expression : NULL);
-	}
-	return regexec(expressions[meaning], text, 0, NULL, 0) == 0;
+	return pattern_matches(&patterns[meaning], text);
 }
 
 static bool is_lower(char byte)

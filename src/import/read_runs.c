@@ -7,8 +7,6 @@
 #include <math.h>
 
 #define MOST_RUNS 1000000
-/* With fewer, no change between two files can be told from noise. */
-#define FEWEST_REPETITIONS 6
 
 /* Lends the series. */
 static json_t *add_runs(json_t *result, const char *name, json_t *runs,
@@ -164,7 +162,7 @@ int read_benchmark_json(const json_t *document, json_t *result, struct error *er
 				  json_array_size(notes)
 					  ? json_string_value(json_array_get(notes, 0))
 					  : "it has only aggregates.");
-	if (most_repetitions < FEWEST_REPETITIONS)
+	if (most_repetitions < FEWEST_PAIRS)
 		json_push(notes,
 			  json_string("a sample is one repetition, and there are too few to tell a "
 				      "change from noise. Run with --benchmark_repetitions=10."));

@@ -1,6 +1,6 @@
 #include "import/stamps.h"
 
-#include "base/alloc.h"
+#include "base/pattern.h"
 
 #include <ctype.h>
 
@@ -24,9 +24,9 @@ enum form {
 	FORMS
 };
 
-static const char *const patterns[FORMS] = {
-	[FORM_JOURNAL] = "^(" STAMP "( [A-Z]{3,4})?|" SECONDS ") " PROGRAM "( |$)",
-	[FORM_TIME] = "^(" STAMP STREAM "?|" GITHUB_STEP ")( |$)",
+static struct pattern patterns[FORMS] = {
+	[FORM_JOURNAL] = {.source = "^(" STAMP "( [A-Z]{3,4})?|" SECONDS ") " PROGRAM "( |$)"},
+	[FORM_TIME] = {.source = "^(" STAMP STREAM "?|" GITHUB_STEP ")( |$)"},
 };
 
 /* How the first lines of a file fit one form. */
@@ -35,19 +35,6 @@ struct fit {
 	size_t stamp_words, most_words;
 	size_t words_above; /* in the line above the first stamp */
 };
-
-static const regex_t *compiled(enum form form)
-{
-	static regex_t *expressions[FORMS];
-
-	if (expressions[form])
-		return expressions[form];
-	regex_t *expression = must_alloc(1, sizeof(*expression));
-	int status = regcomp(expression, patterns[form], REG_EXTENDED);
-
-	expressions[form] = must(status == 0 ? expression : NULL);
-	return expression;
-}
 
 /* 0 if the line has none. */
 static size_t stamp_length(const regex_t *form, const char *line, size_t length)
@@ -76,7 +63,7 @@ static struct fit fit_of(enum form form, const char *line)
 
 	for (line += strspn(line, "\n"); *line && fit.lines < LINES_TO_TELL; fit.lines++) {
 		size_t length = strcspn(line, "\n");
-		size_t stamp = stamp_length(compiled(form), line, length);
+		size_t stamp = stamp_length(pattern_compiled(&patterns[form]), line, length);
 		size_t words = count_words(line, length);
 
 		if (stamp) {
@@ -111,10 +98,10 @@ void stamps_find(struct stamps *stamps, const char *head)
 	struct fit timed = fit_of(FORM_TIME, head);
 
 	if (is_log(&journal) && journal.stamped >= timed.stamped) {
-		stamps->form = compiled(FORM_JOURNAL);
+		stamps->form = pattern_compiled(&patterns[FORM_JOURNAL]);
 		stamps->words = journal.stamp_words;
 	} else if (is_log(&timed) && !has_header(&timed)) {
-		stamps->form = compiled(FORM_TIME);
+		stamps->form = pattern_compiled(&patterns[FORM_TIME]);
 		stamps->words = timed.stamp_words;
 	}
 }

@@ -102,7 +102,7 @@ static struct percentile_change change_by_percentile(const json_t *before, const
 	return change;
 }
 
-static double fewer_samples(const json_t *before, const json_t *after)
+double fewer_samples(const json_t *before, const json_t *after)
 {
 	return fmin(json_get_number(before, "samples"), json_get_number(after, "samples"));
 }

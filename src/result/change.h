@@ -9,6 +9,8 @@ struct percentile_change {
 	double data_factor; /* as ratio_data_factor, even with no interval; NaN if none helps */
 };
 
+/* The count of the shorter series. */
+double fewer_samples(const json_t *before, const json_t *after);
 /* Whether two series are too short for their tails, and are compared by their samples' ranks. */
 bool are_few_runs(const json_t *before, const json_t *after);
 /* pairs is how many pairs of series the verdict may pick from. */

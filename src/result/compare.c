@@ -122,8 +122,7 @@ static json_t *interval_json(const json_t *before, const json_t *after, const ch
 
 static json_t *judged_by_json(const json_t *before, const json_t *after)
 {
-	double samples =
-		fmin(json_get_number(before, "samples"), json_get_number(after, "samples"));
+	double samples = fewer_samples(before, after);
 	json_t *names = json_array();
 
 	for (const struct statistic *each = percentile_statistics; each->name; each++)

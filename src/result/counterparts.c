@@ -41,10 +41,9 @@ static bool has_generated_name(const json_t *result, const json_t *series)
 static bool is_command_line(const json_t *result, const json_t *series)
 {
 	const char *name = json_get_text(series, "name");
-	const char *command = json_get_text(series, "command");
 	bool is_alone = json_array_size(result_series(result)) == 1;
 
-	if (*command && !same_text(command, name))
+	if (series_has_own_name(series))
 		return false;
 	return result_is(result, "compare") ||
 	       (result_is(result, "hyperfine") && strpbrk(name, is_alone ? " /" : "/"));

@@ -17,6 +17,13 @@ bool series_is_named_after_file(const json_t *result)
 	       text_has_word("samples counts hgrm", json_get_text(result, "kind"), " ");
 }
 
+bool series_has_own_name(const json_t *series)
+{
+	const char *command = json_get_text(series, "command");
+
+	return *command && !same_text(command, json_get_text(series, "name"));
+}
+
 char *thread_label(const json_t *thread)
 {
 	const json_t *tid = json_object_get(thread, "tid");

@@ -16,6 +16,8 @@ char *series_own_label(const json_t *series);
 char *thread_label(const json_t *thread);
 /* Some formats name no series, so the only one is called after the file. */
 bool series_is_named_after_file(const json_t *result);
+/* Whether a command was given a name, apart from its command line. */
+bool series_has_own_name(const json_t *series);
 /* Whether it is a thread that explain watched. */
 bool series_is_thread(const json_t *series);
 /* What a thread did in one piece of its lane, as in "logrotate holds CPU 3". */

@@ -1,6 +1,7 @@
 #include "result/verdict_commands.h"
 
 #include "result/change.h"
+#include "result/label.h"
 #include "result/percentile.h"
 #include "result/verdict_change.h"
 
@@ -15,11 +16,9 @@ static double percent_of(double ratio)
 static const char *name_of(const json_t *result, size_t side)
 {
 	const json_t *series = json_array_get(result_series(result), side);
-	const char *command = json_get_text(series, "command");
-	const char *name = json_get_text(series, "name");
 
-	if (*command && !same_text(command, name))
-		return name;
+	if (series_has_own_name(series))
+		return json_get_text(series, "name");
 	return side ? "B" : "A";
 }
 
