@@ -10,7 +10,6 @@
 #include <math.h>
 
 #define MOST_FIGURES 10000
-#define MOST_CHECKED_FOR_RATES 4
 #define LONGEST_NAME 200
 #define LARGEST_FIGURE 1e18
 
@@ -105,7 +104,7 @@ static int read_value(const char *line, const regmatch_t *groups, struct figures
 			    text, line);
 	int64_t unit_ns = number_unit_ns(&number, unit_after(rest));
 
-	if (run->count <= MOST_CHECKED_FOR_RATES && !unit_ns && is_rate(line, group))
+	if (!unit_ns && is_rate(line, group))
 		return fail(error,
 			    "printed a rate, of which more is better, and --metric takes less for "
 			    "better. Match a time instead. The line: %.100s",

@@ -13,8 +13,8 @@ bool series_is_named_after_file(const json_t *result)
 {
 	size_t count = json_array_size(json_object_get(result, "series"));
 
-	return count == 1 &&
-	       text_has_word("samples counts hgrm", json_get_text(result, "kind"), " ");
+	return count == 1 && text_has_word("samples counts hgrm hlog sockperf",
+					   json_get_text(result, "kind"), " ");
 }
 
 bool series_has_own_name(const json_t *series)

@@ -280,6 +280,7 @@ class Metric(PlainCase):
                 ("t=([0-9.]+)", "echo t=900.5 requests per second", "a rate"),
                 ("t=([0-9.]+)", "echo t=900 MB/s", "a rate"),
                 ("=([0-9.]+)", "echo tps=9", "a rate"),
+                ("t=([0-9]+)", "seq -f 't=%g ms' 5; echo t=9 tps", "a rate"),
                 ("t=([0-9]+)", "echo t=1", "no figure in common"),
                 ("t=([0-9]+)", "echo t=1 ms >>f; cat f", "other lines")):
             self.refused(["compare", "--metric", metric, "echo t=1 ms", second], phrase, status=1)

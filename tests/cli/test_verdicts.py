@@ -169,6 +169,13 @@ class Runs(VerdictCase):
         result = self.json("report", DATA / "results/work.json", self.write("m", json.dumps(moved)))
         self.assertEqual(result["changes"][0]["after"], "m: cpu77")
 
+    def test_series_that_are_named_after_their_files_are_compared(self):
+        for name in ("intervals.hlog", "sockperf.out", "counts.csv", "samples.csv"):
+            files = [self.write(side, (DATA / name).read_text()) for side in ("old", "new")]
+            result = self.json("report", "--max-change", "5%", *files)
+            self.assertEqual([(c["before"], c["after"]) for c in result["changes"]],
+                             [("old", "new")], name)
+
     def test_the_commands_of_one_file_are_compared(self):
         path = self.hyperfine("two", {"a": self.FAST, "b": [1.3 * ms for ms in self.FAST]})
         self.assertIn("From a to b, p50 rose by a factor of 1.30",
