@@ -80,18 +80,25 @@ class Comparing(MachineCase):
         self.assertEqual((self.folder / "where").read_text().split(), ["5"] * 4 + ["7"] * 4)
         self.assertNotEqual(os.stat(self.folder / "where").st_uid, 0)
 
+    def waiting(self, *words):
+        """For how long two busy processes wait for a CPU, in percent of the time that they run."""
+        busy = ("(i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done; "
+                "read -r ran waited _ </proc/self/schedstat; echo wait $((100 * waited / ran))) &")
+        result = self.json("compare", "--runs", 3, "--warmup", 0, "--metric", "wait ([0-9]+)",
+                           f"{busy} {busy} wait", *words)
+        self.assertTrue(result["valid"])
+        return max(sorted(metric["values"])[1] for metric in result["metrics"]), result["notes"]
+
     def test_a_lost_thread_shows_in_a_partition_too(self):
-        """It counts the CPUs that two busy processes were seen on, as a guest cannot time them."""
-        busy = ("(i=0; while [ $i -lt 9000 ]; do i=$((i + 1)); done; "
-                "read -r s </proc/self/stat; echo $s | cut -d' ' -f39) &")
-        command = f"echo cpus $( ({busy} {busy} wait) | sort -u | wc -l)"
-        words = ["compare", "--runs", 3, "--warmup", 0, "--metric", "cpus ([0-9]+)", command]
         before = judge.state()
-        result = self.json(*words, "--isolate", "machine", "--worker-cpus", "6-7")
-        self.assertEqual((max(result["metrics"][0]["values"]), result["valid"]), (2, True))
+        self.assertLess(self.waiting("--isolate", "machine", "--worker-cpus", "6-7")[0], 25)
         self.assert_restored(before)
         self.quietcore("setup", "--worker-cpus", "6-7")
         types = [partition["type"] for partition in self.json("status")["partitions"]]
-        result = self.json(*words, "--in", "worker")
-        self.assertEqual((max(result["metrics"][0]["values"]), result["valid"]), (2, True))
+        self.assertLess(self.waiting("--in", "worker")[0], 25)
         self.assertEqual([each["type"] for each in self.json("status")["partitions"]], types)
+        self.quietcore("teardown")
+        self.apply("[partition worker]\ncpus = 6-7\nbalance = no\n")
+        waited, notes = self.waiting("--in", "worker")
+        self.assertGreater(waited, 50)
+        self.assertIn("could not be balanced", " ".join(notes))
