@@ -12,6 +12,11 @@ enum {
 	POINT_MAX = 3
 };
 
+struct percentile_change {
+	struct ratio ratio; /* after over before */
+	double data_factor; /* as ratio_data_factor, even with no interval; NaN if none helps */
+};
+
 /* A time, and the number of samples above it. */
 struct level {
 	double ns, above;
@@ -281,8 +286,8 @@ static struct percentile_change change_of_median(const json_t *before, const jso
 	return change;
 }
 
-struct percentile_change percentile_change_of(const json_t *before, const json_t *after,
-					      double percent, size_t pairs)
+static struct percentile_change percentile_change_of(const json_t *before, const json_t *after,
+						     double percent, size_t pairs)
 {
 	if (percent != 50)
 		return change_by_percentile(before, after, percent, pairs);

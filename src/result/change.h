@@ -7,21 +7,14 @@
 /* Slow spells last, so this many samples count as one where a file does not keep their order. */
 #define ASSUMED_DEPENDENCE 20
 
-struct percentile_change {
-	struct ratio ratio; /* after over before */
-	double data_factor; /* as ratio_data_factor, even with no interval; NaN if none helps */
-};
-
 bool series_has_order(const json_t *series);
 /* Whether two series are too short for their tails, and are compared by their samples' ranks. */
 bool are_few_runs(const json_t *before, const json_t *after);
 /* The fewest with which a comparison is judged by this percentile. */
 double samples_needed_for(const struct statistic *statistic);
-/* pairs is how many pairs of series the verdict may pick from. */
-struct percentile_change percentile_change_of(const json_t *before, const json_t *after,
-					      double percent, size_t pairs);
 
-/* One of a result's "changes", which the caller owns. pairs is as above. */
+/* One of a result's "changes", which the caller owns. pairs is how many pairs of series the verdict
+ * may pick from. */
 json_t *series_change(const json_t *before, const json_t *after, size_t pairs);
 /* The interval of one statistic in a change. */
 struct ratio change_ratio(const json_t *change, const char *statistic);

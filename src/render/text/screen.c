@@ -48,7 +48,8 @@ static bool takes_colour(FILE *out)
 	return isatty(fileno(out)) && !same_text(getenv("TERM"), "dumb");
 }
 
-int terminal_emphasise(FILE *out, enum emphasis emphasis, const char *text)
+/* A paragraph that is in colour on a terminal, unless NO_COLOR is set. It gives its lines too. */
+static int terminal_emphasise(FILE *out, enum emphasis emphasis, const char *text)
 {
 	bool colour = takes_colour(out);
 

@@ -15,8 +15,6 @@ enum emphasis {
 	EMPHASIS_STRONG,
 	EMPHASIS_BAD
 };
-/* A paragraph that is in colour on a terminal, unless NO_COLOR is set. It gives its lines too. */
-int terminal_emphasise(FILE *out, enum emphasis emphasis, const char *text);
 
 /*
  * Keeps a command's text within one screen. Parts are printed in order of importance: sentences
