@@ -375,17 +375,10 @@ static enum partition_support find_support(const struct survey *survey, const st
 
 static bool needs_lists(const struct spec *wanted)
 {
-	/* The kernel's types are megabytes, and never change. */
-	static bool has_looked;
-	static bool answer;
-
-	for_each_item(partition, wanted) {
-		if (has_looked || !partition_is_nested(partition))
-			continue;
-		answer = nesting_needs_lists("");
-		has_looked = true;
-	}
-	return answer;
+	for_each_item(partition, wanted)
+		if (partition_is_nested(partition))
+			return nesting_needs_lists("");
+	return false;
 }
 
 void survey_take(const struct state *state, const struct spec *wanted, enum survey_depth depth,

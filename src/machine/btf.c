@@ -9,33 +9,56 @@
 
 #define MOST_NAME_BYTES (64 * MIB)
 
-void kernel_names_read(const char *root, struct kernel_names *names)
+static const char *const spellings[KERNEL_NAME_COUNT] = {
+	[NAME_PARTITION_ROOT_STATE] = "partition_root_state",
+	[NAME_PRS_ERR] = "prs_err",
+	[NAME_USER_CPUS_PTR] = "user_cpus_ptr",
+	[NAME_PERR_ACCESS] = "PERR_ACCESS",
+	[NAME_FAIR_SERVER] = "fair_server",
+	[NAME_WORKQUEUE_HOUSEKEEPING] = "workqueue_unbound_housekeeping_update",
+};
+
+/* Each name ends in a NUL. */
+static char *read_names(const char *root, size_t *size)
 {
 	auto_free char *path = must_format("%s" KERNEL_TYPES, root);
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
 	struct btf_header header;
 
-	*names = (struct kernel_names){0};
 	if (fd < 0 || read(fd, &header, sizeof(header)) != sizeof(header))
-		return;
+		return NULL;
 	if (header.magic != BTF_MAGIC)
-		return;
+		return NULL;
 	if (lseek(fd, (off_t)header.hdr_len + header.str_off, SEEK_SET) < 0)
-		return;
-	names->text = file_slurp(fd, MOST_NAME_BYTES, &names->size);
+		return NULL;
+	return file_slurp(fd, MOST_NAME_BYTES, size);
 }
 
-bool kernel_names_have(const struct kernel_names *names, const char *name)
+/* A bit for each name that is there. */
+static unsigned find_names(const char *root)
 {
-	auto_free char *between_nuls = must_format("%c%s", '\0', name);
+	size_t size;
+	auto_free char *text = read_names(root, &size);
+	unsigned found = 0;
 
-	if (!names->text)
-		return false;
-	return memmem(names->text, names->size, between_nuls, strlen(name) + 2) != NULL;
+	for (int name = 0; text && name < KERNEL_NAME_COUNT; name++) {
+		auto_free char *between_nuls = must_format("%c%s", '\0', spellings[name]);
+
+		if (memmem(text, size, between_nuls, strlen(spellings[name]) + 2))
+			found |= 1U << name;
+	}
+	return found;
 }
 
-void kernel_names_free(struct kernel_names *names)
+bool kernel_has_name(const char *root, enum kernel_name name)
 {
-	free(names->text);
-	*names = (struct kernel_names){0};
+	static bool has_looked;
+	static unsigned running;
+
+	if (*root)
+		return find_names(root) & 1U << name;
+	if (!has_looked)
+		running = find_names(root);
+	has_looked = true;
+	return running & 1U << name;
 }

@@ -10,14 +10,19 @@
 
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 
-struct kernel_names {
-	char *text; /* each name ends in a NUL */
-	size_t size;
+/* Types, fields and functions that tell what a kernel can do. */
+enum kernel_name {
+	NAME_PARTITION_ROOT_STATE,
+	NAME_PRS_ERR,
+	NAME_USER_CPUS_PTR,
+	NAME_PERR_ACCESS,
+	NAME_FAIR_SERVER,
+	NAME_WORKQUEUE_HOUSEKEEPING,
+	KERNEL_NAME_COUNT
 };
 
-/* Reads megabytes, below root. A kernel that does not describe itself has no names. */
-void kernel_names_read(const char *root, struct kernel_names *names);
-/* Whether a type, a field or a function has this whole name. */
-bool kernel_names_have(const struct kernel_names *names, const char *name);
-void kernel_names_free(struct kernel_names *names);
-#define auto_kernel_names CLEANUP(kernel_names_free)
+/*
+ * Reads megabytes, below root; for the running kernel, only once. A kernel that does not describe
+ * itself has no names.
+ */
+bool kernel_has_name(const char *root, enum kernel_name name);

@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "machine/btf.h"
 
+#include <sys/utsname.h>
+
 /* Leaves set as it is, and gives false, if the file is not there. */
 static bool read_into(const struct hierarchy *hierarchy, const char *group, const char *file,
 		      cpus_t *set)
@@ -184,16 +186,13 @@ const char *cgroup_own_limit(const struct hierarchy *hierarchy, const char *grou
 
 enum partition_support partition_support_by_names(const char *root)
 {
-	auto_kernel_names struct kernel_names names = {0};
-
-	kernel_names_read(root, &names);
-	if (!kernel_names_have(&names, "partition_root_state"))
+	if (!kernel_has_name(root, NAME_PARTITION_ROOT_STATE))
 		return SUPPORT_UNKNOWN;
 	/* A cpuset got its reason for being invalid in the same rework as the type "isolated". */
-	if (kernel_names_have(&names, "prs_err"))
+	if (kernel_has_name(root, NAME_PRS_ERR))
 		return SUPPORT_ISOLATED;
 	/* The workers' fix left no name, and a trial does the harm. This field came later. */
-	if (kernel_names_have(&names, "user_cpus_ptr"))
+	if (kernel_has_name(root, NAME_USER_CPUS_PTR))
 		return SUPPORT_ROOT;
 	return SUPPORT_NONE;
 }
@@ -209,16 +208,7 @@ static bool shows_isolated(const struct hierarchy *hierarchy, const struct cgrou
 enum partition_support partition_support_find(const struct hierarchy *hierarchy,
 					      const struct cgroup_tree *tree)
 {
-	/* The kernel's types are megabytes, and never change. */
-	static bool has_looked;
-	static enum partition_support by_names;
-
-	if (shows_isolated(hierarchy, tree))
-		return SUPPORT_ISOLATED;
-	if (!has_looked)
-		by_names = partition_support_by_names("");
-	has_looked = true;
-	return by_names;
+	return shows_isolated(hierarchy, tree) ? SUPPORT_ISOLATED : partition_support_by_names("");
 }
 
 bool nesting_is_supported(const struct hierarchy *hierarchy)
@@ -228,23 +218,15 @@ bool nesting_is_supported(const struct hierarchy *hierarchy)
 
 bool nesting_needs_lists(const char *root)
 {
-	auto_kernel_names struct kernel_names names = {0};
-
 	/* This reason for being invalid came just after the two files were set apart. */
-	kernel_names_read(root, &names);
-	return !kernel_names_have(&names, "PERR_ACCESS");
+	return !kernel_has_name(root, NAME_PERR_ACCESS);
 }
 
 bool partitions_move_workqueues_safely(void)
 {
-	/* The kernel's types are megabytes, and never change. */
-	static bool has_looked, answer;
-	auto_kernel_names struct kernel_names names = {0};
+	struct utsname system;
 
-	if (has_looked)
-		return answer;
-	kernel_names_read("", &names);
-	answer = kernel_names_have(&names, "workqueue_unbound_housekeeping_update");
-	has_looked = true;
-	return answer;
+	/* No is always a safe answer, so the older kernels are spared the search. */
+	return uname(&system) == 0 && strverscmp(system.release, "7.") >= 0 &&
+	       kernel_has_name("", NAME_WORKQUEUE_HOUSEKEEPING);
 }

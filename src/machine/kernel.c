@@ -319,12 +319,7 @@ bool kernel_work_is_realtime(const char *root)
 /* debugfs may be unmounted, and is root's alone. */
 static bool has_fair_server(const char *root)
 {
-	auto_kernel_names struct kernel_names names = {0};
-
-	if (file_exists("%s" FAIR_SERVER, root))
-		return true;
-	kernel_names_read(root, &names);
-	return kernel_names_have(&names, "fair_server");
+	return file_exists("%s" FAIR_SERVER, root) || kernel_has_name(root, NAME_FAIR_SERVER);
 }
 
 static struct rt_limit read_fair_servers(const char *root, const cpus_t *cpus)
