@@ -460,16 +460,25 @@ static void await_old_workers(void)
 	}
 }
 
+static bool may_change_partition(const struct hierarchy *hierarchy, const struct step *step)
+{
+	if (hierarchy->version != 2)
+		return false;
+	if (step->kind == STEP_SET)
+		return cgroup_is_within(step->set.path, hierarchy->mount);
+	return step->kind == STEP_SET_GROUP || step->kind == STEP_RELEASE_HOME ||
+	       step->kind == STEP_CYCLE_CPUS || step->kind == STEP_RELOAD;
+}
+
 static int apply_each(const struct change *change, const struct steps *steps, struct error *error)
 {
 	struct error failure;
 	int status = 0;
 
 	for_each_item(step, steps) {
-		/* A step may take long, so only what the last one saw of the threads still holds.
-		 */
+		/* A step may take long, so only the last one's view of the threads holds. */
 		id_set_free(change->clear_threads);
-		if (step->kind != STEP_SET || step->set.irq == NO_IRQ)
+		if (may_change_partition(change->hierarchy, step))
 			await_old_workers();
 		if (apply_step(change, step, &failure) == 0)
 			continue;
