@@ -1,5 +1,4 @@
-/* What the parts of the difference share. Each part is a file here, and adds the steps for one kind
- * of thing. */
+/* What the parts of the difference share. Each is a file here, with the steps for one thing. */
 #pragma once
 
 #include "cpuset/plan/difference.h"
@@ -77,6 +76,8 @@ void plan_units(struct planner *planner);
 void plan_drop_in(struct planner *planner, const char *unit, const char *text);
 void plan_neighbours(struct planner *planner);
 void plan_settings(struct planner *planner);
+/* Gives whether it needs a step. */
+bool plan_workqueues(struct planner *planner, const struct assignment *assignment);
 void plan_irqs(struct planner *planner);
 /* It rewrites some steps of plan_groups and plan_nested, and follows plan_neighbours. */
 void plan_quiet(struct planner *planner);

@@ -42,37 +42,6 @@ static void note_breach(struct planner *planner, const struct setting *setting,
 	planner_intruder(planner, intruder, reach);
 }
 
-/*
- * The workqueues leave CPUs before those are isolated, and get them back only afterwards. Then no
- * change of a partition changes their mask, which may deadlock. The exception is beside someone
- * else's isolated partition: the kernel takes that out of the mask only as a partition changes.
- */
-static bool plan_workqueues(struct planner *planner, const struct assignment *assignment)
-{
-	const struct survey *survey = planner->survey;
-	const cpus_t *ours = planner->recorded->touched;
-	auto_cpus cpus_t *isolated =
-		survey->isolated ? cpus_without(survey->isolated, survey->isolcpus) : cpus_new();
-	auto_cpus cpus_t *now = value_to_cpus(assignment->type, assignment->current);
-	auto_cpus cpus_t *clear = value_to_cpus(assignment->type, assignment->wanted);
-
-	if (cpus_empty(isolated) || !cpus_within(isolated, ours) || !now || !clear ||
-	    cpus_equal(now, clear))
-		return planner_set(planner, PHASE_CLEAR, assignment) != NULL;
-	cpus_add_all(clear, now);
-	cpus_remove_all(clear, ours);
-	cpus_remove_all(clear, planner->reserved);
-	if (!cpus_overlap(clear, survey->online))
-		return planner_set(planner, PHASE_CLEAR, assignment) != NULL;
-	auto_free char *meanwhile = value_from_cpus(assignment->type, clear);
-	struct assignment leaving = *assignment, returning = *assignment;
-
-	leaving.wanted = returning.current = meanwhile;
-	bool leaves = planner_set(planner, PHASE_CLEAR, &leaving) != NULL;
-
-	return planner_set(planner, PHASE_SETTLE, &returning) || leaves;
-}
-
 /* Gives whether it needs a step. */
 static bool plan_value(struct planner *planner, enum phase phase,
 		       const struct assignment *assignment)

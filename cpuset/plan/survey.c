@@ -50,79 +50,6 @@ static void read_matching(struct survey *survey, const struct setting *setting,
 	globfree(&found);
 }
 
-static cpus_t *read_mask(const struct setting *setting, enum value_type type)
-{
-	struct error ignored;
-	auto_free char *mask = value_read(setting->path, type, &ignored);
-
-	return mask ? value_to_cpus(type, mask) : NULL;
-}
-
-/*
- * The kernel renews the mask only as a partition changes, and not if the process that changes it
- * is being killed. A mask that someone writes later is taken as it is.
- */
-static bool reaches_isolated_cpus(const struct survey *survey, const struct demand *demand)
-{
-	const cpus_t *isolated = survey->isolated;
-	auto_cpus cpus_t *reach = read_mask(demand->setting, VALUE_MASK);
-
-	if (!isolated || !reach)
-		return true;
-	cpus_keep_only(reach, isolated);
-	return cpus_overlap(reach, demand->cpus);
-}
-
-/* For the same reason, the mask may still lack the CPUs of a partition that has gone. */
-static void save_narrowed_mask(struct survey *survey, const struct setting *setting)
-{
-	const cpus_t *isolated = survey->isolated;
-	auto_cpus cpus_t *requested = read_mask(setting, VALUE_REQUESTED_MASK);
-	auto_cpus cpus_t *reach = read_mask(setting, VALUE_MASK);
-
-	if (!isolated || !requested || !reach || cpus_overlap(requested, isolated))
-		return;
-	auto_cpus cpus_t *lost = cpus_without(requested, reach);
-	auto_free char *original = value_from_cpus(VALUE_MASK, requested);
-	auto_free char *narrowed = value_from_cpus(VALUE_MASK, reach);
-	struct saved_value *saved = saved_value_find(&survey->recorded, setting->path);
-
-	if (!cpus_overlap(lost, survey->recorded.touched))
-		return;
-	if (!saved)
-		saved = saved_value_add(&survey->recorded, setting->path, VALUE_MASK, original);
-	saved->type = VALUE_MASK;
-	strings_add(&saved->written, "%s", narrowed);
-}
-
-/* Some kernels keep workqueues off isolated partitions by themselves, and show that in a file. */
-static bool kernel_sees_to(const struct survey *survey, const struct spec *wanted,
-			   const struct demand *demand)
-{
-	const struct setting *setting = demand->setting;
-
-	if (setting->type != VALUE_REQUESTED_MASK ||
-	    saved_value_find(&survey->recorded, setting->path))
-		return false;
-	for_each_item(partition, wanted)
-		if (partition_is_exclusive(partition) && partition->balanced)
-			return false;
-	if (survey->hierarchy.version != 2 || !file_exists("%s_isolated", setting->path))
-		return false;
-	auto_cpus cpus_t *left = read_mask(setting, setting->type);
-
-	if (!left || reaches_isolated_cpus(survey, demand))
-		return false;
-	/* With no other CPU to go to, they would stay. */
-	cpus_remove_all(left, demand->cpus);
-	cpus_remove_all(left, survey->isolcpus);
-	if (!cpus_overlap(left, survey->online))
-		return false;
-	/* Where it has moved them already, as for an earlier version of ours, nothing is amiss. */
-	return spec_equal(wanted, &survey->recorded.in_force) ||
-	       partitions_move_workqueues_safely();
-}
-
 static void read_row(struct survey *survey, const struct spec *wanted,
 		     const struct setting *setting, struct strings *notes)
 {
@@ -130,10 +57,8 @@ static void read_row(struct survey *survey, const struct spec *wanted,
 	auto_demand struct demand in_force = {0};
 	struct error error;
 
-	if (setting->type == VALUE_REQUESTED_MASK && !wanted->count)
-		save_narrowed_mask(survey, setting);
 	demand_of(wanted, setting, &demand);
-	if (demand.paths.count && kernel_sees_to(survey, wanted, &demand))
+	if (setting->type == VALUE_REQUESTED_MASK && !survey_workqueues(survey, wanted, &demand))
 		return;
 	demand_of(&survey->recorded.in_force, setting, &in_force);
 	for_each_item(path, &demand.paths) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpuset/journal/state.h"
+#include "cpuset/plan/demand.h"
 #include "machine/cgroup_tree.h"
 #include "machine/irqs.h"
 
@@ -22,8 +23,7 @@ struct survey {
 	struct strings scattered; /* the adopted partitions that have threads on the wrong side */
 	cpus_t *online;
 	cpus_t *isolcpus;
-	cpus_t *isolated; /* by anyone's partition or by isolcpus=; NULL if the kernel does not say
-			   */
+	cpus_t *isolated; /* by any partition or by isolcpus=; NULL if the kernel does not say */
 	struct cgroup_tree tree;
 	struct irqs irqs;
 	json_t *values; /* from the path of each setting that is wanted or saved, to its text */
@@ -54,3 +54,6 @@ const char *survey_value(const struct survey *survey, const char *path);
 void survey_put_value(struct survey *survey, const char *path, const char *value);
 /* Saves, in recorded, the affinity that is owed to each IRQ which that does not know yet. */
 void survey_save_irqs(struct survey *survey);
+/* Gives whether their mask is to be read like any setting's, and not left to the kernel. */
+bool survey_workqueues(struct survey *survey, const struct spec *wanted,
+		       const struct demand *demand);
