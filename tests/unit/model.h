@@ -1,5 +1,4 @@
-/* A model of a machine: the kernel's cpusets, systemd and irqbalance. It refuses what they would.
- */
+/* A model of the kernel's cpusets, systemd and irqbalance. It refuses what they would. */
 #pragma once
 
 #include "cpuset/plan/assess.h"
@@ -8,6 +7,7 @@
 #include "unit.h"
 
 #define MODEL_MOUNT "/cg"
+#define MODEL_WORKQUEUES (setting_named("unbound workqueues")->path)
 
 struct model {
 	struct survey survey;
@@ -16,6 +16,8 @@ struct model {
 	cpus_t *pin;
 	cpus_t *saved_pin; /* NULL until it is in the journal */
 	bool is_swept;	   /* on v1, out of the root cpuset */
+
+	bool workqueues_are_cornered; /* no CPU is free both before and after this change */
 
 	json_t *unit_files;	 /* from a path to its text */
 	json_t *loaded_files;	 /* those that systemd has read */
@@ -71,6 +73,7 @@ static inline void model_start(struct model *model, int version, const struct to
 			   .knows_stuck_irqs = true,
 			   .online = cpus_copy(online),
 			   .isolcpus = cpus_copy(topology->isolcpus),
+			   .isolated = cpus_new(),
 			   .values = json_object()},
 		.pin = cpus_copy(online),
 		.unit_files = json_object(),
@@ -84,6 +87,7 @@ static inline void model_start(struct model *model, int version, const struct to
 	root->delegates = version == 1;
 	root->balanced = true;
 	survey_put_value(survey, DEFAULT_IRQ_AFFINITY, mask);
+	survey_put_value(survey, MODEL_WORKQUEUES, mask);
 	survey_put_value(survey, setting_named("watchdog")->path, list);
 	survey_put_value(survey, setting_named("stat-interval")->path, "1");
 	for_each_cpu(cpu, online)
@@ -185,17 +189,32 @@ static inline void model_check_pair(const struct model *model, const struct cgro
 		fail_msg("/%s overlaps CPUs %s of /%s", other->name, CPUS_TEXT(held), entry->name);
 }
 
+/* Linux 6.12 may deadlock if the change of an isolated partition moves the workqueues. */
+static inline void model_isolate(struct model *model, const cpus_t *isolated)
+{
+	auto_cpus cpus_t *mask = cpus_from_mask(survey_value(&model->survey, MODEL_WORKQUEUES));
+	auto_cpus cpus_t *changed = cpus_new();
+
+	hwloc_bitmap_xor(changed, isolated, model->survey.isolated);
+	if (cpus_overlap(changed, mask) && !model->workqueues_are_cornered)
+		fail_msg("the kernel moves the workqueues, on CPUs %s", CPUS_TEXT(changed));
+	hwloc_bitmap_copy(model->survey.isolated, isolated);
+}
+
 /* After each step: works out what the partitions leave to the root, and that all are valid. */
 static inline void model_settle(struct model *model)
 {
 	const struct survey *survey = &model->survey;
 	auto_cpus cpus_t *shared = cpus_copy(survey->online);
+	auto_cpus cpus_t *isolated = cpus_new();
 
 	for_each_item(entry, &survey->tree) {
 		bool is_partition = model_is_v2(model) && cgroup_is_exclusive(entry);
 
 		if (is_partition)
 			cpus_remove_all(shared, model_cpus_of(entry));
+		if (same_text(entry->partition, PARTITION_ISOLATED))
+			cpus_add_all(isolated, model_cpus_of(entry));
 		if (is_partition && !entry->top_level)
 			model_check_way(survey, entry);
 		for_each_item(other, &survey->tree)
@@ -203,6 +222,8 @@ static inline void model_settle(struct model *model)
 				model_check_pair(model, entry, other);
 	}
 	assert_false(cpus_within(shared, survey->isolcpus));
+	cpus_remove_all(isolated, survey->isolcpus);
+	model_isolate(model, isolated);
 	if (cpus_equal(shared, model_root(model)->effective))
 		return;
 	hwloc_bitmap_copy(model_root(model)->effective, shared);

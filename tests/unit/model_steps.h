@@ -364,7 +364,10 @@ static inline void model_converge(struct model *model, const struct spec *spec)
 {
 	auto_difference struct difference difference;
 	auto_difference struct difference after;
+	auto_cpus cpus_t *taken = spec_reserved(spec);
 
+	cpus_add_all(taken, model->survey.recorded.touched);
+	model->workqueues_are_cornered = cpus_within(model->survey.online, taken);
 	model_plan(model, spec, &difference);
 	assert_null(difference_refusal(&difference));
 	assert_true(!spec->count || !difference.steps.count == !difference.drift.count);
