@@ -56,6 +56,13 @@ static cpus_t *isolated_by_partitions(const struct survey *survey)
 	return survey->isolated ? cpus_without(survey->isolated, survey->isolcpus) : cpus_new();
 }
 
+static bool others_are_isolated(const struct survey *survey)
+{
+	auto_cpus cpus_t *isolated = isolated_by_partitions(survey);
+
+	return !cpus_within(isolated, survey->recorded.touched);
+}
+
 /* Some kernels keep workqueues off isolated partitions by themselves, and show that in a file. */
 static bool kernel_sees_to(const struct survey *survey, const struct spec *wanted,
 			   const struct demand *demand)
@@ -78,6 +85,9 @@ static bool kernel_sees_to(const struct survey *survey, const struct spec *wante
 	cpus_remove_all(left, survey->isolcpus);
 	if (!cpus_overlap(left, survey->online))
 		return false;
+	/* A write of ours would let them onto the CPUs of someone else's isolated partition. */
+	if (others_are_isolated(survey))
+		return true;
 	/* Where it has moved them already, as for an earlier version of ours, nothing is amiss. */
 	return spec_equal(wanted, &survey->recorded.in_force) ||
 	       partitions_move_workqueues_safely();
@@ -104,7 +114,7 @@ bool plan_workqueues(struct planner *planner, const struct assignment *assignmen
 	auto_cpus cpus_t *now = value_to_cpus(assignment->type, assignment->current);
 	auto_cpus cpus_t *clear = value_to_cpus(assignment->type, assignment->wanted);
 
-	if (cpus_empty(isolated) || !cpus_within(isolated, ours) || !now || !clear ||
+	if (cpus_empty(isolated) || others_are_isolated(survey) || !now || !clear ||
 	    cpus_equal(now, clear))
 		return planner_set(planner, PHASE_CLEAR, assignment) != NULL;
 	cpus_add_all(clear, now);

@@ -144,6 +144,17 @@ class LeftToTheKernel(MachineCase):
         self.end(mover)
         self.assert_restored(before)
 
+    def test_workqueues_never_reach_the_isolated_partition_of_another_tool(self):
+        self.enable_cpuset()
+        theirs = self.group("theirs")
+        write(theirs / "cpuset.cpus", "3")
+        self.change(theirs / "cpuset.cpus.partition", "isolated")
+        before = judge.state()
+        self.apply("[partition feed]\n")
+        self.assertEqual(judge.read(f"{WORKQUEUES}_requested"), "ff")
+        self.assertEqual(judge.read(WORKQUEUES), "37")
+        self.tear_down_to(before)
+
     def test_workqueues_with_nowhere_else_to_go_are_moved(self):
         self.change(WORKQUEUES, "c0")
         before = judge.state()
