@@ -54,6 +54,7 @@ int members_sweep(const struct change *change, const char *group, struct error *
 {
 	auto_id_set struct id_set immovable = {0};
 
+	change->outcome->threads += group_move_threads(change->hierarchy, "", group);
 	for (int pass = 0; pass < MOST_SWEEPS; pass++) {
 		int found = sweep_once(change, group, &immovable, error);
 
@@ -112,6 +113,8 @@ int members_let_out(const struct change *change, const char *group, struct error
 {
 	auto_pids struct pids tids = {0};
 
+	if (same_text(group, GROUP_HOUSEKEEPING))
+		group_move_threads(change->hierarchy, group, fallback_group(change));
 	hierarchy_threads(change->hierarchy, group, &tids);
 	for_each_item(tid, &tids)
 		if (let_out(change, group, *tid, error) < 0)

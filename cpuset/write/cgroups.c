@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "cpuset/write/value.h"
 
+#include <fcntl.h>
 #include <libcgroup.h>
 #include <sys/stat.h>
 
@@ -163,4 +164,24 @@ int group_move_thread(const struct hierarchy *hierarchy, const char *group, pid_
 		      struct error *error)
 {
 	return write_task(hierarchy, group, hierarchy_threads_file(hierarchy), tid, error);
+}
+
+/* Opening the file for each thread, as libcgroup does, is a third of a whole setup's time. */
+size_t group_move_threads(const struct hierarchy *hierarchy, const char *from, const char *to)
+{
+	auto_free char *path = hierarchy_path(hierarchy, to, "tasks");
+	auto_close int fd = open(path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
+	auto_pids struct pids tids = {0};
+	size_t moved = 0;
+
+	if (fd < 0)
+		return 0;
+	hierarchy_threads(hierarchy, from, &tids);
+	for_each_item(tid, &tids) {
+		char number[16];
+		int length = snprintf(number, sizeof(number), "%d", *tid);
+
+		moved += write(fd, number, (size_t)length) == length;
+	}
+	return moved;
 }

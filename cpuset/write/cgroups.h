@@ -21,3 +21,5 @@ int group_attach(const char *group, pid_t tid, struct error *error);
 /* The same into any group: on v2, libcgroup refuses those that lack the controller. */
 int group_return(const struct hierarchy *hierarchy, const char *group, pid_t tid,
 		 struct error *error);
+/* Moves the threads of one v1 group to another, quickly. Gives how many went; the rest stay. */
+size_t group_move_threads(const struct hierarchy *hierarchy, const char *from, const char *to);
