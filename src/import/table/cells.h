@@ -49,8 +49,7 @@ enum meaning {
 	MEANINGS
 };
 
-bool text_means(const char *text, /* What the words of a heading or a label say. */
-		enum meaning meaning);
+bool text_means(const char *text, enum meaning meaning);
 /* The unit that a heading such as "latency_us" or "Time (ms)" names, or 0. */
 int64_t heading_unit_ns(const char *heading);
 /* By its unit, or in so many words. */
