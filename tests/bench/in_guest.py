@@ -47,7 +47,7 @@ def cost():
 kind = "v2" if V2 else "v1"
 crowd = [add_sleepers(2000, 1)]
 seconds(OURS)
-pairs = [(seconds(OURS), seconds(BARE if V2 else CSET)) for _ in range(15 if V2 else 2)]
+pairs = [(seconds(OURS), seconds(BARE if V2 else CSET)) for _ in range(15 if V2 else 5)]
 peer = "the bare writes" if V2 else "cset shield and reset"
 show(f"{kind}, 2,000 processes: setup and teardown, s", median(ours for ours, _ in pairs))
 show(f"{kind}, 2,000 processes: {peer}, s", median(theirs for _, theirs in pairs))
