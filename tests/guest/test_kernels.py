@@ -148,6 +148,8 @@ class LeftToTheKernel(MachineCase):
         self.enable_cpuset()
         theirs = self.group("theirs")
         write(theirs / "cpuset.cpus", "3")
+        # Without this guard, systemd may switch cpuset off above a partition that is no unit.
+        write(theirs / "cgroup.subtree_control", "+cpuset")
         self.change(theirs / "cpuset.cpus.partition", "isolated")
         before = judge.state()
         self.apply("[partition feed]\n")
