@@ -120,9 +120,9 @@ class Fenced(MachineCase):
         self.tear_down_to(before)
 
 
-@unittest.skipUnless(V2 and VERSION >= (6, 12), "this kernel leaves workqueues to us")
-class LeftToTheKernel(MachineCase):
-    def test_workqueues_are_left_to_a_kernel_that_moves_them_safely(self):
+@unittest.skipUnless(V2 and VERSION >= (6, 12), "this kernel's partitions do not move workqueues")
+class PartitionsThatMoveWorkqueues(MachineCase):
+    def test_workqueues_are_left_to_the_kernel_only_where_it_moves_them_safely(self):
         before = judge.state()
         self.apply("[partition feed]\n")
         self.assertEqual(judge.read(f"{WORKQUEUES}_requested"), "ff" if VERSION >= (7, 0) else "3f")
