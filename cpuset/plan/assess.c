@@ -121,11 +121,10 @@ static void sum_up_intruders(struct planner *planner, const struct partition *pa
 
 static void plan_enabling(struct planner *planner)
 {
-	bool needed = spec_is_active(planner->spec) || nests_below(planner->spec, "");
 	bool enabled = planner->survey->tree.items[0].delegates;
 
 	/* On older kernels, merely switching the controller resets other tasks' pins. */
-	if (needed && !enabled) {
+	if (spec_is_active(planner->spec) && !enabled) {
 		steps_add(&planner->phases[PHASE_NARROW], STEP_ENABLE_CONTROLLER, "");
 		planner_drift(planner, NULL, "the cpuset controller is off at the root");
 		planner->moves_pins = true;

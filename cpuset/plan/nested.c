@@ -32,17 +32,26 @@ static cpus_t *needed_in(const struct planner *planner, const char *cgroup)
 	return cpus;
 }
 
-bool nests_below(const struct spec *spec, const char *cgroup)
+static bool lies_below(const struct partition *partition, const char *cgroup)
 {
-	for_each_item(partition, spec) {
-		bool waits = partition->home == HOME_IN_PLACE && partition->adoption.unit;
+	return cgroup_is_within(partition->cgroup, cgroup) && !same_text(partition->cgroup, cgroup);
+}
 
-		if ((!waits && !partition_is_nested(partition)) ||
-		    same_text(partition->cgroup, cgroup))
-			continue;
-		if (!*cgroup || cgroup_is_within(partition->cgroup, cgroup))
+static bool nests_below(const struct spec *spec, const char *cgroup)
+{
+	for_each_item(partition, spec)
+		if (partition_is_nested(partition) && lies_below(partition, cgroup))
 			return true;
-	}
+	return false;
+}
+
+/* Above a stopped unit that we wait for, systemd switches cpuset off and on as it sees fit. */
+static bool waits_below(const struct spec *spec, const char *cgroup)
+{
+	for_each_item(partition, spec)
+		if (partition->home == HOME_IN_PLACE && partition->adoption.unit &&
+		    lies_below(partition, cgroup))
+			return true;
 	return false;
 }
 
@@ -117,7 +126,7 @@ static void plan_way_down(struct planner *planner, const char *cgroup)
 static void plan_way_up(struct planner *planner, const char *cgroup)
 {
 	plan_exclusive(planner, cgroup, false);
-	if (nests_below(planner->spec, cgroup) ||
+	if (nests_below(planner->spec, cgroup) || waits_below(planner->spec, cgroup) ||
 	    !strings_have(&planner->recorded->delegated, cgroup))
 		return;
 	steps_add(&planner->phases[PHASE_CLOSE], STEP_DISABLE_CONTROLLER, cgroup);

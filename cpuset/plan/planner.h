@@ -70,8 +70,6 @@ char *planner_avoiding(const struct planner *planner, enum value_type type, cons
 
 void plan_groups(struct planner *planner);
 void plan_nested(struct planner *planner);
-/* Whether a partition, in effect or waiting for its unit, needs cpuset enabled below a cgroup. */
-bool nests_below(const struct spec *spec, const char *cgroup);
 void plan_units(struct planner *planner);
 void plan_drop_in(struct planner *planner, const char *unit, const char *text);
 void plan_neighbours(struct planner *planner);

@@ -4,8 +4,8 @@ import re
 import unittest
 
 from guest import judge
-from guest.machine import (NESTS, SYSTEMD, THREADED, V2, WORKER, MachineCase, cgroups_of,
-                           threads_of)
+from guest.machine import (MOUNT, NESTS, SYSTEMD, THREADED, V2, WORKER, MachineCase, cgroups_of,
+                           threads_of, write)
 from support import cpus_of
 
 # Older kernels can adopt on v2 only by moving the program.
@@ -136,4 +136,25 @@ class Adopting(MachineCase):
             self.quietcore("status", status=3)
             self.quietcore("repair")
         self.assertEqual(cpus_of(threads["cold"]), WORKER)
+        self.tear_down_to(before)
+
+    @unittest.skipUnless(SYSTEMD and V2 and NESTS, "it needs systemd, v2 and Linux 6.8")
+    def test_nothing_is_amiss_when_systemd_switches_cpuset_off_for_a_stopped_service(self):
+        self.service("app")
+        self.threads_of_service("app")
+        before = judge.state()
+        self.quietcore("adopt", "--unit", "app")
+        self.systemctl("stop", "app")
+        self.eventually(lambda: judge.read("/proc/irq/default_smp_affinity") == "ff",
+                        "the CPUs came back")
+        self.quietcore("repair")
+        # systemd does this in its own time, before or after quietcore has seen the service stop.
+        for cgroup in ("system.slice", ""):
+            write(f"{MOUNT}/{cgroup}/cgroup.subtree_control", "-cpuset")
+        self.assertEqual(self.json("status")["problems"], [])
+        self.assertFalse(self.json("repair")["changed"])
+        self.systemctl("start", "app")
+        threads = self.threads_of_service("app")
+        self.assertEqual(cpus_of(threads["cold"]), WORKER)
+        self.assertTrue(self.json("status")["holds"])
         self.tear_down_to(before)
