@@ -29,6 +29,7 @@ static bool is_refusal_final(pid_t tid)
 static int sweep_once(const struct change *change, const char *group, struct id_set *immovable,
 		      struct error *error)
 {
+	auto_entrance struct entrance entrance = group_entrance(change->hierarchy, group);
 	auto_pids struct pids tids = {0};
 	int found = 0;
 
@@ -37,7 +38,7 @@ static int sweep_once(const struct change *change, const char *group, struct id_
 		if (id_set_has(immovable, *tid))
 			continue;
 		found++;
-		if (group_attach(group, *tid, error) == 0) {
+		if (entrance_admit(&entrance, *tid, error) == 0) {
 			change->outcome->threads++;
 			continue;
 		}
@@ -54,7 +55,6 @@ int members_sweep(const struct change *change, const char *group, struct error *
 {
 	auto_id_set struct id_set immovable = {0};
 
-	change->outcome->threads += group_move_threads(change->hierarchy, "", group);
 	for (int pass = 0; pass < MOST_SWEEPS; pass++) {
 		int found = sweep_once(change, group, &immovable, error);
 
@@ -89,7 +89,8 @@ static const char *fallback_group(const struct change *change)
 	return "";
 }
 
-static int let_out(const struct change *change, const char *group, pid_t tid, struct error *error)
+static int let_out(const struct change *change, const char *group, pid_t tid,
+		   struct entrance *fallback, struct error *error)
 {
 	bool is_member = journal_confines(change->recorded, group);
 	auto_free char *home = is_member ? ancestral_group(change, tid) : NULL;
@@ -102,7 +103,7 @@ static int let_out(const struct change *change, const char *group, pid_t tid, st
 	if (status < 0 && *parent && !journal_owns(change->recorded, parent))
 		status = group_return(change->hierarchy, parent, tid, error);
 	if (status < 0)
-		status = group_return(change->hierarchy, fallback_group(change), tid, error);
+		status = entrance_admit(fallback, tid, error);
 	if (status < 0)
 		return error->code == ESRCH ? 0 : -1;
 	change->outcome->released += is_member;
@@ -111,13 +112,13 @@ static int let_out(const struct change *change, const char *group, pid_t tid, st
 
 int members_let_out(const struct change *change, const char *group, struct error *error)
 {
+	auto_entrance struct entrance fallback =
+		group_entrance(change->hierarchy, fallback_group(change));
 	auto_pids struct pids tids = {0};
 
-	if (same_text(group, GROUP_HOUSEKEEPING))
-		group_move_threads(change->hierarchy, group, fallback_group(change));
 	hierarchy_threads(change->hierarchy, group, &tids);
 	for_each_item(tid, &tids)
-		if (let_out(change, group, *tid, error) < 0)
+		if (let_out(change, group, *tid, &fallback, error) < 0)
 			return -1;
 	return (int)tids.count;
 }

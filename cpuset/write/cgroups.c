@@ -143,45 +143,48 @@ int group_attach(const char *group, pid_t tid, struct error *error)
 	return 0;
 }
 
-static int write_task(const struct hierarchy *hierarchy, const char *group, const char *file,
-		      pid_t tid, struct error *error)
+static struct entrance entrance_at(const struct hierarchy *hierarchy, const char *group,
+				   const char *file)
 {
-	auto_free char *path = hierarchy_path(hierarchy, group, file);
-	auto_free char *number = must_format("%d", tid);
+	return (struct entrance){hierarchy_path(hierarchy, group, file), .fd = -1};
+}
 
-	return value_write(path, number, error);
+struct entrance group_entrance(const struct hierarchy *hierarchy, const char *group)
+{
+	return entrance_at(hierarchy, group, hierarchy->version == 2 ? "cgroup.procs" : "tasks");
+}
+
+int entrance_admit(struct entrance *entrance, pid_t tid, struct error *error)
+{
+	char line[16];
+	int length = snprintf(line, sizeof(line), "%d\n", tid);
+
+	if (entrance->fd < 0)
+		entrance->fd = open(entrance->path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
+	if (entrance->fd < 0 || write(entrance->fd, line, (size_t)length) < 0)
+		return fail_errno(error, "cannot write '%d' to %s", tid, entrance->path);
+	return 0;
+}
+
+void entrance_close(struct entrance *entrance)
+{
+	cleanup_close(&entrance->fd);
+	free(entrance->path);
 }
 
 int group_return(const struct hierarchy *hierarchy, const char *group, pid_t tid,
 		 struct error *error)
 {
-	const char *file = hierarchy->version == 2 ? "cgroup.procs" : "tasks";
+	auto_entrance struct entrance entrance = group_entrance(hierarchy, group);
 
-	return write_task(hierarchy, group, file, tid, error);
+	return entrance_admit(&entrance, tid, error);
 }
 
 int group_move_thread(const struct hierarchy *hierarchy, const char *group, pid_t tid,
 		      struct error *error)
 {
-	return write_task(hierarchy, group, hierarchy_threads_file(hierarchy), tid, error);
-}
+	auto_entrance struct entrance entrance =
+		entrance_at(hierarchy, group, hierarchy_threads_file(hierarchy));
 
-/* Opening the file for each thread, as libcgroup does, is a third of a whole setup's time. */
-size_t group_move_threads(const struct hierarchy *hierarchy, const char *from, const char *to)
-{
-	auto_free char *path = hierarchy_path(hierarchy, to, "tasks");
-	auto_close int fd = open(path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
-	auto_pids struct pids tids = {0};
-	size_t moved = 0;
-
-	if (fd < 0)
-		return 0;
-	hierarchy_threads(hierarchy, from, &tids);
-	for_each_item(tid, &tids) {
-		char number[16];
-		int length = snprintf(number, sizeof(number), "%d", *tid);
-
-		moved += write(fd, number, (size_t)length) == length;
-	}
-	return moved;
+	return entrance_admit(&entrance, tid, error);
 }

@@ -21,5 +21,18 @@ int group_attach(const char *group, pid_t tid, struct error *error);
 /* The same into any group: on v2, libcgroup refuses those that lack the controller. */
 int group_return(const struct hierarchy *hierarchy, const char *group, pid_t tid,
 		 struct error *error);
-/* Moves the threads of one v1 group to another, quickly. Gives how many went; the rest stay. */
-size_t group_move_threads(const struct hierarchy *hierarchy, const char *from, const char *to);
+
+/*
+ * The file through which tasks join a group, held open from the first one on. Opening it for each
+ * of the machine's threads, as libcgroup does, is a third of a whole setup's time on v1.
+ */
+struct entrance {
+	char *path;
+	int fd;
+};
+
+struct entrance group_entrance(const struct hierarchy *hierarchy, const char *group);
+/* It moves what group_return() does. */
+int entrance_admit(struct entrance *entrance, pid_t tid, struct error *error);
+void entrance_close(struct entrance *entrance);
+#define auto_entrance CLEANUP(entrance_close)
