@@ -120,8 +120,8 @@ class Adopting(MachineCase):
         self.assertEqual(self.main_pid("app"), threads["python3"])
         self.tear_down_to(before)
 
-    @only_units
-    def test_a_service_that_stops_gives_its_cpus_back(self):
+    def adopt_and_stop_a_service(self):
+        """Gives the state before the adoption."""
         self.service("app")
         self.threads_of_service("app")
         before = judge.state()
@@ -129,6 +129,11 @@ class Adopting(MachineCase):
         self.systemctl("stop", "app")
         self.eventually(lambda: judge.read("/proc/irq/default_smp_affinity") == "ff",
                         "the CPUs came back")
+        return before
+
+    @only_units
+    def test_a_service_that_stops_gives_its_cpus_back(self):
+        before = self.adopt_and_stop_a_service()
         self.assertIn("app.service has stopped", " ".join(self.json("status")["remarks"]))
         self.systemctl("start", "app")
         threads = self.threads_of_service("app")
@@ -140,13 +145,7 @@ class Adopting(MachineCase):
 
     @unittest.skipUnless(SYSTEMD and V2 and NESTS, "it needs systemd, v2 and Linux 6.8")
     def test_nothing_is_amiss_when_systemd_switches_cpuset_off_for_a_stopped_service(self):
-        self.service("app")
-        self.threads_of_service("app")
-        before = judge.state()
-        self.quietcore("adopt", "--unit", "app")
-        self.systemctl("stop", "app")
-        self.eventually(lambda: judge.read("/proc/irq/default_smp_affinity") == "ff",
-                        "the CPUs came back")
+        before = self.adopt_and_stop_a_service()
         self.quietcore("repair")
         # systemd does this in its own time, before or after quietcore has seen the service stop.
         for cgroup in ("system.slice", ""):
