@@ -317,6 +317,8 @@ class InPlace(HomeCase):
             self.assertEqual(judge.read(MOUNT / "cpuset.cpus.effective"), "0-7")
             self.assertEqual(list(Path("/run/systemd").glob("system*/**/*quietcore*")), [])
             self.assertFalse(self.json("status")["up"])
+            # We write without the lock, and a reaper would discard the file while it is empty.
+            self.eventually(lambda: not reapers(), "nothing waits any more")
             shutil.rmtree(JOURNAL.parent, ignore_errors=True)
             JOURNAL.parent.mkdir(0o700)
             JOURNAL.write_bytes(text)
