@@ -20,18 +20,20 @@ FORTIFY = $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,\
 HARDENING ?= $(FORTIFY) -fstack-protector-strong
 # Each library as pkg-config names it, and its least version. docs/install.md says what needs that.
 LEAST_VERSIONS := libcgroup:2.0 numa:2.0.13 hwloc:2.4 jansson:2.9 libtracefs:1.2 libtraceevent:1.3 \
-	inih:48 libsystemd:247 libbpf:0.5 zlib:1.2
+	inih:48 libsystemd:247 libbpf:0.5 libdw:0.183 libelf:0.183 zlib:1.2
 LEAST_CLANG := 13
 PACKAGES := $(foreach library,$(LEAST_VERSIONS),$(firstword $(subst :, ,$(library))))
 pkg_config = $(shell $(PKG_CONFIG) $(1) 2>/dev/null)
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wconversion -Isrc -I. -Iinclude \
-	-DFILTER_OBJECT='"$(FILTER_OBJECT)"' \
+	-DFILTER_OBJECT='"$(FILTER_OBJECT)"' -I$(dir $(CALL_NAMES)) \
 	$(patsubst -I%,-isystem %,$(call pkg_config,--cflags $(PACKAGES)))
 COMPILE = $(CC) $(SOURCE_FLAGS) -pthread -fPIC -fvisibility=hidden -ffunction-sections \
 	-fdata-sections $(HARDENING) $(CPPFLAGS) $(CFLAGS) $(WERROR)
 LINK = $(CC) $(CFLAGS) -pthread -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
 LIBS = $(call pkg_config,--libs $(PACKAGES)) -lresolv -lm $(LDLIBS)
 LIBRARY_LIBS = $(call pkg_config,--libs numa hwloc jansson) -lm $(LDLIBS)
+# The names of this architecture's system calls.
+CALL_NAMES = $(BUILD)/generated/call_names.h
 # The filter that explain loads into the kernel. -g gives it the types that libbpf needs.
 FILTER_OBJECT = $(BUILD)/obj/src/trace/bpf/filter.o
 BPF_FLAGS = -target bpf -std=gnu11 -O2 -g -fdebug-compilation-dir=. -Wall -Wextra -Wconversion -Isrc \
@@ -83,6 +85,11 @@ $(FILTER_OBJECT): $(FILTER_SOURCE) | check-build-packages
 # It embeds the filter, which link-time optimisation would lose sight of.
 $(call objects,src/trace/bpf/tracer.c): $(FILTER_OBJECT)
 $(call objects,src/trace/bpf/tracer.c): COMPILE += -fno-lto
+
+$(CALL_NAMES):
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) -dM -E -include sys/syscall.h -x c /dev/null | sed -n 's/^.define SYS_\([a-z0-9_]*\) .*/NAME(\1)/p' | sort >$@
+$(call objects,src/trace/calls.c): $(CALL_NAMES)
 
 $(BUILD)/core.a: $(CORE)
 	@rm -f $@

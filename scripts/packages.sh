@@ -4,7 +4,7 @@
 set -euo pipefail
 
 declare -A needs=(
-	[build]='gcc clang libc6-dev make pkg-config libcgroup-dev libnuma-dev libhwloc-dev libjansson-dev libtracefs-dev libtraceevent-dev libinih-dev libsystemd-dev libbpf-dev zlib1g-dev'
+	[build]='gcc clang libc6-dev make pkg-config libcgroup-dev libnuma-dev libhwloc-dev libjansson-dev libtracefs-dev libtraceevent-dev libinih-dev libsystemd-dev libbpf-dev libdw-dev libelf-dev zlib1g-dev'
 	[manual]='scdoc'
 	[deb]='dpkg-dev'
 	[test]='libcmocka-dev python3 g++ libbenchmark-dev strace linux-perf'

@@ -28,24 +28,25 @@ test-unit:
 		$(addprefix $(BUILD)/sanitized/unit/,$(UNIT_TESTS))
 	@status=0; for test in $(UNIT_TESTS); do $(EMULATOR) $(BUILD)/sanitized/unit/$$test || status=1; done; exit $$status
 
-$(BUILD)/patient: $(BUILD)/obj/tests/programs/patient.o
+$(BUILD)/patient $(BUILD)/quoter: $(BUILD)/%: $(BUILD)/obj/tests/programs/%.o
 	$(LINK) $^ -o $@
 
 test-cli:
-	@$(MAKE) -s $(JOBS) all manuals $(BUILD)/patient
+	@$(MAKE) -s $(JOBS) all manuals $(BUILD)/patient $(BUILD)/quoter
 	@BUILD=$(BUILD) python3 -B tests/run.py $(patsubst tests/cli/%.py,cli.%,$(wildcard tests/cli/test_*.py))
 
 GUEST_LINK = $(LINK) -Wl,--dynamic-linker=/opt/quietcore/lib/ld-linux-x86-64.so.2,-rpath,/opt/quietcore/lib,--disable-new-dtags
 $(BUILD)/guest/program: $(CLI) $(BUILD)/core.a
 $(BUILD)/guest/sleepers: $(BUILD)/obj/tests/bench/sleepers.o
 $(BUILD)/guest/patient: $(BUILD)/obj/tests/programs/patient.o
+$(BUILD)/guest/quoter: $(BUILD)/obj/tests/programs/quoter.o
 $(BUILD)/guest/control_loop: $(BUILD)/obj/docs/examples/control_loop.o $(BUILD)/libquietcore.a
-$(addprefix $(BUILD)/guest/,program sleepers patient control_loop):
+$(addprefix $(BUILD)/guest/,program sleepers patient quoter control_loop):
 	@mkdir -p $(@D)
 	$(GUEST_LINK) $^ $(LIBS) -o $@
 
 guest-payload:
-	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/guest/,program sleepers patient control_loop)
+	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/guest/,program sleepers patient quoter control_loop)
 	@if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then $(MAKE) -s deb >/dev/null; fi
 	@tests/guest/payload.sh $(BUILD) $(GUEST_TOOLS)
 
@@ -62,7 +63,7 @@ sweep: guest-payload
 lint-packages:
 	@scripts/packages.sh build test lint
 
-lint: lint-packages
+lint: lint-packages $(CALL_NAMES)
 	clang-format --dry-run --Werror $(C_FILES)
 	shellcheck $(SCRIPTS)
 	flake8 docs tests
@@ -121,7 +122,7 @@ ifneq ($(filter hardware,$(ONLY)),)
 endif
 ifneq ($(sort $(ONLY)),hardware)
 	@scripts/packages.sh build manual deb bench guest
-	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/bench/,costs drifting sleepers verdicts) $(BUILD)/patient
+	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/bench/,costs drifting sleepers verdicts) $(BUILD)/patient $(BUILD)/quoter
 	@$(MAKE) -s guest-payload
 	@BUILD=$(BUILD) PYTHONPATH=tests python3 -B tests/bench/here.py $(ONLY)
 endif

@@ -12,7 +12,7 @@ struct job {
 	struct explain_session session;
 	struct outputs outputs;
 	struct identity identity;
-	const char *unit, *threads, *spikes_path;
+	const char *unit, *partition, *threads, *spikes_path;
 	char **command;
 };
 
@@ -56,18 +56,27 @@ static int find_target(struct job *job, char **operands, int count, struct error
 	struct target *target = &job->session.target;
 	pid_t pid;
 
-	if (count + (job->unit != NULL) + (job->command != NULL) != 1)
-		return fail_input(error, "explain needs one of: a process id, --unit, or -- and a "
-					 "command.");
+	if ((count > 0) + (job->unit != NULL) + (job->partition != NULL) + (job->command != NULL) !=
+	    1)
+		return fail_input(error,
+				  "explain needs one of: process ids, --unit, --in, or -- and "
+				  "a command.");
 	if (job->command)
 		return prepare_command(job, error);
 	if (identity_is_asked_for(&job->identity))
 		return fail_input(error, IDENTITY_OPTION_NAMES " are only for a command after --.");
 	if (job->unit)
 		return target_find_unit(target, job->unit, error);
-	if (parse_pid(operands[0], &pid, error) < 0)
-		return fail_append(error, " Put -- before a command, and --unit before a service.");
-	return target_find_process(target, pid, error);
+	if (job->partition)
+		return target_find_partition(target, job->partition, error);
+	for (int i = 0; i < count; i++) {
+		if (parse_pid(operands[i], &pid, error) < 0)
+			return fail_append(
+				error, " Put -- before a command, and --unit before a service.");
+		if (target_add_process(target, pid, error) < 0)
+			return -1;
+	}
+	return 0;
 }
 
 static int check_options(struct job *job, struct error *error)
@@ -111,6 +120,7 @@ static int conclude(struct job *job, struct error *error)
 
 	free(spikes.items);
 	thread_table_free(&job->session.threads); /* its memory serves for the text */
+	samples_free(&job->session.samples);
 	result_add_notes(result, &notes);
 	note_interruption(result);
 	if (job->spikes_path && outputs_spare(&job->outputs, job->spikes_path, error) < 0)
@@ -132,6 +142,7 @@ static int explain(const struct command *command, char **argv, struct error *err
 	const struct option options[] = {
 		TEXT_OPTION("unit", "UNIT", &job.unit,
 			    "a running service or scope, instead of a PID"),
+		TEXT_OPTION("in", "NAME", &job.partition, "all that is in a partition"),
 		DURATION_OPTION("duration", &session->duration_ns, NS_PER_MS,
 				"default 10s; for a command, until it ends"),
 		TEXT_OPTION("threads", "PATTERN", &job.threads,
@@ -141,6 +152,9 @@ static int explain(const struct command *command, char **argv, struct error *err
 		TEXT_OPTION("spikes", "FILE", &job.spikes_path,
 			    "the program's own slow moments: a table of start_ns, length_ns and "
 			    "perhaps tid, read when the watch ends"),
+		FLAG_OPTION(
+			"faults", &session->times_faults,
+			"time each page fault, which slows every program's; --spikes implies it"),
 		IDENTITY_OPTIONS(&job.identity, "the command"),
 		OUTPUT_OPTIONS(&job.outputs),
 		{0},
@@ -157,6 +171,8 @@ static int explain(const struct command *command, char **argv, struct error *err
 		return -1;
 	if (!session->duration_ns)
 		session->duration_ns = job.command ? INT64_MAX : DEFAULT_DURATION_NS;
+	session->expects_spikes = job.spikes_path != NULL;
+	session->times_faults |= session->expects_spikes;
 	interrupts_catch();
 	if (explain_session_begin(session, error) < 0)
 		return -1;
@@ -170,8 +186,9 @@ static int explain(const struct command *command, char **argv, struct error *err
 }
 
 const struct command command_explain = {
-	"explain", "[PID | -- COMMAND...]",
-	"Say why a running program stalls. It also says whether isolation would help, and "
+	"explain", "[PID... | -- COMMAND...]",
+	"Say what freezes or stalls a running program, and where in its code. It also says whether "
+	"isolation would help, and "
 	"changes nothing. "
 	"Without root it gives only what /proc has.",
 	"sudo quietcore explain --unit redis-server --duration 30s", explain};

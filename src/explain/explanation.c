@@ -1,165 +1,43 @@
 #include "explain/explanation.h"
 
 #include "base/alloc.h"
+#include "explain/felt.h"
+#include "explain/windows.h"
 #include "machine/describe.h"
 #include "result/verdict/verdict.h"
 #include "spec/program.h"
 
 #include <math.h>
 
-#define MOST_SPIKE_WINDOWS 3
-#define MOST_TIMELINES 8
-#define MOST_INTERVALS_IN_A_TIMELINE 120
-
-/* The intervals that lie within the span, cut to it. */
-static void cut_out(const struct thread_timeline *timeline, struct span span,
-		    struct thread_timeline *part)
-{
-	const struct state_interval *whole = thread_timeline_find(timeline, span.start_ns);
-
-	for (; whole != thread_timeline_end(timeline) && whole->start_ns < span.end_ns; whole++) {
-		struct state_interval interval = *whole;
-
-		interval.start_ns = MAX(interval.start_ns, span.start_ns);
-		interval.end_ns = MIN(interval.end_ns, span.end_ns);
-		thread_timeline_add(part, &interval);
-	}
-}
-
-static json_t *thread_timeline_json(const struct thread_table *threads, const struct thread *thread,
-				    struct span span)
-{
-	CLEANUP(thread_timeline_free) struct thread_timeline part = {0};
-	json_t *entry = json_object();
-	json_t *intervals = json_array();
-
-	cut_out(&thread->account.timeline, span, &part);
-	if (part.count > MOST_INTERVALS_IN_A_TIMELINE)
-		thread_timeline_thin(&part, MOST_INTERVALS_IN_A_TIMELINE / 3, NULL, 0);
-	for_each_item(interval, &part) {
-		json_t *item = json_object();
-
-		json_put(item, "at_ns",
-			 json_count(interval->start_ns - threads->accounting.began_ns));
-		json_put(item, "length_ns", json_count(interval_length(interval)));
-		json_put(item, "state", json_string(thread_state_name(interval->state)));
-		json_put(item, "cpu", json_count(interval->cpu));
-		if (interval->state != STATE_RUNNING)
-			culprits_put(&threads->accounting.culprits, interval->culprit, item);
-		json_push(intervals, item);
-	}
-	json_put(entry, "name", json_text(thread->name));
-	json_put(entry, "tid", json_count(thread->tid));
-	json_put(entry, "pid", json_count(thread->process));
-	json_put(entry, "pieces", intervals);
-	return entry;
-}
-
-struct bystanders {
-	struct bystander {
-		const struct thread *thread;
-		int64_t awake_ns;
-	} * items;
-	size_t count;
-};
-
-static int most_awake_first(const void *left, const void *right)
-{
-	return COMPARE(((const struct bystander *)right)->awake_ns,
-		       ((const struct bystander *)left)->awake_ns);
-}
-
-static void list_bystanders(const struct thread_table *threads, const struct window *window,
-			    struct bystanders *bystanders)
-{
-	for_each_item(thread, threads) {
-		CLEANUP(thread_timeline_free) struct thread_timeline part = {0};
-		int64_t awake_ns = 0;
-
-		cut_out(&(*thread)->account.timeline, window->span, &part);
-		for_each_item(interval, &part)
-			if (interval->state != STATE_SLEEPING)
-				awake_ns += interval_length(interval);
-		if (part.count && *thread != window->thread)
-			*LIST_ADD(bystanders) = (struct bystander){*thread, awake_ns};
-	}
-	LIST_SORT(bystanders, most_awake_first);
-}
-
-static json_t *window_json(const struct thread_table *threads, const struct window *window,
-			   const char *around)
-{
-	struct bystanders bystanders = {0};
-	json_t *entry = json_object();
-	json_t *timelines = json_array();
-
-	json_push(timelines, thread_timeline_json(threads, window->thread, window->span));
-	list_bystanders(threads, window, &bystanders);
-	for (size_t i = 0; i < MIN(bystanders.count, MOST_TIMELINES - 1); i++)
-		json_push(timelines,
-			  thread_timeline_json(threads, bystanders.items[i].thread, window->span));
-	json_put(entry, "around", json_string(around));
-	json_put(entry, "at_ns", json_count(window->stall.position));
-	json_put(entry, "length_ns", json_count(window->stall.length_ns));
-	culprits_put(&threads->accounting.culprits, (culprit_id)window->stall.culprit, entry);
-	json_put(entry, "from_ns",
-		 json_count(window->span.start_ns - threads->accounting.began_ns));
-	json_put(entry, "until_ns", json_count(window->span.end_ns - threads->accounting.began_ns));
-	json_put(entry, "threads_left_out",
-		 json_count((int64_t)(bystanders.count + 1 - json_array_size(timelines))));
-	json_put(entry, "lanes", timelines);
-	free(bystanders.items);
-	return entry;
-}
-
-static void add_spike_windows(json_t *entries, const struct thread_table *threads,
-			      const struct spikes *spikes)
-{
-	struct worst worst = {0};
-
-	/* Here a stall's position is the spike's place in the list. */
-	for_each_item(spike, spikes)
-		if (spike->thread)
-			worst_insert(&worst,
-				     (struct stall){spike - spikes->items,
-						    spike->span.end_ns - spike->span.start_ns,
-						    spike->culprit});
-	for (int i = 0; i < MIN(worst.count, MOST_SPIKE_WINDOWS); i++) {
-		struct stall stall = worst.items[i];
-		const struct spike *spike = &spikes->items[stall.position];
-
-		stall.position = MAX(spike->span.start_ns - threads->accounting.began_ns, 0);
-		struct window window = window_around(threads, spike->thread, stall);
-
-		json_push(entries, window_json(threads, &window, "spike"));
-	}
-}
-
-/* The timelines around the worst spikes and stalls, for pictures. Explain the spikes first. */
-static void result_add_windows(json_t *result, const struct thread_table *threads,
-			       const struct spikes *spikes)
-{
-	struct window windows[MOST_WINDOWS];
-	size_t count = thread_table_windows(threads, windows);
-	json_t *entries = json_array();
-
-	add_spike_windows(entries, threads, spikes);
-	for (size_t i = 0; i < count; i++)
-		json_push(entries, window_json(threads, &windows[i], "stall"));
-	json_put(result, "windows", entries);
-}
-
 /* Shared among the series, so that a thousand threads still fit in memory as JSON. */
 #define BUCKETS_IN_ALL 24000
 #define STALLS_IN_ALL 2000
 #define FEWEST_BUCKETS 16
 #define FEWEST_STALLS 2
-#define MOST_PARTS 4
+#define MOST_FREEZES_LISTED 100
 #define MOST_PLOTTED_THREADS 8
 
-struct series_room {
+/* What each series is made from. */
+struct series_maker {
+	struct explain_session *session;
+	const struct felt_freezes *freezes;
 	size_t buckets, stalls;
+	struct window worst[MOST_STACKS]; /* of all threads' stalls */
+	size_t worst_count;
 };
+
+static void put_when(json_t *entry, const struct explain_session *session, struct span span)
+{
+	struct timespec wall = timespec_of(span.start_ns + session->epoch_offset_ns);
+	char seconds[sizeof("2026-01-02T03:04:05")] = "";
+	struct tm parts;
+
+	strftime(seconds, sizeof(seconds), "%FT%T", gmtime_r(&wall.tv_sec, &parts));
+	json_put(entry, "at_ns", json_count(MAX(span.start_ns - session->span.start_ns, 0)));
+	json_put(entry, "time",
+		 json_printf("%s.%03" PRId64 "Z", seconds, wall.tv_nsec / NS_PER_MS));
+	json_put(entry, "length_ns", json_count(span_length(span)));
+}
 
 static json_t *time_json(const struct thread *thread, const struct usage *usage, bool traced)
 {
@@ -187,27 +65,69 @@ static json_t *causes_json(struct tallies *tallies, struct culprits *culprits, s
 	return causes;
 }
 
-static void put_stalls(json_t *series, struct account *account, struct accounting *accounting,
-		       size_t most)
+static bool is_among_the_worst(const struct series_maker *maker, const struct thread *thread,
+			       struct span span)
 {
-	for (size_t i = 0; i < MIN((size_t)account->worst.count, most); i++) {
-		const struct stall *stall = &account->worst.items[i];
-		json_t *entry = json_object();
-
-		json_put(entry, "at_ns", json_count(stall->position));
-		json_put(entry, "length_ns", json_count(stall->length_ns));
-		culprits_put(&accounting->culprits, (culprit_id)stall->culprit, entry);
-		json_push(json_object_get(series, "stalls"), entry);
-	}
-	json_put(series, "causes", causes_json(&account->tallies, &accounting->culprits, most));
+	for (size_t i = 0; i < maker->worst_count; i++)
+		if (maker->worst[i].thread == thread &&
+		    maker->worst[i].span.start_ns == span.start_ns)
+			return true;
+	return false;
 }
 
-static void add_thread(json_t *result, struct thread *thread, struct accounting *accounting,
-		       bool traced, struct series_room room)
+static void put_stalls(json_t *series, struct thread *thread, const struct series_maker *maker)
+{
+	struct explain_session *session = maker->session;
+	struct culprits *culprits = &session->threads.accounting.culprits;
+	struct account *account = &thread->account;
+
+	for (size_t i = 0; i < (size_t)account->worst.count; i++) {
+		const struct stall *stall = &account->worst.items[i];
+		int64_t start_ns = session->span.start_ns + stall->position;
+		struct thread_span moment = {thread->tid, {start_ns, start_ns + stall->length_ns}};
+		bool is_worst = is_among_the_worst(maker, thread, moment.span);
+
+		if (i >= maker->stalls && !is_worst)
+			break;
+		json_t *entry = json_object();
+
+		put_when(entry, session, moment.span);
+		if (is_worst || maker->stalls >= WORST_STALLS)
+			culprits_put(culprits, (culprit_id)stall->culprit, entry);
+		else
+			culprits_put_briefly(culprits, (culprit_id)stall->culprit, entry);
+		if (is_worst)
+			sample_put(stall_sample(moment, &session->samples), entry);
+		json_push(json_object_get(series, "stalls"), entry);
+	}
+	json_put(series, "causes", causes_json(&account->tallies, culprits, maker->stalls));
+}
+
+static void put_turns(json_t *series, const struct thread *thread, const struct series_maker *maker)
+{
+	bool traced = !maker->session->obstacle;
+	int64_t longest_ns = UNAVAILABLE;
+	int64_t count = 0;
+
+	for_each_item(felt, maker->freezes) {
+		struct span span = felt->diagnosis.moment.span;
+
+		if (felt->freeze->tid != thread->tid || span_overlap(span, thread->life) <= 0)
+			continue;
+		longest_ns = MAX(longest_ns, span_length(span));
+		count++;
+	}
+	json_put(series, "usual_turn_ns", json_count(turns_usual_ns(&thread->turns)));
+	json_put(series, "freeze_count", json_count(traced ? count : UNAVAILABLE));
+	json_put(series, "longest_freeze_ns", json_count(longest_ns));
+}
+
+static void add_thread(json_t *result, struct thread *thread, const struct series_maker *maker)
 {
 	json_t *series = must(result_add_empty_series(result, thread->name));
 	struct usage usage = usage_since(&thread->latest, &thread->at_start);
 	struct account *account = &thread->account;
+	bool traced = !maker->session->obstacle;
 
 	json_put(series, "tid", json_count(thread->tid ? thread->tid : UNAVAILABLE));
 	json_put(series, "pid", json_count(thread->process ? thread->process : UNAVAILABLE));
@@ -219,13 +139,14 @@ static void add_thread(json_t *result, struct thread *thread, struct accounting 
 		 json_count(count_sum(usage.minor_faults, usage.major_faults)));
 	json_put(series, "major_faults", json_count(usage.major_faults));
 	json_put(series, "lost_events", json_count(traced ? thread->lost_events : UNAVAILABLE));
-	json_put(series, "threshold_ns", json_count(accounting->threshold_ns));
+	json_put(series, "threshold_ns", json_count(maker->session->threshold_ns));
 	json_put(series, "stall_count", json_count(traced ? account->stall_count : UNAVAILABLE));
 	json_put(series, "lost_ns", json_count(traced ? account->lost_ns : UNAVAILABLE));
-	series_put_distribution(series, &account->latency, room.buckets);
+	put_turns(series, thread, maker);
+	series_put_distribution(series, &account->latency, maker->buckets);
 	distribution_free(&account->latency);
 	if (traced)
-		put_stalls(series, account, accounting, room.stalls);
+		put_stalls(series, thread, maker);
 	else
 		json_put(series, "causes", json_null());
 	if (account->latency_timeline &&
@@ -240,6 +161,8 @@ static int most_hindered_first(const void *left_item, const void *right_item)
 	struct usage left_usage = usage_since(&left->latest, &left->at_start);
 	struct usage right_usage = usage_since(&right->latest, &right->at_start);
 
+	if (left->frozen_ns != right->frozen_ns)
+		return COMPARE(right->frozen_ns, left->frozen_ns);
 	if (left->account.lost_ns != right->account.lost_ns)
 		return COMPARE(right->account.lost_ns, left->account.lost_ns);
 	if (left->account.time_ns[STATE_RUNNING] != right->account.time_ns[STATE_RUNNING])
@@ -251,111 +174,135 @@ static int most_hindered_first(const void *left_item, const void *right_item)
 }
 
 /* A series for each wanted thread, the most hindered first; and their causes together. */
-static void result_add_threads(json_t *result, struct thread_table *threads, bool traced)
+static void result_add_threads(json_t *result, struct explain_session *session,
+			       const struct felt_freezes *freezes)
 {
+	struct thread_table *threads = &session->threads;
 	struct accounting *accounting = &threads->accounting;
 	auto_tallies struct tallies together = {0};
 	size_t wanted = 1;
 
+	for_each_item(thread, threads) {
+		wanted += (*thread)->is_wanted;
+		(*thread)->frozen_ns = 0;
+		for_each_item(felt, freezes)
+			if (felt->freeze->tid == (*thread)->tid)
+				(*thread)->frozen_ns += span_length(felt->diagnosis.moment.span);
+	}
 	/* NOLINTNEXTLINE(bugprone-sizeof-expression): it is a list of pointers */
 	LIST_SORT(threads, most_hindered_first);
-	for_each_item(thread, threads)
-		wanted += (*thread)->is_wanted;
-	struct series_room room = {MAX(BUCKETS_IN_ALL / wanted, FEWEST_BUCKETS),
-				   MAX(STALLS_IN_ALL / wanted, FEWEST_STALLS)};
+	struct series_maker maker = {session, freezes, MAX(BUCKETS_IN_ALL / wanted, FEWEST_BUCKETS),
+				     .stalls = MAX(STALLS_IN_ALL / wanted, FEWEST_STALLS)};
 
+	maker.worst_count = thread_table_windows(threads, maker.worst, MOST_STACKS);
 	for_each_item(thread, threads) {
 		if (!(*thread)->is_wanted)
 			continue;
 		tallies_merge(&together, &accounting->culprits, &(*thread)->account.tallies);
-		add_thread(result, *thread, accounting, traced, room);
+		add_thread(result, *thread, &maker);
 	}
 	if (threads->folded_count) {
 		tallies_merge(&together, &accounting->culprits, &threads->folded.account.tallies);
-		add_thread(result, &threads->folded, accounting, traced, room);
+		add_thread(result, &threads->folded, &maker);
 	}
-	if (traced)
+	if (!session->obstacle)
 		json_put(result, "causes", causes_json(&together, &accounting->culprits, SIZE_MAX));
 	else
 		json_put(result, "causes", json_null());
 }
 
-static int largest_charge_first(const void *left, const void *right)
-{
-	return COMPARE(((const struct charge *)right)->ns, ((const struct charge *)left)->ns);
-}
-
-static json_t *parts_json(struct charges *charges, const struct accounting *accounting)
-{
-	json_t *parts = json_array();
-
-	LIST_SORT(charges, largest_charge_first);
-	for (size_t i = 0; i < MIN(charges->count, MOST_PARTS); i++) {
-		json_t *part = json_object();
-
-		culprits_put(&accounting->culprits, charges->items[i].culprit, part);
-		json_put(part, "length_ns", json_count(charges->items[i].ns));
-		json_push(parts, part);
-	}
-	return parts;
-}
-
-static json_t *spike_json(struct spike *spike, const struct accounting *accounting)
+static json_t *spike_json(struct spike *spike, const struct explain_session *session, bool is_worst)
 {
 	const struct thread *thread = spike->thread;
 	json_t *entry = json_object();
 
-	json_put(entry, "at_ns", json_count(MAX(spike->span.start_ns - accounting->began_ns, 0)));
+	put_when(entry, session, spike->span);
 	json_put(entry, "start_ns", json_count(spike->written_start_ns));
-	json_put(entry, "length_ns", json_count(spike->span.end_ns - spike->span.start_ns));
-	culprits_put(&accounting->culprits, spike->culprit, entry);
 	json_put(entry, "tid", json_count(thread ? thread->tid : UNAVAILABLE));
 	json_put(entry, "thread", json_text(thread ? thread->name : NULL));
 	json_put(entry, "thread_guessed", json_boolean(spike->is_guess));
-	json_put(entry, "parts", parts_json(&spike->charges, accounting));
-	if (spike->upstream.count)
-		json_put(entry, "waker_parts", parts_json(&spike->upstream, accounting));
+	diagnosis_put(&spike->diagnosis, &session->threads.accounting.culprits, entry);
+	if (!is_worst)
+		return entry;
+	struct stacks stacks = diagnosis_stacks(&spike->diagnosis, &session->samples);
+
+	stacks_put(&stacks, entry);
 	return entry;
 }
 
-/* A spike counts for its main cause, but its time is shared out among all of them. */
-static void tally_spike(struct tallies *tallies, struct culprits *culprits,
-			const struct spike *spike)
-{
-	for (size_t i = 0; i < spike->charges.count; i++) {
-		const struct charge *charge = &spike->charges.items[i];
-		bool is_main = charge->culprit == spike->culprit;
-		int64_t ns = MAX(charge->ns - (is_main ? spike->upstream.total_ns : 0), 0);
-
-		tallies_add(tallies, culprits,
-			    (struct tally){charge->culprit, is_main, ns, charge->ns});
-	}
-	for (size_t i = 0; i < spike->upstream.count; i++) {
-		const struct charge *charge = &spike->upstream.items[i];
-
-		tallies_add(tallies, culprits,
-			    (struct tally){charge->culprit, 0, charge->ns, charge->ns});
-	}
-}
-
 /* Explains the spikes, and adds them with their causes together. */
-static void result_add_spikes(json_t *result, struct thread_table *threads, struct spikes *spikes)
+static void result_add_spikes(json_t *result, struct explain_session *session,
+			      struct spikes *spikes)
 {
-	struct culprits *culprits = &threads->accounting.culprits;
+	struct culprits *culprits = &session->threads.accounting.culprits;
 	auto_tallies struct tallies together = {0};
 	json_t *entries = json_array();
+	struct worst worst = {0};
 
+	/* Here a stall's position is the spike's place in the list. */
+	for_each_item(spike, spikes)
+		worst_insert(&worst,
+			     (struct stall){spike - spikes->items, span_length(spike->span), 0});
 	for_each_item(spike, spikes) {
-		spike_explain(spike, threads);
-		tally_spike(&together, culprits, spike);
-		json_push(entries, spike_json(spike, &threads->accounting));
+		bool is_worst = false;
+
+		for (int i = 0; i < MIN(worst.count, MOST_STACKS); i++)
+			is_worst |= worst.items[i].position == spike - spikes->items;
+		spike_explain(spike, &session->threads, &session->samples);
+		diagnosis_tally(&spike->diagnosis, culprits, &together);
+		json_push(entries, spike_json(spike, session, is_worst));
 	}
 	json_put(result, "spikes", entries);
 	json_put(result, "spike_causes", causes_json(&together, culprits, SIZE_MAX));
 }
 
-/* A program that needs just over a whole number of cores is not sent for another. */
-#define SPARE_DEMAND 0.15
+static json_t *freeze_json(struct felt_freeze *felt, const struct explain_session *session,
+			   bool is_worst)
+{
+	const struct freeze *freeze = felt->freeze;
+	json_t *entry = json_object();
+
+	put_when(entry, session, freeze->turn.span);
+	json_put(entry, "tid", json_count(freeze->tid));
+	json_put(entry, "thread", json_text(freeze->thread_name));
+	json_put(entry, "threads", json_count(felt->threads));
+	json_put(entry, "usual_turn_ns", json_count(freeze->usual_ns));
+	json_put(entry, "ended", json_boolean(!freeze->is_cut_short));
+	diagnosis_put(&felt->diagnosis, &session->threads.accounting.culprits, entry);
+	if (felt->diagnosis.culprit == CULPRIT_OWN_CODE && felt->stacks.function)
+		json_put(entry, "name", json_text(felt->stacks.function + 1));
+	if (is_worst)
+		stacks_put(&felt->stacks, entry);
+	return entry;
+}
+
+static void result_add_freezes(json_t *result, struct explain_session *session,
+			       const struct felt_freezes *freezes)
+{
+	struct culprits *culprits = &session->threads.accounting.culprits;
+	auto_tallies struct tallies together = {0};
+	json_t *entries = json_array();
+	int64_t count = 0;
+
+	for_each_item(felt, freezes) {
+		if (!felt->threads)
+			continue;
+		diagnosis_tally(&felt->diagnosis, culprits, &together);
+		if (count < MOST_FREEZES_LISTED)
+			json_push(entries, freeze_json(felt, session, count < MOST_STACKS));
+		count++;
+	}
+	json_put(result, "freezes", entries);
+	json_put(result, "freeze_count", json_count(count));
+	json_put(result, "freeze_causes", causes_json(&together, culprits, SIZE_MAX));
+}
+
+/* Threads that share a core may keep it this busy. Beyond that they queue for one another. */
+#define FULL_CORE 0.8
+/* One that has a core to itself leaves room for so much of other threads' work. */
+#define SPARE_DEMAND 0.05
+#define NOTABLE_FAULTS_A_SECOND 10000
+#define NOTABLE_IPI_SHARE 0.01
 /* Stolen time is counted in ticks, and is worth a note above several and above this share. */
 #define LEAST_STEAL_NS (50 * NS_PER_MS)
 #define NOTABLE_STEAL 0.01
@@ -411,10 +358,11 @@ static void note_blind_spots(const struct explain_session *session, struct strin
 			session->obstacle,
 			geteuid() ? "Running as root"
 				  : "Root outside a container, on a kernel with BPF and BTF,");
-	else if (!session->sees_faults)
-		strings_add(notes, FOR_THE_RECORD
-			    "the kernel refuses its page fault counters, so a fault that did "
-			    "not wait counts as running.");
+	if (session->threads.freezes.forgotten)
+		strings_add(notes,
+			    FOR_THE_RECORD
+			    "only the longest freezes are counted: %s long turns were left out.",
+			    COUNT_TEXT(session->threads.freezes.forgotten));
 	if (session->lost_events)
 		strings_add(
 			notes,
@@ -441,20 +389,89 @@ static void note_blind_spots(const struct explain_session *session, struct strin
 			DURATION_TEXT(session->steal_ns));
 }
 
-/* As many as would hold the time that it ran and wanted to, with one left for the machine. */
-static int cores_needed(const json_t *result, int machine_cores)
+static double sum_over_series(const json_t *result, const char *key)
 {
-	double demand_ns = 0;
+	double sum = 0;
+
+	for_each_member(series, result_series(result))
+		sum += fmax(json_get_number(series, key), 0);
+	return sum;
+}
+
+/* A lack is for the record, unless it bears on this result. */
+static void note_what_the_kernel_lacks(const json_t *result, const struct explain_session *session,
+				       struct strings *notes)
+{
+	double duration_ns = json_get_number(result, "duration_ns");
+	double faults = sum_over_series(result, "page_faults");
+	double ipi_ns = 0;
+
+	for_each_member(cause, json_object_get(result, "causes"))
+		if (cause_named(json_get_text(cause, "cause")) == CAUSE_IPI)
+			ipi_ns += json_get_number(cause, "lost_ns");
+	if (session->times_faults && !session->sight.faults)
+		strings_add(notes, FOR_THE_RECORD
+			    "the kernel refuses its page fault counters, so a fault that did "
+			    "not wait counts as running.");
+	if (!session->times_faults && faults / duration_ns * NS_PER_S > NOTABLE_FAULTS_A_SECOND)
+		strings_add(notes,
+			    "its %s page faults count as running, unless they had to wait. "
+			    "Add --faults to time them.",
+			    COUNT_TEXT(faults));
+	if (!session->sight.senders)
+		strings_add(notes,
+			    "%sthis kernel does not tell who sent an IPI, or what for. "
+			    "That needs Linux 6.5.",
+			    ipi_ns > NOTABLE_IPI_SHARE * duration_ns ? "" : FOR_THE_RECORD);
+	if (!session->sight.stacks_of_waits)
+		strings_add(notes,
+			    "waits and stalls have no stacks. Those need a kernel that allows perf "
+			    "events, and with PREEMPT_RT also fentry.");
+	if (session->steering.calls_watched_ns)
+		strings_add(
+			notes,
+			"this kernel refuses fentry, so following a loop that never sleeps took a "
+			"tracepoint that slowed all system calls, for %s. Keep such watches short.",
+			DURATION_TEXT(session->steering.calls_watched_ns));
+	else if (!session->sight.polls)
+		strings_add(notes, FOR_THE_RECORD
+			    "this kernel refuses fentry, so a loop that briefly neither "
+			    "sleeps nor reads a socket may seem frozen.");
+}
+
+static void note_unnamed_code(const json_t *result, struct strings *notes)
+{
+	const json_t *worst = json_array_get(json_object_get(result, "freezes"), 0);
+
+	if (same_text(json_get_text(worst, "name"), UNNAMED_JIT))
+		strings_add(notes, UNNAMED_JIT
+			    " is code that the program compiled as it ran. To name it, have the "
+			    "program write a perf map: start Node with --perf-basic-prof, or run "
+			    "'jcmd PID "
+			    "Compiler.perfmap' for Java.");
+}
+
+/* As many as would hold the time that its threads ran and wanted to. */
+static int cores_needed(const json_t *result)
+{
+	double duration_ns = json_get_number(result, "duration_ns");
+	double shared = 0;
+	int whole = 0;
 
 	for_each_member(series, result_series(result)) {
 		const json_t *times = json_object_get(series, "time_ns");
+		double demand = (fmax(json_get_number(times, "running"), 0) +
+				 fmax(json_get_number(times, "interrupted"), 0) +
+				 fmax(json_get_number(times, "runnable"), 0)) /
+				duration_ns;
 
-		demand_ns += fmax(json_get_number(times, "running"), 0);
-		demand_ns += fmax(json_get_number(times, "runnable"), 0);
+		if (demand >= FULL_CORE && json_get_number(series, "tid") > 0)
+			whole++;
+		else
+			shared += demand;
 	}
-	double cores = ceil(demand_ns / json_get_number(result, "duration_ns") - SPARE_DEMAND);
-
-	return (int)fmax(fmin(cores, machine_cores - 1), 1);
+	return MAX(whole + (int)fmax(ceil((shared - (whole ? SPARE_DEMAND : 0)) / FULL_CORE), 0),
+		   1);
 }
 
 static void add_advice(json_t *result, const struct explain_session *session)
@@ -463,14 +480,20 @@ static void add_advice(json_t *result, const struct explain_session *session)
 	auto_free char *patterns = strings_join(&session->patterns, ",");
 	auto_free char *command = NULL;
 	struct error refusal = {0};
+	struct isolation_offer offer = {
+		.is_isolated = session->isolation == ISOLATION_MACHINE,
+		.cores = cores_needed(result),
+		.spare_cores = MAX((int)json_array_size(cores) - 1, 0),
+	};
 
-	if (session->isolation != ISOLATION_MACHINE)
-		command = target_suggest_isolating(
-			&session->target, *patterns ? patterns : NULL,
-			cores_needed(result, (int)json_array_size(cores)), &refusal);
+	if (!offer.is_isolated && offer.cores <= offer.spare_cores)
+		command = target_suggest_isolating(&session->target, *patterns ? patterns : NULL,
+						   offer.cores, &refusal);
+	offer.command = command;
+	offer.refusal = refusal.message;
 	if (*patterns)
 		result_put_setting(result, "threads", json_text(patterns));
-	result_add_advice(result, command, command || !*refusal.message ? NULL : refusal.message);
+	result_add_advice(result, &offer);
 }
 
 static void describe_session(json_t *result, const struct explain_session *session)
@@ -498,19 +521,29 @@ json_t *explanation_of(struct explain_session *session, struct spikes *spikes)
 	json_t *result = must(result_new("explain"));
 	auto_strings struct strings notes = {0};
 	bool traced = !session->obstacle;
-	struct spikes none = {0};
+	struct felt_freezes freezes = felt_freezes_of(&session->threads, &session->samples);
 
 	describe_session(result, session);
 	note_blind_spots(session, &notes);
 	target_note_end(&session->target, &notes);
-	result_add_threads(result, &session->threads, traced);
+	json_put(result, "freezes", json_null());
+	json_put(result, "freeze_count", json_null());
+	if (traced)
+		result_add_freezes(result, session, &freezes);
+	result_add_threads(result, session, &freezes);
+	free(freezes.items);
 	json_put(result, "spikes", json_null());
 	if (spikes)
-		result_add_spikes(result, &session->threads, spikes);
+		result_add_spikes(result, session, spikes);
 	if (spikes && traced)
 		spikes_note_doubts(spikes, session->steal_ns, &notes);
-	if (traced)
-		result_add_windows(result, &session->threads, spikes ? spikes : &none);
+	if (traced) {
+		result_add_overview(result, &session->threads);
+		result_add_windows(result, &session->threads);
+		note_what_the_kernel_lacks(result, session, &notes);
+		note_unnamed_code(result, &notes);
+		strings_extend(&notes, &session->unwinder.notes);
+	}
 	add_advice(result, session);
 	result_add_notes(result, &notes);
 	return result;

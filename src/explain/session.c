@@ -6,6 +6,7 @@
 #include "machine/groups.h"
 #include "machine/host.h"
 #include "machine/poller.h"
+#include "trace/timeline/waits.h"
 
 #include <sys/resource.h>
 
@@ -24,8 +25,11 @@ static void move_to(struct avoid_cpus *avoid, const cpus_t *cpus)
 	if (cpus_empty(cpus) || cpus_equal(cpus, avoid->chosen))
 		return;
 	/* If those CPUs have left our cpuset meanwhile, we stay where we are. */
-	if (task_set_affinity(0, cpus) == 0)
-		hwloc_bitmap_copy(avoid->chosen, cpus);
+	if (task_set_affinity(0, cpus) < 0)
+		return;
+	hwloc_bitmap_copy(avoid->chosen, cpus);
+	if (avoid->helper)
+		task_set_affinity(avoid->helper, cpus);
 }
 
 /* Goes by where these threads may run. */
@@ -78,6 +82,8 @@ static void avoid_cpus_free(struct avoid_cpus *avoid)
 #define LONGEST_UNTRACED_SCAN_NS (50 * NS_PER_MS)
 /* A reader that gets no CPU among a thousand busy threads would lose their events. */
 #define READER_NICENESS (-20)
+/* A sample costs its thread some microseconds. */
+#define FINEST_SAMPLE_NS (100 * NS_PER_US)
 
 static void feed_tracker(void *tracker, const struct traced *record)
 {
@@ -90,11 +96,27 @@ static void drain(struct explain_session *session, int64_t until_ns)
 		bpf_tracer_drain(session->tracer, until_ns, feed_tracker, &session->tracker);
 }
 
+/* A command is our child, and we may be a descendant of any other program. */
+static bool is_ours(const struct explain_session *session, pid_t tid)
+{
+	return tid == getpid() || tid == session->unwinder.helper.pid;
+}
+
 static bool has_room_for(struct explain_session *session, pid_t tid)
 {
 	if (session->tracer)
 		return bpf_tracer_add(session->tracer, tid);
 	return session->threads.living < MOST_FOLLOWED;
+}
+
+/* Or its first turn would be missed. */
+static void find_where_it_sleeps(struct explain_session *session, struct thread *thread)
+{
+	struct call call;
+	uint64_t pc;
+
+	if (call_read(thread->tid, &call, &pc))
+		waits_sleep(&session->threads, thread, &call, thread->life.start_ns);
 }
 
 /* The filter follows it already, so what /proc says of it holds until its next event. */
@@ -115,6 +137,8 @@ static void add_thread(struct explain_session *session, pid_t tid, int64_t now_n
 	thread->process = task_process(tid);
 	thread->first_state = task.state;
 	thread->latest = usage;
+	if (session->tracer && task.state == 'S')
+		find_where_it_sleeps(session, thread);
 	if (session->tracer || !is_newborn) {
 		thread->at_start = usage;
 		return;
@@ -228,7 +252,7 @@ static void scan_threads(struct explain_session *session)
 	target_threads(&session->target, &listed);
 	drain(session, INT64_MAX);
 	for_each_item(tid, &listed) {
-		if (*tid == getpid() || thread_table_find(&session->threads, *tid))
+		if (is_ours(session, *tid) || thread_table_find(&session->threads, *tid))
 			continue;
 		if (has_room_for(session, *tid))
 			add_thread(session, *tid, monotonic_ns());
@@ -242,14 +266,19 @@ static void scan_threads(struct explain_session *session)
 
 static void open_tracer(struct explain_session *session)
 {
+	struct tracer_request request = {.times_faults = session->times_faults};
 	struct error error;
 
-	session->tracer = bpf_tracer_open(target_includes_children(&session->target), &error);
+	if (session->expects_spikes)
+		request.finest_sample_ns = MAX(session->threshold_ns, FINEST_SAMPLE_NS);
+	session->tracer = bpf_tracer_open(&request, &error);
 	if (!session->tracer) {
 		session->obstacle = must_copy(error.message);
 		return;
 	}
-	session->sees_faults = bpf_tracer_sees_faults(session->tracer);
+	session->sight = bpf_tracer_sight(session->tracer);
+	unwinder_start(&session->unwinder, bpf_tracer_sample_ring(session->tracer));
+	session->avoid.helper = session->unwinder.helper.pid;
 	setpriority(PRIO_PROCESS, 0, READER_NICENESS);
 }
 
@@ -285,7 +314,7 @@ int explain_session_begin(struct explain_session *session, struct error *error)
 	if (tids.count)
 		quotas_of_task(tids.items[0], &session->quotas);
 	for_each_item(tid, &tids) {
-		if (*tid == getpid() || followed.count >= MOST_FOLLOWED)
+		if (is_ours(session, *tid) || followed.count >= MOST_FOLLOWED)
 			continue;
 		if (has_room_for(session, *tid))
 			*LIST_ADD(&followed) = *tid;
@@ -295,8 +324,12 @@ int explain_session_begin(struct explain_session *session, struct error *error)
 			   session->span.start_ns);
 	tracker_start(&session->tracker, &session->threads, bpf_tracer_cpu_count(),
 		      quota_cgroup_named);
+	id_set_add(&session->threads.accounting.culprits.observers, getpid());
+	if (session->tracer)
+		steering_start(&session->steering, session->tracer, &session->tracker);
 	for_each_item(tid, &followed)
-		add_thread(session, *tid, session->span.start_ns);
+		if (!thread_table_find(&session->threads, *tid))
+			add_thread(session, *tid, session->span.start_ns);
 	look_at_the_wanted(session);
 	return target_release(&session->target, error);
 }
@@ -310,6 +343,18 @@ static void plan_scan(struct explain_session *session, int64_t began_ns)
 	session->next_scan_ns = now_ns + MAX(pause_ns, (now_ns - began_ns) * POLL_COST_FACTOR);
 }
 
+static void take_samples(struct explain_session *session, int64_t now_ns)
+{
+	struct culprits *culprits = &session->threads.accounting.culprits;
+
+	unwinder_collect(&session->unwinder, &session->samples);
+	session->avoid.helper = session->unwinder.helper.pid;
+	if (session->avoid.helper)
+		id_set_add(&culprits->observers, session->avoid.helper);
+	if (samples_are_too_many(&session->samples))
+		steering_thin_samples(&session->steering, &session->samples, now_ns);
+}
+
 bool explain_session_continue(struct explain_session *session)
 {
 	int64_t left_ns = session->duration_ns - (monotonic_ns() - session->span.start_ns);
@@ -320,6 +365,11 @@ bool explain_session_continue(struct explain_session *session)
 	drain(session, INT64_MAX);
 	int64_t now_ns = monotonic_ns();
 
+	if (session->tracer) {
+		culprits_locate(&session->threads.accounting.culprits);
+		take_samples(session, now_ns);
+		steer(&session->steering, now_ns);
+	}
 	if (now_ns >= session->next_avoid_ns) {
 		avoid_cpus_in_use(&session->avoid, &session->tracker);
 		session->next_avoid_ns =
@@ -337,10 +387,34 @@ static void take_last_records(struct explain_session *session)
 	struct filter_totals totals = bpf_tracer_totals(session->tracer);
 
 	drain(session, session->span.end_ns);
+	bpf_tracer_detach(session->tracer);
+	culprits_locate(&session->threads.accounting.culprits);
 	tracker_note_losses(&session->tracker, totals.losses, session->span.end_ns);
 	session->events = session->tracker.events;
 	session->lost_events = session->tracker.lost_events;
 	session->unfollowed = MAX(session->unfollowed, totals.unfollowed);
+}
+
+/* A thread that is still stuck has had no sample, as that comes after the wait. */
+static void take_last_samples(struct explain_session *session)
+{
+	struct freezes *freezes = &session->threads.freezes;
+	size_t asked = 0;
+
+	freezes_sort(freezes);
+	for_each_item(freeze, freezes)
+		if (freeze->is_cut_short && asked++ < MOST_STACKS)
+			unwinder_ask(&session->unwinder, freeze->tid, session->span.end_ns);
+	unwinder_finish(&session->unwinder, &session->samples);
+}
+
+static void name_functions(struct explain_session *session)
+{
+	auto_kallsyms struct kallsyms symbols = {.path = KALLSYMS};
+	struct culprits *culprits = &session->threads.accounting.culprits;
+
+	culprits_name_functions(culprits, &symbols);
+	samples_name(&session->samples, &symbols, culprits);
 }
 
 void explain_session_end(struct explain_session *session)
@@ -365,13 +439,16 @@ void explain_session_end(struct explain_session *session)
 	}
 	quotas_update(&session->quotas);
 	session->steal_ns = count_since(steal_so_far_ns(), session->steal_ns);
+	take_last_samples(session);
 	bpf_tracer_close(TAKE(session->tracer));
 	target_finish(&session->target);
-	culprits_name_functions(&session->threads.accounting.culprits, KALLSYMS);
+	name_functions(session);
 }
 
 void explain_session_free(struct explain_session *session)
 {
+	unwinder_free(&session->unwinder);
+	samples_free(&session->samples);
 	bpf_tracer_close(session->tracer);
 	tracker_free(&session->tracker);
 	thread_table_free(&session->threads);

@@ -1,18 +1,19 @@
 /* Follows a program's threads for a while: through the kernel's filter, or else through /proc. */
 #pragma once
 
+#include "explain/steering.h"
 #include "explain/target.h"
 #include "machine/isolation.h"
 #include "machine/limits.h"
 #include "machine/tasks.h"
-#include "trace/bpf/tracer.h"
-#include "trace/timeline/tracker.h"
+#include "trace/stacks/unwinder.h"
 
 /* Keeps explain's own work off the CPUs of the program that it follows. */
 struct avoid_cpus {
 	cpus_t *allowed;   /* to us, at the start */
 	cpus_t *forbidden; /* of those, the ones that the program may not use */
 	cpus_t *chosen;
+	pid_t helper; /* which goes where we go; or 0 */
 };
 
 struct explain_session {
@@ -20,13 +21,16 @@ struct explain_session {
 	struct target target;
 	struct strings patterns; /* of the threads' names; all threads if there is none */
 	int64_t duration_ns, threshold_ns;
+	bool times_faults;
+	bool expects_spikes; /* which may be anywhere, so it samples more */
 
 	/* What it finds. */
 	struct thread_table threads;
 	struct span span;
 	int64_t epoch_offset_ns; /* CLOCK_REALTIME less CLOCK_MONOTONIC */
 	char *obstacle;		 /* why it could not trace; NULL if it did */
-	bool sees_faults;
+	struct tracer_sight sight;
+	struct samples samples;
 	int64_t events, lost_events, unfollowed, steal_ns;
 	enum isolation isolation; /* of the busiest thread */
 	struct quotas quotas;
@@ -34,6 +38,8 @@ struct explain_session {
 	/* While it runs. */
 	struct bpf_tracer *tracer;
 	struct tracker tracker;
+	struct unwinder unwinder;
+	struct steering steering;
 	struct avoid_cpus avoid;
 	uint64_t began_ticks;
 	int64_t next_scan_ns, next_avoid_ns;

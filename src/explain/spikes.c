@@ -130,31 +130,6 @@ int spike_file_read(const char *path, const struct explain_session *session, str
 #define SLACK_NS (2 * NS_PER_US)
 #define SLACK_PER_LENGTH 50
 
-/* Shares the span out among the timeline's culprits, the thread's own code included. */
-static void charge_timeline(const struct thread_table *threads,
-			    const struct thread_timeline *timeline, struct span span,
-			    struct charges *charges)
-{
-	const struct state_interval *interval = thread_timeline_find(timeline, span.start_ns);
-
-	charges_clear(charges);
-	for (; interval != thread_timeline_end(timeline) && interval->start_ns < span.end_ns;
-	     interval++) {
-		int64_t overlap_ns = interval_overlap(interval, span);
-		double share = (double)overlap_ns / (double)interval_length(interval);
-		int64_t slivers_ns = (int64_t)(share * (double)interval->slivers_ns);
-
-		/* The slivers of a burst are mostly the way into each fault and out again. */
-		if (slivers_ns > overlap_ns * 3 / 4) {
-			charges_add(charges, CULPRIT_OWN_CODE, slivers_ns);
-			overlap_ns -= slivers_ns;
-		}
-		charges_add(charges,
-			    culprits_resolve(&threads->accounting.culprits, interval->culprit),
-			    overlap_ns);
-	}
-}
-
 /* How far the moment is from any at which the thread may have been running. */
 static int64_t distance_from_running(const struct thread *thread, int64_t moment_ns)
 {
@@ -188,18 +163,14 @@ struct candidate {
 
 static int64_t time_waiting_for_siblings(const struct thread_timeline *timeline, struct span span)
 {
-	const struct state_interval *interval = thread_timeline_find(timeline, span.start_ns);
 	int64_t waited_ns = 0;
 
-	for (; interval != thread_timeline_end(timeline) && interval->start_ns < span.end_ns;
-	     interval++)
-		if (interval->woken_from_within)
-			waited_ns += interval_overlap(interval, span);
+	for_each_interval(interval, timeline, span) if (interval->woken_from_within) waited_ns +=
+		interval_overlap(interval, span);
 	return waited_ns;
 }
 
-static struct candidate rate_candidate(const struct thread_table *threads,
-				       const struct thread *thread, struct span span)
+static struct candidate rate_candidate(const struct thread *thread, struct span span)
 {
 	int64_t length_ns = span.end_ns - span.start_ns;
 	int64_t slack_ns = SLACK_NS + length_ns / SLACK_PER_LENGTH;
@@ -213,7 +184,7 @@ static struct candidate rate_candidate(const struct thread_table *threads,
 	};
 	struct charges charges;
 
-	charge_timeline(threads, &thread->account.timeline, span, &charges);
+	blame_timeline(&thread->account.timeline, span, &charges);
 	candidate.recorded_ns = charges.total_ns;
 	for (size_t i = 0; i < charges.count; i++)
 		if (charges.items[i].culprit != CULPRIT_OWN_CODE)
@@ -254,7 +225,7 @@ static void guess_thread(struct spike *spike, const struct thread_table *threads
 	for_each_item(thread, threads) {
 		if (!(*thread)->is_wanted || !lived_during(*thread, spike->span))
 			continue;
-		struct candidate candidate = rate_candidate(threads, *thread, spike->span);
+		struct candidate candidate = rate_candidate(*thread, spike->span);
 
 		spike->is_guess |= best.thread != NULL;
 		if (!best.thread || is_likelier(&candidate, &best))
@@ -275,94 +246,25 @@ static const struct thread *named_thread(const struct spike *spike,
 	return NULL;
 }
 
-/* Its own code is the answer only if that took longer than everything else together. */
-static culprit_id main_culprit(struct charges charges)
+void spike_explain(struct spike *spike, const struct thread_table *threads,
+		   const struct samples *samples)
 {
-	for (size_t i = 0; i < charges.count; i++)
-		if (charges.items[i].culprit == CULPRIT_OWN_CODE &&
-		    2 * charges.items[i].ns < charges.total_ns)
-			charges.items[i].ns = 0;
-	return charges_largest(&charges, CULPRIT_FORGOTTEN);
-}
-
-/* Of the threads with the waker's name, the one that was running as the sleep ended. */
-static const struct thread *waker_of(const struct thread_table *threads,
-				     const struct state_interval *sleep)
-{
-	const char *name = culprits_get(&threads->accounting.culprits, sleep->culprit)->name;
-
-	for_each_item(thread, threads) {
-		const struct thread_timeline *timeline = &(*thread)->account.timeline;
-
-		if (!same_text((*thread)->name, name))
-			continue;
-		const struct state_interval *interval =
-			thread_timeline_find(timeline, sleep->end_ns);
-
-		if (interval != thread_timeline_end(timeline) && interval->state == STATE_RUNNING &&
-		    interval->start_ns <= sleep->end_ns)
-			return *thread;
-	}
-	return NULL;
-}
-
-static void charge_hindrances(const struct thread_table *threads,
-			      const struct thread_timeline *timeline, struct span span,
-			      struct charges *charges)
-{
-	const struct state_interval *interval = thread_timeline_find(timeline, span.start_ns);
-
-	for (; interval != thread_timeline_end(timeline) && interval->start_ns < span.end_ns;
-	     interval++)
-		if (state_is_stall(interval->state))
-			charges_add(
-				charges,
-				culprits_resolve(&threads->accounting.culprits, interval->culprit),
-				interval_overlap(interval, span));
-}
-
-/* A lock's holder that is preempted makes the lock look guilty. */
-static void look_upstream(struct spike *spike, const struct thread_table *threads)
-{
-	const struct thread_timeline *timeline = &spike->thread->account.timeline;
-	const struct state_interval *interval =
-		thread_timeline_find(timeline, spike->span.start_ns);
-
-	for (; interval != thread_timeline_end(timeline) && interval->start_ns < spike->span.end_ns;
-	     interval++) {
-		if (!interval->woken_from_within || interval->culprit != spike->culprit)
-			continue;
-		const struct thread *waker = waker_of(threads, interval);
-		struct span wait = {MAX(interval->start_ns, spike->span.start_ns),
-				    MIN(interval->end_ns, spike->span.end_ns)};
-
-		if (waker)
-			charge_hindrances(threads, &waker->account.timeline, wait,
-					  &spike->upstream);
-	}
-}
-
-void spike_explain(struct spike *spike, const struct thread_table *threads)
-{
-	int64_t length_ns = spike->span.end_ns - spike->span.start_ns;
+	struct blame blame;
 
 	if (spike->tid)
 		spike->thread = named_thread(spike, threads);
 	else
 		guess_thread(spike, threads);
-	charges_clear(&spike->charges);
 	if (spike->thread) {
-		charge_timeline(threads, &spike->thread->account.timeline, spike->span,
-				&spike->charges);
+		thread_table_blame(threads, spike->thread, spike->span, &blame);
 		spike->is_adrift = distance_from_running(spike->thread, spike->span.end_ns) >
-				   MAX(length_ns / 4, 10 * SLACK_NS);
+				   MAX(length_of(spike) / 4, 10 * SLACK_NS);
+	} else {
+		blame_span(&(struct thread_timeline){0}, spike->span, &blame);
 	}
-	if (spike->charges.total_ns < length_ns)
-		charges_add(&spike->charges, CULPRIT_FORGOTTEN,
-			    length_ns - spike->charges.total_ns);
-	spike->culprit = main_culprit(spike->charges);
-	if (spike->thread)
-		look_upstream(spike, threads);
+	diagnose(&spike->diagnosis, &blame,
+		 (struct thread_span){spike->thread ? spike->thread->tid : 0, spike->span}, threads,
+		 samples);
 }
 
 void spikes_note_doubts(const struct spikes *spikes, int64_t steal_ns, struct strings *notes)
@@ -373,8 +275,8 @@ void spikes_note_doubts(const struct spikes *spikes, int64_t steal_ns, struct st
 	size_t guessed = 0;
 
 	for_each_item(spike, spikes) {
-		if (spike->culprit == CULPRIT_OWN_CODE)
-			own_ns += spike->charges.total_ns;
+		if (spike->diagnosis.culprit == CULPRIT_OWN_CODE)
+			own_ns += length_of(spike);
 		ownerless += !spike->thread;
 		adrift += spike->is_adrift;
 		guessed += spike->is_guess;

@@ -1,8 +1,8 @@
 /* Spikes: the slow moments that a program lists in a file, and what took the time in each. */
 #pragma once
 
+#include "explain/diagnosis.h"
 #include "explain/session.h"
-#include "trace/timeline/thread_table.h"
 
 struct spike {
 	struct span span;	  /* on CLOCK_MONOTONIC */
@@ -12,9 +12,7 @@ struct spike {
 	const struct thread *thread; /* or NULL */
 	bool is_guess;		     /* the thread was chosen among several */
 	bool is_adrift;		     /* the thread was not running when the spike ended */
-	struct charges charges;
-	culprit_id culprit;
-	struct charges upstream; /* what held up the thread that it waited for, meanwhile */
+	struct diagnosis diagnosis;
 };
 
 struct spikes {
@@ -31,6 +29,7 @@ int spike_file_read(const char *path, const struct explain_session *session, str
 		    struct strings *notes, struct error *error);
 
 /* Call it once functions are named. */
-void spike_explain(struct spike *spike, const struct thread_table *threads);
+void spike_explain(struct spike *spike, const struct thread_table *threads,
+		   const struct samples *samples);
 /* Says where there is reason to doubt what spike_explain found. */
 void spikes_note_doubts(const struct spikes *spikes, int64_t steal_ns, struct strings *notes);

@@ -7,12 +7,36 @@
 #include "base/units.h"
 #include "control/adopt.h"
 #include "control/apply.h"
+#include "machine/cgroup_tree.h"
+#include "machine/groups.h"
 #include "machine/systemd_units.h"
 
 /* Time for a command to save its spikes. */
 #define GRACE_NS (5 * NS_PER_S)
+#define MOST_NAMES 2
 
-int target_find_process(struct target *target, pid_t pid, struct error *error)
+/* A wrapper may become the real program. A command keeps its number until we collect it. */
+static void take_name(struct target *target)
+{
+	auto_strings struct strings names = {0};
+	struct task task;
+
+	for_each_item(process, &target->processes) {
+		if (!task_read(process->tid, &task) ||
+		    (!target->argv && task.born != process->born))
+			return;
+		if (names.count < MOST_NAMES)
+			strings_add(&names, "%s", task.name);
+		else if (!strings_have(&names, task.name))
+			strings_add(&names, "others");
+	}
+	if (!names.count)
+		return;
+	free(target->name);
+	target->name = strings_join(&names, " and ");
+}
+
+int target_add_process(struct target *target, pid_t pid, struct error *error)
 {
 	pid_t process = task_process(pid);
 	struct task task;
@@ -24,8 +48,35 @@ int target_find_process(struct target *target, pid_t pid, struct error *error)
 				  task.name);
 	if (process == getpid())
 		return fail_input(error, "process %d is this very command.", pid);
-	target->process = (struct task_id){process, task.born};
-	target->name = must_copy(task.name);
+	for_each_item(known, &target->processes)
+		if (known->tid == process)
+			return 0;
+	*LIST_ADD(&target->processes) = (struct task_id){process, task.born};
+	take_name(target);
+	return 0;
+}
+
+int target_find_partition(struct target *target, const char *name, struct error *error)
+{
+	auto_json *spec = public_spec_read();
+	auto_strings struct strings names = {0};
+	auto_pids struct pids tids = {0};
+
+	for_each_member(partition, json_object_get(spec, "partitions")) {
+		strings_add(&names, "%s", json_get_text(partition, "name"));
+		if (same_text(json_get_text(partition, "name"), name))
+			target->cgroup = must_copy(json_get_text(partition, "cgroup"));
+	}
+	auto_free char *list = strings_join(&names, ", ");
+
+	if (!target->cgroup || !*target->cgroup)
+		return fail_input(error, "--in: there is no partition %.80s. %s%s.", name,
+				  names.count ? "These are up: " : "Nothing is set up", list);
+	target->partition = must_copy(name);
+	target->name = must_format("partition %s", name);
+	target_threads(target, &tids);
+	if (!tids.count)
+		return fail_input(error, "nothing runs in partition %s.", name);
 	return 0;
 }
 
@@ -54,7 +105,7 @@ int target_prepare_command(struct target *target, const struct launch_request *r
 	if (launch_prepare(request, &target->launch, error) < 0)
 		return -1;
 	target->argv = request->argv;
-	target->process.tid = target->launch.pid;
+	LIST_ADD(&target->processes)->tid = target->launch.pid;
 	target->name = must_copy(basename(request->argv[0]));
 	target->is_held = true;
 	return 0;
@@ -71,9 +122,16 @@ int target_release(struct target *target, struct error *error)
 	return -1;
 }
 
-bool target_includes_children(const struct target *target)
+static void partition_threads(const char *cgroup, struct pids *tids)
 {
-	return target->unit || target->argv;
+	auto_cgroup_tree struct cgroup_tree tree = {0};
+	struct hierarchy hierarchy;
+	struct error ignored;
+
+	if (hierarchy_find(&hierarchy, &ignored) < 0)
+		return;
+	cgroup_tree_read_below(&hierarchy, cgroup, &tree);
+	threads_below(&hierarchy, &tree, cgroup, tids);
 }
 
 void target_threads(const struct target *target, struct pids *tids)
@@ -82,50 +140,44 @@ void target_threads(const struct target *target, struct pids *tids)
 
 	if (target->unit)
 		unit_threads(target->cgroup, tids);
-	else if (target->argv)
+	if (target->partition)
+		partition_threads(target->cgroup, tids);
+	/* A command's orphans come to us. */
+	if (target->argv)
 		pids_of_descendants(getpid(), &processes);
-	if (target->argv && !processes.count) /* this kernel lists no children */
-		*LIST_ADD(&processes) = target->process.tid;
-	if (!target_includes_children(target) && process_is_alive(target->process))
-		*LIST_ADD(&processes) = target->process.tid;
+	for_each_item(process, &target->processes) {
+		if (target->argv || !process_is_alive(*process))
+			continue;
+		*LIST_ADD(&processes) = process->tid;
+		pids_of_descendants(process->tid, &processes);
+	}
 	for_each_item(process, &processes)
 		pids_of_threads(*process, tids);
 }
 
-bool target_check_end(struct target *target)
+/* While a thread that calls exec takes its place, the first can seem to be the last, and dead. */
+static bool has_ended(struct task_id process)
 {
-	if (target->argv)
-		target->has_ended = child_has_ended(target->process.tid);
-	else if (!target->unit)
-		target->has_ended = !process_is_alive(target->process);
-	return target->has_ended;
+	return !process_is_alive(process) && !process_is_alive(process);
 }
 
-/* A wrapper may have become the real program since the session began. */
-static void refresh_name(struct target *target)
+bool target_check_end(struct target *target)
 {
-	struct task task;
-
-	if (target->argv) {
-		/* It is our child, and keeps its number until we collect it. */
-		if (!task_read(target->process.tid, &task))
-			return;
-	} else if (!process_read_running(target->process.tid, &task) ||
-		   task.born != target->process.born) {
-		return;
-	}
-	free(target->name);
-	target->name = must_copy(task.name);
+	target->has_ended = target->processes.count > 0;
+	for_each_item(process, &target->processes)
+		target->has_ended =
+			target->has_ended &&
+			(target->argv ? child_has_ended(process->tid) : has_ended(*process));
+	return target->has_ended;
 }
 
 void target_finish(struct target *target)
 {
-	if (!target->unit)
-		refresh_name(target);
+	take_name(target);
 	if (!target->argv)
 		return;
 	if (target_check_end(target)) {
-		target->status = child_wait(target->process.tid);
+		target->status = child_wait(target->launch.pid);
 		return;
 	}
 	launch_end_all(GRACE_NS);
@@ -146,9 +198,15 @@ json_t *target_json(const struct target *target)
 	auto_free char *command = target->argv ? command_line(target->argv) : NULL;
 	bool has_status = target->argv && target->has_ended;
 	json_t *program = json_object();
+	json_t *pids = json_array();
 
 	json_put(program, "name", json_text(target->name));
-	json_put(program, "pid", json_count(target->unit ? UNAVAILABLE : target->process.tid));
+	for_each_item(process, &target->processes)
+		json_push(pids, json_count(process->tid));
+	json_put(program, "pid",
+		 json_count(target->processes.count ? target->processes.items->tid : UNAVAILABLE));
+	json_put(program, "pids", pids);
+	json_put(program, "partition", json_text(target->partition));
 	json_put(program, "unit", json_text(target->unit));
 	json_put(program, "command", json_text(command));
 	json_put(program, "ended", json_boolean(target->has_ended));
@@ -161,8 +219,8 @@ void target_note_end(const struct target *target, struct strings *notes)
 {
 	launch_explain_limits(&target->launch, notes);
 	if (target->was_ended_by_us) {
-		strings_add(notes, FOR_THE_RECORD
-			    "the command was still running after the watch, and was ended.");
+		strings_add(notes, "the command was still running after the watch, and was ended. "
+				   "Give its PID instead, to leave a program running.");
 	} else if (target->argv && target->status) {
 		auto_free char *end = child_describe_end(target->status);
 
@@ -172,75 +230,78 @@ void target_note_end(const struct target *target, struct strings *notes)
 	}
 }
 
-static char *adopt_operand(const struct target *target)
+static char *adopt_command(const struct target *target, const char *threads, int cores)
 {
-	if (target->unit) {
-		auto_free char *unit = shell_word(target->unit);
+	auto_free char *unit = target->unit ? shell_word(target->unit) : NULL;
+	auto_free char *operand = unit ? must_format("--unit %s", unit)
+				       : must_format("%d", target->processes.items->tid);
+	auto_free char *patterns = threads ? shell_word(threads) : must_copy("");
 
-		return must_format("--unit %s", unit);
-	}
-	/* It will have another number when it runs again. */
-	if (target->has_ended || target->argv)
-		return must_copy("PID");
-	return must_format("%d", target->process.tid);
+	return must_format("quietcore adopt %s%s%s --cores %d", operand,
+			   threads ? " --threads " : "", patterns, cores);
 }
 
-/* A program that is not running now can only be tried for its cores. */
-static int ask(const struct target *target, const char *threads, int cores, struct spec *asked,
-	       struct error *error)
+/* A command is not running now, and can only be tried for its cores. */
+static int dry_run(const struct target *target, const char *threads, int cores, struct error *error)
 {
-	struct adopt_request request = {
-		.pid = target->process.tid,
+	auto_request struct request request = {.kind = REQUEST_ADOPT, .dry_run = true};
+	auto_application struct application application = {0};
+	struct adopt_request adoption = {
+		.pid = target->unit ? 0 : target->processes.items->tid,
 		.unit = target->unit,
 		.threads = threads,
 		.flags = SPEC_FLAGS_DEFAULTS,
 	};
 
-	request.flags.cores = cores;
-	if (target->unit || (!target->has_ended && !target->argv))
-		return adopt_spec(&request, asked, error);
-	struct partition *partition = spec_add(asked, "trial");
+	adoption.flags.cores = cores;
+	if (target->argv) {
+		struct partition *partition = spec_add(&request.spec, "trial");
 
-	partition->cores = cores;
-	partition->adoption.has_default_name = true;
-	return 0;
+		partition->cores = cores;
+		partition->adoption.has_default_name = true;
+	} else if (adopt_spec(&adoption, &request.spec, error) < 0) {
+		return -1;
+	}
+	if (apply_request(&request, &application, error) == 0)
+		return 0;
+	if (ends_with(error->message, UNCHANGED))
+		error->message[strlen(error->message) - strlen(UNCHANGED)] = '\0';
+	return -1;
 }
 
-static int try_cores(const struct target *target, const char *threads, int cores,
-		     struct error *error)
+static int check_suggestible(const struct target *target, const char *threads, struct error *error)
 {
-	auto_state struct state state = STATE_CLOSED;
-	auto_strings struct strings ignored = {0};
-	auto_spec struct spec asked = {0};
-	auto_spec struct spec spec = {0};
-
-	if (ask(target, threads, cores, &asked, error) < 0)
-		return -1;
-	if (state_open(&state, JOURNAL_READ, &ignored, error) < 0)
-		return -1;
-	return place_request(REQUEST_ADOPT, &asked, &state, &spec, &ignored, error);
+	if (target->partition)
+		return fail(error,
+			    "other tasks may use its partition: 'quietcore status' names them.");
+	if (target->processes.count > 1)
+		return fail(error, "adopt takes one program at a time. Explain each alone.");
+	if (target->argv ? threads != NULL : target->has_ended)
+		return fail(error, "adopt needs it running. Start it, and explain it by its PID.");
+	return 0;
 }
 
 char *target_suggest_isolating(const struct target *target, const char *threads, int cores,
 			       struct error *error)
 {
-	while (try_cores(target, threads, cores, error) < 0)
-		if (--cores == 0)
-			return NULL;
-	if (target->argv && !threads) {
-		auto_free char *command = command_line(target->argv);
-		auto_free char *masked = secrets_mask(command);
+	if (check_suggestible(target, threads, error) < 0)
+		return NULL;
+	if (!target->argv) {
+		auto_free char *command = adopt_command(target, threads, cores);
 
-		/* With a mask in it, the command would run, but wrongly. */
-		return must_format(
-			"sudo quietcore run --isolate machine --cores %d --load-cpus none -- %s",
-			cores, same_text(masked, command) ? command : "COMMAND");
+		if (dry_run(target, threads, cores, error) == 0)
+			return must_format("sudo %s", command);
+		error_prepend(error, "'%s' would be refused: ", command);
+		return NULL;
 	}
-	auto_free char *operand = adopt_operand(target);
-	auto_free char *patterns = threads ? shell_word(threads) : must_copy("");
+	if (dry_run(target, threads, cores, error) < 0)
+		return NULL;
+	auto_free char *command = command_line(target->argv);
+	auto_free char *masked = secrets_mask(command);
 
-	return must_format("sudo quietcore adopt %s%s%s --cores %d", operand,
-			   threads ? " --threads " : "", patterns, cores);
+	/* With a mask in it, the command would run, but wrongly. */
+	return must_format("sudo quietcore run --isolate machine --cores %d --load-cpus none -- %s",
+			   cores, same_text(masked, command) ? command : "COMMAND");
 }
 
 void target_free(struct target *target)
@@ -248,7 +309,9 @@ void target_free(struct target *target)
 	if (target->is_held)
 		launch_abandon(&target->launch);
 	free(target->name);
+	free(target->processes.items);
 	free(target->unit);
+	free(target->partition);
 	free(target->cgroup);
 	*target = (struct target){0};
 }

@@ -1,4 +1,4 @@
-/* The program that explain follows: a process, a unit, or a command that it starts. */
+/* The program that explain follows: processes, a unit, a partition, or a command that it starts. */
 #pragma once
 
 #include "base/json.h"
@@ -6,9 +6,12 @@
 #include "worker/launch.h"
 
 struct target {
-	struct task_id process; /* unless it is a unit */
+	struct {
+		struct task_id *items; /* each stands for its descendants too */
+		size_t count;
+	} processes; /* none for a unit or a partition */
 	char *name;
-	char *unit, *cgroup;
+	char *unit, *partition, *cgroup;
 	char *const *argv; /* if it is a command */
 	struct launch launch;
 	bool is_held; /* a command that waits to be released */
@@ -16,19 +19,19 @@ struct target {
 	int status; /* of a command that ended by itself */
 };
 
-int target_find_process(struct target *target, pid_t pid, struct error *error);
+/* Call it for each process. */
+int target_add_process(struct target *target, pid_t pid, struct error *error);
 int target_find_unit(struct target *target, const char *name, struct error *error);
+int target_find_partition(struct target *target, const char *name, struct error *error);
 /* The command waits just before its exec. */
 int target_prepare_command(struct target *target, const struct launch_request *request,
 			   struct error *error);
 /* Lets a command run. For any other target it does nothing. */
 int target_release(struct target *target, struct error *error);
 
-/* Whether the processes that it starts are part of it. */
-bool target_includes_children(const struct target *target);
 /* Appends its threads. */
 void target_threads(const struct target *target, struct pids *tids);
-/* Looks, and sets has_ended. A unit never ends, as it may be started again. */
+/* Looks, and sets has_ended. A unit or a partition never ends, as it may fill again. */
 bool target_check_end(struct target *target);
 /* Takes its last name. Collects a command's status, or ends it if it still runs. */
 void target_finish(struct target *target);
@@ -37,9 +40,8 @@ json_t *target_json(const struct target *target);
 /* Says how it ended, if that bears on the result. */
 void target_note_end(const struct target *target, struct strings *notes);
 /*
- * The command that would isolate it on as many of these cores as can be spared, which is placed
- * before it is offered. threads is a list of patterns, or NULL. The caller frees it. NULL, with the
- * cause and its way out, if it would be refused.
+ * The command that would isolate it on so many cores, once that has passed a dry run. threads is a
+ * list of patterns, or NULL. The caller frees it. NULL, with a clause that says why there is none.
  */
 char *target_suggest_isolating(const struct target *target, const char *threads, int cores,
 			       struct error *error);

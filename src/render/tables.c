@@ -382,12 +382,19 @@ static const struct listed_table of_tunes[] = {
 };
 
 static const struct listed_table of_threads[] = {
-	{table_of_spikes, MAIN},	 {table_of_program_causes, MAIN},
-	{table_of_quotas, MAIN},	 {table_of_time, MAIN},
-	{table_of_latency, MAIN},	 {table_of_intervals, MAIN},
-	{table_of_limits, MAIN},	 {table_of_thread_counts, MAIN},
-	{table_of_worst_stalls, DETAIL}, {table_of_changes, DETAIL},
-	{table_of_differences, DETAIL},	 {0},
+	{table_of_spikes, MAIN},
+	{table_of_freezes, MAIN},
+	{table_of_program_causes, MAIN},
+	{table_of_quotas, MAIN},
+	{table_of_time, MAIN},
+	{table_of_latency, MAIN},
+	{table_of_intervals, MAIN},
+	{table_of_limits, MAIN},
+	{table_of_thread_counts, MAIN},
+	{table_of_worst_stalls, DETAIL},
+	{table_of_changes, DETAIL},
+	{table_of_differences, DETAIL},
+	{0},
 };
 
 static const struct {

@@ -1,14 +1,17 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "render/tables.h"
-#include "result/causes.h"
+#include "result/label.h"
 #include "result/verdict/verdict.h"
 
 #include <math.h>
 
 #define CAUSES_SHOWN 8
 #define SPIKES_SHOWN 8
-#define NEARLY_ALL 0.95
+#define FREEZES_SHOWN 5
+#define FRAMES_SHOWN 6
+/* Of the watch. Every running thread loses a little to short interrupts. */
+#define NOTABLE_SHORT_SHARE 0.005
 
 void table_of_program(const json_t *result, struct table *table)
 {
@@ -106,9 +109,32 @@ void table_of_quotas(const json_t *result, struct table *table)
 	}
 }
 
+static void remark_on_cause(struct table *table, const json_t *cause)
+{
+	auto_strings struct strings remarks = {0};
+	auto_free char *details = culprit_details(cause);
+
+	if (json_get_number(cause, "interrupts") > json_get_number(cause, "stalls"))
+		strings_add(&remarks, "%s interrupt%s",
+			    COUNT_TEXT(json_get_number(cause, "interrupts")),
+			    PLURAL(json_get_number(cause, "interrupts")));
+	if (*details)
+		strings_add(&remarks, "%s", details);
+	if (json_is_true(json_object_get(cause, "client")))
+		strings_add(&remarks, "its client");
+	if (json_is_true(json_object_get(cause, "observer")))
+		strings_add(&remarks, "this watch");
+	auto_free char *remark = strings_join(&remarks, ", ");
+
+	if (*remark)
+		table_remark(table, remark);
+}
+
 void table_of_program_causes(const json_t *result, struct table *table)
 {
+	double least_ns = NOTABLE_SHORT_SHARE * json_get_number(result, "duration_ns");
 	bool of_spikes = advice_is_of_spikes(result);
+	size_t shown = 0;
 
 	if (of_spikes)
 		table_start(table, "What took the time in the spikes",
@@ -116,13 +142,17 @@ void table_of_program_causes(const json_t *result, struct table *table)
 	else
 		table_start(table, "Causes, by time lost", "#|<cause|<name|stalls|time lost|worst");
 	for_each_member(cause, json_object_get(result, of_spikes ? "spike_causes" : "causes")) {
-		if (cause_index == CAUSES_SHOWN)
-			break;
-		table_row(table, COUNT_TEXT(cause_index + 1));
+		bool is_slight = json_get_number(cause, "stalls") == 0 &&
+				 json_get_number(cause, "short_ns") < least_ns;
+
+		if (shown == CAUSES_SHOWN || is_slight)
+			continue;
+		table_row(table, COUNT_TEXT(++shown));
 		table_culprit_cells(table, cause);
 		table_count_cell(table, cause, "stalls");
 		table_time_cell(table, cause, "lost_ns");
 		table_time_cell(table, cause, "worst_ns");
+		remark_on_cause(table, cause);
 	}
 }
 
@@ -134,29 +164,53 @@ static int longest_first(const void *left, const void *right)
 	return COMPARE(right_ns, left_ns);
 }
 
-static char *describe_own_code(const json_t *spike)
+/* The innermost functions that have names, as in "dictNext < keysCommand < call". */
+static char *stack_in_brief(const json_t *owner)
 {
-	const json_t *own = json_array_get(json_object_get(spike, "parts"), 0);
-	double share = json_get_number(own, "length_ns") / json_get_number(spike, "length_ns");
+	auto_strings struct strings frames = {0};
+	json_t *stack = json_object_get(owner, "stack");
 
-	if (share < NEARLY_ALL)
-		return must_format("its own code, for %.0f%% of it", 100 * share);
-	return must_copy("its own code: the kernel took nothing");
+	for_each_member(frame, stack)
+		if (frames.count < FRAMES_SHOWN && json_is_string(frame) &&
+		    !strstr(json_string_value(frame), "+0x"))
+			strings_add(&frames, "%s", json_string_value(frame));
+	if (frames.count <= 2) {
+		strings_free(&frames);
+		for_each_member(frame, stack)
+			if (frame_index < FRAMES_SHOWN && json_is_string(frame))
+				strings_add(&frames, "%s", json_string_value(frame));
+	}
+	return strings_join(&frames, " < ");
 }
 
-static char *describe_spike(const json_t *spike)
+/* said holds the answers of earlier rows. Only the first row with each has its stacks. */
+static void add_moment(struct table *table, const json_t *moment, struct strings *said)
 {
-	const char *cause = json_get_text(spike, "cause");
-	const char *name = json_get_text(spike, "name");
-	const struct cause_row *row = &cause_rows[cause_named(cause)];
+	auto_free char *answer = moment_label(moment);
+	auto_free char *own = stack_in_brief(moment);
+	auto_free char *holder = stack_in_brief(json_object_get(moment, "holder"));
+	auto_free char *remark =
+		must_format("%s%s%s%s%s", *own ? "in " : "", own, *own && *holder ? "; " : "",
+			    *holder ? "the holder in " : "", holder);
 
-	if (row == &cause_rows[CAUSE_OWN])
-		return describe_own_code(spike);
-	if (row->internal_words && json_is_true(json_object_get(spike, "internal")))
-		return must_format("%s %s", row->internal_words, name);
-	if (row->words)
-		return must_format("%s %s", row->words, name);
-	return must_format("%s: %s", cause, name);
+	table_row(table, json_get_text(moment, "thread"));
+	table_cell(table, "%.6f s", json_get_number(moment, "at_ns") / 1e9);
+	table_time_cell(table, moment, "length_ns");
+	table_cell(table, "%s", answer);
+	if (*remark && !strings_have(said, answer))
+		table_remark(table, remark);
+	if (*remark)
+		strings_add(said, "%s", answer);
+}
+
+void table_of_freezes(const json_t *result, struct table *table)
+{
+	auto_strings struct strings said = {0};
+
+	table_start(table, "Worst freezes", "<thread|at|length|<what took the time");
+	for_each_member(freeze, json_object_get(result, "freezes"))
+		if (freeze_index < FREEZES_SHOWN)
+			add_moment(table, freeze, &said);
 }
 
 void table_of_spikes(const json_t *result, struct table *table)
@@ -165,6 +219,7 @@ void table_of_spikes(const json_t *result, struct table *table)
 		json_t **items;
 		size_t count;
 	} spikes = {0};
+	auto_strings struct strings said = {0};
 
 	table_start(table, "Worst spikes", "<thread|at|length|<what took the time");
 	if (!advice_is_of_spikes(result))
@@ -175,13 +230,7 @@ void table_of_spikes(const json_t *result, struct table *table)
 	/* NOLINTNEXTLINE(bugprone-sizeof-expression) */
 	LIST_SORT(&spikes, longest_first);
 	spikes.count = MIN(spikes.count, SPIKES_SHOWN);
-	for_each_item(spike, &spikes) {
-		auto_free char *answer = describe_spike(*spike);
-
-		table_row(table, json_get_text(*spike, "thread"));
-		table_cell(table, "%.6f s", json_get_number(*spike, "at_ns") / 1e9);
-		table_time_cell(table, *spike, "length_ns");
-		table_cell(table, "%s", answer);
-	}
+	for_each_item(spike, &spikes)
+		add_moment(table, *spike, &said);
 	free(spikes.items);
 }

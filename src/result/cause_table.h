@@ -17,12 +17,16 @@
 #ifndef WAIT
 #define WAIT(cause, name, ...)
 #endif
+#ifndef LOCK
+#define LOCK(name, ...)
+#endif
 
 /* clang-format off */
 
 /* The first is what all zeros mean. */
 CAUSE(UNKNOWN, "unknown", .topic = TOPIC_UNKNOWN,
-      .cpu_remedy = "Events were lost. Try again with a higher --threshold.")
+      .cpu_remedy = "Events were lost. Try again with a higher --threshold, and with no other "
+		    "tracer running.")
 
 CAUSE(OUTSIDE, "outside", .topic = TOPIC_OUTSIDE,
       .cpu_remedy = "The kernel saw nothing: look at the hypervisor (dedicated vCPUs), firmware "
@@ -37,19 +41,20 @@ CAUSE(TASK, "task", .topic = TOPIC_NEIGHBOURS,
 		    "and 'quietcore status' who shares a partition.",
       .is_task = true)
 
-CAUSE(IRQ, "irq", .topic = TOPIC_NEIGHBOURS,
+CAUSE(IRQ, "irq", .topic = TOPIC_NEIGHBOURS, .is_interrupt = true,
       .cpu_remedy = "'quietcore doctor' says how to move it, or that the kernel manages it.")
 
-CAUSE(SOFTIRQ, "softirq", .topic = TOPIC_NEIGHBOURS,
+CAUSE(SOFTIRQ, "softirq", .topic = TOPIC_NEIGHBOURS, .is_interrupt = true,
       .except = {TOPIC_KERNEL, {"TIMER", "SCHED", "HRTIMER", "RCU"}},
       .cpu_remedy = "Move the interrupt that raises it; for RCU, TIMER and SCHED, boot with the "
 		    "line that 'quietcore doctor' gives.")
 
-CAUSE(TIMER, "timer", .topic = TOPIC_KERNEL,
+CAUSE(TIMER, "timer", .topic = TOPIC_KERNEL, .is_interrupt = true,
       .cpu_remedy = "'quietcore doctor' says why the tick runs, and how to stop it and the "
 		    "watchdog's timer.")
 
-CAUSE(IPI, "ipi", .topic = TOPIC_KERNEL,
+CAUSE(IPI, "ipi", .topic = TOPIC_KERNEL, .is_interrupt = true,
+      .internal_topic = TOPIC_OWN_IPIS,
       .cpu_remedy = "Another CPU asked for this. Avoid munmap and mprotect in the worker's "
 		    "process, and tools that read per-CPU state.")
 
@@ -67,6 +72,12 @@ CAUSE(WAIT, "wait", .topic = TOPIC_WAITING,
 
 CAUSE(OWN, "own", .topic = TOPIC_OWN_CODE)
 
+CAUSE(SYSCALL, "syscall", .topic = TOPIC_OWN_CALLS,
+      .words = "its own system call")
+
+CAUSE(LOCK, "lock", .topic = TOPIC_KERNEL_LOCK,
+      .words = "it waited for the kernel's lock")
+
 /*
  * Interrupts that have the tracepoints TRACEPOINT_entry and TRACEPOINT_exit. Both tracers charge the
  * time between the two to this cause and name, and do without a pair that the kernel lacks.
@@ -83,11 +94,17 @@ WAIT(IO, "dirty page limit", "balance_dirty_pages*")
 WAIT(FAULT, "major", "filemap_fault", "do_swap_page", "shmem_swapin*")
 WAIT(IO, "fsync", "*fsync*", "*fdatasync", "*_sync_file*", "*sys_msync", "*sys_sync*")
 WAIT(IO, "file system journal", "jbd2_*", "wait_transaction_*", "xlog_*")
-WAIT(IO, "kernel lock", "rwsem_down_*", "__mutex_lock*", "rt_mutex_slowlock*")
+WAIT(LOCK, "kernel lock", "rwsem_down_*", "__mutex_lock*", "*rt_mutex_slowlock*", "*rwbase_*_lock",
+     "*rtlock*")
 WAIT(FAULT, "minor", "handle_mm_fault")
 WAIT(IO, "read", "vfs_read*", "do_readv", "*sys_pread*", "filemap_read")
 WAIT(IO, "write", "vfs_write*", "do_writev", "*sys_pwrite*")
 WAIT(IO, "vfork", "kernel_clone")
+
+/* Kernel locks, by the functions that ask for them. Any other goes by that function's name. */
+LOCK("mmap_lock", "vm_mmap_pgoff", "__vm_munmap", "do_mprotect_pkey", "*madvise*", "*_mremap", "*sys_brk")
+LOCK("mmap_lock", "*do_user_addr_fault", "*_page_fault", "lock_mm_and_find_vma", "*mmap*_lock*")
+LOCK("mmap_lock", "__mm_populate", "do_mlock", "*sys_munlock*", "*sys_mlockall", "*sys_mincore")
 
 /* explain adds causes up by topic, and gives one piece of advice for each. */
 TOPIC(NEIGHBOURS, "neighbours", "other tasks and interrupts on its CPUs",
@@ -118,8 +135,25 @@ TOPIC(LOCK, "lock", "waiting for its own threads, as on a lock",
 TOPIC(WAITING, "waiting", "sleeping until a timer or another program woke it",
       .remedy = "Look at what it was waiting for.")
 
-TOPIC(OWN_CODE, "own-code", "its own code, while the kernel took nothing",
-      .remedy = "Profile the program, as with 'perf record'.")
+TOPIC(OWN_CODE, "own-code", "its own code",
+      .remedy = "Make that work shorter, cut it into pieces, or move it to another thread.")
+
+TOPIC(OWN_CALLS, "own-calls", "its own system calls",
+      .remedy = "Make that call less often or on less data, or move it to another thread.")
+
+TOPIC(KERNEL_LOCK, "kernel-lock", "waiting for a lock in the kernel",
+      .remedy = "Shorten what its holder does. For mmap_lock, map, unmap and populate memory in "
+		"smaller pieces.")
+
+TOPIC(OWN_IPIS, "own-ipis", "interrupts that its own threads sent",
+      .remedy = "A TLB shootdown follows each munmap, mprotect and madvise. Have the sender keep its "
+		"memory, or do that work in another process.")
+
+TOPIC(CLIENTS, "clients", "its own clients on this machine",
+      .remedy = "Run them on other CPUs, or on another machine.")
+
+TOPIC(OBSERVER, "observer", "quietcore explain itself",
+      .remedy = "Nothing: it ends with the watch.")
 
 TOPIC(KERNEL, "kernel", "the kernel's own work on each CPU",
       .remedy = "See 'quietcore doctor' for the tunes and boot arguments that thin it out.")
@@ -137,3 +171,4 @@ TOPIC(UNKNOWN, "unknown", "something that is not on record",
 #undef TOPIC
 #undef INTERRUPT
 #undef WAIT
+#undef LOCK

@@ -6,6 +6,8 @@
 
 /* The name of the culprit when the kernel throttles real-time tasks. */
 #define REALTIME_LIMIT "real-time limit"
+/* The same for a sleep that outlasts the watch. */
+#define NOT_WOKEN "(not woken)"
 #define MOST_PATTERNS 6
 
 enum cause {
@@ -44,6 +46,7 @@ struct cause_row {
 	const char *cpu_remedy;
 	/* They come before the culprit's name to tell of a spike, in place of "cause:". */
 	const char *words, *internal_words;
+	bool is_interrupt; /* so those too short to be a stall are added up as well */
 	bool is_task; /* so a picture says that it holds the CPU, and a table gives its function */
 };
 

@@ -6,6 +6,8 @@
 #include "result/causes.h"
 #include "result/kind.h"
 
+#define NEARLY_ALL 0.95
+
 bool series_is_thread(const json_t *series)
 {
 	return json_object_get(series, "time_ns") != NULL;
@@ -76,6 +78,8 @@ char *interval_label(const json_t *interval)
 		return must_format("runs on CPU %.0f", cpu);
 	if (same_text(state, "running"))
 		return must_copy("runs");
+	if (same_text(state, "sleeping") && same_text(name, NOT_WOKEN))
+		return must_copy("sleeps");
 	if (same_text(state, "sleeping"))
 		return must_format("sleeps, woken by %s", name);
 	if (cause_rows[cause_named(cause)].is_task && cpu >= 0)
@@ -83,12 +87,76 @@ char *interval_label(const json_t *interval)
 	return must_format("%s: %s", cause, name);
 }
 
+char *culprit_details(const json_t *culprit)
+{
+	auto_strings struct strings details = {0};
+	const char *container = json_get_text(culprit, "container");
+
+	if (*json_get_text(culprit, "sender"))
+		strings_add(&details, "from %s", json_get_text(culprit, "sender"));
+	if (json_get_number(culprit, "pid") > 0)
+		strings_add(&details, "pid %.0f", json_get_number(culprit, "pid"));
+	if (*container)
+		strings_add(&details, "container %s", container);
+	else if (*json_get_text(culprit, "unit"))
+		strings_add(&details, "%s", json_get_text(culprit, "unit"));
+	if (*json_get_text(culprit, "priority") &&
+	    cause_rows[cause_named(json_get_text(culprit, "cause"))].is_task)
+		strings_add(&details, "%s", json_get_text(culprit, "priority"));
+	return strings_join(&details, ", ");
+}
+
+char *culprit_label(const json_t *culprit)
+{
+	auto_free char *details = culprit_details(culprit);
+
+	return must_format("%s%s%s", json_get_text(culprit, "name"), *details ? ", " : "", details);
+}
+
+static char *own_code_label(const json_t *moment)
+{
+	const json_t *own = json_array_get(json_object_get(moment, "parts"), 0);
+	double share = json_get_number(own, "length_ns") / json_get_number(moment, "length_ns");
+	const char *function = json_get_text(moment, "function");
+	auto_free char *place = must_format("%s%s", *function ? ", in " : "", function);
+
+	if (share < NEARLY_ALL)
+		return must_format("its own code%s, for %.0f%% of it", place, 100 * share);
+	return must_format("its own code%s", *place ? place : ": the kernel took nothing");
+}
+
+char *moment_label(const json_t *moment)
+{
+	const char *cause = json_get_text(moment, "cause");
+	const char *name = json_get_text(moment, "name");
+	const json_t *holder = json_object_get(moment, "holder");
+	const struct cause_row *row = &cause_rows[cause_named(cause)];
+	auto_free char *holder_name = thread_label(holder);
+	auto_free char *culprit = culprit_label(moment);
+
+	if (row == &cause_rows[CAUSE_OWN])
+		return own_code_label(moment);
+	if (row == &cause_rows[CAUSE_WAIT] && same_text(name, NOT_WOKEN))
+		return must_copy("it was still waiting when the watch ended");
+	if (row->internal_words && json_is_true(json_object_get(moment, "internal")))
+		return must_format("%s %s", row->internal_words, holder ? holder_name : name);
+	if (row == &cause_rows[CAUSE_LOCK] && holder)
+		return must_format("%s %s, held by %s", row->words, name, holder_name);
+	if (row == &cause_rows[CAUSE_SYSCALL] && *json_get_text(moment, "function"))
+		return must_format("%s %s, in %s", row->words, name,
+				   json_get_text(moment, "function"));
+	if (row->words)
+		return must_format("%s %s", row->words, culprit);
+	return must_format("%s: %s", cause, culprit);
+}
+
 char *window_label(const json_t *window)
 {
-	return must_format("A %s of %s at %.6f s, %s: %s", json_get_text(window, "around"),
+	auto_free char *answer = moment_label(window);
+
+	return must_format("A %s of %s at %.6f s, %s", json_get_text(window, "around"),
 			   DURATION_TEXT(json_get_number(window, "length_ns")),
-			   json_get_number(window, "at_ns") / 1e9, json_get_text(window, "cause"),
-			   json_get_text(window, "name"));
+			   json_get_number(window, "at_ns") / 1e9, answer);
 }
 
 /* renamed holds each new label under the old one. */

@@ -21,7 +21,13 @@ bool series_has_own_name(const json_t *series);
 bool series_is_thread(const json_t *series);
 /* What a thread did in one interval of its timeline, as in "logrotate holds CPU 3". */
 char *interval_label(const json_t *interval);
-/* The stall or spike that a window is around. */
+/* What is known of a culprit's task, as in "pid 812, cron.service, nice 0"; or "". */
+char *culprit_details(const json_t *culprit);
+/* Its name, with those or with its sender. */
+char *culprit_label(const json_t *culprit);
+/* What a freeze, a spike or a stall went to, as in "its own code, in keysCommand". */
+char *moment_label(const json_t *moment);
+/* The freeze, spike or stall that a window is around. */
 char *window_label(const json_t *window);
 
 /*

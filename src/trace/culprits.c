@@ -1,160 +1,44 @@
 #include "trace/culprits.h"
 
 #include "base/alloc.h"
-
-#define UNNAMED_WAIT "uninterruptible wait"
-
-/* The names of the kernel's functions. */
-struct symbols {
-	struct symbol {
-		uint64_t address;
-		size_t name; /* its place in names */
-	} * items;
-	size_t count;
-	char *names;
-};
-
-static int lowest_first(const void *left, const void *right)
-{
-	return COMPARE(((const struct symbol *)left)->address,
-		       ((const struct symbol *)right)->address);
-}
-
-/* It stays empty if the file cannot be read, or hides its addresses. */
-static void symbols_load(struct symbols *symbols, const char *path)
-{
-	FILE *file = fopen(path, "re");
-	char line[1024];
-	size_t size;
-
-	*symbols = (struct symbols){0};
-	if (!file)
-		return;
-	FILE *names = must(open_memstream(&symbols->names, &size));
-
-	while (fgets(line, sizeof(line), file)) {
-		char *rest;
-		uint64_t address = strtoull(line, &rest, 16);
-
-		if (!address || strlen(rest) <= strlen(" t ") || !strchr("tTwW", rest[1]))
-			continue;
-		const char *name = rest + strlen(" t ");
-
-		if (starts_with(name, "__pfx_")) /* padding before each function */
-			continue;
-		*LIST_ADD(symbols) = (struct symbol){address, (size_t)ftell(names)};
-		/* After a dot comes what the compiler did to it, and after a tab its module. */
-		fwrite(name, 1, strcspn(name, ".\t\n"), names);
-		fputc('\0', names);
-	}
-	must_close_memory(names);
-	fclose(file);
-	LIST_SORT(symbols, lowest_first);
-}
-
-/* The function that holds an address; "" if it is not known. */
-static const char *symbols_name(const struct symbols *symbols, uint64_t address)
-{
-	size_t low = 0;
-	size_t high = symbols->count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (symbols->items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? symbols->names + symbols->items[low - 1].name : "";
-}
-
-static void symbols_free(struct symbols *symbols)
-{
-	free(symbols->items);
-	free(symbols->names);
-	*symbols = (struct symbols){0};
-}
-
-/* What an uninterruptible wait can be for. */
-static const struct reason {
-	enum cause cause;
-	const char *name;
-	const char *functions[MOST_PATTERNS];
-} reasons[] = {
-#define WAIT(cause, name, ...) {CAUSE_##cause, name, {__VA_ARGS__}},
-#include "result/cause_table.h"
-};
-
-/* What every wait has on top, and so says nothing of this one. */
-static const char *const plumbing[MOST_PATTERNS] = {
-	"*bpf_*", "*trace*", "*schedule*", "*wait_for_co*", "*bit_wait*", "*wait*_bit*",
-};
-
-static const struct reason *find_reason(const struct symbols *symbols, const uint64_t *stack,
-					size_t depth)
-{
-	for (const struct reason *reason = reasons; reason < reasons + COUNT_OF(reasons); reason++)
-		for (size_t i = 0; i < depth; i++)
-			if (patterns_match(reason->functions, symbols_name(symbols, stack[i])))
-				return reason;
-	return NULL;
-}
-
-/* What lies above the scheduler is the tracer's own, whatever it is named. */
-static const char *innermost_function(const struct symbols *symbols, const uint64_t *stack,
-				      size_t depth)
-{
-	bool is_below_scheduler = false;
-
-	for (size_t i = 0; i < depth; i++) {
-		const char *function = symbols_name(symbols, stack[i]);
-
-		is_below_scheduler |= strstr(function, "schedule") != NULL;
-		if (is_below_scheduler && !patterns_match(plumbing, function))
-			return function;
-	}
-	return UNNAMED_WAIT;
-}
-
-/* The stack has its innermost call first. The name may point into symbols. */
-static struct culprit wait_describe(const struct symbols *symbols, const uint64_t *stack,
-				    size_t depth)
-{
-	const struct reason *reason = find_reason(symbols, stack, depth);
-
-	if (reason)
-		return (struct culprit){.cause = reason->cause, .name = reason->name};
-	return (struct culprit){.cause = CAUSE_IO,
-				.name = innermost_function(symbols, stack, depth)};
-}
+#include "machine/systemd_units.h"
 
 #define INDEX_SLOTS (2 * MOST_CULPRITS)
 #define FNV_PRIME UINT64_C(0x100000001b3)
 #define OTHERS "(others)"
+#define MOST_NAMESAKES 8
+#define WAKES_BY_A_CLIENT 8
+#define NICE_ZERO 120
+#define LOWEST_REALTIME 99
+#define CONTAINER_ID_DIGITS 64
+#define SHORT_ID_DIGITS 12
 
 struct known_culprit {
 	struct culprit culprit; /* which owns its name */
 	char *function_name;
 	uint64_t *stack;
 	size_t depth;
+	char *cgroup;
+	int64_t wakes;
+	int namesakes; /* that have a process, if this has none */
+	bool is_kernel, is_client;
 	culprit_id same_as;
 };
 
 static const struct culprit first_culprits[] = {
-	[CULPRIT_LOST_EVENTS] = {CAUSE_UNKNOWN, "lost events", 0, false},
-	[CULPRIT_UNSEEN] = {CAUSE_UNKNOWN, "it began before the watch", 0, false},
-	[CULPRIT_FORGOTTEN] = {CAUSE_UNKNOWN, "not on record", 0, false},
-	[CULPRIT_SILENCE] = {CAUSE_OUTSIDE, "no kernel event", 0, false},
-	[CULPRIT_IDLE] = {CAUSE_OUTSIDE, "waking an idle CPU", 0, false},
-	[CULPRIT_OWN_CODE] = {CAUSE_OWN, "its own code", 0, false},
-	[CULPRIT_OWN_THREADS] = {CAUSE_TASK, "(its other threads)", 0, true},
-	[CULPRIT_STILL_ASLEEP] = {CAUSE_WAIT, "(not woken)", 0, false},
-	[CULPRIT_REALTIME_LIMIT] = {CAUSE_THROTTLED, REALTIME_LIMIT, 0, false},
-	[CULPRIT_MINOR_FAULT] = {CAUSE_FAULT, "minor", 0, false},
-	[CULPRIT_MAJOR_FAULT] = {CAUSE_FAULT, "major", 0, false},
-	[CULPRIT_RECLAIM] = {CAUSE_FAULT, "reclaim", 0, false},
-	[CULPRIT_COMPACTION] = {CAUSE_FAULT, "compaction", 0, false},
+	[CULPRIT_LOST_EVENTS] = {CAUSE_UNKNOWN, .name = "lost events"},
+	[CULPRIT_UNSEEN] = {CAUSE_UNKNOWN, .name = "it began before the watch"},
+	[CULPRIT_FORGOTTEN] = {CAUSE_UNKNOWN, .name = "not on record"},
+	[CULPRIT_SILENCE] = {CAUSE_OUTSIDE, .name = "no kernel event"},
+	[CULPRIT_IDLE] = {CAUSE_OUTSIDE, .name = "waking an idle CPU"},
+	[CULPRIT_OWN_CODE] = {CAUSE_OWN, .name = "its own code"},
+	[CULPRIT_OWN_THREADS] = {CAUSE_TASK, "(its other threads)", .is_internal = true},
+	[CULPRIT_STILL_ASLEEP] = {CAUSE_WAIT, .name = NOT_WOKEN},
+	[CULPRIT_REALTIME_LIMIT] = {CAUSE_THROTTLED, .name = REALTIME_LIMIT},
+	[CULPRIT_MINOR_FAULT] = {CAUSE_FAULT, .name = "minor"},
+	[CULPRIT_MAJOR_FAULT] = {CAUSE_FAULT, .name = "major"},
+	[CULPRIT_RECLAIM] = {CAUSE_FAULT, .name = "reclaim"},
+	[CULPRIT_COMPACTION] = {CAUSE_FAULT, .name = "compaction"},
 };
 
 const char *softirq_name(uint64_t number)
@@ -176,6 +60,12 @@ static bool are_same(const struct culprit *left, const struct culprit *right)
 {
 	if (left->cause != right->cause || left->function != right->function)
 		return false;
+	if (left->process != right->process || left->sender_tid != right->sender_tid)
+		return false;
+	if (left->priority != right->priority)
+		return false;
+	if (left->sender != right->sender && !same_text(left->sender, right->sender))
+		return false;
 	return left->is_internal == right->is_internal && same_text(left->name, right->name);
 }
 
@@ -184,6 +74,7 @@ static culprit_id *slot_of(const struct culprits *culprits, const struct culprit
 {
 	uint64_t hash = (culprit->function ^ culprit->cause) * FNV_PRIME;
 
+	hash = (hash ^ (uint64_t)(culprit->process + culprit->sender_tid)) * FNV_PRIME;
 	for (const char *byte = culprit->name; *byte; byte++)
 		hash = (hash ^ (unsigned char)*byte) * FNV_PRIME;
 	for (hash ^= hash >> 32;; hash++) {
@@ -203,6 +94,7 @@ static culprit_id add_even_if_full(struct culprits *culprits, const struct culpr
 	struct known_culprit known = {*culprit, .same_as = (culprit_id)culprits->count};
 
 	known.culprit.name = must_copy(culprit->name);
+	known.culprit.sender = must_copy_optional(culprit->sender);
 	*LIST_ADD(culprits) = known;
 	*slot = (culprit_id)culprits->count;
 	return known.same_as;
@@ -210,16 +102,50 @@ static culprit_id add_even_if_full(struct culprits *culprits, const struct culpr
 
 static culprit_id others_like(struct culprits *culprits, const struct culprit *culprit)
 {
-	struct culprit others = {culprit->cause, OTHERS, 0, culprit->is_internal};
+	struct culprit others = {culprit->cause, OTHERS, .is_internal = culprit->is_internal};
 
 	return add_even_if_full(culprits, &others);
 }
 
 culprit_id culprits_add(struct culprits *culprits, const struct culprit *culprit)
 {
-	if (culprits->count >= MOST_CULPRITS && !*slot_of(culprits, culprit))
+	culprit_id slot = *slot_of(culprits, culprit);
+
+	if (slot)
+		return slot - 1;
+	if (culprits->count >= MOST_CULPRITS)
 		return others_like(culprits, culprit);
+	if (!culprit->process)
+		return add_even_if_full(culprits, culprit);
+	struct culprit anyone = *culprit;
+
+	anyone.process = 0;
+	anyone.sender_tid = 0;
+	anyone.priority = 0;
+	culprit_id id = add_even_if_full(culprits, &anyone);
+
+	if (culprits->items[id].namesakes == MOST_NAMESAKES)
+		return id;
+	culprits->items[id].namesakes++;
 	return add_even_if_full(culprits, culprit);
+}
+
+void culprits_count_wake(struct culprits *culprits, culprit_id id)
+{
+	culprits->items[id].wakes++;
+}
+
+void culprits_locate(struct culprits *culprits)
+{
+	for (; culprits->located < culprits->count; culprits->located++) {
+		struct known_culprit *known = &culprits->items[culprits->located];
+		struct task task;
+
+		if (!known->culprit.process || !task_read(known->culprit.process, &task))
+			continue;
+		known->is_kernel = task.kernel;
+		known->cgroup = cgroup_of_task_for(task.tid, "name=systemd");
+	}
 }
 
 culprit_id culprits_add_wait(struct culprits *culprits, const uint64_t *stack, size_t depth)
@@ -240,10 +166,12 @@ culprit_id culprits_add_wait(struct culprits *culprits, const uint64_t *stack, s
 	return id;
 }
 
-static void name_wait(struct culprits *culprits, size_t id, const struct symbols *symbols)
+static void name_wait(struct culprits *culprits, size_t id, struct kallsyms *symbols)
 {
 	const struct known_culprit *known = &culprits->items[id];
-	struct culprit named = wait_describe(symbols, known->stack, known->depth);
+	struct kernel_reason reason =
+		kernel_stack_wait(symbols, (struct kernel_stack){known->stack, known->depth});
+	struct culprit named = {reason.cause, .name = reason.name};
 	/* Each stack adds at most one, and a list of so many stacks has few names. */
 	bool has_room = culprits->count < INDEX_SLOTS - MOST_CULPRITS / 2;
 	culprit_id same;
@@ -256,23 +184,33 @@ static void name_wait(struct culprits *culprits, size_t id, const struct symbols
 	culprits->items[id].same_as = same;
 }
 
-void culprits_name_functions(struct culprits *culprits, const char *kallsyms_path)
+static void mark_client(struct culprits *culprits, const struct culprit *waker)
 {
-	CLEANUP(symbols_free) struct symbols symbols = {0};
-	bool has_functions = false;
+	for_each_item(known, culprits) {
+		const struct culprit *task = &known->culprit;
 
-	for_each_item(known, culprits)
-		has_functions |= known->culprit.function != 0;
-	if (has_functions)
-		symbols_load(&symbols, kallsyms_path);
+		if (task->cause != CAUSE_TASK || task->is_internal)
+			continue;
+		/* Clients that come and go are told only by their name. */
+		if (waker->process ? waker->process == task->process
+				   : same_text(waker->name, task->name))
+			known->is_client = true;
+	}
+}
+
+void culprits_name_functions(struct culprits *culprits, struct kallsyms *symbols)
+{
 	for (size_t id = 0; id < culprits->count; id++) {
 		struct known_culprit *known = &culprits->items[id];
 
+		if (known->wakes >= WAKES_BY_A_CLIENT && !known->is_kernel &&
+		    !known->culprit.is_internal)
+			mark_client(culprits, &known->culprit);
 		if (known->stack)
-			name_wait(culprits, id, &symbols);
+			name_wait(culprits, id, symbols);
 		else if (known->culprit.function)
 			known->function_name =
-				must_copy(symbols_name(&symbols, known->culprit.function));
+				must_copy(kallsyms_name(symbols, known->culprit.function));
 	}
 }
 
@@ -286,31 +224,94 @@ const struct culprit *culprits_get(const struct culprits *culprits, culprit_id i
 	return &culprits->items[culprits_resolve(culprits, id)].culprit;
 }
 
-void culprits_put(const struct culprits *culprits, culprit_id id, json_t *object)
+bool culprits_is_observer(const struct culprits *culprits, culprit_id id)
+{
+	const struct culprit *culprit = culprits_get(culprits, id);
+
+	return culprit->process && id_set_has(&culprits->observers, culprit->process);
+}
+
+/* Docker, Podman, containerd and CRI-O all put a container's id in the name of its cgroup. */
+static json_t *container_json(const char *cgroup)
+{
+	for (const char *rest = cgroup; *rest; rest++) {
+		size_t digits = strspn(rest, "0123456789abcdef");
+
+		if (digits == CONTAINER_ID_DIGITS)
+			return json_stringn(rest, SHORT_ID_DIGITS);
+		rest += digits ? digits - 1 : 0;
+	}
+	return json_null();
+}
+
+static void put_task(const struct known_culprit *known, json_t *object)
+{
+	int priority = known->culprit.priority;
+	auto_free char *unit = known->cgroup ? system_unit_above(known->cgroup) : NULL;
+	auto_free char *path = known->cgroup ? must_format("/%s", known->cgroup) : NULL;
+
+	json_put(object, "pid", json_count(known->culprit.process));
+	json_put(object, "cgroup", json_text(path));
+	json_put(object, "unit", json_text(unit ? cgroup_leaf(unit) : NULL));
+	json_put(object, "container", container_json(path ? path : ""));
+	if (priority < 0)
+		json_put(object, "priority", json_string("deadline"));
+	else if (priority <= LOWEST_REALTIME)
+		json_put(object, "priority",
+			 json_printf("real-time %d", LOWEST_REALTIME - priority));
+	else
+		json_put(object, "priority", json_printf("nice %d", priority - NICE_ZERO));
+}
+
+void culprits_put_briefly(const struct culprits *culprits, culprit_id id, json_t *object)
 {
 	const struct known_culprit *known = &culprits->items[culprits_resolve(culprits, id)];
+	const struct culprit *culprit = &known->culprit;
 	const char *function = known->function_name ? known->function_name : "";
-	const char *name = known->culprit.name;
+	const char *name = culprit->name;
 
-	if (known->culprit.cause == CAUSE_TIMER && *function)
+	if (culprit->cause == CAUSE_TIMER && *function)
 		name = starts_with(function, "tick_") ? "tick" : function;
-	json_put(object, "cause", json_string(cause_rows[known->culprit.cause].name));
+	if (culprit->cause == CAUSE_IPI && strstr(function, "flush_tlb"))
+		name = "TLB shootdown";
+	json_put(object, "cause", json_string(cause_rows[culprit->cause].name));
 	json_put(object, "name", json_text(name));
 	if (*function)
 		json_put(object, "function", json_text(function));
-	if (known->culprit.is_internal)
+	if (culprit->is_internal)
 		json_put(object, "internal", json_true());
+}
+
+void culprits_put(const struct culprits *culprits, culprit_id id, json_t *object)
+{
+	const struct known_culprit *known = &culprits->items[culprits_resolve(culprits, id)];
+	const struct culprit *culprit = &known->culprit;
+
+	culprits_put_briefly(culprits, id, object);
+	if (culprit->sender)
+		json_put(object, "sender", json_text(culprit->sender));
+	if (culprit->sender_tid)
+		json_put(object, "sender_tid", json_count(culprit->sender_tid));
+	if (culprit->process)
+		put_task(known, object);
+	if (known->is_client)
+		json_put(object, "client", json_true());
+	if (culprits_is_observer(culprits, id))
+		json_put(object, "observer", json_true());
 }
 
 void culprits_free(struct culprits *culprits)
 {
 	for_each_item(known, culprits) {
 		free((char *)known->culprit.name);
+		free((char *)known->culprit.sender);
 		free(known->function_name);
 		free(known->stack);
+		free(known->cgroup);
 	}
 	free(culprits->items);
 	free(culprits->index);
+	id_set_free(&culprits->observers);
 	*culprits = (struct culprits){0};
 }
 
@@ -324,20 +325,40 @@ void charges_add(struct charges *charges, culprit_id culprit, int64_t ns)
 
 		if (charge->culprit == culprit) {
 			charge->ns += ns;
+			charge->times++;
 			return;
 		}
 		if (charge->ns < least->ns)
 			least = charge;
 	}
 	if (charges->count < MOST_CHARGES)
-		charges->items[charges->count++] = (struct charge){culprit, ns};
+		charges->items[charges->count++] = (struct charge){culprit, 1, ns};
 	else if (least->ns < ns)
-		*least = (struct charge){culprit, ns};
+		*least = (struct charge){culprit, 1, ns};
+}
+
+struct charge charges_find(const struct charges *charges, culprit_id culprit)
+{
+	for (size_t i = 0; i < charges->count; i++)
+		if (charges->items[i].culprit == culprit)
+			return charges->items[i];
+	return (struct charge){0};
+}
+
+void charges_resolve(struct charges *charges, const struct culprits *culprits)
+{
+	struct charges apart = *charges;
+
+	charges_clear(charges);
+	for (size_t i = 0; i < apart.count; i++)
+		charges_add(charges, culprits_resolve(culprits, apart.items[i].culprit),
+			    apart.items[i].ns);
+	charges->total_ns = apart.total_ns;
 }
 
 culprit_id charges_largest(const struct charges *charges, culprit_id fallback)
 {
-	struct charge largest = {fallback, 0};
+	struct charge largest = {.culprit = fallback};
 
 	for (size_t i = 0; i < charges->count; i++)
 		if (charges->items[i].ns > largest.ns)
@@ -373,6 +394,8 @@ void tallies_add(struct tallies *tallies, struct culprits *culprits, struct tall
 	}
 	tally->stalls += more.stalls;
 	tally->lost_ns += more.lost_ns;
+	tally->interrupts += more.interrupts;
+	tally->short_ns += more.short_ns;
 	tally->worst_ns = MAX(tally->worst_ns, more.worst_ns);
 }
 
@@ -409,6 +432,10 @@ json_t *tally_json(const struct tally *tally, const struct culprits *culprits)
 	json_put(entry, "stalls", json_count(tally->stalls));
 	json_put(entry, "lost_ns", json_count(tally->lost_ns));
 	json_put(entry, "worst_ns", json_count(tally->worst_ns ? tally->worst_ns : UNAVAILABLE));
+	if (!tally->interrupts)
+		return entry;
+	json_put(entry, "interrupts", json_count(tally->interrupts));
+	json_put(entry, "short_ns", json_count(tally->short_ns));
 	return entry;
 }
 

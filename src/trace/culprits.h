@@ -4,18 +4,20 @@
  */
 #pragma once
 
-#include "base/common.h"
+#include "base/id_set.h"
 #include "base/json.h"
-#include "result/causes.h"
-
-#define KALLSYMS "/proc/kallsyms"
+#include "trace/kernel_stack.h"
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it is written in this order */
 struct culprit {
 	enum cause cause;
 	const char *name;
-	uint64_t function; /* the kernel function of a timer, work item or wait; or 0 */
-	bool is_internal;  /* a thread of the very program */
+	uint64_t function; /* the kernel function of a timer, work item, IPI or wait; or 0 */
+	bool is_internal;  /* a thread of the very program, or an IPI from one */
+	/* Of the task or the sender, where they are known. */
+	pid_t process, sender_tid;
+	int priority; /* as the kernel counts */
+	const char *sender;
 };
 
 typedef uint16_t culprit_id;
@@ -42,21 +44,33 @@ enum {
 struct culprits {
 	struct known_culprit *items;
 	size_t count;
-	culprit_id *index; /* a hash table of 1 + id */
+	culprit_id *index;	 /* a hash table of 1 + id */
+	size_t located;		 /* so many have been looked up */
+	struct id_set observers; /* our own processes */
 };
 
 void culprits_start(struct culprits *culprits);
-/* Copies it, if it is new. Past MOST_CULPRITS, newcomers of one cause share "(others)". */
+/*
+ * Copies it, if it is new. Past MOST_CULPRITS, newcomers of one cause share "(others)". Past a few
+ * processes of one name, the rest share a culprit with no process.
+ */
 culprit_id culprits_add(struct culprits *culprits, const struct culprit *culprit);
 /* An uninterruptible wait, by its kernel stack. It is told apart when functions are named. */
 culprit_id culprits_add_wait(struct culprits *culprits, const uint64_t *stack, size_t depth);
-/* Call it once, after the last is added. It reads the file only if there is something to name. */
-void culprits_name_functions(struct culprits *culprits, const char *kallsyms_path);
+/* Counts a wake-up by this culprit. A process that keeps waking the program is its client. */
+void culprits_count_wake(struct culprits *culprits, culprit_id id);
+/* Finds the cgroups of the new ones that are tasks. Call it often, as they may end. */
+void culprits_locate(struct culprits *culprits);
+/* Call it once, after the last with a function or a stack is added. */
+void culprits_name_functions(struct culprits *culprits, struct kallsyms *symbols);
 /* Naming can show that two are the same. This gives one number for both. */
 culprit_id culprits_resolve(const struct culprits *culprits, culprit_id id);
 /* It lasts until the next is added. */
 const struct culprit *culprits_get(const struct culprits *culprits, culprit_id id);
+bool culprits_is_observer(const struct culprits *culprits, culprit_id id);
 /* Adds "cause" and "name", and "function" and "internal" where they apply. */
+void culprits_put_briefly(const struct culprits *culprits, culprit_id id, json_t *object);
+/* The same, with all that is known of its task. */
 void culprits_put(const struct culprits *culprits, culprit_id id, json_t *object);
 void culprits_free(struct culprits *culprits);
 
@@ -70,6 +84,7 @@ const char *softirq_name(uint64_t number);
 struct charges {
 	struct charge {
 		culprit_id culprit;
+		uint32_t times;
 		int64_t ns;
 	} items[MOST_CHARGES];
 	size_t count;
@@ -77,6 +92,10 @@ struct charges {
 };
 
 void charges_add(struct charges *charges, culprit_id culprit, int64_t ns);
+/* All zeros if it has none. */
+struct charge charges_find(const struct charges *charges, culprit_id culprit);
+/* Joins those that naming showed to be the same. */
+void charges_resolve(struct charges *charges, const struct culprits *culprits);
 /* fallback if there is none. */
 culprit_id charges_largest(const struct charges *charges, culprit_id fallback);
 void charges_clear(struct charges *charges);
@@ -86,6 +105,7 @@ struct tallies {
 	struct tally {
 		culprit_id culprit;
 		int64_t stalls, lost_ns, worst_ns;
+		int64_t interrupts, short_ns; /* the part of lost_ns that was in no stall */
 	} * items;
 	size_t count;
 };

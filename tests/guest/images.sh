@@ -14,7 +14,7 @@ root=$work/root out=$work/out
 mkdir "$out"
 packages=(systemd systemd-sysv libpam-systemd dbus dbus-user-session procps util-linux passwd strace
 	python3 sudo make time irqbalance cpuset
-	libnuma1 libhwloc15 libjansson4 libtraceevent1 libtracefs1 libinih1 libsystemd0 libbpf1)
+	libnuma1 libhwloc15 libjansson4 libtraceevent1 libtracefs1 libinih1 libsystemd0 libbpf1 libdw1)
 services=(redis-server redis-tools nginx wrk postgresql systemd-oomd podman crun busybox-static)
 
 # Packages' scripts run as root, and must reach neither this machine's /sys nor its devices.

@@ -158,6 +158,8 @@ TEST(every_cause_has_a_name_of_its_own_and_advice)
 	}
 }
 
+static const struct isolation_offer offer = {.cores = 1, .spare_cores = 1, .command = "isolate it"};
+
 TEST(a_culprit_gets_the_advice_of_its_topic)
 {
 	static const struct {
@@ -180,16 +182,20 @@ TEST(a_culprit_gets_the_advice_of_its_topic)
 		{"wait", "timer", .topic = "waiting"},
 		{"wait", "janitor", "lock", .is_internal = true},
 		{"own", "its own code", .topic = "own-code"},
+		{"syscall", "clone", .topic = "own-calls"},
+		{"lock", "mmap_lock", .topic = "kernel-lock"},
+		{"ipi", "TLB shootdown", "own-ipis", .is_internal = true},
 		{"outside", "waking an idle CPU", .topic = "outside"},
 		{"from a later version", "x", .topic = "unknown"},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		auto_json *result = json_pack("{sb s[{ss ss sb si}]}", "traced", true, "causes",
-					      "cause", cases[i].cause, "name", cases[i].name,
-					      "internal", cases[i].is_internal, "lost_ns", 1000);
+		auto_json *result =
+			json_pack("{sb si s[{ss ss sb si}]}", "traced", true, "duration_ns", 2000,
+				  "causes", "cause", cases[i].cause, "name", cases[i].name,
+				  "internal", cases[i].is_internal, "lost_ns", 1000);
 
-		result_add_advice(result, "isolate it", NULL);
+		result_add_advice(result, &offer);
 		const json_t *advice = json_array_get(json_object_get(result, "advice"), 0);
 
 		assert_string_equal(json_get_text(advice, "topic"), cases[i].topic);
@@ -198,7 +204,52 @@ TEST(a_culprit_gets_the_advice_of_its_topic)
 	}
 }
 
-RUN_TESTS(CASE(the_largest_share_wins), CASE(silence_is_outside_even_with_a_tick_at_its_end),
+#define HOG(lost_ms, worst_ms, more)                                                               \
+	"{'cause':'task','name':'hog','stalls':9,'lost_ns':" #lost_ms "e6,'worst_ns':" #worst_ms   \
+	"e6" more "}"
+#define KEYS(ms)                                                                                   \
+	"'freezes':[{'cause':'own','length_ns':" #ms                                               \
+	"e6}],'freeze_causes':[{'cause':'own','lost_ns':" #ms "e6}]"
+
+TEST(a_command_is_given_only_where_it_would_help)
+{
+	static const struct {
+		const char *fields, *outlook;
+		int cores;
+	} cases[] = {
+		{"'causes':[" HOG(900, 4, "") "]", "helps", 1},
+		{"'causes':[" HOG(30, 30, "") "]", "helps", 1},
+		{"'causes':[" HOG(900, 4, "") "]", "too-large", 2},
+		{"'causes':[" HOG(1.78, 0.5, "") "]", "needless", 1},
+		{"'causes':[" HOG(900, 40, ",'observer':true") "]", "needless", 1},
+		{"'causes':[" HOG(900, 40, ",'client':true") "]", "no-help", 1},
+		{"'causes':[" HOG(900, 4, ",'internal':true") "," HOG(400, 4, "") "]", "no-help",
+		 1},
+		{"'causes':[" HOG(900, 4, "") "]," KEYS(527), "no-help", 1},
+		{"'causes':[" HOG(900, 8, "") "]," KEYS(11), "helps", 1},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		auto_free char *text =
+			must_format("{'traced':true,'duration_ns':3e9,%s}", cases[i].fields);
+		struct isolation_offer sized = offer;
+		bool has_command = false;
+
+		for (char *quote = text; (quote = strchr(quote, '\''));)
+			*quote = '"';
+		auto_json *result = must(json_loads(text, 0, NULL));
+
+		sized.cores = cases[i].cores;
+		result_add_advice(result, &sized);
+		for_each_member(advice, json_object_get(result, "advice"))
+			has_command |= *json_get_text(advice, "command") != '\0';
+		assert_string_equal(json_get_text(result, "outlook"), cases[i].outlook);
+		assert_int_equal(has_command, same_text(cases[i].outlook, "helps"));
+	}
+}
+
+RUN_TESTS(CASE(a_command_is_given_only_where_it_would_help), CASE(the_largest_share_wins),
+	  CASE(silence_is_outside_even_with_a_tick_at_its_end),
 	  CASE(a_timer_with_no_traced_interrupt_is_not_outside),
 	  CASE(a_late_wake_up_blames_who_was_already_running), CASE(lost_events_are_never_outside),
 	  CASE(a_full_ring_counts_as_lost_before_the_kernel_says_so),

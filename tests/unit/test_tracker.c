@@ -2,6 +2,8 @@
 #include "trace/timeline/tracker.h"
 #include "unit.h"
 
+#include <sys/syscall.h>
+
 #define OURS 7
 #define STRANGER 99
 #define CPUS 3
@@ -40,8 +42,9 @@ static void fixture_free(struct fixture **fixture)
 
 static struct cpu_owner task(pid_t tid)
 {
-	struct cpu_owner owner = {tid ? CAUSE_TASK : CAUSE_OUTSIDE,
-				  .is_followed = tid && tid < STRANGER, .tid = tid};
+	struct cpu_owner owner = {.cause = tid ? CAUSE_TASK : CAUSE_OUTSIDE,
+				  .is_followed = tid && tid < STRANGER,
+				  .tid = tid};
 
 	snprintf(owner.name, sizeof(owner.name), "task%d", tid);
 	return owner;
@@ -91,8 +94,8 @@ static const char *spike_cause(const struct fixture *fixture, int64_t from_us, i
 {
 	struct spike spike = {.span = {from_us * NS_PER_US, to_us * NS_PER_US}};
 
-	spike_explain(&spike, &fixture->threads);
-	return culprits_get(&fixture->threads.accounting.culprits, spike.culprit)->name;
+	spike_explain(&spike, &fixture->threads, &(struct samples){0});
+	return culprits_get(&fixture->threads.accounting.culprits, spike.diagnosis.culprit)->name;
 }
 
 TEST(time_is_split_by_state_and_a_sleep_is_no_stall)
@@ -103,8 +106,9 @@ TEST(time_is_split_by_state_and_a_sleep_is_no_stall)
 	feed(fixture, 5000, waking(8, STRANGER));
 	feed(fixture, 5700, switching(STRANGER, LEAVES_RUNNABLE, OURS));
 	feed(fixture, 6000,
-	     (struct traced){
-		     .kind = TRACED_OWNER, .tid = OURS, .owner = {CAUSE_IRQ, .name = "nvme0q1"}});
+	     (struct traced){.kind = TRACED_OWNER,
+			     .tid = OURS,
+			     .owner = {.cause = CAUSE_IRQ, .name = "nvme0q1"}});
 	feed(fixture, 6200,
 	     (struct traced){.kind = TRACED_OWNER, .tid = OURS, .owner = task(OURS)});
 	feed(fixture, 7000, switching(OURS, LEAVES_BLOCKED, 0));
@@ -171,7 +175,8 @@ TEST(the_wait_for_an_idle_cpu_is_not_blamed_on_the_interrupt_that_ends_it)
 	wake.moment_ns = 1000 * NS_PER_US;
 	feed(fixture, 1500, wake);
 	feed(fixture, 1500,
-	     (struct traced){.kind = TRACED_OWNER, .owner = {CAUSE_IPI, INTERRUPT_call_function}});
+	     (struct traced){.kind = TRACED_OWNER,
+			     .owner = {.cause = CAUSE_IPI, .interrupt = INTERRUPT_call_function}});
 	feed(fixture, 1510, switching(0, LEAVES_RUNNABLE, OURS));
 	tracker_settle(&fixture->tracker, fixture->thread, 2000 * NS_PER_US);
 	assert_stall(fixture, 0, 510, "waking an idle CPU");
@@ -189,14 +194,15 @@ TEST(what_held_up_a_locks_holder_is_found)
 	feed(fixture, 8900, waking(8, 8));
 	feed(fixture, 8950, switching(8, LEAVES_SLEEPING, OURS));
 	tracker_settle(&fixture->tracker, fixture->thread, 10000 * NS_PER_US);
-	spike_explain(&spike, &fixture->threads);
-	assert_int_equal(culprits_get(&fixture->threads.accounting.culprits, spike.culprit)->cause,
-			 CAUSE_WAIT);
-	assert_int_equal(spike.upstream.total_ns, 6000 * NS_PER_US);
-	assert_string_equal(
-		culprits_get(&fixture->threads.accounting.culprits, spike.upstream.items[0].culprit)
-			->name,
-		"task99");
+	spike_explain(&spike, &fixture->threads, &(struct samples){0});
+	assert_int_equal(
+		culprits_get(&fixture->threads.accounting.culprits, spike.diagnosis.culprit)->cause,
+		CAUSE_WAIT);
+	assert_int_equal(spike.diagnosis.blame.upstream.total_ns, 6000 * NS_PER_US);
+	assert_string_equal(culprits_get(&fixture->threads.accounting.culprits,
+					 spike.diagnosis.blame.upstream.items[0].culprit)
+				    ->name,
+			    "task99");
 }
 
 TEST(a_spike_without_a_tid_is_the_waiters_and_not_the_holders)
@@ -218,7 +224,7 @@ TEST(a_spike_without_a_tid_is_the_waiters_and_not_the_holders)
 	feed(fixture, 9050, switching(OURS, LEAVES_SLEEPING, 8));
 	tracker_settle(&fixture->tracker, fixture->thread, 10000 * NS_PER_US);
 	tracker_settle(&fixture->tracker, owner, 10000 * NS_PER_US);
-	spike_explain(&spike, &fixture->threads);
+	spike_explain(&spike, &fixture->threads, &(struct samples){0});
 	assert_int_equal(spike.thread->tid, OURS);
 }
 
@@ -226,9 +232,9 @@ TEST(an_interrupt_has_the_name_of_its_row)
 {
 	auto_fixture struct fixture *fixture = fixture_new();
 	const struct cpu_owner owners[] = {
-		{CAUSE_TIMER, INTERRUPT_local_timer, .name = "stale"},
-		{CAUSE_IPI, INTERRUPT_reschedule, .name = "stale"},
-		{CAUSE_IPI, INTERRUPT_call_function_single, .name = "stale"},
+		{.cause = CAUSE_TIMER, .interrupt = INTERRUPT_local_timer, .name = "stale"},
+		{.cause = CAUSE_IPI, .interrupt = INTERRUPT_reschedule, .name = "stale"},
+		{.cause = CAUSE_IPI, .interrupt = INTERRUPT_call_function_single, .name = "stale"},
 	};
 
 	run_from(fixture, 10);
@@ -242,6 +248,35 @@ TEST(an_interrupt_has_the_name_of_its_row)
 	assert_stall(fixture, 0, 500, "local timer");
 	assert_stall(fixture, 1, 400, "reschedule");
 	assert_stall(fixture, 2, 300, "function call");
+}
+
+TEST(short_interrupts_are_added_up_by_sender_from_when_they_were_sent)
+{
+	auto_fixture struct fixture *fixture = fixture_new();
+	const struct tallies *tallies = &fixture->thread->account.tallies;
+
+	run_from(fixture, 0);
+	for (int i = 1; i <= 300; i++) {
+		struct traced ipi = {.kind = TRACED_OWNER,
+				     .tid = OURS,
+				     .transit_ns = 2000,
+				     .owner = task(i % 3 ? 8 : STRANGER)};
+
+		ipi.owner.cause = CAUSE_IPI;
+		ipi.owner.interrupt = INTERRUPT_call_function;
+		feed(fixture, 100L * i, ipi);
+		feed(fixture, 100L * i + 1,
+		     (struct traced){.kind = TRACED_OWNER, .tid = OURS, .owner = task(OURS)});
+	}
+	tracker_settle(&fixture->tracker, fixture->thread, 40000 * NS_PER_US);
+	assert_int_equal(fixture->thread->account.stall_count, 0);
+	assert_int_equal(tallies->count, 2);
+	assert_int_equal(tallies->items[0].interrupts, 200);
+	assert_int_equal(tallies->items[0].short_ns, 200 * 3000);
+	assert_string_equal(
+		culprits_get(&fixture->threads.accounting.culprits, tallies->items[0].culprit)
+			->sender,
+		"task8");
 }
 
 TEST(lost_events_never_become_a_cause)
@@ -281,6 +316,7 @@ TEST(a_long_trace_forgets_short_intervals_and_keeps_the_long_ones)
 static struct traced random_record(uint64_t *seed)
 {
 	static const pid_t tids[] = {0, 1, 2, 3, OURS, STRANGER};
+	static const int calls[] = {SYS_epoll_pwait, SYS_futex, SYS_read, SYS_nanosleep, -1};
 	pid_t from = tids[random_below(seed, COUNT_OF(tids))];
 	struct traced record = switching(from, (enum leaving)random_below(seed, 3),
 					 tids[random_below(seed, COUNT_OF(tids))]);
@@ -293,6 +329,9 @@ static struct traced random_record(uint64_t *seed)
 	if (record.kind == TRACED_OWNER)
 		record.owner.cause = (uint8_t)random_below(seed, CAUSE_IPI + 1);
 	record.owner.interrupt = (uint8_t)random_below(seed, INTERRUPT_COUNT);
+	record.call = (struct call){0x1000 * (1 + random_below(seed, 12)), random_below(seed, 2),
+				    .number = calls[random_below(seed, COUNT_OF(calls))]};
+	record.transit_ns = (uint32_t)random_below(seed, 50000);
 	if (record.kind == TRACED_MEMORY)
 		record.state = (uint8_t)random_below(seed, MEMORY_SEARCH_ENDS + 1);
 	return record;
@@ -333,6 +372,8 @@ RUN_TESTS(CASE(time_is_split_by_state_and_a_sleep_is_no_stall),
 	  CASE(the_wait_for_an_idle_cpu_is_not_blamed_on_the_interrupt_that_ends_it),
 	  CASE(what_held_up_a_locks_holder_is_found),
 	  CASE(a_spike_without_a_tid_is_the_waiters_and_not_the_holders),
-	  CASE(an_interrupt_has_the_name_of_its_row), CASE(lost_events_never_become_a_cause),
+	  CASE(an_interrupt_has_the_name_of_its_row),
+	  CASE(short_interrupts_are_added_up_by_sender_from_when_they_were_sent),
+	  CASE(lost_events_never_become_a_cause),
 	  CASE(a_long_trace_forgets_short_intervals_and_keeps_the_long_ones),
 	  CASE(whatever_the_records_a_threads_time_adds_up))

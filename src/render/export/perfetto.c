@@ -102,9 +102,51 @@ static int64_t process_of(const json_t *timeline, int64_t file_number)
 	return file_number ? file_number : json_integer_value(json_object_get(timeline, "pid"));
 }
 
+static void put_stacks(json_t *event, const json_t *moment)
+{
+	static const char *const details[] = {"time",  "cause",	       "name",
+					      "stack", "kernel_stack", "holder"};
+
+	for (size_t i = 0; i < COUNT_OF(details); i++)
+		if (!json_is_null(json_object_get(moment, details[i])))
+			json_object_set(json_object_get(event, "args"), details[i],
+					json_object_get(moment, details[i]));
+}
+
+/* Each is an async slice, which gets a track of its own, as it would cross the thread's slices. */
+static void add_freezes(json_t *events, const json_t *result, int64_t file_number)
+{
+	for_each_member(freeze, json_object_get(result, "freezes")) {
+		const json_t *tid = json_object_get(freeze, "tid");
+		double start_ns = json_get_number(freeze, "at_ns");
+		double end_ns = start_ns + json_get_number(freeze, "length_ns");
+		auto_free char *answer = moment_label(freeze);
+		auto_free char *label =
+			must_format("%s froze: %s", json_get_text(freeze, "thread"), answer);
+		int64_t process = file_number;
+
+		for_each_member(series, result_series(result))
+			if (json_equal(json_object_get(series, "tid"), tid))
+				process = process_of(series, file_number);
+		for (int is_end = 0; is_end <= 1 && isfinite(end_ns); is_end++) {
+			json_t *event = add_event(events, is_end ? "e" : "b", label, process,
+						  json_integer_value(tid));
+
+			json_put(event, "cat", json_string("freeze"));
+			json_put(
+				event, "id2",
+				json_pack("{s:o}", "local", json_printf("%#zx", freeze_index + 1)));
+			json_put(event, "ts", json_real((is_end ? end_ns : start_ns) / 1e3));
+			if (!is_end)
+				put_stacks(event, freeze);
+		}
+	}
+}
+
 static void collect_windows(json_t *events, const json_t *result, int64_t file_number,
 			    struct slices *slices)
 {
+	add_freezes(events, result, file_number);
 	for_each_member(window, json_object_get(result, "windows")) {
 		auto_free char *label = window_label(window);
 
@@ -122,6 +164,7 @@ static void collect_windows(json_t *events, const json_t *result, int64_t file_n
 			json_put(mark, "ts",
 				 json_real(fmax(json_get_number(window, "at_ns"), 0) / 1e3));
 			json_put(mark, "s", json_string("p"));
+			put_stacks(mark, window);
 		}
 	}
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "render/markup.h"
 #include "result/kind.h"
+#include "result/label.h"
 
 /* The rest of the megabyte is for the row or note that crosses this line, and for the ending. */
 #define MOST_BYTES 900000
@@ -48,6 +49,7 @@ void page_close_section(const struct page *page)
 
 /* Windows come early in the page, and must leave this much for the plots and tables after them. */
 #define BYTES_AFTER_WINDOWS 400000
+#define MOST_FRAMES 96
 
 /* NULL if the chart has nothing to draw. */
 static char *draw_svg(const struct page *page, const json_t *result, const struct chart *chart,
@@ -92,6 +94,56 @@ void page_chart(struct page *page, const json_t *result, const struct chart *cha
 		put_section(page, result, chart, figure);
 }
 
+static void put_stack(FILE *out, const char *heading, json_t *frames, bool is_open)
+{
+	if (!json_array_size(frames))
+		return;
+	fprintf(out, "<details%s><summary>", is_open ? " open" : "");
+	markup_text(out, heading, LONGEST_NAME);
+	fputs("</summary><ol>", out);
+	for_each_member(frame, frames) {
+		if (frame_index >= MOST_FRAMES || !json_is_string(frame))
+			continue;
+		fputs("<li>", out);
+		markup_text(out, json_string_value(frame), LONGEST_NAME);
+	}
+	fputs("</ol></details>\n", out);
+}
+
+/* owner has the stacks, and thread the name. */
+static void put_stacks(FILE *out, const json_t *owner, const json_t *thread, const char *role,
+		       bool is_open)
+{
+	auto_free char *name = thread_label(thread);
+	auto_free char *user = must_format("Stack of %s%s", role, name);
+
+	fputs("<div>", out);
+	put_stack(out, user, json_object_get(owner, "stack"), is_open);
+	put_stack(out, "In the kernel", json_object_get(owner, "kernel_stack"), is_open);
+	fputs("</div>", out);
+}
+
+/* Only the first window has its stacks unfolded. */
+static char *with_stacks(const char *figure, const json_t *window, bool is_first)
+{
+	const json_t *holder = json_object_get(window, "holder");
+	char *text;
+	size_t size;
+	FILE *out = must(open_memstream(&text, &size));
+
+	fputs(figure, out);
+	if (json_object_get(window, "stack")) {
+		fputs("<div class=stacks>", out);
+		put_stacks(out, window, json_array_get(json_object_get(window, "lanes"), 0), "",
+			   is_first);
+		if (holder)
+			put_stacks(out, holder, holder, "the holder, ", is_first);
+		fputs("</div>\n", out);
+	}
+	must_close_memory(out);
+	return text;
+}
+
 void page_windows(struct page *page, const json_t *result)
 {
 	/* A source's windows follow the report's own plots and tables. */
@@ -99,10 +151,12 @@ void page_windows(struct page *page, const json_t *result)
 	auto_strings struct strings figures = {0};
 
 	for_each_member(window, json_object_get(result, "windows")) {
-		auto_free char *figure = draw_figure(page, window, &chart_thread_timelines);
+		auto_free char *picture = draw_figure(page, window, &chart_thread_timelines);
 
-		if (!figure)
+		if (!picture)
 			continue;
+		auto_free char *figure = with_stacks(picture, window, window_index == 0);
+
 		bytes += strlen(figure);
 		if (!page_has_room(page, bytes))
 			break;

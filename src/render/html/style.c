@@ -30,6 +30,12 @@ const char page_style[] =
 	".narrow{display:none;max-width:460px}\n"
 	"@media screen and (max-width:759px){.wide{display:none}.narrow{display:block}}\n"
 
+	".stacks{display:flex;flex-wrap:wrap;gap:0 1.5em;margin:0 0 1.5em;font-size:.9em}\n"
+	".stacks div{flex:1 1 18em;min-width:0}\n"
+	".stacks ol{font:12px/1.45 ui-monospace,monospace;padding:.4em .6em .4em 3em;"
+		"background:var(--tint);max-height:22em;overflow:auto}\n"
+	".stacks li{margin:0}summary{cursor:pointer}\n"
+
 	/* A shadow shows at each side that has more of the table. Paper covers it at the ends. */
 	".scroll{overflow:auto;background:"
 		"linear-gradient(90deg,var(--paper) 50%,#0000) left/32px 100% no-repeat local,"

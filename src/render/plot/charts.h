@@ -41,4 +41,4 @@ extern const struct chart chart_ratios;
 /* migration.c */
 extern const struct chart chart_recovery, chart_sweep;
 /* timelines.c */
-extern const struct chart chart_thread_timelines;
+extern const struct chart chart_overview, chart_thread_timelines;

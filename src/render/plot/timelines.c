@@ -1,4 +1,4 @@
-/* A timeline for each thread around one stall, showing who held the CPU. */
+/* A timeline for each thread: of the whole watch, and around one freeze, spike or stall. */
 #include "base/alloc.h"
 #include "base/units.h"
 #include "render/markup.h"
@@ -15,13 +15,29 @@
 #define LONGEST_TOOLTIP 60
 #define THINNEST_INTERVAL 0.5
 #define WIDEST_UNSEEN_GAP 1.5
+#define MOST_SLOTS 256
+#define FREEZE_HEIGHT 8
+#define THINNEST_FREEZE 2
+#define FREEZE_FILL "#CC3311"
+/* Under a timeline. It shows where the intervals were too short to be kept. */
+#define MIXED_FILL "#BBDDCC"
+
+enum {
+	RUNNING,
+	RUNNABLE,
+	INTERRUPTED,
+	BLOCKED,
+	SLEEPING,
+	UNKNOWN
+};
 
 /* Paler than the colours of series, so as not to be taken for them. Black reads on each. */
 static const struct look {
 	const char *state, *fill;
 } looks[] = {
-	{"running", "#44BB99"}, {"runnable", "#EE8866"}, {"interrupted", "#EEDD88"},
-	{"blocked", "#77AADD"}, {"sleeping", "#DDDDDD"}, {"unknown", "#999999"},
+	[RUNNING] = {"running", "#44BB99"},	    [RUNNABLE] = {"runnable", "#EE8866"},
+	[INTERRUPTED] = {"interrupted", "#EEDD88"}, [BLOCKED] = {"blocked", "#77AADD"},
+	[SLEEPING] = {"sleeping", "#DDDDDD"},	    [UNKNOWN] = {"unknown", "#999999"},
 };
 
 static const struct look *look_of(const json_t *interval)
@@ -31,7 +47,7 @@ static const struct look *look_of(const json_t *interval)
 	for (size_t i = 0; i < COUNT_OF(looks); i++)
 		if (same_text(looks[i].state, state))
 			return &looks[i];
-	return &looks[COUNT_OF(looks) - 1];
+	return &looks[UNKNOWN];
 }
 
 static double x_of(const struct canvas *canvas, const json_t *window, double at_ns)
@@ -129,6 +145,16 @@ static void frame_stall(const struct canvas *canvas, const json_t *window)
 		TIMELINE_HEIGHT + 2);
 }
 
+static void draw_box(const struct canvas *canvas, double left, double right, double top,
+		     double height, const char *fill)
+{
+	if (right > left && height > 0)
+		fprintf(canvas->out,
+			"<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\" "
+			"fill=\"%s\"/>\n",
+			left, top, right - left, height, fill);
+}
+
 static void draw_timeline(struct canvas *canvas, const json_t *window, const json_t *timeline,
 			  bool was_held_up)
 {
@@ -138,6 +164,8 @@ static void draw_timeline(struct canvas *canvas, const json_t *window, const jso
 
 	canvas_paragraph(canvas, label, was_held_up ? TEXT_HEADING : TEXT_PLAIN);
 	canvas->height += 2;
+	draw_box(canvas, CANVAS_MARGIN, canvas->width - CANVAS_MARGIN, canvas->height,
+		 TIMELINE_HEIGHT, MIXED_FILL);
 	while (first < count_intervals(intervals)) {
 		size_t last = end_of_run(canvas, window, intervals, first);
 		double end_ns = end_of(json_array_get(intervals, last));
@@ -180,6 +208,7 @@ static bool draw_timelines(struct canvas *canvas, const struct palette *palette,
 	canvas_paragraph(canvas, heading, TEXT_HEADING);
 	for (size_t i = 0; i < COUNT_OF(looks); i++)
 		canvas_legend_box(canvas, looks[i].fill, looks[i].state);
+	canvas_legend_box(canvas, MIXED_FILL, "short pieces");
 	canvas->height += TIMELINE_GAP;
 	for_each_member(timeline, timelines)
 		if (timeline_index < MOST_TIMELINES)
@@ -189,8 +218,120 @@ static bool draw_timelines(struct canvas *canvas, const struct palette *palette,
 }
 
 const struct chart chart_thread_timelines = {
-	"Who held the CPU",
+	"The worst moments",
 	"The first lane is the thread that was held up, for the time in the frame. The others are "
-	"its program's busiest threads at that time. A blank stretch is made of pieces too short "
-	"to be kept.",
+	"the thread that it waited for, and its program's busiest at that time. A stack's "
+	"innermost "
+	"function comes first.",
 	draw_timelines};
+
+/* The whole watch. */
+
+static double share_in(const json_t *lane, const char *key, size_t slot)
+{
+	return fmin(
+		fmax(json_number_or_nan(json_array_get(json_object_get(lane, key), slot)) / 100, 0),
+		1);
+}
+
+/* One area, from the bottom up to the sum of one share or of both. */
+static void draw_area(const struct canvas *canvas, const json_t *whole, const json_t *lane,
+		      bool with_stalls, const char *fill)
+{
+	size_t slots = MIN(json_array_size(json_object_get(lane, "running")), MOST_SLOTS);
+	double bottom = canvas->height + TIMELINE_HEIGHT;
+
+	fprintf(canvas->out, "<path fill=\"%s\" d=\"M%d %.0f", fill, CANVAS_MARGIN, bottom);
+	for (size_t i = 0; i < slots; i++) {
+		double share =
+			share_in(lane, "running", i) + with_stalls * share_in(lane, "stalled", i);
+
+		fprintf(canvas->out, "V%.1fH%.1f", bottom - TIMELINE_HEIGHT * fmin(share, 1),
+			x_of(canvas, whole, (double)(i + 1) * json_get_number(whole, "slot_ns")));
+	}
+	fprintf(canvas->out, "V%.0fz\"/>\n", bottom);
+}
+
+static void mark_freezes(const struct canvas *canvas, const json_t *whole, const json_t *lane,
+			 json_t *freezes)
+{
+	for_each_member(freeze, freezes) {
+		if (freeze_index >= MOST_INTERVALS ||
+		    !json_equal(json_object_get(freeze, "tid"), json_object_get(lane, "tid")))
+			continue;
+		double left = x_of(canvas, whole, start_of(freeze));
+		auto_free char *label = moment_label(freeze);
+
+		fprintf(canvas->out,
+			"<rect x=\"%.1f\" y=\"%.0f\" width=\"%.1f\" height=\"%d\" "
+			"fill=\"" FREEZE_FILL "\"><title>%s, ",
+			left, canvas->height,
+			fmax(x_of(canvas, whole, end_of(freeze)) - left, THINNEST_FREEZE),
+			FREEZE_HEIGHT, DURATION_TEXT(json_get_number(freeze, "length_ns")));
+		markup_text(canvas->out, label, LONGEST_NAME);
+		fputs("</title></rect>\n", canvas->out);
+	}
+}
+
+static void draw_strip(struct canvas *canvas, const json_t *whole, const json_t *lane,
+		       json_t *freezes)
+{
+	auto_free char *label = thread_label(lane);
+
+	canvas_paragraph(canvas, label, TEXT_PLAIN);
+	mark_freezes(canvas, whole, lane, freezes);
+	canvas->height += FREEZE_HEIGHT + 1;
+	draw_box(canvas, CANVAS_MARGIN, canvas->width - CANVAS_MARGIN, canvas->height,
+		 TIMELINE_HEIGHT, looks[SLEEPING].fill);
+	draw_area(canvas, whole, lane, true, looks[RUNNABLE].fill);
+	draw_area(canvas, whole, lane, false, looks[RUNNING].fill);
+	canvas->height += TIMELINE_HEIGHT + TIMELINE_GAP;
+}
+
+static void draw_time_axis(struct canvas *canvas, const json_t *whole)
+{
+	int steps = canvas->width < CANVAS_WIDE ? 2 : 5;
+
+	for (int i = 0; i <= steps; i++) {
+		double at_ns = json_get_number(whole, "until_ns") * i / steps;
+		struct short_text label = i ? format_duration(at_ns) : (struct short_text){"0"};
+		double x = x_of(canvas, whole, at_ns);
+
+		fprintf(canvas->out, "<path d=\"M%.1f %.0fv%d\" stroke=\"currentColor\"/>\n", x,
+			canvas->height - TIMELINE_GAP, TIMELINE_GAP);
+		canvas_label(canvas, canvas_centre_inside(canvas, x, label.text),
+			     canvas->height + CANVAS_LINE / 2.0, " text-anchor=\"middle\"",
+			     label.text);
+	}
+	canvas->height += CANVAS_LINE;
+}
+
+static bool draw_overview(struct canvas *canvas, const struct palette *palette,
+			  const json_t *result)
+{
+	const json_t *overview = json_object_get(result, "overview");
+	double duration_ns = json_get_number(result, "duration_ns");
+	auto_json *whole = json_pack("{s:i, s:O?, s:O?}", "from_ns", 0, "until_ns",
+				     json_object_get(result, "duration_ns"), "slot_ns",
+				     json_object_get(overview, "slot_ns"));
+
+	(void)palette;
+	if (!json_array_size(json_object_get(overview, "lanes")) || !(duration_ns > 0))
+		return false;
+	canvas_legend_box(canvas, FREEZE_FILL, "freeze");
+	canvas_legend_box(canvas, looks[RUNNING].fill, "running");
+	canvas_legend_box(canvas, looks[RUNNABLE].fill, "kept from running");
+	canvas_legend_box(canvas, looks[SLEEPING].fill, "sleeping");
+	canvas->height += TIMELINE_GAP;
+	for_each_member(lane, json_object_get(overview, "lanes"))
+		if (lane_index < MOST_TIMELINES)
+			draw_strip(canvas, whole, lane, json_object_get(result, "freezes"));
+	draw_time_axis(canvas, whole);
+	return true;
+}
+
+const struct chart chart_overview = {
+	"The whole watch",
+	"A lane shows what share of each moment a thread spent in each way. The threads are those "
+	"that froze, those that they waited for, and the busiest.",
+	draw_overview};

@@ -8,13 +8,40 @@
 
 /* Less of the lost time than this is worth no advice. */
 #define NOTABLE_SHARE 0.1
-/* With less of the lost time than this to be won, the verdict does not send anyone to isolate. */
-#define WORTH_ISOLATING 0.3
+/* With less of the lost time than this to be won, nobody is sent to isolate. */
+#define WORTH_ISOLATING 0.5
+/* A loss matters if it is this share of the watch, or if one piece of it is this long. */
+#define SHARE_THAT_MATTERS 0.02
+#define LENGTH_THAT_MATTERS_NS (10 * NS_PER_MS)
+/* Freezes are what to mend first, unless stalls took more and are nearly as long. */
+#define FREEZE_PER_STALL 3
 
 struct loss {
 	enum topic topic;
-	double lost_ns;
+	double lost_ns, longest_ns;
 	const json_t *worst; /* of its causes */
+};
+
+struct losses {
+	struct loss items[TOPIC_COUNT];
+	double total_ns, longest_ns;
+	double removable_ns, longest_removable_ns;
+	double beside_the_point_ns; /* its clients' share, and ours */
+};
+
+/* What comes of the question whether to isolate. The names are those in the JSON. */
+enum outlook {
+	OUTLOOK_HELPS,
+	OUTLOOK_REFUSED,
+	OUTLOOK_TOO_LARGE,
+	OUTLOOK_NO_HELP,
+	OUTLOOK_NEEDLESS,
+	OUTLOOK_ISOLATED,
+	OUTLOOK_COUNT
+};
+
+static const char *const outlook_names[OUTLOOK_COUNT] = {
+	"helps", "refused", "too-large", "no-help", "needless", "isolated",
 };
 
 static bool is_traced(const json_t *result)
@@ -24,6 +51,10 @@ static bool is_traced(const json_t *result)
 
 static enum topic topic_of(const json_t *culprit)
 {
+	if (json_is_true(json_object_get(culprit, "observer")))
+		return TOPIC_OBSERVER;
+	if (json_is_true(json_object_get(culprit, "client")))
+		return TOPIC_CLIENTS;
 	return cause_topic(cause_named(json_get_text(culprit, "cause")),
 			   json_get_text(culprit, "name"),
 			   json_is_true(json_object_get(culprit, "internal")));
@@ -34,23 +65,39 @@ bool advice_is_of_spikes(const json_t *result)
 	return is_traced(result) && json_array_size(json_object_get(result, "spikes")) > 0;
 }
 
-/* The causes come ranked. */
-static void add_up_causes(const json_t *result, struct loss losses[TOPIC_COUNT])
+static void add_loss(struct losses *losses, enum topic topic, double ns, double longest_ns,
+		     const json_t *cause)
 {
-	const char *list = advice_is_of_spikes(result) ? "spike_causes" : "causes";
+	struct loss *loss = &losses->items[topic];
 
-	for_each_member(cause, json_object_get(result, list)) {
-		struct loss *loss = &losses[topic_of(cause)];
+	*loss = (struct loss){topic, loss->lost_ns + ns, fmax(loss->longest_ns, longest_ns),
+			      loss->worst ? loss->worst : cause};
+	losses->total_ns += ns;
+	if (topic == TOPIC_CLIENTS || topic == TOPIC_OBSERVER)
+		losses->beside_the_point_ns += ns;
+	else
+		losses->longest_ns = fmax(losses->longest_ns, longest_ns);
+	if (!topic_rows[topic].isolation_helps)
+		return;
+	losses->removable_ns += ns;
+	losses->longest_removable_ns = fmax(losses->longest_removable_ns, longest_ns);
+}
 
-		loss->lost_ns += json_get_number(cause, "lost_ns");
-		if (!loss->worst)
-			loss->worst = cause;
-	}
+/* The causes come ranked. */
+static struct losses losses_in(const json_t *result, const char *list)
+{
+	struct losses losses = {0};
+
+	for_each_member(cause, json_object_get(result, list))
+		add_loss(&losses, topic_of(cause), json_get_number(cause, "lost_ns"),
+			 json_get_number(cause, "worst_ns"), cause);
+	return losses;
 }
 
 /* /proc has only the time spent waiting for a CPU, which includes that of being throttled. */
-static void add_up_run_delay(const json_t *result, struct loss losses[TOPIC_COUNT])
+static struct losses losses_in_proc(const json_t *result)
 {
+	struct losses losses = {0};
 	double delay_ns = 0;
 	double throttled_ns = 0;
 
@@ -59,8 +106,77 @@ static void add_up_run_delay(const json_t *result, struct loss losses[TOPIC_COUN
 			fmax(json_get_number(json_object_get(series, "time_ns"), "runnable"), 0);
 	for_each_member(quota, json_object_get(result, "quotas"))
 		throttled_ns = fmax(throttled_ns, json_get_number(quota, "throttled_ns"));
-	losses[TOPIC_QUOTA].lost_ns = throttled_ns;
-	losses[TOPIC_NEIGHBOURS].lost_ns = fmax(delay_ns - throttled_ns, 0);
+	add_loss(&losses, TOPIC_QUOTA, throttled_ns, 0, NULL);
+	add_loss(&losses, TOPIC_NEIGHBOURS, fmax(delay_ns - throttled_ns, 0), 0, NULL);
+	return losses;
+}
+
+static const json_t *worst_freeze(const json_t *result)
+{
+	return json_array_get(json_object_get(result, "freezes"), 0);
+}
+
+/* A thread that comes and goes, such as a child that saves a file, keeps no user waiting. */
+static bool stall_is_longest(const json_t *result)
+{
+	double freeze_ns = json_get_number(worst_freeze(result), "length_ns");
+
+	for_each_member(series, result_series(result)) {
+		const json_t *stall = json_array_get(json_object_get(series, "stalls"), 0);
+
+		if (json_get_number(stall, "length_ns") > freeze_ns &&
+		    json_get_number(series, "duration_ns") >=
+			    json_get_number(result, "duration_ns"))
+			return true;
+	}
+	return false;
+}
+
+static const char *choose_basis(const json_t *result, struct losses *losses)
+{
+	struct losses frozen = losses_in(result, "freeze_causes");
+
+	*losses = is_traced(result) ? losses_in(result, "causes") : losses_in_proc(result);
+	if (advice_is_of_spikes(result)) {
+		*losses = losses_in(result, "spike_causes");
+		return "spikes";
+	}
+	/* Where neighbours froze it, the stalls have that time and more. */
+	if (!worst_freeze(result) || stall_is_longest(result) ||
+	    frozen.removable_ns >= WORTH_ISOLATING * frozen.total_ns)
+		return "stalls";
+	if (frozen.total_ns < losses->removable_ns &&
+	    json_get_number(worst_freeze(result), "length_ns") <
+		    FREEZE_PER_STALL * losses->longest_removable_ns)
+		return "stalls";
+	*losses = frozen;
+	return "freezes";
+}
+
+/* The program itself has said that its spikes do. */
+static bool matters(const json_t *result, double ns, double longest_ns)
+{
+	return (advice_is_of_spikes(result) && ns > 0) || longest_ns >= LENGTH_THAT_MATTERS_NS ||
+	       ns >= SHARE_THAT_MATTERS * json_get_number(result, "duration_ns");
+}
+
+static enum outlook outlook_for(const json_t *result, const struct losses *losses,
+				const struct isolation_offer *offer)
+{
+	double relevant_ns = losses->total_ns - losses->beside_the_point_ns;
+
+	if (!worst_freeze(result) &&
+	    !matters(result, losses->total_ns - losses->items[TOPIC_OBSERVER].lost_ns,
+		     losses->longest_ns))
+		return OUTLOOK_NEEDLESS;
+	if (offer->is_isolated)
+		return OUTLOOK_ISOLATED;
+	if (losses->removable_ns < WORTH_ISOLATING * relevant_ns ||
+	    !matters(result, losses->removable_ns, losses->longest_removable_ns))
+		return OUTLOOK_NO_HELP;
+	if (offer->cores > offer->spare_cores)
+		return OUTLOOK_TOO_LARGE;
+	return offer->command ? OUTLOOK_HELPS : OUTLOOK_REFUSED;
 }
 
 static int most_lost_first(const void *left, const void *right)
@@ -68,63 +184,85 @@ static int most_lost_first(const void *left, const void *right)
 	return COMPARE(((const struct loss *)right)->lost_ns, ((const struct loss *)left)->lost_ns);
 }
 
-static json_t *worst_text(const struct loss *loss, const char *key)
+static json_t *remedy_for_neighbours(enum outlook outlook, const struct isolation_offer *offer)
 {
-	return json_text(loss->worst ? json_get_text(loss->worst, key) : NULL);
+	switch (outlook) {
+	case OUTLOOK_HELPS:
+		return json_string(topic_rows[TOPIC_NEIGHBOURS].remedy);
+	case OUTLOOK_REFUSED:
+		return json_printf("It needs CPUs of its own, but %s", offer->refusal);
+	case OUTLOOK_TOO_LARGE:
+		return json_printf(
+			"It needs %d core%s, and this machine can spare %d. On fewer it would be "
+			"slower. Lower the others' priority, or move them to another machine.",
+			offer->cores, PLURAL(offer->cores), offer->spare_cores);
+	case OUTLOOK_ISOLATED:
+		return json_string(
+			"It is isolated already: 'quietcore status' shows what shares its "
+			"partition.");
+	default:
+		return json_string("That alone is not worth CPUs of its own.");
+	}
 }
 
-static json_t *advice_json(const struct loss *loss, double total_ns, const char *command,
-			   const char *refusal)
+static json_t *advice_json(const struct loss *loss, double total_ns, enum outlook outlook,
+			   const struct isolation_offer *offer)
 {
+	static const char *const copied[] = {"sender", "pid", "unit", "container", "priority"};
 	const struct topic_row *topic = &topic_rows[loss->topic];
-	bool is_removable = topic->isolation_helps && (command || refusal);
-	const char *remedy = topic->remedy;
+	bool helps = topic->isolation_helps && outlook <= OUTLOOK_REFUSED;
 	json_t *entry = json_object();
 
-	if (topic->isolation_helps && !is_removable)
-		remedy = "It is isolated already: 'quietcore status' shows what shares its "
-			 "partition.";
 	json_put(entry, "topic", json_string(topic->name));
 	json_put(entry, "fault", json_string(topic->fault));
-	json_put(entry, "cause", worst_text(loss, "cause"));
-	json_put(entry, "name", worst_text(loss, "name"));
+	json_put(entry, "cause",
+		 json_text(loss->worst ? json_get_text(loss->worst, "cause") : NULL));
+	json_put(entry, "name", json_text(loss->worst ? json_get_text(loss->worst, "name") : NULL));
+	for (size_t i = 0; i < COUNT_OF(copied); i++)
+		json_object_set(entry, copied[i], json_object_get(loss->worst, copied[i]));
 	json_put(entry, "lost_ns", json_nanoseconds(loss->lost_ns));
 	json_put(entry, "share", json_figure(loss->lost_ns / total_ns));
-	json_put(entry, "isolation_helps", json_boolean(is_removable));
-	if (is_removable && refusal)
-		json_put(entry, "remedy", json_printf("It needs CPUs of its own, but %s", refusal));
-	else
-		json_put(entry, "remedy", json_string(remedy));
-	json_put(entry, "command", json_text(is_removable ? command : NULL));
+	json_put(entry, "isolation_helps", json_boolean(helps));
+	json_put(entry, "remedy",
+		 topic->isolation_helps ? remedy_for_neighbours(outlook, offer)
+					: json_string(topic->remedy));
+	json_put(entry, "command", json_text(helps ? offer->command : NULL));
 	return entry;
 }
 
-void result_add_advice(json_t *result, const char *command, const char *refusal)
+void result_add_advice(json_t *result, const struct isolation_offer *offer)
 {
 	bool traced = is_traced(result);
-	struct loss losses[TOPIC_COUNT] = {0};
+	struct losses losses;
+	const char *basis = choose_basis(result, &losses);
+	enum outlook outlook = outlook_for(result, &losses, offer);
 	json_t *advice = json_array();
-	double total_ns = 0;
-	double removable_ns = 0;
 
-	if (traced)
-		add_up_causes(result, losses);
-	else
-		add_up_run_delay(result, losses);
-	for (enum topic topic = 0; topic < TOPIC_COUNT; topic++) {
-		losses[topic].topic = topic;
-		total_ns += losses[topic].lost_ns;
-		if (topic_rows[topic].isolation_helps && (command || refusal))
-			removable_ns += losses[topic].lost_ns;
+	qsort(losses.items, TOPIC_COUNT, sizeof(*losses.items), most_lost_first);
+	for (const struct loss *loss = losses.items; loss < losses.items + TOPIC_COUNT; loss++) {
+		bool is_notable =
+			!json_array_size(advice) ||
+			loss->lost_ns >= NOTABLE_SHARE * losses.total_ns ||
+			(topic_rows[loss->topic].isolation_helps && outlook <= OUTLOOK_TOO_LARGE);
+
+		if (outlook != OUTLOOK_NEEDLESS && loss->lost_ns > 0 &&
+		    loss->topic != TOPIC_OBSERVER && is_notable)
+			json_push(advice, advice_json(loss, losses.total_ns, outlook, offer));
 	}
-	qsort(losses, TOPIC_COUNT, sizeof(*losses), most_lost_first);
-	for (const struct loss *loss = losses; loss < losses + TOPIC_COUNT; loss++)
-		if (loss->lost_ns > 0 &&
-		    (loss == losses || loss->lost_ns >= NOTABLE_SHARE * total_ns))
-			json_push(advice, advice_json(loss, total_ns, command, refusal));
-	json_put(result, "lost_ns", json_nanoseconds(traced ? total_ns : NAN));
-	json_put(result, "removable_ns", json_nanoseconds(traced ? removable_ns : NAN));
+	json_put(result, "advice_basis", json_string(basis));
+	json_put(result, "outlook", json_string(outlook_names[outlook]));
+	json_put(result, "cores_needed", json_count(offer->cores));
+	json_put(result, "lost_ns", json_nanoseconds(traced ? losses.total_ns : NAN));
+	json_put(result, "removable_ns",
+		 json_nanoseconds(!traced	       ? NAN
+				  : offer->is_isolated ? 0
+						       : losses.removable_ns));
 	json_put(result, "advice", advice);
+}
+
+static bool has_outlook(const json_t *result, enum outlook outlook)
+{
+	return same_text(json_get_text(result, "outlook"), outlook_names[outlook]);
 }
 
 static const char *program_of(const json_t *result)
@@ -134,6 +272,7 @@ static const char *program_of(const json_t *result)
 
 struct stalls {
 	double count, lost_ns, longest_ns;
+	double short_ns; /* in interrupts that were no stalls */
 };
 
 static struct stalls stalls_of(const json_t *result)
@@ -141,37 +280,59 @@ static struct stalls stalls_of(const json_t *result)
 	struct stalls stalls = {0};
 
 	for_each_member(cause, json_object_get(result, "causes")) {
+		double short_ns = fmax(json_get_number(cause, "short_ns"), 0);
+
 		stalls.count += json_get_number(cause, "stalls");
-		stalls.lost_ns += json_get_number(cause, "lost_ns");
+		stalls.lost_ns += json_get_number(cause, "lost_ns") - short_ns;
+		stalls.short_ns += short_ns;
 		stalls.longest_ns = fmax(stalls.longest_ns, json_get_number(cause, "worst_ns"));
 	}
 	return stalls;
 }
 
+/* Each of these three follows the program's name. */
+
 static void say_stalls(const json_t *result, FILE *out)
 {
 	double threshold_ns = json_get_number(json_object_get(result, "settings"), "threshold_ns");
 	struct stalls stalls = stalls_of(result);
+	bool tells_of_short = !has_outlook(result, OUTLOOK_NEEDLESS) &&
+			      stalls.short_ns > NOTABLE_SHARE * stalls.lost_ns;
 
-	fprintf(out, "In %s, %s ", DURATION_TEXT(json_get_number(result, "duration_ns")),
-		program_of(result));
-	if (!(stalls.count > 0)) {
-		fprintf(out, "had no stall over %s, so there is nothing for isolation to remove.",
-			DURATION_TEXT(threshold_ns));
-		return;
-	}
-	fprintf(out, "lost %s in %s stall%s of up to %s.", DURATION_TEXT(stalls.lost_ns),
-		COUNT_TEXT(stalls.count), PLURAL(stalls.count), DURATION_TEXT(stalls.longest_ns));
+	if (stalls.count > 0)
+		fprintf(out, "lost %s in %s stall%s of up to %s", DURATION_TEXT(stalls.lost_ns),
+			COUNT_TEXT(stalls.count), PLURAL(stalls.count),
+			DURATION_TEXT(stalls.longest_ns));
+	else
+		fprintf(out, "had no stall over %s", DURATION_TEXT(threshold_ns));
+	if (tells_of_short)
+		fprintf(out, ", %s %s in shorter interrupts.",
+			stalls.count > 0 ? "and" : "but lost", DURATION_TEXT(stalls.short_ns));
+	else if (stalls.count > 0)
+		fputc('.', out);
+	else
+		fputs(", so there is nothing for isolation to remove.", out);
 }
 
 static void say_spikes(const json_t *result, FILE *out)
 {
 	size_t count = json_array_size(json_object_get(result, "spikes"));
 
-	fprintf(out, "In %s, %s spent %s in %s spike%s.",
-		DURATION_TEXT(json_get_number(result, "duration_ns")), program_of(result),
-		DURATION_TEXT(json_get_number(result, "lost_ns")), COUNT_TEXT(count),
-		PLURAL(count));
+	fprintf(out, "spent %s in %s spike%s.", DURATION_TEXT(json_get_number(result, "lost_ns")),
+		COUNT_TEXT(count), PLURAL(count));
+}
+
+static void say_freezes(const json_t *result, FILE *out)
+{
+	const json_t *worst = worst_freeze(result);
+	double count = json_get_number(result, "freeze_count");
+	auto_free char *answer = moment_label(worst);
+
+	fprintf(out, "froze for %s%s: %s.",
+		json_is_false(json_object_get(worst, "ended")) ? "at least " : "",
+		DURATION_TEXT(json_get_number(worst, "length_ns")), answer);
+	if (count > 1)
+		fprintf(out, " That was the longest of %s freezes.", COUNT_TEXT(count));
 }
 
 static void say_run_delay(const json_t *result, FILE *out)
@@ -198,11 +359,12 @@ static void say_run_delay(const json_t *result, FILE *out)
 
 static void say_worst(const json_t *advice, FILE *out)
 {
+	auto_free char *culprit = culprit_label(advice);
+
 	fprintf(out, " %.0f%% of that went to %s", 100 * json_get_number(advice, "share"),
 		json_get_text(advice, "fault"));
 	if (cause_named(json_get_text(advice, "cause")) != CAUSE_OWN)
-		fprintf(out, " (%s: %s)", json_get_text(advice, "cause"),
-			json_get_text(advice, "name"));
+		fprintf(out, " (%s: %s)", json_get_text(advice, "cause"), culprit);
 	fputc('.', out);
 }
 
@@ -215,8 +377,7 @@ static void say_what_isolation_does(const json_t *result, FILE *out)
 	for_each_member(entry, advice) {
 		const char *command = json_get_text(entry, "command");
 
-		if (!json_is_true(json_object_get(entry, "isolation_helps")) ||
-		    (entry_index && share < WORTH_ISOLATING))
+		if (!json_is_true(json_object_get(entry, "isolation_helps")))
 			continue;
 		fprintf(out, " Isolation would remove about %.0f%%%s%s", 100 * share,
 			*command ? ": " : ". ",
@@ -225,6 +386,11 @@ static void say_what_isolation_does(const json_t *result, FILE *out)
 	}
 	if (same_text(json_get_text(result, "isolation"), "machine"))
 		fputs(" It is isolated already, so more isolation will not help.", out);
+	else if (has_outlook(result, OUTLOOK_TOO_LARGE))
+		fprintf(out,
+			" Isolation will not help: it needs %s cores, which is more than this "
+			"machine can spare.",
+			COUNT_TEXT(json_get_number(result, "cores_needed")));
 	else if (same_text(topic, topic_rows[TOPIC_UNKNOWN].name))
 		fputs(" Whether isolation would help cannot be told.", out);
 	else
@@ -235,6 +401,7 @@ static void say_what_isolation_does(const json_t *result, FILE *out)
 void say_explanation(const json_t *result, FILE *out)
 {
 	const json_t *worst = json_array_get(json_object_get(result, "advice"), 0);
+	bool is_of_freezes = same_text(json_get_text(result, "advice_basis"), "freezes");
 
 	if (!is_traced(result)) {
 		say_run_delay(result, out);
@@ -242,13 +409,25 @@ void say_explanation(const json_t *result, FILE *out)
 	}
 	if (json_get_number(result, "lost_events") > 0)
 		fputs("Events were lost, so there may be more than this. ", out);
-	if (advice_is_of_spikes(result))
+	fprintf(out, "In %s, %s ", DURATION_TEXT(json_get_number(result, "duration_ns")),
+		program_of(result));
+	if (advice_is_of_spikes(result)) {
 		say_spikes(result, out);
-	else
+	} else if (is_of_freezes) {
+		say_freezes(result, out);
+	} else {
+		if (worst_freeze(result) && !stall_is_longest(result)) {
+			say_freezes(result, out);
+			fputs(" In all, it ", out);
+		}
 		say_stalls(result, out);
+	}
+	if (has_outlook(result, OUTLOOK_NEEDLESS) && stalls_of(result).count > 0)
+		fputs(" That is too little to be worth acting on.", out);
 	if (!worst)
 		return;
-	say_worst(worst, out);
+	if (!is_of_freezes)
+		say_worst(worst, out);
 	say_what_isolation_does(result, out);
 }
 

@@ -52,12 +52,14 @@ int limits_parse(const char *text, struct limits *limits, struct error *error)
 	return 0;
 }
 
+/* A freeze counts as one. */
 static struct reading longest_stall(const json_t *series)
 {
 	const json_t *stall = json_array_get(json_object_get(series, "stalls"), 0);
-	double ns = json_get_number(stall, "length_ns");
+	double ns = fmax(json_get_number(stall, "length_ns"),
+			 json_get_number(series, "longest_freeze_ns"));
 
-	if (stall)
+	if (stall || ns > 0)
 		return (struct reading){READING_KNOWN, ns, ns};
 	if (json_get_number(series, "stall_count") == 0)
 		return (struct reading){READING_AT_MOST, 0,

@@ -51,13 +51,17 @@ bool sweep_point_pays(const json_t *point);
 
 /* explain.c: what to do about the time that a program lost, and the verdicts of explain. */
 
-/*
- * Adds "advice", worst first, with "lost_ns" and "removable_ns". Where there are spikes, it goes
- * by them. command would isolate the program; or refusal says why none can; or, with neither, it is
- * isolated already.
- */
-void result_add_advice(json_t *result, const char *command, const char *refusal);
-/* Whether it goes by the program's spikes, rather than by its stalls. */
+/* What isolating the program would take. */
+struct isolation_offer {
+	bool is_isolated; /* already */
+	int cores, spare_cores;
+	const char *command; /* or NULL */
+	const char *refusal; /* a clause that says why there is none, though the cores are there */
+};
+
+/* Adds "advice", worst first, with what it rests on. */
+void result_add_advice(json_t *result, const struct isolation_offer *offer);
+/* Whether it goes by the program's spikes, rather than by its freezes or stalls. */
 bool advice_is_of_spikes(const json_t *result);
 void say_explanation(const json_t *result, FILE *out);
 /* For a report on several. False, and nothing said, unless its first and last file are traces. */

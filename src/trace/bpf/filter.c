@@ -2,120 +2,17 @@
  * The kernel's side of the BPF tracer: a filter. It passes on what happens to followed threads, and
  * who owns a CPU while one of them runs on it or waits for it. It adds nothing up.
  */
-#include "trace/bpf/kernel.h"
-#include "trace/bpf/records.h"
+#include "trace/bpf/sampler.h"
+#include "trace/bpf/state.h"
 
-#include <linux/bpf.h>
-#include <stdbool.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
-#define DEEPEST_FRAME 3
 #define DEEPEST_CGROUP 10
-#define DEEPEST_NAMESPACE 8
-#define UP_TO(member) __builtin_offsetof(struct traced, member)
-#define INLINE static inline __attribute__((always_inline))
+/* A loop that goes round faster than this is told of only so often. */
+#define LOOK_TOLD_NS 1000000
+/* An IPI that seems to have taken longer than this is not the one that was seen to be sent. */
+#define LONGEST_TRANSIT_NS 50000
 
 /* The kernel lets only such programs read its structures. */
 char licence[] SEC("license") = "Dual MIT/GPL";
-
-const volatile struct filter_settings settings;
-struct filter_totals totals;
-
-struct cpu {
-	__s32 waiting; /* followed threads that are queued here */
-	__u32 depth;
-	/* A device or another CPU has interrupted it since its last switch or NET_RX. */
-	bool was_called_on;
-	bool in_bare_timer; /* frame 1 is a timer whose interrupt was not traced */
-	bool is_told;	    /* of the interrupt on top */
-	struct cpu_owner frames[DEEPEST_FRAME + 1]; /* the task, and the interrupts on top of it */
-} __attribute__((aligned(64)));
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__type(key, __u32);
-	__type(value, struct cpu);
-} cpus SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, MOST_FOLLOWED);
-	__type(key, __s32);
-	__type(value, struct followed);
-} threads SEC(".maps");
-
-/* Set for each tid that was ever followed, modulo their number. It spares most tasks the hash. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, TID_HINTS);
-	__type(key, __u32);
-	__type(value, bool);
-} hints SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, RECORD_RING_BYTES);
-} ring SEC(".maps");
-
-INLINE struct cpu *cpu_at(__u32 number)
-{
-	return bpf_map_lookup_elem(&cpus, &number);
-}
-
-INLINE struct cpu *this_cpu(void)
-{
-	return cpu_at(bpf_get_smp_processor_id());
-}
-
-INLINE struct cpu_owner *top_of(struct cpu *cpu)
-{
-	return &cpu->frames[cpu->depth & DEEPEST_FRAME];
-}
-
-INLINE bool *hint_for(__s32 tid)
-{
-	__u32 index = (__u32)tid % TID_HINTS;
-
-	return bpf_map_lookup_elem(&hints, &index);
-}
-
-INLINE struct followed *find(__s32 tid)
-{
-	const bool *hint = hint_for(tid);
-
-	if (!hint || !*hint)
-		return NULL;
-	return bpf_map_lookup_elem(&threads, &tid);
-}
-
-/* As our PID namespace numbers it; 0 if it is outside. */
-static __noinline __s32 tid_in_namespace(struct task_struct *task)
-{
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	unsigned deepest = BPF_CORE_READ(pid, level);
-
-	for (unsigned level = 1; level <= deepest && level < DEEPEST_NAMESPACE; level++) {
-		struct upid *number = pid->numbers + level;
-
-		if (BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace)
-			return BPF_CORE_READ(number, nr);
-	}
-	return 0;
-}
-
-INLINE __s32 tid_of(struct task_struct *task)
-{
-	return settings.pid_namespace ? tid_in_namespace(task) : task->pid;
-}
-
-INLINE __s32 current_tid(void)
-{
-	if (settings.pid_namespace)
-		return tid_in_namespace((struct task_struct *)bpf_get_current_task());
-	return (__s32)bpf_get_current_pid_tgid();
-}
 
 INLINE __u32 cpu_of(struct task_struct *task)
 {
@@ -134,6 +31,8 @@ INLINE enum leaving leaving_of(struct task_struct *task, bool preempted)
 		state = ((struct task_struct___old *)task)->state;
 	if (preempted || !state)
 		return LEAVES_RUNNABLE;
+	if (state & TASK_RTLOCK_WAIT)
+		return LEAVES_BLOCKED;
 	if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
 		return LEAVES_BLOCKED;
 	return LEAVES_SLEEPING;
@@ -142,24 +41,39 @@ INLINE enum leaving leaving_of(struct task_struct *task, bool preempted)
 INLINE void describe_task(struct cpu_owner *owner, struct task_struct *task, __s32 tid,
 			  bool is_followed)
 {
-	owner->cause = task->pid ? CAUSE_TASK : CAUSE_OUTSIDE;
-	owner->interrupt = INTERRUPT_NONE;
+	owner->kind = task->pid ? CAUSE_TASK : CAUSE_OUTSIDE;
 	owner->is_followed = is_followed;
 	owner->is_realtime = task->prio < FIRST_ORDINARY_PRIORITY;
 	owner->tid = tid;
 	owner->detail = 0;
-	__builtin_memcpy(owner->name, task->comm, TASK_NAME_BYTES);
+	owner->process = settings.pid_namespace ? tid_of(task->group_leader) : task->tgid;
+	owner->priority = task->prio;
+	__builtin_memcpy(owner->task_name, task->comm, TASK_NAME_BYTES);
+}
+
+static __noinline int describe_current(struct cpu_owner *owner)
+{
+	struct task_struct *task = current_task();
+
+	owner->kind = (__u32)bpf_get_current_pid_tgid() ? CAUSE_TASK : CAUSE_OUTSIDE;
+	owner->tid = current_tid();
+	owner->process = current_process();
+	owner->priority = BPF_CORE_READ(task, prio);
+	bpf_get_current_comm(owner->task_name, TASK_NAME_BYTES);
+	return 0;
 }
 
 /* The task may have been running since before we began, or before it was followed. */
-INLINE void refresh_task(struct cpu *cpu)
+INLINE struct followed *refresh_task(struct cpu *cpu)
 {
 	struct cpu_owner *owner = &cpu->frames[0];
 
-	owner->cause = (__u32)bpf_get_current_pid_tgid() ? CAUSE_TASK : CAUSE_OUTSIDE;
-	owner->tid = current_tid();
-	owner->is_followed = find(owner->tid) != NULL;
-	bpf_get_current_comm(owner->name, TASK_NAME_BYTES);
+	if (owner->cause == CAUSE_UNKNOWN)
+		describe_current(owner);
+	struct followed *thread = find(owner->tid);
+
+	owner->is_followed = thread != NULL;
+	return thread;
 }
 
 /* A queue counts every throttled group above it, so the topmost that counts one is itself out. */
@@ -202,32 +116,16 @@ INLINE __s64 last_refill(struct task_struct *task)
 	return 0;
 }
 
-INLINE struct traced *begin(enum traced_kind kind, __u64 size, __s32 tid)
-{
-	struct traced *record = bpf_ringbuf_reserve(&ring, size, 0);
-
-	if (!record) {
-		__sync_fetch_and_add(&totals.losses, 1);
-		return NULL;
-	}
-	record->time_ns = (__s64)bpf_ktime_get_ns();
-	record->losses = totals.losses;
-	record->kind = (__u8)kind;
-	record->cpu = (__u16)bpf_get_smp_processor_id();
-	record->tid = tid;
-	return record;
-}
-
-/* We poll: waking the reader would cost this CPU an interrupt. */
-INLINE int submit(struct traced *record)
-{
-	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
-	return 0;
-}
-
 INLINE __s32 followed_on(const struct cpu *cpu)
 {
 	return cpu->frames[0].is_followed ? cpu->frames[0].tid : 0;
+}
+
+INLINE __u32 transfers_of(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->ioac.syscw))
+		return 0;
+	return (__u32)(BPF_CORE_READ(task, ioac.syscr) + BPF_CORE_READ(task, ioac.syscw));
 }
 
 INLINE int tell_owner(struct cpu *cpu)
@@ -240,6 +138,13 @@ INLINE int tell_owner(struct cpu *cpu)
 	if (!record)
 		return 0;
 	record->owner = *top_of(cpu);
+	record->transfers = record->tid && !cpu->depth ? transfers_of(current_task()) : 0;
+	if (cpu->depth != 1 || cpu->interrupted_ns)
+		return submit(record);
+	cpu->interrupted_ns = record->time_ns;
+	if (record->owner.cause == CAUSE_IPI &&
+	    (__u64)(record->time_ns - cpu->sent_ns) < LONGEST_TRANSIT_NS)
+		record->transit_ns = (__u32)(record->time_ns - cpu->sent_ns);
 	return submit(record);
 }
 
@@ -264,18 +169,18 @@ INLINE struct cpu *enqueue(struct followed *thread, __u32 number)
 	return cpu;
 }
 
-/* False unless the thread is followed. */
-INLINE bool requeue(__s32 tid, bool waits_here)
+/* NULL unless the thread is followed. */
+INLINE struct followed *requeue(__s32 tid, bool waits_here)
 {
 	struct followed *thread = tid ? find(tid) : NULL;
 
 	if (!thread)
-		return false;
+		return NULL;
 	if (waits_here)
 		enqueue(thread, bpf_get_smp_processor_id());
 	else
 		dequeue(thread);
-	return true;
+	return thread;
 }
 
 INLINE __u64 progress_of(struct task_struct *task)
@@ -287,15 +192,115 @@ INLINE __u64 progress_of(struct task_struct *task)
 
 INLINE struct traced *begin_switch(__u64 *arguments, enum leaving leaving, __s32 tid)
 {
-	if (!tid || leaving != LEAVES_BLOCKED)
-		return begin(TRACED_SWITCH, UP_TO(stack), tid);
-	struct traced *record = begin(TRACED_SWITCH, sizeof(*record), tid);
+	struct traced *record;
 
+	if (!tid || leaving == LEAVES_RUNNABLE)
+		return begin(TRACED_SWITCH, UP_TO(call), tid);
+	if (leaving == LEAVES_SLEEPING) {
+		record = begin(TRACED_SWITCH, UP_TO(call) + sizeof(record->call), tid);
+		if (record)
+			read_call(&record->call);
+		return record;
+	}
+	record = begin(TRACED_SWITCH, sizeof(*record), tid);
 	if (!record)
 		return NULL;
 	bpf_get_stack(arguments, record->stack, sizeof(record->stack), 0);
 	record->progress = progress_of((void *)arguments[1]);
 	return record;
+}
+
+/*
+ * A thread that looks for work may find some at once, and so never sleep. A read from a socket
+ * that lies deeper than its poll is part of a turn of its loop, and no sign of another.
+ */
+static __noinline int tell_look(enum traced_kind kind)
+{
+	__s32 tid = current_tid();
+	struct followed *thread = find(tid);
+	struct call call = {0};
+
+	if (!thread)
+		return 0;
+	if (kind == TRACED_POLL || settings.sees_every_poll)
+		read_call(&call);
+	if (kind == TRACED_RECEIVE && settings.sees_every_poll && call.sp < thread->poll_sp)
+		return 0;
+	bool is_elsewhere = kind == TRACED_POLL && call.sp != thread->poll_sp;
+	__s64 now_ns = (__s64)bpf_ktime_get_ns();
+	__s64 last_ns = thread->looked_ns;
+
+	note_look(thread, tid, kind == TRACED_POLL ? call.sp : 0, now_ns);
+	if (now_ns - thread->told_ns < LOOK_TOLD_NS && !is_elsewhere)
+		return 0;
+	struct traced *record = begin(kind, UP_TO(call) + sizeof(call), tid);
+
+	if (!record)
+		return 0;
+	thread->told_ns = now_ns;
+	record->moment_ns = last_ns;
+	record->call = call;
+	return submit(record);
+}
+
+/*
+ * The programs for fentry come first, so that a kernel which refuses them does so at once. The
+ * tracer gives these the architecture's prefix.
+ */
+#define POLL(name)                                                                                 \
+	SEC("fentry/sys_" #name) int on_##name(void)                                               \
+	{                                                                                          \
+		return tell_look(TRACED_POLL);                                                     \
+	}
+POLL(epoll_wait)
+POLL(epoll_pwait)
+POLL(epoll_pwait2)
+POLL(poll)
+POLL(ppoll)
+POLL(select)
+POLL(pselect6)
+POLL(io_uring_enter)
+
+/* Before Linux 6.3, which has the tracepoint below. */
+SEC("fentry/security_socket_recvmsg")
+int on_receiving(void)
+{
+	return tell_look(TRACED_RECEIVE);
+}
+
+/* PREEMPT_RT leaves a bell's irq_work to a thread. The kernel calls this after each switch. */
+SEC("fentry/__perf_event_task_sched_in")
+int on_resuming(void *context)
+{
+	return pay_sample(context);
+}
+
+SEC("tp_btf/irq_work_entry")
+int on_irq_work(void *context)
+{
+	return pay_sample(context);
+}
+
+SEC("tp_btf/sock_recv_length")
+int on_received(void)
+{
+	return tell_look(TRACED_RECEIVE);
+}
+
+/* The tracer runs this on a CPU for the sake of the IPI that takes it there. */
+SEC("raw_tp/never_attached")
+int do_nothing(void)
+{
+	return 0;
+}
+
+/* In place of fentry. It slows every task's calls, so it is attached only while it is needed. */
+SEC("tp_btf/sys_enter")
+int on_call(__u64 *arguments)
+{
+	if (!settings.is_poll[arguments[1] % CALL_NUMBERS])
+		return 0;
+	return tell_look(TRACED_POLL);
 }
 
 SEC("tp_btf/sched_switch")
@@ -306,8 +311,8 @@ int on_switch(__u64 *arguments)
 	enum leaving leaving = leaving_of(previous, (__u8)arguments[0]);
 	__s32 previous_tid = tid_of(previous);
 	__s32 next_tid = tid_of(next);
-	bool going = requeue(previous_tid, leaving == LEAVES_RUNNABLE);
-	bool coming = requeue(next_tid, false);
+	struct followed *going = requeue(previous_tid, leaving == LEAVES_RUNNABLE);
+	struct followed *coming = requeue(next_tid, false);
 	struct cpu *cpu = this_cpu();
 
 	if (!cpu)
@@ -315,18 +320,30 @@ int on_switch(__u64 *arguments)
 	cpu->depth = 0;
 	cpu->in_bare_timer = false;
 	cpu->was_called_on = false;
-	describe_task(&cpu->frames[0], next, next_tid, coming);
-	if (!going && !coming && cpu->waiting <= 0)
-		return 0;
-	struct traced *record = begin_switch(arguments, leaving, going ? previous_tid : 0);
+	cpu->owed.weight_ns = 0;
+	describe_task(&cpu->frames[0], next, next_tid, false);
+	if (coming)
+		cpu->frames[0].is_followed = true;
+	if (!going) {
+		previous_tid = 0;
+		/* Or clang would join the two pointers with an OR, which the verifier forbids. */
+		asm volatile("" : "+r"(coming));
+		if (!coming && cpu->waiting <= 0)
+			return 0;
+	}
+	struct traced *record = begin_switch(arguments, leaving, previous_tid);
 
 	if (!record)
 		return 0;
 	record->state = (__u8)leaving;
 	record->owner = cpu->frames[0];
-	describe_task(&record->other, previous, previous_tid, going);
+	describe_task(&record->other, previous, tid_of(previous), previous_tid != 0);
 	record->throttled_by = throttling_cgroup(previous);
 	record->moment_ns = coming ? last_refill(next) : 0;
+	if (going)
+		note_leaving(going, leaving, record);
+	if (coming && note_return(cpu, coming, record->time_ns) && settings.resumes_by_irq_work)
+		ring_bell(arguments);
 	return submit(record);
 }
 
@@ -334,7 +351,8 @@ int on_switch(__u64 *arguments)
 SEC("tp_btf/sched_waking")
 int on_waking(__u64 *arguments)
 {
-	struct followed *thread = find(tid_of((void *)arguments[0]));
+	__s32 tid = tid_of((void *)arguments[0]);
+	struct followed *thread = find(tid);
 
 	if (!thread)
 		return 0;
@@ -346,6 +364,8 @@ int on_waking(__u64 *arguments)
 		refresh_task(cpu);
 	thread->waking_ns = (__s64)bpf_ktime_get_ns();
 	thread->waker = *top_of(cpu);
+	if (!cpu->depth && followed_on(cpu) && followed_on(cpu) != tid)
+		sample_waker(arguments, cpu, thread, tid);
 	return 0;
 }
 
@@ -419,18 +439,10 @@ int on_migration(__u64 *arguments)
 	return submit(record);
 }
 
-SEC("tp_btf/sched_process_fork")
-int on_fork(__u64 *arguments)
+INLINE int tell_birth(struct task_struct *task)
 {
-	struct task_struct *parent = (void *)arguments[0];
-	struct task_struct *child = (void *)arguments[1];
 	const struct followed fresh = {0};
-	__s32 tid = tid_of(child);
-
-	if (!find(tid_of(parent)))
-		return 0;
-	if (child->tgid != parent->tgid && !settings.follows_children)
-		return 0;
+	__s32 tid = tid_of(task);
 	bool *hint = hint_for(tid);
 
 	if (hint)
@@ -443,9 +455,16 @@ int on_fork(__u64 *arguments)
 
 	if (!record)
 		return 0;
-	record->process = tid_of(child->group_leader);
-	describe_task(&record->owner, child, tid, true);
+	describe_task(&record->owner, task, tid, true);
 	return submit(record);
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_fork(__u64 *arguments)
+{
+	if (!find(tid_of((void *)arguments[0])))
+		return 0;
+	return tell_birth((void *)arguments[1]);
 }
 
 SEC("tp_btf/task_rename")
@@ -469,11 +488,8 @@ int on_rename(__u64 *arguments)
 	return submit(record);
 }
 
-SEC("tp_btf/sched_process_exit")
-int on_end(__u64 *arguments)
+INLINE int tell_end(struct task_struct *task, __s32 tid)
 {
-	struct task_struct *task = (void *)arguments[0];
-	__s32 tid = tid_of(task);
 	struct followed *thread = find(tid);
 	struct cpu *cpu = this_cpu();
 
@@ -495,20 +511,83 @@ int on_end(__u64 *arguments)
 	return submit(record);
 }
 
+SEC("tp_btf/sched_process_exit")
+int on_end(__u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+
+	return tell_end(task, tid_of(task));
+}
+
+/* A thread that calls exec takes the number of its process. In a namespace a scan finds that. */
+SEC("tp_btf/sched_process_exec")
+int on_exec(__u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	__s32 old_tid = (__s32)arguments[1];
+	struct cpu *cpu = this_cpu();
+
+	if (!cpu || old_tid == task->pid)
+		return 0;
+	describe_task(&cpu->frames[0], task, tid_of(task), false);
+	if (settings.pid_namespace || !find(old_tid))
+		return 0;
+	tell_end(task, old_tid);
+	return tell_birth(task);
+}
+
+/* The CPU that takes an IPI cannot tell whose it is. */
+INLINE int note_sender(__u32 number, __u64 function)
+{
+	struct cpu *target = cpu_at(number);
+	struct cpu *cpu = this_cpu();
+
+	if (!target || !cpu || !followed_on(target))
+		return 0;
+	refresh_task(cpu);
+	target->sender = cpu->frames[0];
+	target->sender.detail = function;
+	target->sent_ns = (__s64)bpf_ktime_get_ns();
+	if (cpu->depth) /* the task only happened to be there */
+		target->sender.tid = 0;
+	return 0;
+}
+
+SEC("tp_btf/csd_queue_cpu")
+int on_queued_call(__u64 *arguments)
+{
+	return note_sender((__u32)arguments[0], arguments[2]);
+}
+
+SEC("tp_btf/ipi_send_cpu")
+int on_sent_ipi(__u64 *arguments)
+{
+	bool is_reschedule = !arguments[2];
+
+	return is_reschedule ? note_sender((__u32)arguments[0], 0) : 0;
+}
+
 INLINE int enter(enum cause cause, enum interrupt interrupt, __u64 detail, const char *handler)
 {
 	struct cpu *cpu = this_cpu();
 
 	if (!cpu || cpu->depth >= DEEPEST_FRAME)
 		return 0;
-	if (!cpu->depth)
+	if (!cpu->depth) {
 		refresh_task(cpu);
+		cpu->interrupted_ns = 0;
+	}
 	cpu->depth++;
 	struct cpu_owner *frame = top_of(cpu);
 
-	frame->cause = (__u8)cause;
-	frame->interrupt = (__u8)interrupt;
+	frame->tid = 0;
 	frame->detail = detail;
+	if (cause == CAUSE_IPI) {
+		*frame = cpu->sender;
+		cpu->sender.tid = 0;
+		cpu->sender.detail = 0;
+	}
+	frame->kind = (__u16)(cause | interrupt << 8);
 	if (cause == CAUSE_IRQ || (cause == CAUSE_IPI && interrupt != INTERRUPT_reschedule))
 		cpu->was_called_on = true;
 	if (cause == CAUSE_IRQ && interrupt == INTERRUPT_NONE)
@@ -516,7 +595,7 @@ INLINE int enter(enum cause cause, enum interrupt interrupt, __u64 detail, const
 	return tell_owner(cpu);
 }
 
-INLINE int leave(void)
+INLINE int leave(void *context)
 {
 	struct cpu *cpu = this_cpu();
 
@@ -524,6 +603,8 @@ INLINE int leave(void)
 		return 0;
 	bool is_news = cpu->is_told || obstacle_on(cpu) == top_of(cpu);
 
+	if (cpu->depth == 1 && followed_on(cpu))
+		sample_interrupted(context, cpu);
 	cpu->depth--;
 	if (!is_news)
 		return 0;
@@ -532,9 +613,9 @@ INLINE int leave(void)
 
 /* Exits come first here, as they are attached in this order: no entry is seen without its exit. */
 #define ON_INTERRUPT(tracepoint, cause, interrupt, handler)                                        \
-	SEC("tp_btf/" #tracepoint "_exit") int on_##tracepoint##_exit(void)                        \
+	SEC("tp_btf/" #tracepoint "_exit") int on_##tracepoint##_exit(void *context)               \
 	{                                                                                          \
-		return leave();                                                                    \
+		return leave(context);                                                             \
 	}                                                                                          \
 	SEC("tp_btf/" #tracepoint "_entry")                                                        \
 	int on_##tracepoint##_entry(__u64 *arguments __attribute__((unused)))                      \
@@ -550,13 +631,13 @@ ON_INTERRUPT(irq_handler, CAUSE_IRQ, INTERRUPT_NONE, ((struct irqaction *)argume
 ON_INTERRUPT(ipi, CAUSE_IPI, INTERRUPT_call_function, NULL)
 
 SEC("tp_btf/softirq_exit")
-int on_softirq_exit(void)
+int on_softirq_exit(void *context)
 {
 	struct cpu *cpu = this_cpu();
 
 	if (!cpu || top_of(cpu)->cause != CAUSE_SOFTIRQ)
 		return 0;
-	return leave();
+	return leave(context);
 }
 
 SEC("tp_btf/softirq_entry")
@@ -577,14 +658,14 @@ int on_softirq_entry(__u64 *arguments)
 }
 
 SEC("tp_btf/hrtimer_expire_exit")
-int on_timer_exit(void)
+int on_timer_exit(void *context)
 {
 	struct cpu *cpu = this_cpu();
 
 	if (!cpu || !cpu->in_bare_timer)
 		return 0;
 	cpu->in_bare_timer = false;
-	return leave();
+	return leave(context);
 }
 
 SEC("tp_btf/hrtimer_expire_entry")
@@ -605,8 +686,7 @@ int on_timer(__u64 *arguments)
 	/* On arm64 the timer's interrupt is an ordinary one. */
 	if (frame->cause != CAUSE_TIMER && frame->cause != CAUSE_IRQ)
 		return 0;
-	frame->cause = CAUSE_TIMER;
-	frame->interrupt = INTERRUPT_local_timer;
+	frame->kind = CAUSE_TIMER | INTERRUPT_local_timer << 8;
 	frame->detail = (__u64)timer->function;
 	return tell_owner(cpu);
 }

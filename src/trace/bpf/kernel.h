@@ -5,6 +5,10 @@
 
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_NOLOAD 0x400
+#define TASK_RTLOCK_WAIT 0x1000
+#define RWSEM_OWNER_FLAGS 7UL
+/* On x86-64 and arm64, without KASAN. */
+#define KERNEL_STACK_BYTES 16384
 #define FIRST_ORDINARY_PRIORITY 100
 #define NET_TX_SOFTIRQ 2
 #define NET_RX_SOFTIRQ 3
@@ -76,7 +80,24 @@ struct task_io_accounting {
 	__u64 syscr, syscw;
 };
 
+struct pt_regs {
+	unsigned long sp;
+};
+
+struct rw_semaphore {
+	struct {
+		__s64 counter;
+	} owner;
+};
+
+struct mm_struct {
+	struct rw_semaphore mmap_lock;
+};
+
 struct task_struct {
+	void *stack;
+	struct mm_struct *mm;
+	__u64 self_exec_id;
 	struct task_io_accounting ioac;
 	struct thread_info thread_info;
 	unsigned __state;

@@ -1,20 +1,28 @@
 #include "trace/bpf/tracer.h"
 
 #include "base/alloc.h"
+#include "base/units.h"
 #include "machine/btf.h"
 #include "machine/host.h"
 #include "machine/perf.h"
+#include "trace/calls.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 
 #define TRACEPOINT_SECTION "tp_btf/"
+#define FUNCTION_SECTION "fentry/"
 /* So that a reader that has fallen behind still gets to look at the clock. */
 #define MOST_RECORDS_AT_ONCE 200000
 /* libbpf 0.5 finds the maps of global variables only by their whole names, which start so. */
 #define OBJECT_NAME "filter"
+/* A sleep this long, away from where the thread waits for work, may be part of a freeze. */
+#define SAMPLED_WAIT_NS (4 * NS_PER_MS)
+#define SAMPLED_STALL_NS (8 * NS_PER_MS)
+#define LONGEST_SAMPLE_GAP_NS (16 * NS_PER_MS)
 
 #ifndef LIBBPF_MAJOR_VERSION /* 0.5 */
 #define bpf_map_create(type, name, key_size, value_size, entries, options)                         \
@@ -37,7 +45,13 @@ struct bpf_tracer {
 		int *items;
 		size_t count;
 	} attachments;
-	bool sees_faults;
+	struct {
+		void **items;
+		size_t count;
+	} bells;
+	struct tracer_sight sight;
+	bool is_realtime; /* the kernel */
+	int every_call;	  /* an attachment that comes and goes */
 	int64_t clock_offset_ns;
 	/* During a drain. */
 	record_consumer *consume;
@@ -66,14 +80,22 @@ static struct bpf_map *map_named(const struct bpf_tracer *tracer, const char *na
 	return must(bpf_object__find_map_by_name(tracer->object, name));
 }
 
-/* NULL for a program that is attached otherwise. */
-static const char *tracepoint_of(const struct bpf_program *program)
+static struct bpf_program *program_named(const struct bpf_tracer *tracer, const char *name)
+{
+	return must(bpf_object__find_program_by_name(tracer->object, name));
+}
+
+static bool is_loaded(const struct bpf_tracer *tracer, const char *name)
+{
+	return bpf_program__autoload(program_named(tracer, name));
+}
+
+/* The tracepoint or function that a program is for. NULL if it is of another kind. */
+static const char *hook_of(const struct bpf_program *program, const char *kind)
 {
 	const char *section = bpf_program__section_name(program);
 
-	if (!starts_with(section, TRACEPOINT_SECTION))
-		return NULL;
-	return section + strlen(TRACEPOINT_SECTION);
+	return starts_with(section, kind) ? section + strlen(kind) : NULL;
 }
 
 /* The scheduler's are required. The others depend on the architecture and the configuration. */
@@ -84,7 +106,7 @@ static int skip_missing_tracepoints(const struct bpf_tracer *tracer, const struc
 	int status = 0;
 
 	bpf_object__for_each_program(program, tracer->object) {
-		const char *tracepoint = tracepoint_of(program);
+		const char *tracepoint = hook_of(program, TRACEPOINT_SECTION);
 
 		if (!tracepoint)
 			continue;
@@ -97,6 +119,29 @@ static int skip_missing_tracepoints(const struct bpf_tracer *tracer, const struc
 			status = fail(error, "this kernel lacks the tracepoint %s", tracepoint);
 	}
 	return status;
+}
+
+static void choose_functions(const struct bpf_tracer *tracer, const struct btf *types,
+			     bool uses_fentry)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, tracer->object) {
+		const char *hook = hook_of(program, FUNCTION_SECTION);
+
+		if (!hook)
+			continue;
+		auto_free char *function = must_format(
+			"%s%s", starts_with(hook, "sys_") ? CALL_FUNCTION_PREFIX : "", hook);
+
+		if (!uses_fentry || btf__find_by_name_kind(types, function, BTF_KIND_FUNC) < 0 ||
+		    bpf_program__set_attach_target(program, 0, function) < 0)
+			bpf_program__set_autoload(program, false);
+	}
+	if (is_loaded(tracer, "on_received"))
+		bpf_program__set_autoload(program_named(tracer, "on_receiving"), false);
+	if (!tracer->is_realtime)
+		bpf_program__set_autoload(program_named(tracer, "on_resuming"), false);
 }
 
 /* The members of the struct or union behind any typedefs; none for another type. */
@@ -127,6 +172,11 @@ static bool holds_rt_mutex(const struct btf *types, int id)
 	return false;
 }
 
+static bool spinlocks_sleep(const struct btf *types)
+{
+	return holds_rt_mutex(types, btf__find_by_name_kind(types, "spinlock_t", BTF_KIND_TYPEDEF));
+}
+
 bool bpf_ring_lock_sleeps(const struct btf *types)
 {
 	int ring = btf__find_by_name_kind(types, "bpf_ringbuf", BTF_KIND_STRUCT);
@@ -137,8 +187,7 @@ bool bpf_ring_lock_sleeps(const struct btf *types)
 		if (same_text(btf__name_by_offset(types, members[i].name_off), "spinlock"))
 			return holds_rt_mutex(types, (int)members[i].type);
 	/* Every affected kernel calls it that. Without the ring's type, assume the worse lock. */
-	return !count &&
-	       holds_rt_mutex(types, btf__find_by_name_kind(types, "spinlock_t", BTF_KIND_TYPEDEF));
+	return !count && spinlocks_sleep(types);
 }
 
 /* Loading takes a while, so a missing privilege is found out first. */
@@ -152,12 +201,81 @@ static int check_privilege(struct error *error)
 	return 0;
 }
 
-static int load(struct bpf_tracer *tracer, const struct btf *types, bool follows_children,
-		struct error *error)
+static struct filter_settings settings_for(const struct bpf_tracer *tracer, const struct btf *types,
+					   const struct tracer_request *request)
 {
-	struct filter_settings settings = {machine_pid_namespace(), follows_children};
+	struct filter_settings settings = {
+		.sampled_wait_ns = SAMPLED_WAIT_NS,
+		.sampled_stall_ns = SAMPLED_STALL_NS,
+		.longest_sample_gap_ns = LONGEST_SAMPLE_GAP_NS,
+		.registers = call_registers,
+		.pid_namespace = machine_pid_namespace(),
+		.has_register_helper =
+			btf__find_by_name_kind(types, "bpf_task_pt_regs", BTF_KIND_FUNC) >= 0,
+		.sees_every_poll = tracer->sight.polls,
+		.resumes_by_irq_work = !tracer->is_realtime,
+		.resumes_by_ipi = !tracer->is_realtime && !is_loaded(tracer, "on_irq_work"),
+	};
+
+	if (request->finest_sample_ns) {
+		settings.sampled_wait_ns = MIN(request->finest_sample_ns, SAMPLED_WAIT_NS);
+		settings.sampled_stall_ns = MIN(request->finest_sample_ns, SAMPLED_STALL_NS);
+		settings.longest_sample_gap_ns = 0;
+	}
+	for (int number = 0; number < CALL_NUMBERS; number++)
+		settings.is_poll[number] = call_is_poll(number);
+	return settings;
+}
+
+static int load(struct bpf_tracer *tracer, const struct btf *types,
+		const struct tracer_request *request, bool uses_fentry, struct error *error)
+{
 	DECLARE_LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = OBJECT_NAME);
 
+	tracer->object = bpf_object__open_mem(
+		filter_object, (uintptr_t)filter_object_end - (uintptr_t)filter_object, &options);
+	if (!tracer->object)
+		return fail_errno(error, "libbpf cannot open the filter");
+	if (skip_missing_tracepoints(tracer, types, error) < 0)
+		return -1;
+	choose_functions(tracer, types, uses_fentry);
+	tracer->sight = (struct tracer_sight){
+		.polls = is_loaded(tracer, "on_epoll_pwait"),
+		.senders = is_loaded(tracer, "on_queued_call"),
+	};
+	struct filter_settings settings = settings_for(tracer, types, request);
+
+	bpf_map__set_initial_value(map_named(tracer, OBJECT_NAME ".rodata"), &settings,
+				   sizeof(settings));
+	bpf_map__set_max_entries(map_named(tracer, "cpus"), (uint32_t)bpf_tracer_cpu_count());
+	bpf_map__set_max_entries(map_named(tracer, "drafts"), (uint32_t)bpf_tracer_cpu_count());
+	if (bpf_object__load(tracer->object) < 0)
+		return fail_errno(error, "the kernel refuses the filter");
+	return 0;
+}
+
+static int attach_hooks(struct bpf_tracer *tracer, const char *kind, struct error *error)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, tracer->object) {
+		if (!hook_of(program, kind) || !bpf_program__autoload(program) ||
+		    program == program_named(tracer, "on_call"))
+			continue;
+		int fd = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program));
+
+		if (fd < 0)
+			return fail_errno(error, "the kernel refuses the tracepoint %s",
+					  hook_of(program, kind));
+		*LIST_ADD(&tracer->attachments) = fd;
+	}
+	return 0;
+}
+
+/* Whether a kernel takes fentry depends on its architecture, its options and its owner. */
+static int load_what_is_allowed(struct bpf_tracer *tracer, const struct btf *types,
+				const struct tracer_request *request, struct error *error)
+{
 	if (bpf_ring_lock_sleeps(types))
 		return fail(error,
 			    "tracing could lock this machine up: its PREEMPT_RT kernel has a "
@@ -165,40 +283,64 @@ static int load(struct bpf_tracer *tracer, const struct btf *types, bool follows
 			    "boot a kernel that has the fix.");
 	if (check_privilege(error) < 0)
 		return -1;
-	tracer->object = bpf_object__open_mem(
-		filter_object, (uintptr_t)filter_object_end - (uintptr_t)filter_object, &options);
-	if (!tracer->object)
-		return fail_errno(error, "libbpf cannot open the filter");
-	if (skip_missing_tracepoints(tracer, types, error) < 0)
-		return -1;
-	bpf_map__set_initial_value(map_named(tracer, OBJECT_NAME ".rodata"), &settings,
-				   sizeof(settings));
-	bpf_map__set_max_entries(map_named(tracer, "cpus"), (uint32_t)bpf_tracer_cpu_count());
-	if (bpf_object__load(tracer->object) < 0)
-		return fail_errno(error, "the kernel refuses the filter");
-	return 0;
+	tracer->is_realtime = spinlocks_sleep(types);
+	if (load(tracer, types, request, true, error) == 0 &&
+	    attach_hooks(tracer, FUNCTION_SECTION, error) == 0)
+		return 0;
+	bpf_tracer_detach(tracer);
+	bpf_object__close(TAKE(tracer->object));
+	return load(tracer, types, request, false, error);
 }
 
-static int attach_tracepoints(struct bpf_tracer *tracer, struct error *error)
+/* The kernel calls the function that on_resuming hooks only while some task has a counter. */
+static bool switch_resuming_on(struct bpf_tracer *tracer)
 {
-	struct bpf_program *program;
+	struct perf_event_attr dummy = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+	int fd = perf_open(&dummy, 0, -1);
 
-	bpf_object__for_each_program(program, tracer->object) {
-		if (!tracepoint_of(program) || !bpf_program__autoload(program))
-			continue;
-		int fd = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program));
-
-		if (fd < 0)
-			return fail_errno(error, "the kernel refuses the tracepoint %s",
-					  tracepoint_of(program));
+	if (fd >= 0)
 		*LIST_ADD(&tracer->attachments) = fd;
-	}
-	return 0;
+	return fd >= 0;
+}
+
+static size_t bell_bytes(void)
+{
+	return 2 * (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/* Mapped read-only, an event overwrites its records, and so never fills up. */
+static bool hang_bell(struct bpf_tracer *tracer, int cpu)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_BPF_OUTPUT,
+		.sample_type = PERF_SAMPLE_RAW,
+		.sample_period = 1,
+		.wakeup_events = 1,
+	};
+	auto_close int fd = perf_open(&attributes, -1, cpu);
+	void *pages = fd < 0 ? MAP_FAILED : mmap(NULL, bell_bytes(), PROT_READ, MAP_SHARED, fd, 0);
+
+	if (pages == MAP_FAILED)
+		return false;
+	*LIST_ADD(&tracer->bells) = pages;
+	return bpf_map_update_elem(bpf_map__fd(map_named(tracer, "bells")), &cpu, &fd, BPF_ANY) ==
+	       0;
+}
+
+static bool hang_bells(struct bpf_tracer *tracer)
+{
+	auto_cpus cpus_t *online = machine_online_cpus();
+
+	for_each_cpu(cpu, online)
+		if (!hang_bell(tracer, cpu))
+			return false;
+	return true;
 }
 
 static bool attach_counter(struct bpf_tracer *tracer, const char *name, uint64_t counter, int cpu)
 {
-	struct bpf_program *program = bpf_object__find_program_by_name(tracer->object, name);
+	struct bpf_program *program = program_named(tracer, name);
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = counter,
@@ -250,7 +392,8 @@ static int take_record(void *context, void *data, size_t size)
 	return tracer->taken < MOST_RECORDS_AT_ONCE ? 0 : -EAGAIN;
 }
 
-static int start(struct bpf_tracer *tracer, bool follows_children, struct error *error)
+static int start(struct bpf_tracer *tracer, const struct tracer_request *request,
+		 struct error *error)
 {
 	libbpf_set_print(NULL);
 	/* Before 1.0, libbpf would return errors as pointers that are not NULL. */
@@ -262,7 +405,7 @@ static int start(struct bpf_tracer *tracer, bool follows_children, struct error 
 				   "with a newer one.");
 	if (!types)
 		return fail_errno(error, "the kernel's types cannot be read from " KERNEL_TYPES);
-	int status = load(tracer, types, follows_children, error);
+	int status = load_what_is_allowed(tracer, types, request, error);
 
 	btf__free(types);
 	if (status < 0)
@@ -271,18 +414,23 @@ static int start(struct bpf_tracer *tracer, bool follows_children, struct error 
 		ring_buffer__new(bpf_map__fd(map_named(tracer, "ring")), take_record, tracer, NULL);
 	if (!tracer->ring)
 		return fail_errno(error, "the filter's buffer cannot be mapped");
-	if (attach_tracepoints(tracer, error) < 0)
+	if (attach_hooks(tracer, TRACEPOINT_SECTION, error) < 0)
 		return -1;
-	tracer->sees_faults = attach_fault_counters(tracer);
+	if (is_loaded(tracer, "on_resuming"))
+		tracer->sight.stacks_of_waits = switch_resuming_on(tracer);
+	else if (!tracer->is_realtime)
+		tracer->sight.stacks_of_waits = hang_bells(tracer);
+	tracer->sight.faults = request->times_faults && attach_fault_counters(tracer);
 	tracer->clock_offset_ns = machine_monotonic_offset_ns();
 	return 0;
 }
 
-struct bpf_tracer *bpf_tracer_open(bool follows_children, struct error *error)
+struct bpf_tracer *bpf_tracer_open(const struct tracer_request *request, struct error *error)
 {
 	struct bpf_tracer *tracer = must_alloc(1, sizeof(*tracer));
 
-	if (start(tracer, follows_children, error) == 0)
+	tracer->every_call = -1;
+	if (start(tracer, request, error) == 0)
 		return tracer;
 	bpf_tracer_close(tracer);
 	return NULL;
@@ -324,19 +472,66 @@ struct filter_totals bpf_tracer_totals(const struct bpf_tracer *tracer)
 	return totals;
 }
 
-bool bpf_tracer_sees_faults(const struct bpf_tracer *tracer)
+struct tracer_sight bpf_tracer_sight(const struct bpf_tracer *tracer)
 {
-	return tracer->sees_faults;
+	return tracer->sight;
+}
+
+void bpf_tracer_watch_every_call(struct bpf_tracer *tracer, bool is_wanted)
+{
+	if (is_wanted && tracer->every_call < 0 && is_loaded(tracer, "on_call"))
+		tracer->every_call = bpf_raw_tracepoint_open(
+			NULL, bpf_program__fd(program_named(tracer, "on_call")));
+	if (is_wanted)
+		return;
+	cleanup_close(&tracer->every_call);
+	tracer->every_call = -1;
+}
+
+void bpf_tracer_set_homes(struct bpf_tracer *tracer, pid_t tid, const struct homes *homes)
+{
+	uint32_t index = (uint32_t)tid % MOST_FOLLOWED;
+
+	bpf_map_update_elem(bpf_map__fd(map_named(tracer, "homes")), &index, homes, BPF_ANY);
+}
+
+void bpf_tracer_set_bar(struct bpf_tracer *tracer, int64_t stall_ns)
+{
+	bpf_map_update_elem(bpf_map__fd(map_named(tracer, "bar")), &(uint32_t){0}, &stall_ns,
+			    BPF_ANY);
+}
+
+void bpf_tracer_interrupt(struct bpf_tracer *tracer, int cpu)
+{
+	DECLARE_LIBBPF_OPTS(bpf_test_run_opts, options, .flags = BPF_F_TEST_RUN_ON_CPU,
+			    .cpu = (uint32_t)cpu);
+
+	bpf_prog_test_run_opts(bpf_program__fd(program_named(tracer, "do_nothing")), &options);
+}
+
+int bpf_tracer_sample_ring(const struct bpf_tracer *tracer)
+{
+	return bpf_map__fd(map_named(tracer, "samples"));
+}
+
+void bpf_tracer_detach(struct bpf_tracer *tracer)
+{
+	bpf_tracer_watch_every_call(tracer, false);
+	for_each_item(fd, &tracer->attachments)
+		close(*fd);
+	tracer->attachments.count = 0;
+	ring_buffer__free(TAKE(tracer->ring));
 }
 
 void bpf_tracer_close(struct bpf_tracer *tracer)
 {
 	if (!tracer)
 		return;
-	for_each_item(fd, &tracer->attachments)
-		close(*fd);
+	bpf_tracer_detach(tracer);
+	for_each_item(pages, &tracer->bells)
+		munmap(*pages, bell_bytes());
+	free(tracer->bells.items);
 	free(tracer->attachments.items);
-	ring_buffer__free(tracer->ring);
 	bpf_object__close(tracer->object);
 	free(tracer);
 }

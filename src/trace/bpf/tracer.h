@@ -11,8 +11,21 @@ struct btf;
 /* The record lasts only for the call. Its times are on our CLOCK_MONOTONIC. */
 typedef void record_consumer(void *context, const struct traced *record);
 
-/* NULL, with what stood in the way. follows_children takes in the processes that threads start. */
-struct bpf_tracer *bpf_tracer_open(bool follows_children, struct error *error);
+struct tracer_request {
+	bool times_faults;	  /* which slows every task's */
+	int64_t finest_sample_ns; /* if not 0, anything this long is sampled, not just the worst */
+};
+
+/* What not every kernel shows. */
+struct tracer_sight {
+	bool faults;
+	bool polls;   /* those that do not sleep, at no cost to other system calls */
+	bool senders; /* of IPIs */
+	bool stacks_of_waits;
+};
+
+/* NULL, with what stood in the way. It also follows whatever a followed thread starts. */
+struct bpf_tracer *bpf_tracer_open(const struct tracer_request *request, struct error *error);
 size_t bpf_tracer_cpu_count(void);
 /* False if there is no room for another. */
 bool bpf_tracer_add(struct bpf_tracer *tracer, pid_t tid);
@@ -21,8 +34,20 @@ void bpf_tracer_remove(struct bpf_tracer *tracer, pid_t tid);
 void bpf_tracer_drain(struct bpf_tracer *tracer, int64_t until_ns, record_consumer *consume,
 		      void *context);
 struct filter_totals bpf_tracer_totals(const struct bpf_tracer *tracer);
-/* Whether it sees page faults, which takes counters that not every kernel offers. */
-bool bpf_tracer_sees_faults(const struct bpf_tracer *tracer);
+struct tracer_sight bpf_tracer_sight(const struct bpf_tracer *tracer);
+/* Shows the polls that it would not see otherwise, and slows every task's system calls. */
+void bpf_tracer_watch_every_call(struct bpf_tracer *tracer, bool is_wanted);
+
+/* These two spare the program samples that nobody would look at. */
+void bpf_tracer_set_homes(struct bpf_tracer *tracer, pid_t tid, const struct homes *homes);
+void bpf_tracer_set_bar(struct bpf_tracer *tracer, int64_t stall_ns);
+/* Gives a CPU that has no tick the chance of a sample. */
+void bpf_tracer_interrupt(struct bpf_tracer *tracer, int cpu);
+/* The descriptor of the ring of struct raw_sample. It lasts until the tracer is closed. */
+int bpf_tracer_sample_ring(const struct bpf_tracer *tracer);
+
+/* After this it costs the machine nothing, and cannot be drained. */
+void bpf_tracer_detach(struct bpf_tracer *tracer);
 void bpf_tracer_close(struct bpf_tracer *tracer);
 
 /*

@@ -24,7 +24,7 @@ void cpu_stalls_start(struct cpu_stalls *stalls, const char *self, bool sleeps,
 
 static culprit_id culprit_of(struct cpu_stalls *stalls, const struct event *event)
 {
-	struct culprit culprit = {event->cause, event->name, event->function, false};
+	struct culprit culprit = {event->cause, event->name, .function = event->function};
 
 	return culprits_add(&stalls->culprits, &culprit);
 }
@@ -171,7 +171,7 @@ void cpu_stalls_close(struct cpu_stalls *stalls, const struct queued_stall *stal
 
 	if (stall->length_ns > stalls->threshold_ns)
 		tallies_add(&stalls->tallies, &stalls->culprits,
-			    (struct tally){culprit, 1, excess_ns, stall->length_ns});
+			    (struct tally){culprit, 1, excess_ns, .worst_ns = stall->length_ns});
 	worst_insert(&stalls->worst, (struct stall){stall->position, stall->length_ns, culprit});
 	charges_clear(&stalls->charges);
 	stalls->blind = false;
@@ -183,12 +183,14 @@ void cpu_stalls_add_unknown(struct cpu_stalls *stalls, int64_t count, int64_t lo
 {
 	if (count)
 		tallies_add(&stalls->tallies, &stalls->culprits,
-			    (struct tally){CULPRIT_LOST_EVENTS, count, lost_ns, 0});
+			    (struct tally){CULPRIT_LOST_EVENTS, count, .lost_ns = lost_ns});
 }
 
 void cpu_stalls_finish(struct cpu_stalls *stalls, const char *kallsyms_path)
 {
-	culprits_name_functions(&stalls->culprits, kallsyms_path);
+	auto_kallsyms struct kallsyms symbols = {.path = kallsyms_path};
+
+	culprits_name_functions(&stalls->culprits, &symbols);
 	tallies_rank(&stalls->tallies, &stalls->culprits);
 }
 

@@ -240,31 +240,46 @@ static int fail_to_trace(int cpu, struct error *error)
 	return fail_append(error, " It needs root.");
 }
 
+static int open_event(unsigned type, unsigned config, int cpu)
+{
+	struct perf_event_attr attributes = {
+		.type = type,
+		.config = config,
+		.sample_period = 1,
+		.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_RAW,
+		.disabled = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+		/* We poll. Each wake-up would cost the measured CPU an interrupt. */
+		.watermark = 1,
+		.wakeup_watermark = RING_BYTES,
+	};
+
+	return perf_open(&attributes, -1, cpu);
+}
+
+static int add_event(struct perf_tracer *tracer, int fd)
+{
+	if (fd < 0)
+		return -1;
+	*LIST_ADD(&tracer->descriptors) = fd;
+	return connect_to_ring(tracer, fd);
+}
+
 int perf_tracer_open(struct perf_tracer *tracer, const struct tracepoints *tracepoints, int cpu,
 		     struct error *error)
 {
-	*tracer = (struct perf_tracer){.tracepoints = tracepoints};
+	*tracer = (struct perf_tracer){.tracepoints = tracepoints, .has_traced_switch = true};
+	/* Anyone's BPF program on a tracepoint can hide it from all. This counter shows that. */
+	if (add_event(tracer, open_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, cpu)) <
+	    0)
+		return fail_to_trace(cpu, error);
 	for_each_item(tracepoint, tracepoints) {
-		struct perf_event_attr attributes = {
-			.type = PERF_TYPE_TRACEPOINT,
-			.config = (unsigned)tracepoint->id,
-			.sample_period = 1,
-			.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_RAW,
-			.disabled = 1,
-			.use_clockid = 1,
-			.clockid = CLOCK_MONOTONIC,
-			/* We poll. Each wake-up would cost the measured CPU an interrupt. */
-			.watermark = 1,
-			.wakeup_watermark = RING_BYTES,
-		};
-		int fd = perf_open(&attributes, -1, cpu);
+		int fd = open_event(PERF_TYPE_TRACEPOINT, (unsigned)tracepoint->id, cpu);
 
 		if (fd < 0 && !is_required(tracepoint->row) && errno != EMFILE)
 			continue;
-		if (fd < 0)
-			return fail_to_trace(cpu, error);
-		*LIST_ADD(&tracer->descriptors) = fd;
-		if (connect_to_ring(tracer, fd) < 0)
+		if (add_event(tracer, fd) < 0)
 			return fail_to_trace(cpu, error);
 	}
 	return 0;
@@ -313,11 +328,19 @@ static void feed_until(struct perf_tracer *tracer, struct cursor *cursor, int64_
 			cpu_stalls_feed(stalls, &loss, stall);
 		} else if ((int64_t)record.time_ns > until_ns) {
 			return;
+		} else if (record.size <= sizeof(uint32_t)) { /* the counter, which has no data */
+			if (!tracer->has_traced_switch) {
+				tracer->lost_events++;
+				cpu_stalls_feed(stalls, &loss, stall);
+			}
+			tracer->has_traced_switch = false;
 		} else if (tracepoints_decode(tracer->tracepoints, record.raw,
 					      MIN(record.size, sizeof(record.raw)), &event)) {
 			event.time_ns = (int64_t)record.time_ns;
 			cpu_stalls_feed(stalls, &event, stall);
 			tracer->events++;
+			tracer->has_traced_switch |= event.action == EVENT_SWITCH ||
+						     event.action == EVENT_SWITCH_TO_IDLE;
 		}
 		cursor->tail += MAX(record.header.size, sizeof(record.header));
 	}

@@ -22,7 +22,8 @@ struct perf_tracer {
 	} descriptors;
 	struct perf_event_mmap_page *ring;
 	size_t mapped_size;
-	uint64_t full_at; /* where the ring was last seen full, and may lack events; or 0 */
+	uint64_t full_at;	/* where the ring was last seen full, and may lack events; or 0 */
+	bool has_traced_switch; /* since the last one that was counted */
 	int64_t events, lost_events;
 };
 

@@ -5,11 +5,54 @@
 #define MOST_LATENCY_TIMELINES 32
 /* The pauses within a stall add at most this part to it. */
 #define LOST_PER_PAUSE 10
+#define NARROWEST_SLOT_NS NS_PER_MS
+
+void strip_widen(struct strip *strip, int64_t until_ns)
+{
+	if (!strip->slot_ns)
+		strip->slot_ns = NARROWEST_SLOT_NS;
+	for (; strip->slot_ns * STRIP_SLOTS < until_ns; strip->slot_ns *= 2) {
+		for (size_t i = 0; i < STRIP_SLOTS; i++) {
+			bool is_used = 2 * i < STRIP_SLOTS;
+
+			strip->running[i] =
+				is_used ? strip->running[2 * i] + strip->running[2 * i + 1] : 0;
+			strip->stalled[i] =
+				is_used ? strip->stalled[2 * i] + strip->stalled[2 * i + 1] : 0;
+		}
+	}
+}
+
+static void strip_add(struct strip *strip, float *slots, struct span span)
+{
+	strip_widen(strip, span.end_ns);
+	for (int64_t i = MAX(span.start_ns, 0) / strip->slot_ns; i * strip->slot_ns < span.end_ns;
+	     i++)
+		slots[i] += (float)span_overlap(
+			span, (struct span){i * strip->slot_ns, (i + 1) * strip->slot_ns});
+}
 
 static void clear(struct open_stall *stall)
 {
 	charges_clear(&stall->charges);
 	stall->has_waited = false;
+}
+
+static bool is_interrupt(const struct accounting *accounting, culprit_id culprit)
+{
+	return cause_rows[culprits_get(&accounting->culprits, culprit)->cause].is_interrupt;
+}
+
+/* Each is nothing, but a hundred thousand a second are a third of a CPU. */
+static void tally_short_interrupts(struct account *account, struct accounting *accounting,
+				   const struct charges *charges)
+{
+	for (const struct charge *charge = charges->items; charge < charges->items + charges->count;
+	     charge++)
+		if (is_interrupt(accounting, charge->culprit))
+			tallies_add(&account->tallies, &accounting->culprits,
+				    (struct tally){charge->culprit, 0, charge->ns, charge->ns,
+						   charge->times, charge->ns});
 }
 
 static void close_stall(struct account *account, struct accounting *accounting,
@@ -19,14 +62,19 @@ static void close_stall(struct account *account, struct accounting *accounting,
 
 	if (lost_ns > accounting->threshold_ns) {
 		culprit_id culprit = charges_largest(&stall->charges, CULPRIT_UNSEEN);
+		int64_t interrupts = is_interrupt(accounting, culprit)
+					     ? charges_find(&stall->charges, culprit).times
+					     : 0;
 		int64_t length_ns = stall->span.end_ns - stall->span.start_ns;
 		int64_t position = MAX(stall->span.start_ns - accounting->began_ns, 0);
 
 		account->stall_count++;
 		account->lost_ns += lost_ns;
 		tallies_add(&account->tallies, &accounting->culprits,
-			    (struct tally){culprit, 1, lost_ns, length_ns});
+			    (struct tally){culprit, 1, lost_ns, length_ns, interrupts, 0});
 		worst_insert(&account->worst, (struct stall){position, length_ns, culprit});
+	} else {
+		tally_short_interrupts(account, accounting, &stall->charges);
 	}
 	clear(stall);
 }
@@ -67,6 +115,13 @@ static void resume_stall(struct account *account, struct accounting *accounting)
 static void add_time(struct account *account, struct accounting *accounting,
 		     const struct state_interval *interval)
 {
+	struct span span = {interval->start_ns - accounting->began_ns,
+			    interval->end_ns - accounting->began_ns};
+
+	if (interval->state == STATE_RUNNING)
+		strip_add(&account->strip, account->strip.running, span);
+	else if (state_is_stall(interval->state))
+		strip_add(&account->strip, account->strip.stalled, span);
 	account->time_ns[interval->state] += interval_length(interval);
 	accounting->intervals -= account->timeline.count;
 	thread_timeline_add(&account->timeline, interval);
@@ -110,6 +165,21 @@ void account_add_blameless(struct account *account, struct accounting *accountin
 {
 	account_end_stall(account, accounting);
 	add_time(account, accounting, interval);
+}
+
+void account_join_sleeps(struct account *account, struct accounting *accounting, int64_t since_ns)
+{
+	struct thread_timeline *timeline = &account->timeline;
+	struct state_interval last = timeline->items[timeline->count - 1];
+
+	if (last.state != STATE_SLEEPING)
+		return;
+	accounting->intervals -= timeline->count;
+	while (timeline->count && timeline->items[timeline->count - 1].end_ns > since_ns)
+		since_ns = MIN(since_ns, timeline->items[--timeline->count].start_ns);
+	last.start_ns = since_ns;
+	thread_timeline_add(timeline, &last);
+	accounting->intervals += timeline->count;
 }
 
 void account_add_latency(struct account *account, struct accounting *accounting, struct span wait)

@@ -5,6 +5,8 @@
 #include "trace/culprits.h"
 #include "trace/timeline/timeline.h"
 
+#define STRIP_SLOTS 128
+
 /* What the accounts of all threads share. */
 struct accounting {
 	struct culprits culprits;
@@ -21,6 +23,15 @@ struct open_stall {
 	bool has_waited; /* part of it was spent blocked */
 };
 
+/* The whole watch in equal slots, which grow with it. Each has so many nanoseconds of each. */
+struct strip {
+	int64_t slot_ns;
+	float running[STRIP_SLOTS], stalled[STRIP_SLOTS];
+};
+
+/* Makes the slots wide enough to reach so far from the beginning. */
+void strip_widen(struct strip *strip, int64_t until_ns);
+
 /* All zeros is an empty one. */
 struct account {
 	int64_t time_ns[STATE_COUNT];
@@ -28,6 +39,7 @@ struct account {
 	struct timeline
 		*latency_timeline; /* of latencies; only the first threads to wake get one */
 	struct thread_timeline timeline;
+	struct strip strip;
 	int64_t stall_count, lost_ns;
 	struct worst worst; /* positions count from the beginning of the session */
 	struct tallies tallies;
@@ -41,8 +53,10 @@ void account_add(struct account *account, struct accounting *accounting,
 /* The same for time whose cause is hidden by lost events, and which is therefore no stall. */
 void account_add_blameless(struct account *account, struct accounting *accounting,
 			   const struct state_interval *interval);
+/* The sleeps since then, and what lay between them, were all one with the last. */
+void account_join_sleeps(struct account *account, struct accounting *accounting, int64_t since_ns);
 void account_add_latency(struct account *account, struct accounting *accounting, struct span wait);
 void account_end_stall(struct account *account, struct accounting *accounting);
-/* Everything but the two timelines. */
+/* Everything but the timelines and the strip. */
 void account_merge(struct account *into, struct accounting *accounting, const struct account *from);
 void account_free(struct account *account, struct accounting *accounting);

@@ -4,10 +4,12 @@
 
 #include <fnmatch.h>
 
-/* 6 MiB. */
+/* Under 8 MiB. */
 #define MOST_INTERVALS 196608
 /* With more threads than this, only a stalled thread itself keeps the detail around its stall. */
 #define MOST_PICTURED_THREADS 16
+/* More than get a window, as not every long turn proves a freeze. */
+#define PICTURED_TURNS (2 * MOST_WINDOWS)
 
 void thread_table_start(struct thread_table *threads, const struct strings *patterns,
 			int64_t threshold_ns, int64_t now_ns)
@@ -29,6 +31,32 @@ struct thread *thread_table_find(const struct thread_table *threads, pid_t tid)
 	while (thread && thread->tid != tid)
 		thread = LIST_NEXT(thread, in_chain);
 	return thread;
+}
+
+const struct thread *thread_table_find_during(const struct thread_table *threads, pid_t tid,
+					      struct span span)
+{
+	const struct thread *living = thread_table_find(threads, tid);
+
+	if (living && living->life.start_ns < span.end_ns)
+		return living;
+	for_each_item(thread, threads)
+		if ((*thread)->tid == tid && span_overlap((*thread)->life, span) > 0)
+			return *thread;
+	return NULL;
+}
+
+void thread_table_blame(const struct thread_table *threads, const struct thread *thread,
+			struct span span, struct blame *blame)
+{
+	blame_span(&thread->account.timeline, span, blame);
+	const struct thread *holder =
+		blame->holder.tid
+			? thread_table_find_during(threads, blame->holder.tid, blame->held)
+			: NULL;
+
+	if (holder)
+		blame_upstream(&thread->account.timeline, &holder->account.timeline, blame);
 }
 
 struct thread *thread_table_add(struct thread_table *threads, pid_t tid, int64_t now_ns)
@@ -69,7 +97,7 @@ static void fold(struct thread_table *threads, const struct thread *thread)
 
 static int64_t wanted_lost_ns(const struct thread *thread)
 {
-	return thread->is_wanted ? thread->account.lost_ns : -1;
+	return thread->is_wanted ? thread->account.lost_ns + thread->frozen_ns : -1;
 }
 
 static void fold_least_delayed(struct thread_table *threads)
@@ -94,6 +122,10 @@ static void fold_least_delayed(struct thread_table *threads)
 void thread_table_end(struct thread_table *threads, struct thread *thread)
 {
 	account_end_stall(&thread->account, &threads->accounting);
+	freezes_judge(&threads->freezes, thread->tid, thread->is_wanted ? &thread->turns : NULL);
+	for_each_item(freeze, &threads->freezes)
+		if (freeze->tid == thread->tid)
+			thread->frozen_ns += span_length(freeze->turn.span);
 	thread->place = PLACE_ENDED;
 	LIST_REMOVE(thread, in_chain);
 	threads->living--;
@@ -101,18 +133,15 @@ void thread_table_end(struct thread_table *threads, struct thread *thread)
 		fold_least_delayed(threads);
 }
 
-struct window window_around(const struct thread_table *threads, const struct thread *thread,
-			    struct stall stall)
+struct span window_span(const struct thread_table *threads, struct span span)
 {
-	int64_t start_ns = threads->accounting.began_ns + stall.position;
-	int64_t margin_ns = stall.length_ns / 4;
-	struct span span = {MAX(start_ns - margin_ns, threads->accounting.began_ns),
-			    start_ns + stall.length_ns + margin_ns};
+	int64_t margin_ns = span_length(span) / 4;
 
-	return (struct window){thread, stall, span};
+	return (struct span){MAX(span.start_ns - margin_ns, threads->accounting.began_ns),
+			     span.end_ns + margin_ns};
 }
 
-size_t thread_table_windows(const struct thread_table *threads, struct window windows[MOST_WINDOWS])
+size_t thread_table_windows(const struct thread_table *threads, struct window *windows, size_t most)
 {
 	size_t count = 0;
 
@@ -120,17 +149,20 @@ size_t thread_table_windows(const struct thread_table *threads, struct window wi
 		const struct worst *worst = &(*thread)->account.worst;
 
 		for (int i = 0; (*thread)->is_wanted && i < worst->count; i++) {
+			const struct stall *stall = &worst->items[i];
+			int64_t start_ns = threads->accounting.began_ns + stall->position;
 			size_t place = count;
 
-			while (place &&
-			       windows[place - 1].stall.length_ns < worst->items[i].length_ns)
+			while (place && span_length(windows[place - 1].span) < stall->length_ns)
 				place--;
-			if (place == MOST_WINDOWS)
+			if (place == most)
 				break;
-			count = MIN(count + 1, MOST_WINDOWS);
+			count = MIN(count + 1, most);
 			memmove(&windows[place + 1], &windows[place],
 				(count - 1 - place) * sizeof(*windows));
-			windows[place] = window_around(threads, *thread, worst->items[i]);
+			windows[place] = (struct window){*thread,
+							 {start_ns, start_ns + stall->length_ns},
+							 (culprit_id)stall->culprit};
 		}
 	}
 	return count;
@@ -156,24 +188,55 @@ static size_t fair_share(const struct thread_table *threads)
 	return share;
 }
 
+static size_t pictured_spans(const struct thread_table *threads, const struct thread *thread,
+			     const struct window *windows, size_t window_count, struct span *spans)
+{
+	bool are_few = threads->count <= MOST_PICTURED_THREADS;
+	size_t count = 0;
+
+	for (size_t i = 0; i < window_count; i++)
+		if (are_few || windows[i].thread == thread)
+			spans[count++] = window_span(threads, windows[i].span);
+	for (size_t i = 0; i < MIN(threads->freezes.count, PICTURED_TURNS); i++) {
+		const struct freeze *freeze = &threads->freezes.items[i];
+
+		if (are_few || freeze->tid == thread->tid ||
+		    freeze->blame.holder.tid == thread->tid)
+			spans[count++] = window_span(threads, freeze->turn.span);
+	}
+	return count;
+}
+
+/* A turn that may yet prove a freeze is blamed by what is left of it then. */
+static size_t count_of_open_turn(const struct thread *thread, size_t most)
+{
+	const struct thread_timeline *timeline = &thread->account.timeline;
+	int64_t start_ns = thread->turns.turn.span.start_ns;
+
+	if (!start_ns || !timeline->count || thread->place == PLACE_ENDED)
+		return 0;
+	return MIN(
+		(size_t)(thread_timeline_end(timeline) - thread_timeline_find(timeline, start_ns)),
+		most);
+}
+
 void thread_table_thin(struct thread_table *threads)
 {
 	struct window windows[MOST_WINDOWS];
 
 	if (threads->accounting.intervals < MOST_INTERVALS)
 		return;
-	size_t window_count = thread_table_windows(threads, windows);
+	size_t window_count = thread_table_windows(threads, windows, MOST_WINDOWS);
 	size_t share = fair_share(threads);
 
+	freezes_sort(&threads->freezes);
 	threads->accounting.intervals = 0;
 	for_each_item(thread, threads) {
-		struct span pictured[MOST_WINDOWS];
-		size_t count = 0;
+		struct span pictured[MOST_WINDOWS + PICTURED_TURNS];
+		size_t count = pictured_spans(threads, *thread, windows, window_count, pictured);
 
-		for (size_t i = 0; i < window_count; i++)
-			if (windows[i].thread == *thread || threads->count <= MOST_PICTURED_THREADS)
-				pictured[count++] = windows[i].span;
-		thread_timeline_thin(&(*thread)->account.timeline, share, pictured, count);
+		thread_timeline_thin(&(*thread)->account.timeline, share,
+				     count_of_open_turn(*thread, share / 2), pictured, count);
 		threads->accounting.intervals += (*thread)->account.timeline.count;
 	}
 }
@@ -186,6 +249,7 @@ void thread_table_free(struct thread_table *threads)
 	}
 	account_free(&threads->folded.account, &threads->accounting);
 	culprits_free(&threads->accounting.culprits);
+	freezes_free(&threads->freezes);
 	free(threads->items);
 	*threads = (struct thread_table){0};
 }

@@ -4,6 +4,7 @@
 #include "base/strings.h"
 #include "machine/usage.h"
 #include "trace/timeline/account.h"
+#include "trace/timeline/freezes.h"
 
 #include <sys/queue.h>
 
@@ -11,6 +12,8 @@
 /* Beyond these, the ended threads that lost least are added up as one. */
 #define MOST_ENDED_THREADS 128
 #define MOST_WINDOWS 5
+/* So many of the worst freezes, of the worst stalls and of the worst spikes get stacks. */
+#define MOST_STACKS 16
 /* The state of a thread that /proc no longer has. */
 #define PROC_GONE 'X'
 
@@ -23,6 +26,14 @@ enum place {
 	PLACE_ENDED,
 };
 
+/* A wait that another task ended. */
+struct held_wait {
+	struct span span;
+	struct holder holder;
+	uint64_t object; /* what it waited on */
+	bool is_held_up; /* the holder was at work throughout */
+};
+
 struct thread {
 	pid_t tid, process;
 	pid_t inner_tid; /* as its own PID namespace numbers it, or 0 */
@@ -32,7 +43,11 @@ struct thread {
 	struct usage at_start, latest;
 	char latest_state; /* as /proc last had it; 0 if it was never looked at */
 	int64_t lost_events;
+	int64_t frozen_ns; /* once it or the watch has ended */
 	struct account account;
+	struct turns turns;
+	struct homes told_homes;       /* to the filter */
+	int64_t next_probe_ns, probes; /* for polls that the filter would not see */
 
 	/* Where it stands at the end of life. */
 	enum place place;
@@ -46,6 +61,9 @@ struct thread {
 	culprit_id fault, search; /* each 0 unless it is in a page fault, or searching for memory */
 	uint64_t progress;	  /* when it last blocked */
 	bool resumes_wait;	  /* it is blocked again, having got no further */
+	struct held_wait last_wait;
+	int64_t news_ns;     /* when it last got something from outside, if only through others */
+	int64_t prompted_ns; /* the same, or a timeout */
 	LIST_ENTRY(thread) in_queue, in_chain;
 };
 
@@ -58,29 +76,35 @@ struct thread_table {
 	size_t folded_count;
 	const struct strings *patterns; /* which names are wanted; all, if there is none */
 	struct accounting accounting;
+	struct freezes freezes;
 };
 
 void thread_table_start(struct thread_table *threads, const struct strings *patterns,
 			int64_t threshold_ns, int64_t now_ns);
 /* NULL unless it is living. */
 struct thread *thread_table_find(const struct thread_table *threads, pid_t tid);
+/* The one that had this number then, living or ended. NULL if there is none. */
+const struct thread *thread_table_find_during(const struct thread_table *threads, pid_t tid,
+					      struct span span);
 struct thread *thread_table_add(struct thread_table *threads, pid_t tid, int64_t now_ns);
 void thread_table_rename(const struct thread_table *threads, struct thread *thread,
 			 const char *name);
 /* It may free this thread, or another that has ended. */
 void thread_table_end(struct thread_table *threads, struct thread *thread);
+void thread_table_blame(const struct thread_table *threads, const struct thread *thread,
+			struct span span, struct blame *blame);
 /* Makes the timelines forget, if they have grown too large. */
 void thread_table_thin(struct thread_table *threads);
 void thread_table_free(struct thread_table *threads);
 
 struct window {
 	const struct thread *thread;
-	struct stall stall;
-	struct span span; /* the stall, and some time on either side */
+	struct span span; /* of the stall */
+	culprit_id culprit;
 };
 
-struct window window_around(const struct thread_table *threads, const struct thread *thread,
-			    struct stall stall);
+/* A stretch of time, and some on either side. */
+struct span window_span(const struct thread_table *threads, struct span span);
 /* Around the worst stalls of the wanted threads, worst first. Gives how many there are. */
-size_t thread_table_windows(const struct thread_table *threads,
-			    struct window windows[MOST_WINDOWS]);
+size_t thread_table_windows(const struct thread_table *threads, struct window *windows,
+			    size_t most);

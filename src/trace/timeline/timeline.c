@@ -28,7 +28,7 @@ bool state_is_stall(enum thread_state state)
 static bool are_alike(const struct state_interval *left, const struct state_interval *right)
 {
 	return left->state == right->state && left->culprit == right->culprit &&
-	       left->cpu == right->cpu;
+	       left->cpu == right->cpu && left->holder.tid == right->holder.tid;
 }
 
 /* Thousands of page faults in a row would otherwise each be too short to be remembered. */
@@ -169,7 +169,7 @@ static void bridge_runs(struct thread_timeline *timeline)
 	timeline->count = kept;
 }
 
-void thread_timeline_thin(struct thread_timeline *timeline, size_t most_of_a_kind,
+void thread_timeline_thin(struct thread_timeline *timeline, size_t most_of_a_kind, size_t latest,
 			  const struct span *pictured, size_t count)
 {
 	int64_t floors[INTERVAL_KINDS];
@@ -182,6 +182,7 @@ void thread_timeline_thin(struct thread_timeline *timeline, size_t most_of_a_kin
 		floors[kind] = floor_of_kind(timeline, kind, most_of_a_kind);
 	for_each_item(interval, timeline)
 		if (interval_length(interval) > floors[kind_of(interval)] ||
+		    (size_t)(thread_timeline_end(timeline) - interval) <= latest ||
 		    is_pictured(interval, pictured, count))
 			timeline->items[kept++] = *interval;
 	timeline->count = kept;

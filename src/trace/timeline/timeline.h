@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "trace/culprits.h"
+#include "trace/span.h"
 
 /* Running for less than this, between two hindrances, is no progress worth the name. */
 #define SLIVER_NS (5 * NS_PER_US)
@@ -18,9 +19,16 @@ enum thread_state {
 	STATE_COUNT
 };
 
+/* The task that a wait was for. */
+struct holder {
+	pid_t tid; /* 0 if there is none */
+	culprit_id culprit;
+};
+
 struct state_interval {
 	int64_t start_ns, end_ns;
 	int64_t slivers_ns; /* of running, within a burst of one hindrance */
+	struct holder holder;
 	culprit_id culprit; /* of a sleep: who ended it */
 	int16_t cpu;	    /* or -1 */
 	uint8_t state;
@@ -31,10 +39,6 @@ struct state_interval {
 struct thread_timeline {
 	struct state_interval *items; /* in order; forgotten ones leave gaps */
 	size_t count, room;
-};
-
-struct span {
-	int64_t start_ns, end_ns;
 };
 
 /* Intervals compete for memory only with others of their kind. */
@@ -55,8 +59,8 @@ const struct state_interval *thread_timeline_find(const struct thread_timeline *
 						  int64_t moment_ns);
 void thread_timeline_count_kinds(const struct thread_timeline *timeline,
 				 size_t counts[INTERVAL_KINDS]);
-/* Keeps the longest of each kind, and whatever would show in a picture of one of the spans. */
-void thread_timeline_thin(struct thread_timeline *timeline, size_t most_of_a_kind,
+/* Keeps the longest of each kind, the latest, and what would show in a picture of any span. */
+void thread_timeline_thin(struct thread_timeline *timeline, size_t most_of_a_kind, size_t latest,
 			  const struct span *pictured, size_t count);
 void thread_timeline_free(struct thread_timeline *timeline);
 
@@ -76,3 +80,10 @@ thread_timeline_end(const struct thread_timeline *timeline)
 {
 	return timeline->count ? timeline->items + timeline->count : timeline->items;
 }
+
+/* Those that overlap the span. */
+#define for_each_interval(interval, timeline, span)                                                \
+	for (const struct state_interval *(interval) =                                             \
+		     thread_timeline_find(timeline, (span).start_ns);                              \
+	     (interval) != thread_timeline_end(timeline) && (interval)->start_ns < (span).end_ns;  \
+	     (interval)++)

@@ -1,6 +1,7 @@
 #include "trace/timeline/tracker.h"
 
 #include "base/alloc.h"
+#include "trace/timeline/waits.h"
 
 static inline struct culprits *culprits_of(const struct tracker *tracker)
 {
@@ -23,18 +24,28 @@ static bool owner_is_interrupt(const struct cpu_owner *owner)
 /* The kernel may have been writing the name as it was copied, so its end is not trusted. */
 static struct culprit describe(const struct cpu_owner *owner, char name[OWNER_NAME_BYTES])
 {
-	size_t size = owner->cause == CAUSE_TASK ? TASK_NAME_BYTES : OWNER_NAME_BYTES;
+	size_t size = owner->cause == CAUSE_IRQ ? OWNER_NAME_BYTES : TASK_NAME_BYTES;
+	struct culprit task = {CAUSE_TASK,     name,
+			       owner->detail,  owner->is_followed,
+			       owner->process, .priority = owner->process ? owner->priority : 0};
 
 	memcpy(name, owner->name, size);
 	name[size - 1] = '\0';
 	if (owner->cause == CAUSE_TASK)
-		return (struct culprit){CAUSE_TASK, name, owner->detail, owner->is_followed};
+		return task;
+	if (owner->cause == CAUSE_IPI && owner->interrupt != INTERRUPT_NONE && owner->tid) {
+		task.cause = CAUSE_IPI;
+		task.name = interrupt_names[owner->interrupt];
+		task.sender = name;
+		task.sender_tid = owner->tid;
+		return task;
+	}
 	if (owner->cause == CAUSE_SOFTIRQ)
 		return (struct culprit){.cause = CAUSE_SOFTIRQ,
 					.name = softirq_name(owner->detail)};
 	if (owner->interrupt != INTERRUPT_NONE)
 		return (struct culprit){owner->cause, interrupt_names[owner->interrupt],
-					owner->detail, false};
+					.function = owner->detail};
 	if (owner->cause == CAUSE_IRQ)
 		return (struct culprit){.cause = CAUSE_IRQ, .name = name};
 	return (struct culprit){.cause = CAUSE_UNKNOWN, .name = "(the kernel)"};
@@ -66,9 +77,16 @@ static culprit_id waker_culprit(struct thread_table *threads, const struct cpu_o
 
 	if (culprit.cause == CAUSE_TIMER)
 		culprit.name = "timer";
+	/* Where an IPI ends a sleep, its sender is not who was waited for. */
+	if (culprit.cause == CAUSE_IPI)
+		culprit = (struct culprit){.name = culprit.name};
 	culprit.cause = CAUSE_WAIT;
 	culprit.function = 0;
-	return culprits_add(&threads->accounting.culprits, &culprit);
+	culprit_id id = culprits_add(&threads->accounting.culprits, &culprit);
+
+	if (waker->cause == CAUSE_TASK)
+		culprits_count_wake(&threads->accounting.culprits, id);
+	return id;
 }
 
 /* Where each thread stands, and the time that it spends there. */
@@ -160,6 +178,9 @@ static void thread_move(struct tracker *tracker, struct thread *thread, enum pla
 	}
 	if (thread->place == PLACE_ON_CPU)
 		tracker->items[thread->cpu].running = NULL;
+	/* A wake-up that overtakes the sleep leaves no record. */
+	if (place == PLACE_ON_CPU && thread->turns.wait.is_asleep)
+		turns_wake(&thread->turns, WOKEN_BY_NEWS, thread->life.end_ns);
 	thread->place = place;
 	thread->cpu = number;
 	if (place == PLACE_QUEUED) {
@@ -319,8 +340,29 @@ static void hand_over(struct tracker *tracker, struct tracked_cpu *cpu,
 
 static void on_owner(struct tracker *tracker, const struct traced *record)
 {
-	seen_running(tracker, record);
-	hand_over(tracker, &tracker->items[record->cpu], &record->owner);
+	struct tracked_cpu *cpu = &tracker->items[record->cpu];
+	struct thread *thread = seen_running(tracker, record);
+	bool is_interrupt = owner_is_interrupt(&record->owner);
+
+	/* Most of an IPI's cost is its delivery, above all in a virtual machine. */
+	if (is_interrupt)
+		tracker->now_ns -= record->transit_ns;
+	hand_over(tracker, cpu, &record->owner);
+	if (is_interrupt)
+		tracker->now_ns += record->transit_ns;
+	cpu->heard_ns = tracker->now_ns;
+	if (thread && !is_interrupt && record->transfers)
+		waits_tick(tracker->threads, thread, record->transfers, thread->life.end_ns);
+}
+
+static void on_look(struct tracker *tracker, const struct traced *record)
+{
+	struct thread *thread = seen_running(tracker, record);
+
+	if (!thread)
+		return;
+	thread_advance(tracker, thread, tracker->now_ns);
+	waits_look(tracker->threads, thread, record, tracker->calls_seen_ns);
 }
 
 static culprit_id wait_culprit(struct tracker *tracker, const struct thread *thread,
@@ -355,6 +397,7 @@ static void leave_cpu(struct tracker *tracker, struct thread *thread, const stru
 		thread_move(tracker, thread, PLACE_BLOCKED, record->cpu);
 	} else {
 		thread_move(tracker, thread, PLACE_ASLEEP, record->cpu);
+		waits_sleep(tracker->threads, thread, &record->call, tracker->now_ns);
 	}
 }
 
@@ -415,14 +458,16 @@ static void on_wake(struct tracker *tracker, const struct traced *record)
 
 	if (thread->place == PLACE_ON_CPU || thread->place == PLACE_QUEUED)
 		return;
+	culprit_id waker = waker_culprit(tracker->threads, &record->other);
+
 	woken_ns = MIN(MAX(woken_ns, thread->life.end_ns), tracker->now_ns);
 	if (thread->place == PLACE_BLOCKED)
 		thread_advance(tracker, thread, woken_ns);
 	else if (thread->place == PLACE_UNSURE && thread->first_state == 'D')
 		thread_spend(tracker, thread, woken_ns, STATE_BLOCKED, CULPRIT_UNSEEN);
 	else
-		thread_spend(tracker, thread, woken_ns, STATE_SLEEPING,
-			     waker_culprit(tracker->threads, &record->other));
+		thread_spend(tracker, thread, woken_ns, STATE_SLEEPING, waker);
+	waits_wake(tracker->threads, thread, &record->other, waker);
 	thread->woken_ns = woken_ns;
 	thread->is_realtime = record->state;
 	thread->is_throttled = record->throttled_by != 0;
@@ -475,7 +520,7 @@ static void on_birth(struct tracker *tracker, const struct traced *record)
 {
 	struct thread *thread = thread_of(tracker, record->tid);
 
-	thread->process = record->process;
+	thread->process = record->owner.process;
 	thread_table_rename(tracker->threads, thread, record->owner.name);
 	if (thread->place == PLACE_UNSURE)
 		thread->place = PLACE_ASLEEP;
@@ -525,6 +570,7 @@ void tracker_note_losses(struct tracker *tracker, uint32_t losses, int64_t now_n
 		thread->is_throttled = false;
 		thread->fault = 0;
 		thread->search = 0;
+		turns_forget_turn(&thread->turns);
 	}
 	for_each_item(cpu, tracker) {
 		cpu->owner = CULPRIT_UNSEEN;
@@ -554,6 +600,10 @@ void tracker_feed(struct tracker *tracker, const struct traced *record)
 		break;
 	case TRACED_MEMORY:
 		on_memory_event(tracker, record);
+		break;
+	case TRACED_POLL:
+	case TRACED_RECEIVE:
+		on_look(tracker, record);
 		break;
 	case TRACED_BIRTH:
 		on_birth(tracker, record);
@@ -603,6 +653,8 @@ void tracker_settle(struct tracker *tracker, struct thread *thread, int64_t now_
 	if (wait.start_ns && wait.end_ns - wait.start_ns > thread->account.latency.totals.max)
 		account_add_latency(&thread->account, &tracker->threads->accounting, wait);
 	account_end_stall(&thread->account, &tracker->threads->accounting);
+	if (thread->latest_state != PROC_GONE)
+		waits_end(tracker->threads, thread, now_ns);
 	thread_move(tracker, thread, PLACE_UNSURE, thread->cpu);
 }
 

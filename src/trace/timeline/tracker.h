@@ -12,7 +12,8 @@ struct tracked_cpu {
 	struct thread *running; /* if that is followed */
 	LIST_HEAD(, thread) queue;
 	size_t queued;
-	int64_t used_ns; /* by followed threads */
+	int64_t used_ns;  /* by followed threads */
+	int64_t heard_ns; /* when it last told of an interrupt */
 };
 
 struct tracker {
@@ -20,6 +21,7 @@ struct tracker {
 	struct tracked_cpu *items;
 	size_t count;
 	int64_t now_ns;
+	int64_t calls_seen_ns; /* since when the filter has been seeing every poll */
 	uint32_t losses;
 	int64_t events, lost_events;
 	/* Gives a new string, or NULL. */

@@ -1,0 +1,23 @@
+/* Tells the filter what the tracker has learned, so that it does no more than is of use. */
+#pragma once
+
+#include "trace/bpf/tracer.h"
+#include "trace/stacks/samples.h"
+#include "trace/timeline/tracker.h"
+
+struct steering {
+	struct bpf_tracer *tracer;
+	struct tracker *tracker;
+	int64_t last_ns, next_bar_ns;
+	/* Where the filter does not see polls by itself. */
+	bool watches_calls;
+	int64_t probe_ends_ns;
+	int64_t calls_watched_ns; /* for a loop that needed it, in all */
+};
+
+void steering_start(struct steering *steering, struct bpf_tracer *tracer, struct tracker *tracker);
+/* Call it after each drain. */
+void steer(struct steering *steering, int64_t now_ns);
+/* Keeps those of the worst freezes and stalls. */
+void steering_thin_samples(const struct steering *steering, struct samples *samples,
+			   int64_t now_ns);

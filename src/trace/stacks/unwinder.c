@@ -1,0 +1,264 @@
+#include "trace/stacks/unwinder.h"
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "machine/host.h"
+
+#include <bpf/libbpf.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+
+#define PAUSE_MS 10
+#define LONGEST_PAUSE_MS 100
+/* It pauses for this many times as long as it worked, and so takes at most a fifth of a CPU. */
+#define PAUSE_PER_WORK 4
+#define NICENESS 10
+#define HEAP_BYTES (96 * MIB)
+/* For one sample. The second is for a file system that does not answer. */
+#define MOST_CPU_S 5
+#define MOST_WAIT_S 60
+#define LAST_WAIT_NS (10 * NS_PER_S)
+#define MOST_DEATHS 8
+#define MOST_NOTES 8
+#define MOST_SAMPLES_AT_ONCE 64
+
+struct request {
+	pid_t tid;
+	int64_t moment_ns;
+};
+
+/* The process. */
+
+struct job {
+	const struct helper *helper;
+	struct unwinding unwinding;
+	size_t notes_sent, taken;
+	int64_t clock_offset_ns;
+};
+
+/* Either signal kills us. */
+static void set_deadlines(bool is_on)
+{
+	setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = is_on ? MOST_CPU_S : 0},
+		  NULL);
+	alarm(is_on ? MOST_WAIT_S : 0);
+}
+
+static void answer(struct job *job, const struct raw_sample *raw, size_t pages, int64_t time_ns)
+{
+	const struct strings *notes = &job->unwinding.notes;
+	struct unwound_sample sample;
+	struct error note;
+
+	set_deadlines(true);
+	unwind(&job->unwinding, raw, pages, &sample);
+	set_deadlines(false);
+	sample.facts.time_ns = time_ns;
+	helper_send(job->helper, &sample, sizeof(sample));
+	for (; job->notes_sent < MIN(notes->count, MOST_NOTES); job->notes_sent++) {
+		error_set(&note, false, 0, "%s", notes->items[job->notes_sent]);
+		helper_send_error(job->helper, &note);
+	}
+}
+
+static int take_sample(void *context, void *data, size_t size)
+{
+	const struct raw_sample *raw = data;
+	struct job *job = context;
+
+	answer(job, raw, (size - offsetof(struct raw_sample, stack)) / STACK_PAGE_BYTES,
+	       raw->facts.time_ns + job->clock_offset_ns);
+	return ++job->taken % MOST_SAMPLES_AT_ONCE ? 0 : -EAGAIN;
+}
+
+/* False once it has been told to finish. */
+static bool take_request(struct job *job, int pause_ms)
+{
+	struct pollfd channel = {job->helper->channel, .events = POLLIN};
+	struct request request;
+	struct error ignored;
+
+	if (poll(&channel, 1, pause_ms) <= 0)
+		return true;
+	if (helper_receive(job->helper, &request, sizeof(request), &ignored) <= 0)
+		return false;
+	auto_free struct raw_sample *raw = must_alloc(1, sizeof(*raw));
+	size_t pages = sample_sleeper(request.tid, raw);
+
+	if (pages)
+		answer(job, raw, pages, request.moment_ns);
+	return true;
+}
+
+static _Noreturn void serve(struct unwinder *unwinder)
+{
+	struct job job = {
+		.helper = &unwinder->helper,
+		.unwinding = {unwinder->reading, .shunned = &unwinder->shunned},
+		.clock_offset_ns = machine_monotonic_offset_ns(),
+	};
+	int pause_ms = PAUSE_MS;
+
+	helper_close_inherited(job.helper, 0, unwinder->ring);
+	/* A core dump would hold the program's memory. A limit of 1 stops one to a pipe too. */
+	setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1});
+	setrlimit(RLIMIT_DATA, &(struct rlimit){HEAP_BYTES, HEAP_BYTES});
+	setpriority(PRIO_PROCESS, 0, NICENESS);
+	child_reset_signals(NULL);
+	signal(SIGPROF, SIG_DFL);
+	signal(SIGALRM, SIG_DFL);
+	struct ring_buffer *ring = must(ring_buffer__new(unwinder->ring, take_sample, &job, NULL));
+
+	while (take_request(&job, pause_ms)) {
+		int64_t began_ns = posix_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+
+		ring_buffer__consume(ring);
+		int64_t work_ms = (posix_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - began_ns) / NS_PER_MS;
+
+		pause_ms = (int)MIN(MAX(work_ms * PAUSE_PER_WORK, PAUSE_MS), LONGEST_PAUSE_MS);
+	}
+	while (ring_buffer__consume(ring) == -EAGAIN)
+		continue;
+	_exit(0);
+}
+
+/* Its supervisor. */
+
+static void launch(struct unwinder *unwinder)
+{
+	struct helper_options options = {"the unwinder", "qc-unwinder", .own_group = true,
+					 .dies_with_us = true};
+	struct error error;
+
+	unwinder->reading->inode = 0;
+	pid_t pid = helper_fork(&unwinder->helper, options, &error);
+
+	if (pid == 0)
+		serve(unwinder);
+	if (pid < 0)
+		strings_add(&unwinder->notes, "there are no stacks: %s", error.message);
+}
+
+void unwinder_start(struct unwinder *unwinder, int ring)
+{
+	void *shared = mmap(NULL, sizeof(*unwinder->reading), PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	*unwinder = (struct unwinder){.ring = ring,
+				      .reading = must(shared == MAP_FAILED ? NULL : shared)};
+	launch(unwinder);
+}
+
+static void note_suspect(struct unwinder *unwinder, const char *fault)
+{
+	strings_add(&unwinder->notes,
+		    "%.300s could not be read, as it is damaged, too large or too slow: the "
+		    "unwinder %s. Stacks end there, with an offset.",
+		    unwinder->reading->path, fault);
+}
+
+/* The next one starts at the same sample, and leaves that file alone. True if there is one. */
+static bool replace(struct unwinder *unwinder)
+{
+	int status = helper_end(&unwinder->helper);
+	auto_free char *end = child_describe_end(status);
+
+	if (!status)
+		return false;
+	if (!unwinder->reading->inode || ++unwinder->deaths == MOST_DEATHS) {
+		strings_add(&unwinder->notes, "later stacks are missing, as the unwinder %s.", end);
+		return false;
+	}
+	note_suspect(unwinder, end);
+	*LIST_ADD(&unwinder->shunned) = *unwinder->reading;
+	launch(unwinder);
+	return unwinder->helper.pid > 0;
+}
+
+enum news {
+	NEWS_NONE,
+	NEWS_TAKEN,
+	NEWS_ENDED,
+};
+
+static enum news take_news(struct unwinder *unwinder, struct samples *samples, int64_t wait_ns)
+{
+	struct pollfd channel = {unwinder->helper.channel, .events = POLLIN};
+	struct unwound_sample sample;
+	struct error note;
+
+	if (TEMP_FAILURE_RETRY(poll(&channel, 1, (int)(MAX(wait_ns, 0) / NS_PER_MS))) <= 0)
+		return NEWS_NONE;
+	int status = helper_receive(&unwinder->helper, &sample, sizeof(sample), &note);
+
+	if (status > 0)
+		samples_add(samples, &sample);
+	if (status < 0)
+		strings_add(&unwinder->notes, "%s", note.message);
+	return status ? NEWS_TAKEN : NEWS_ENDED;
+}
+
+void unwinder_collect(struct unwinder *unwinder, struct samples *samples)
+{
+	for (int i = 0; unwinder->helper.pid && i < MOST_SAMPLES_AT_ONCE; i++) {
+		enum news news = take_news(unwinder, samples, 0);
+
+		if (news == NEWS_ENDED)
+			replace(unwinder);
+		if (news != NEWS_TAKEN)
+			return;
+	}
+}
+
+void unwinder_ask(const struct unwinder *unwinder, pid_t tid, int64_t moment_ns)
+{
+	if (unwinder->helper.pid)
+		helper_send(&unwinder->helper, &(struct request){tid, moment_ns},
+			    sizeof(struct request));
+}
+
+/* One that hangs in a file system may outlast SIGKILL, so nothing waits for it. */
+static void abandon(struct unwinder *unwinder)
+{
+	if (!unwinder->helper.pid)
+		return;
+	kill(unwinder->helper.pid, SIGKILL);
+	close(unwinder->helper.channel);
+	unwinder->helper = (struct helper){.channel = -1};
+}
+
+void unwinder_finish(struct unwinder *unwinder, struct samples *samples)
+{
+	while (unwinder->helper.pid) {
+		int64_t deadline_ns = monotonic_ns() + LAST_WAIT_NS;
+		enum news news;
+
+		setpriority(PRIO_PROCESS, (id_t)unwinder->helper.pid, 0);
+		shutdown(unwinder->helper.channel, SHUT_WR);
+		do
+			news = take_news(unwinder, samples, deadline_ns - monotonic_ns());
+		while (news == NEWS_TAKEN);
+		if (news == NEWS_ENDED) {
+			replace(unwinder);
+			continue;
+		}
+		if (unwinder->reading->inode)
+			note_suspect(unwinder, "ran out of time");
+		else
+			strings_add(&unwinder->notes,
+				    "some stacks are missing, as the unwinder ran out of time.");
+		abandon(unwinder);
+	}
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	abandon(unwinder);
+	if (unwinder->reading)
+		munmap(unwinder->reading, sizeof(*unwinder->reading));
+	free(unwinder->shunned.items);
+	strings_free(&unwinder->notes);
+}

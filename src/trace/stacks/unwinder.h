@@ -1,0 +1,27 @@
+/*
+ * The process that turns the filter's samples into named stacks. It alone sees the program's
+ * memory and reads its files, so whatever those do to it costs no more than their names.
+ */
+#pragma once
+
+#include "base/process.h"
+#include "trace/stacks/unwind.h"
+
+struct unwinder {
+	struct helper helper; /* its pid is 0 once it has been given up */
+	int ring;
+	struct suspect *reading; /* shared with the process */
+	struct suspects shunned;
+	int deaths;
+	struct strings notes;
+};
+
+/* Takes the descriptor of the ring, which must stay open. A failure becomes a note. */
+void unwinder_start(struct unwinder *unwinder, int ring);
+/* Adds the samples that are ready. It never waits. */
+void unwinder_collect(struct unwinder *unwinder, struct samples *samples);
+/* Asks for the stack of a thread that is asleep, as of a moment. */
+void unwinder_ask(const struct unwinder *unwinder, pid_t tid, int64_t moment_ns);
+/* Waits a limited time for the rest, and ends the process. */
+void unwinder_finish(struct unwinder *unwinder, struct samples *samples);
+void unwinder_free(struct unwinder *unwinder);

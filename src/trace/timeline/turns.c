@@ -1,0 +1,393 @@
+#include "trace/timeline/turns.h"
+
+/* Fewer visits or turns than this show no habit. */
+#define HABIT 8
+#define SHORTEST_HABIT_NS (100 * NS_PER_MS)
+/* A regular site has at least this part of the main one's visits, and of its idle time. */
+#define MAIN_PER_REGULAR 8
+/* A thread that has input to wait for waits for other threads too, but not for work. */
+#define INPUT_WEIGHT 4
+/* Sleeps count for no more than this, so that a few long ones do not make a home. */
+#define LONGEST_IDLE_NS (10 * NS_PER_MS)
+#define LONG_WAIT_NS (4 * NS_PER_MS)
+#define LONGEST_RETRY_GAP_NS NS_PER_MS
+#define LONGEST_RETRY_NS (20 * NS_PER_MS)
+#define ADOPTING_SLEEP_NS NS_PER_S
+/* One turn has several looks, as in recv, epoll_wait and recv. These are no turns of their own. */
+#define LOOK_TO_LOOK_NS (200 * NS_PER_US)
+#define LARGEST_STACK_BYTES MIB
+#define TICKS_OF_A_BACKLOG 3
+#define POLLS_OF_A_SPIN 4
+
+static const struct turn no_turn;
+
+static int64_t weight_of(const struct site *site)
+{
+	if (site->kind == CALL_LOCK || site->visits < HABIT)
+		return 0;
+	return site->visits * (site->kind == CALL_CONDITION ? 1 : INPUT_WEIGHT);
+}
+
+static void choose_main(struct turns *turns)
+{
+	turns->main = NULL;
+	for (struct site *site = turns->sites; site < turns->sites + MOST_SITES; site++)
+		if (weight_of(site) > (turns->main ? weight_of(turns->main) : 0))
+			turns->main = site;
+}
+
+static struct site *visit(struct turns *turns, const struct call *call)
+{
+	enum call_kind kind = call_kind_of(call);
+	struct site *rarest = turns->sites;
+	struct site *site = turns->sites;
+
+	for (; site < turns->sites + MOST_SITES; site++) {
+		if (site->sp == call->sp && site->number == call->number && site->kind == kind)
+			break;
+		if (site->visits < rarest->visits)
+			rarest = site;
+	}
+	if (site == turns->sites + MOST_SITES) {
+		site = rarest;
+		*site = (struct site){call->sp, .number = call->number, .kind = kind};
+		turns->wait.is_over = true;
+		turns->streak.site = NULL;
+	}
+	/* A condition variable has two words, which it waits on by turns. */
+	site->object = kind == CALL_CONDITION ? call->object & ~UINT64_C(7) : call->object;
+	site->visits++;
+	if (site != turns->main)
+		choose_main(turns);
+	return site;
+}
+
+static const struct site *site_at(const struct turns *turns, uint64_t sp)
+{
+	const struct site *best = NULL;
+
+	for (const struct site *site = turns->sites; site < turns->sites + MOST_SITES; site++)
+		if (site->sp == sp && (!best || site->visits > best->visits))
+			best = site;
+	return best;
+}
+
+static bool is_regular(const struct turns *turns, const struct site *site)
+{
+	const struct site *main = turns->main;
+
+	if (!main || site == main || site->is_adopted)
+		return true;
+	return site->visits >= HABIT && site->visits * MAIN_PER_REGULAR >= main->visits &&
+	       site->idle_ns * MAIN_PER_REGULAR >= main->idle_ns;
+}
+
+/* A JIT changes the depth of the stack, but not the descriptor or the futex that is waited on. */
+static bool is_main_again(const struct site *site, const struct site *main)
+{
+	if (site->kind == CALL_SLEEP || site->kind == CALL_POLL)
+		return false;
+	return site->number == main->number && site->object == main->object;
+}
+
+/* Work is done further down the stack than the loop that fetches it. */
+static bool is_home(const struct turns *turns, const struct site *site)
+{
+	const struct site *main = turns->main;
+
+	if (site->kind == CALL_LOCK)
+		return false;
+	if (!main || site == main || site->is_adopted || is_main_again(site, main))
+		return true;
+	bool is_deeper = main->sp - site->sp < LARGEST_STACK_BYTES;
+
+	/* The threads of Go and Tokio take turns at the poll, and park meanwhile. */
+	if (main->kind == CALL_EVENT_POLL && site->kind != CALL_CONDITION)
+		return !is_deeper && is_regular(turns, site);
+	return !is_deeper || site->was_first || is_regular(turns, site);
+}
+
+int64_t turns_usual_ns(const struct turns *turns)
+{
+	int64_t seen = 0;
+	size_t bucket = 0;
+
+	if (turns->count < HABIT)
+		return UNAVAILABLE;
+	while (4 * (seen += turns->lengths[bucket]) < 3 * turns->count && bucket + 1 < TURN_BUCKETS)
+		bucket++;
+	return histogram_highest(((bucket + 1) << TURN_COARSENING) - 1);
+}
+
+static struct turn if_long(const struct turns *turns, struct turn turn, int64_t end_ns)
+{
+	turn.span.end_ns = end_ns;
+	if (!turn.span.start_ns || span_length(turn.span) < SHORTEST_FREEZE_NS)
+		return no_turn;
+	return span_length(turn.span) < FREEZE_PER_USUAL * turns_usual_ns(turns) ? no_turn : turn;
+}
+
+/* Gives 1 + its bucket, or 0 if it does not count. */
+static int count_turn(struct turns *turns, int64_t end_ns, bool ends_with_look)
+{
+	const struct turn *turn = &turns->turn;
+	int64_t length_ns = MAX(end_ns - turn->span.start_ns, 0);
+	size_t bucket = MIN(histogram_index(length_ns) >> TURN_COARSENING, TURN_BUCKETS - 1);
+
+	if (!turn->span.start_ns)
+		return 0;
+	if ((turn->began_with_look || ends_with_look) && length_ns < LOOK_TO_LOOK_NS)
+		return 0;
+	if (!turns->first_ns)
+		turns->first_ns = turn->span.start_ns;
+	turns->lengths[bucket]++;
+	turns->count++;
+	return 1 + (int)bucket;
+}
+
+static struct turn pass_home(struct turns *turns, uint64_t sp, int64_t now_ns)
+{
+	struct turn ended = if_long(turns, turns->turn, now_ns);
+
+	count_turn(turns, now_ns, true);
+	turns->turn = (struct turn){{now_ns, 0}, sp, .began_with_look = true};
+	turns->streak.site = NULL;
+	return ended;
+}
+
+/* A program may go on to another loop. What came since its last home is then no turn. */
+static void extend_streak(struct turns *turns, struct site *site, int64_t slept_ns)
+{
+	if (turns->streak.site != site)
+		turns->streak = (__typeof__(turns->streak)){site, 0, 0};
+	turns->streak.visits++;
+	turns->streak.slept_ns += slept_ns;
+	bool is_like_main =
+		turns->main && turns->main->number == site->number && site->kind != CALL_CONDITION;
+
+	if (site->kind == CALL_LOCK || turns->streak.visits < HABIT)
+		return;
+	if (!is_like_main && turns->streak.slept_ns < ADOPTING_SLEEP_NS)
+		return;
+	site->is_adopted = true;
+	turns->turn = no_turn;
+}
+
+struct turn turns_look(struct turns *turns, const struct call *call, int64_t last_ns,
+		       int64_t now_ns)
+{
+	struct site *site = call ? visit(turns, call) : NULL;
+
+	turns->awake_ns = now_ns;
+	turns->receives += !call;
+	turns->unslept_polls = call ? turns->unslept_polls + 1 : 0;
+	if (turns->unslept_polls == 1)
+		turns->first_poll_ns = now_ns;
+	if (site && !is_home(turns, site)) {
+		extend_streak(turns, site, 0);
+		return no_turn;
+	}
+	/* The filter passes over those that follow closely on another. */
+	if (turns->turn.span.start_ns && last_ns > turns->turn.span.start_ns &&
+	    last_ns - turns->turn.span.start_ns < LONGEST_RETRY_GAP_NS * 2)
+		pass_home(turns, turns->turn.from_sp, last_ns);
+	return pass_home(turns, site ? site->sp : 0, now_ns);
+}
+
+/* A thread with a backlog takes its next job with no call that we see. But it reads or writes. */
+struct turn turns_tick(struct turns *turns, uint32_t transfers, int64_t now_ns)
+{
+	bool has_moved = transfers != turns->transfers;
+
+	turns->transfers = transfers;
+	if (!has_moved || !turns->main || turns->main->kind == CALL_EVENT_POLL ||
+	    turns->main->kind == CALL_SLEEP)
+		return no_turn;
+	if (++turns->busy_ticks < TICKS_OF_A_BACKLOG)
+		return no_turn;
+	return pass_home(turns, 0, now_ns);
+}
+
+static bool is_retry(const struct wait *wait, const struct site *site, int64_t now_ns)
+{
+	int64_t gap_ns = now_ns - wait->span.end_ns;
+
+	if (wait->is_over || wait->site != site || site->kind != CALL_CONDITION)
+		return false;
+	return gap_ns < LONGEST_RETRY_GAP_NS && 2 * gap_ns < wait->span.end_ns - wait->slept_at_ns;
+}
+
+struct turn turns_sleep(struct turns *turns, const struct call *call, int64_t now_ns)
+{
+	struct wait *wait = &turns->wait;
+	struct site *site = visit(turns, call);
+	bool is_first = !is_retry(wait, site, now_ns);
+
+	if (is_first)
+		*wait = (struct wait){site,
+				      {now_ns, 0},
+				      .before = turns->turn,
+				      .was_main = site == turns->main,
+				      .was_regular = turns->main && is_regular(turns, site)};
+	wait->sleeps++;
+	wait->slept_at_ns = now_ns;
+	wait->is_asleep = true;
+	if (!is_home(turns, site))
+		return no_turn;
+	struct turn ended = if_long(turns, turns->turn, now_ns);
+
+	if (is_first)
+		wait->counted = count_turn(turns, now_ns, false);
+	else if (site == turns->main)
+		count_turn(turns, now_ns, false);
+	turns->turn = no_turn;
+	turns->unslept_polls = 0;
+	return ended;
+}
+
+static bool has_other_home(const struct turns *turns, const struct site *besides)
+{
+	for (const struct site *site = turns->sites; site < turns->sites + MOST_SITES; site++)
+		if (site != besides && weight_of(site))
+			return true;
+	return turns->receives >= HABIT;
+}
+
+/* At a site that it often idles at, only impatience shows more: Python's GIL retries each 5 ms. */
+static bool was_held_up(const struct turns *turns, const struct wait *wait)
+{
+	int64_t length_ns = span_length(wait->span);
+
+	if (wait->site->kind != CALL_CONDITION || wait->was_main || length_ns < LONG_WAIT_NS)
+		return false;
+	if (wait->was_regular && (wait->sleeps < 2 || length_ns / wait->sleeps > LONGEST_RETRY_NS))
+		return false;
+	return has_other_home(turns, wait->site);
+}
+
+/* Such as a collector's helpers, which a long turn waits for again and again. */
+static bool was_brief_and_rare(const struct turns *turns, const struct wait *wait)
+{
+	if (wait->site->kind != CALL_CONDITION || !turns->main || is_regular(turns, wait->site))
+		return false;
+	return span_length(wait->span) < LONG_WAIT_NS && !is_main_again(wait->site, turns->main);
+}
+
+static void resume_turn(struct turns *turns, struct wait *wait)
+{
+	if (wait->counted) {
+		turns->lengths[wait->counted - 1]--;
+		turns->count--;
+	}
+	wait->counted = 0;
+	turns->turn = wait->before;
+}
+
+/* The site is the less a home for it. */
+static void take_back_visits(struct turns *turns, const struct wait *wait)
+{
+	wait->site->visits = MAX(wait->site->visits - wait->sleeps, 1);
+	wait->site->idle_ns -= wait->idle_ns;
+	wait->site->is_adopted &= wait->was_regular;
+	turns->streak.site = NULL;
+	choose_main(turns);
+}
+
+static void note_wait(struct turn *turn, const struct wait *wait)
+{
+	if (span_length(wait->span) <= turn->wait_ns)
+		return;
+	turn->wait_sp = wait->site->sp;
+	turn->wait_ns = span_length(wait->span);
+}
+
+bool turns_wake(struct turns *turns, enum waker_kind waker, int64_t now_ns)
+{
+	struct wait *wait = &turns->wait;
+	int64_t slept_ns = now_ns - wait->slept_at_ns;
+
+	turns->awake_ns = now_ns;
+	if (!wait->is_asleep)
+		return false;
+	wait->is_asleep = false;
+	wait->is_over = waker != WOKEN_BY_TIMER;
+	wait->span.end_ns = now_ns;
+	wait->idle_ns += MIN(slept_ns, LONGEST_IDLE_NS);
+	wait->site->idle_ns += MIN(slept_ns, LONGEST_IDLE_NS);
+	if (waker == WOKEN_BY_BUSY_SIBLING && was_held_up(turns, wait)) {
+		resume_turn(turns, wait);
+		take_back_visits(turns, wait);
+		return true;
+	}
+	wait->site->was_first |= !turns->main && slept_ns >= SHORTEST_FREEZE_NS;
+	if (was_brief_and_rare(turns, wait))
+		resume_turn(turns, wait);
+	if (turns->turn.span.start_ns || !is_home(turns, wait->site)) {
+		note_wait(&turns->turn, wait);
+		extend_streak(turns, wait->site, slept_ns);
+		return false;
+	}
+	turns->turn = (struct turn){{now_ns, 0}, .from_sp = wait->site->sp};
+	turns->streak.site = NULL;
+	turns->busy_ticks = 0;
+	return false;
+}
+
+struct turn turns_end(const struct turns *turns, int64_t now_ns)
+{
+	const struct wait *wait = &turns->wait;
+
+	/* Only an event loop has no other place where it might have gone to idle. */
+	if (wait->is_asleep && wait->site->kind != CALL_LOCK &&
+	    (!turns->main || turns->main->kind != CALL_EVENT_POLL))
+		return if_long(turns, turns->turn, wait->span.start_ns);
+	return if_long(turns, turns->turn, now_ns);
+}
+
+void turns_forget_turn(struct turns *turns)
+{
+	turns->turn = no_turn;
+	turns->wait = (struct wait){0};
+}
+
+bool turns_is_freeze(const struct turns *turns, const struct turn *turn)
+{
+	const struct site *from = turn->from_sp ? site_at(turns, turn->from_sp) : NULL;
+	const struct site *waited = turn->wait_sp ? site_at(turns, turn->wait_sp) : NULL;
+	int64_t length_ns = span_length(turn->span);
+	int64_t usual_ns = turns_usual_ns(turns);
+
+	if (usual_ns == UNAVAILABLE || length_ns < FREEZE_PER_USUAL * usual_ns)
+		return false;
+	/* A start-up has a few waits, and long stretches between them. */
+	if (turn->from_sp && (!from || from->visits < HABIT))
+		return false;
+	if (MAX(turns->awake_ns, turn->span.start_ns) - turns->first_ns < SHORTEST_HABIT_NS)
+		return false;
+	return !waited || 2 * turn->wait_ns < length_ns || waited->kind == CALL_LOCK ||
+	       !is_regular(turns, waited) || !is_home(turns, waited);
+}
+
+struct homes turns_homes(const struct turns *turns)
+{
+	const struct site *second = NULL;
+
+	if (!turns->main)
+		return (struct homes){{0}};
+	for (const struct site *site = turns->sites; site < turns->sites + MOST_SITES; site++)
+		if (site != turns->main && site->kind != CALL_CONDITION && weight_of(site) &&
+		    is_home(turns, site) && (!second || site->visits > second->visits))
+			second = site;
+	return (struct homes){{(uint32_t)turns->main->sp, second ? (uint32_t)second->sp : 0}};
+}
+
+bool turns_spin(const struct turns *turns)
+{
+	return turns->unslept_polls >= POLLS_OF_A_SPIN;
+}
+
+bool turns_may_spin(const struct turns *turns)
+{
+	return !turns->main || turns->main->kind == CALL_EVENT_POLL ||
+	       turns->main->kind == CALL_POLL;
+}
