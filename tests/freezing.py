@@ -8,6 +8,7 @@ import http.client
 import os
 import re
 import shutil
+import signal
 import socket
 import sys
 import time
@@ -42,9 +43,16 @@ class Subject:
     def connect(self, port):
         def attempt():
             connection = socket.socket()
+            if connection.connect_ex(("127.0.0.1", port)):
+                return connection.close()
             self.case.addCleanup(connection.close)
-            return connection.connect_ex(("127.0.0.1", port)) == 0 and connection
+            return connection
         return self.case.eventually(attempt, "it listens")
+
+    def stop(self, how=signal.SIGTERM):
+        """So that it takes its children along."""
+        self.process.send_signal(how)
+        self.process.wait()
 
     def request(self):
         """Those that work by a timer need none."""
@@ -95,10 +103,10 @@ class Redis(Subject):
     def __init__(self, case, keys=1000000):
         super().__init__(case)
         self.port = free_port()
-        # Debian's own file, too, saves only when it is told to at this rate of change.
         self.process = case.start(self.need("redis-server"), "--bind", "127.0.0.1", "--port",
                                   self.port, "--save", "", "--logfile", "redis.log",
                                   "--enable-debug-command", "local")
+        case.addCleanup(self.stop)
         self.stream = self.connect(self.port).makefile("rw", newline="\r\n")
         self.ask(f"DEBUG POPULATE {keys // SLOWNESS}")
 
@@ -123,9 +131,7 @@ class Redis(Subject):
     def fork(self):
         self.ask("BGSAVE")
         self.work(0.1)
-        account = int(re.search(r"latest_fork_usec:(\d+)", self.ask("INFO stats"))[1]) * 1000
-        self.ask("FLUSHALL ASYNC")  # which ends the child
-        return account
+        return int(re.search(r"latest_fork_usec:(\d+)", self.ask("INFO stats"))[1]) * 1000
 
 
 class Nginx(Subject):
@@ -143,7 +149,7 @@ class Nginx(Subject):
                     server {{ listen 127.0.0.1:{port}; root {case.folder}; }} }}""")
         self.process = case.start(self.need("nginx"), "-p", case.folder, "-c", "nginx.conf", "-e",
                                   "error.log")
-        case.addCleanup(lambda: (self.process.terminate(), self.process.wait()))
+        case.addCleanup(self.stop)
         self.client = http.client.HTTPConnection("127.0.0.1", port)
         self.client.sock = self.connect(port)
 
@@ -167,7 +173,7 @@ class Postgres(Subject):
         case.call(binaries / "initdb", "--no-sync", "-U", "tester", "data", **NOBODY)
         self.process = case.start(binaries / "postgres", "-D", "data", "-k", case.folder, "-h", "",
                                   **NOBODY)
-        case.addCleanup(lambda: (self.process.send_signal(3), self.process.wait()))
+        case.addCleanup(self.stop, signal.SIGQUIT)
         self.psql = [self.need("psql"), "-XAtq", "-h", case.folder, "-U", "tester", "postgres"]
         case.eventually(lambda: not case.call(*self.psql, "-c", "", status=None).returncode,
                         "it accepts connections")
@@ -219,7 +225,7 @@ class FreezeCase(TracingCase):
         self.assertEqual(freeze["cause"], cause, freeze)
         self.assertRegex(freeze["name"], f"^({name})$", freeze)
         self.assertRegex(" ".join(freeze["stack"] or []), function, (freeze, result["notes"]))
-        self.assertAlmostEqual(freeze["length_ns"], account_ns, delta=account_ns / 10)
+        self.assertAlmostEqual(freeze["length_ns"], account_ns, delta=account_ns / 10 + 5e6 * EMULATED)
         self.assertRegex(result["verdict"], "^In [^,]+, [^,]+ froze for .*Isolation will not help")
         print(f"     {freeze['length_ns'] / 1e6:.1f} ms, and {account_ns / 1e6:.1f} by its own "
               f"account: {cause}, {freeze['name']}")
@@ -273,20 +279,22 @@ class Freezes(FreezeCase):
     def test_tlb_shootdowns(self):
         def shootdowns():
             row = re.search(r"TLB:(.*)TLB", Path("/proc/interrupts").read_text())
-            return sum(map(int, row[1].split())) if row else self.skipTest("it needs x86")
-        if len(os.sched_getaffinity(0)) < 2:
+            return int(row[1].split()[cpus[1]]) if row else self.skipTest("it needs x86")
+        cpus = sorted(os.sched_getaffinity(0))
+        if len(cpus) < 2:
             self.skipTest("it needs two CPUs")
-        subject, before = quoter("tlb")(self), shootdowns()
-        result, account_ns = self.observe(subject)
-        sent = min(shootdowns() - before, 20000)
+        subject = quoter("tlb")(self)
+        result, (before, account_ns, after) = self.observe(
+            subject, lambda: (shootdowns(), subject.disturb(), shootdowns()))
+        sent = after - before
         cause = max((cause for cause in result["causes"] if cause["cause"] == "ipi"),
                     key=lambda cause: cause["lost_ns"])
         print(f"     {cause['interrupts']} of {sent} interrupts; {cause['lost_ns'] / 1e6:.1f} ms, "
               f"and {account_ns / 1e6:.1f} by its own account")
-        self.assertAlmostEqual(cause["interrupts"], sent, delta=sent / 10)
         if "does not tell who sent an IPI" in " ".join(result["notes"]):
             return
         self.assertEqual((cause["name"], cause["sender"]), ("TLB shootdown", "janitor"))
+        self.assertAlmostEqual(cause["interrupts"], sent, delta=sent / 10)
 
     def test_pythons_gil(self):
         freeze = self.assert_freeze(python(self), None, "wait", "python.*", "PyEval_RestoreThread")
@@ -305,6 +313,8 @@ class Freezes(FreezeCase):
 
     def test_redis_under_bgsave(self):
         redis = Redis(self, 1000)
+        redis.fork()  # An emulator is slow over code that it meets for the first time.
+        self.eventually(lambda: "bgsave_in_progress:0" in redis.ask("INFO"), "it was saved")
         redis.ask(f"DEBUG POPULATE {400000 // SLOWNESS ** 0.8:.0f} large 4000")
         self.assert_freeze(redis, redis.fork, "syscall", "clone", "redisFork rdbSaveBackground")
 

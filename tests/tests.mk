@@ -99,7 +99,7 @@ $(BUILD)/bench/verdicts: $(BUILD)/obj/tests/bench/verdicts.o $(BUILD)/core.a
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LIBS) -o $@
 
-$(BUILD)/bench/sleepers $(BUILD)/bench/drifting: $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o
+$(addprefix $(BUILD)/bench/,bystander drifting sleepers): $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@
 
@@ -122,7 +122,7 @@ ifneq ($(filter hardware,$(ONLY)),)
 endif
 ifneq ($(sort $(ONLY)),hardware)
 	@scripts/packages.sh build manual deb bench guest
-	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/bench/,costs drifting sleepers verdicts) $(BUILD)/patient $(BUILD)/quoter
+	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/bench/,bystander costs drifting sleepers verdicts) $(BUILD)/patient $(BUILD)/quoter
 	@$(MAKE) -s guest-payload
 	@BUILD=$(BUILD) PYTHONPATH=tests python3 -B tests/bench/here.py $(ONLY)
 endif

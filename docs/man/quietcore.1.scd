@@ -128,10 +128,12 @@ source, or of _/usr/share/doc/quietcore_.
 *watch* _PID_ [*--duration* _T_] [*--interval* _T_]
 	Follow the CPU, migrations and switches of each thread of a process.
 
-*explain* _PID_|*--unit* _UNIT_|-- _CMD_ [*--duration* _T_] [*--threads* _PATTERN_] [*--threshold* _T_] [*--spikes* _FILE_] [_IDENTITY_]
-	Say why a program's threads stall, and whether isolation would help. It
-	watches for 10 s, or until _CMD_ ends. _FILE_ is the program's own table of slow
-	moments, with the columns start\_ns, length\_ns and perhaps tid.
+*explain* _PID_...|*--unit* _UNIT_|*--in* _NAME_|-- _CMD_ [*--duration* _T_] [*--threads* _PATTERN_] [*--threshold* _T_] [*--spikes* _FILE_] [*--faults*] [_IDENTITY_]
+	Say what freezes or stalls a program's threads, where in its code, and
+	whether isolation would help. A _PID_ includes its descendants. It watches for
+	10 s, or until _CMD_ ends. _FILE_ is the program's own table of slow moments,
+	with the columns start\_ns, length\_ns and perhaps tid. *--faults* times each
+	page fault, which slows those of every program.
 
 *report* [*--label* _NAME_]... [_READING_] [*--max-change* _N_%] _FILE_...
 	Render and compare saved results, plain samples, CSV, TSV, tables of counts,

@@ -60,7 +60,7 @@ static json_t *causes_json(struct tallies *tallies, struct culprits *culprits, s
 	json_t *causes = json_array();
 
 	tallies_rank(tallies, culprits);
-	for (size_t i = 0; i < MIN(tallies->count, most); i++)
+	for (size_t i = 0; i < MIN(tallies->count, most) && tallies->items[i].lost_ns; i++)
 		json_push(causes, tally_json(&tallies->items[i], culprits));
 	return causes;
 }
@@ -303,6 +303,7 @@ static void result_add_freezes(json_t *result, struct explain_session *session,
 #define SPARE_DEMAND 0.05
 #define NOTABLE_FAULTS_A_SECOND 10000
 #define NOTABLE_IPI_SHARE 0.01
+#define NOTABLE_CALLS_NS (100 * NS_PER_MS)
 /* Stolen time is counted in ticks, and is worth a note above several and above this share. */
 #define LEAST_STEAL_NS (50 * NS_PER_MS)
 #define NOTABLE_STEAL 0.01
@@ -421,22 +422,28 @@ static void note_what_the_kernel_lacks(const json_t *result, const struct explai
 	if (!session->sight.senders)
 		strings_add(notes,
 			    "%sthis kernel does not tell who sent an IPI, or what for. "
-			    "That needs Linux 6.5.",
+			    "That needs Linux 6.5, or fentry.",
 			    ipi_ns > NOTABLE_IPI_SHARE * duration_ns ? "" : FOR_THE_RECORD);
 	if (!session->sight.stacks_of_waits)
 		strings_add(notes,
 			    "waits and stalls have no stacks. Those need a kernel that allows perf "
 			    "events, and with PREEMPT_RT also fentry.");
-	if (session->steering.calls_watched_ns)
+	if (session->steering.softirqs_unseen_ns)
+		strings_add(
+			notes,
+			"softirqs count as running for %s of the watch, as the program sends too "
+			"many local packets to trace them cheaply. Use a remote client to have "
+			"them all.",
+			DURATION_TEXT(session->steering.softirqs_unseen_ns));
+	if (session->steering.calls_watched_ns > NOTABLE_CALLS_NS)
 		strings_add(
 			notes,
 			"this kernel refuses fentry, so following a loop that never sleeps took a "
 			"tracepoint that slowed all system calls, for %s. Keep such watches short.",
 			DURATION_TEXT(session->steering.calls_watched_ns));
 	else if (!session->sight.polls)
-		strings_add(notes, FOR_THE_RECORD
-			    "this kernel refuses fentry, so a loop that briefly neither "
-			    "sleeps nor reads a socket may seem frozen.");
+		strings_add(notes, FOR_THE_RECORD "this kernel refuses fentry, so an event loop "
+						  "that does not sleep is followed by its reads.");
 }
 
 static void note_unnamed_code(const json_t *result, struct strings *notes)

@@ -116,7 +116,7 @@ static void find_where_it_sleeps(struct explain_session *session, struct thread 
 	uint64_t pc;
 
 	if (call_read(thread->tid, &call, &pc))
-		waits_sleep(&session->threads, thread, &call, thread->life.start_ns);
+		waits_sleep(&session->threads, thread, &call, 0);
 }
 
 /* The filter follows it already, so what /proc says of it holds until its next event. */
@@ -404,7 +404,8 @@ static void take_last_samples(struct explain_session *session)
 	freezes_sort(freezes);
 	for_each_item(freeze, freezes)
 		if (freeze->is_cut_short && asked++ < MOST_STACKS)
-			unwinder_ask(&session->unwinder, freeze->tid, session->span.end_ns);
+			unwinder_ask(&session->unwinder,
+				     (struct thread_span){freeze->tid, freeze->turn.span});
 	unwinder_finish(&session->unwinder, &session->samples);
 }
 

@@ -10,10 +10,17 @@
 #define PROBE_NS (20 * NS_PER_MS)
 #define BETWEEN_PROBES_NS (2 * NS_PER_S)
 #define MOST_PROBE_DOUBLINGS 5
+#define MOST_DELIVERIES_A_SECOND 20000
+#define SOFTIRQS_SEEN_NS (50 * NS_PER_MS)
+#define SOFTIRQS_UNSEEN_NS NS_PER_S
+/* After a softirq has stalled it. */
+#define SOFTIRQS_SUSPECT_NS (2 * NS_PER_S)
 
 void steering_start(struct steering *steering, struct bpf_tracer *tracer, struct tracker *tracker)
 {
-	*steering = (struct steering){tracer, .tracker = tracker};
+	*steering = (struct steering){tracer, tracker, .last_ns = tracker->now_ns,
+				      .softirqs.since_ns = tracker->now_ns};
+	tracker->sees_polls = bpf_tracer_sight(tracer).polls;
 	bpf_tracer_set_bar(tracer, tracker->threads->accounting.threshold_ns);
 }
 
@@ -31,7 +38,7 @@ static void raise_bar(const struct steering *steering)
 
 static void tell_homes(const struct steering *steering, struct thread *thread)
 {
-	struct homes homes = turns_homes(&thread->turns);
+	struct homes homes = turns_homes(&thread->turns, steering->tracker->sees_polls);
 
 	if (memcmp(&homes, &thread->told_homes, sizeof(homes)) != 0)
 		bpf_tracer_set_homes(steering->tracer, thread->tid, &homes);
@@ -79,18 +86,51 @@ static void watch_calls(struct steering *steering, bool is_needed, int64_t now_n
 		steering->calls_watched_ns += now_ns - steering->last_ns;
 	if (is_wanted == steering->watches_calls)
 		return;
-	bpf_tracer_watch_every_call(steering->tracer, is_wanted);
 	steering->watches_calls = is_wanted;
-	if (!is_wanted)
+	if (!is_wanted) {
+		bpf_tracer_drop_extra(steering->tracer, EXTRA_CALLS);
 		return;
+	}
+	bpf_tracer_add_extra(steering->tracer, EXTRA_CALLS);
 	/* Attaching takes a while. */
 	steering->tracker->calls_seen_ns = now_ns;
 	steering->probe_ends_ns = monotonic_ns() + PROBE_NS;
 }
 
+/*
+ * Each packet that a program sends over loopback or a veth runs a softirq, which is only part of
+ * its own system call. To trace tens of thousands a second would cost more than all else together.
+ * So while the other softirqs do it no harm, they are looked at only now and then.
+ */
+static void ration_softirqs(struct steering *steering, int64_t now_ns)
+{
+	struct softirq_spell *spell = &steering->softirqs;
+	int64_t length_ns = now_ns - spell->since_ns;
+
+	if (spell->is_blind)
+		steering->softirqs_unseen_ns += now_ns - steering->last_ns;
+	if (length_ns < (spell->is_blind ? SOFTIRQS_UNSEEN_NS : SOFTIRQS_SEEN_NS))
+		return;
+	const struct accounting *accounting = &steering->tracker->threads->accounting;
+	struct softirq_spell next = {now_ns, bpf_tracer_totals(steering->tracer).own_deliveries,
+				     .stalls = accounting->softirq_stalls,
+				     .wary_until_ns = spell->wary_until_ns};
+
+	if (next.stalls != spell->stalls)
+		next.wary_until_ns = now_ns + SOFTIRQS_SUSPECT_NS;
+	next.is_blind = !spell->is_blind && now_ns >= next.wary_until_ns &&
+			(next.deliveries - spell->deliveries) * NS_PER_S / length_ns >
+				MOST_DELIVERIES_A_SECOND;
+	if (next.is_blind)
+		bpf_tracer_drop_extra(steering->tracer, EXTRA_SOFTIRQS);
+	else if (spell->is_blind)
+		bpf_tracer_add_extra(steering->tracer, EXTRA_SOFTIRQS);
+	*spell = next;
+}
+
 void steer(struct steering *steering, int64_t now_ns)
 {
-	bool sees_polls = bpf_tracer_sight(steering->tracer).polls;
+	bool sees_polls = steering->tracker->sees_polls;
 	bool needs_calls = false;
 
 	for_each_item(item, steering->tracker->threads) {
@@ -109,6 +149,7 @@ void steer(struct steering *steering, int64_t now_ns)
 	}
 	if (!sees_polls)
 		watch_calls(steering, needs_calls, now_ns);
+	ration_softirqs(steering, now_ns);
 	if (now_ns >= steering->next_bar_ns) {
 		raise_bar(steering);
 		steering->next_bar_ns = now_ns + BAR_EVERY_NS;

@@ -83,11 +83,13 @@ enum call_kind call_kind_of(const struct call *call)
 	}
 }
 
-bool call_is_poll(int number)
+enum call_role call_role_of(int number)
 {
 	enum call_kind kind = call_kind_of(&(struct call){.number = number});
 
-	return kind == CALL_EVENT_POLL || kind == CALL_POLL;
+	if (kind == CALL_EVENT_POLL || kind == CALL_POLL)
+		return ROLE_POLL;
+	return number == SYS_sendto || number == SYS_sendmsg ? ROLE_SEND : ROLE_NONE;
 }
 
 /* The file has the number, six arguments unless that is -1, and then sp and pc. */

@@ -24,7 +24,7 @@ extern const struct register_layout call_registers;
 
 /* NULL if it has none. */
 const char *call_name(int number);
-bool call_is_poll(int number);
+enum call_role call_role_of(int number);
 enum call_kind call_kind_of(const struct call *call);
 /* Where a thread sleeps now, as /proc has it. False if it does not. */
 bool call_read(pid_t tid, struct call *call, uint64_t *pc);

@@ -163,8 +163,11 @@ struct kernel_reason kernel_stack_wait(struct kallsyms *symbols, struct kernel_s
 struct kernel_reason kernel_stack_work(struct kallsyms *symbols, struct kernel_stack stack)
 {
 	static const char *const fault[MOST_PATTERNS] = {"*exc_page_fault", "do_mem_abort"};
+	static const char *const after_interrupt[MOST_PATTERNS] = {"*irq_exit_rcu", "irq_exit"};
 	struct kernel_reason reason = find_wait(symbols, stack, CAUSE_LOCK);
 
+	if (find_function(symbols, stack, after_interrupt) < stack.depth)
+		return (struct kernel_reason){CAUSE_SOFTIRQ, "(not traced)"};
 	if (reason.name || find_function(symbols, stack, fault) == stack.depth)
 		return reason;
 	return (struct kernel_reason){CAUSE_FAULT, "minor"};

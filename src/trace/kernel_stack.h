@@ -35,7 +35,8 @@ struct kernel_reason {
 
 /* What a thread that is blocked there waits for. */
 struct kernel_reason kernel_stack_wait(struct kallsyms *symbols, struct kernel_stack stack);
-/* For one that runs there: a lock that it spins for, or a page fault. Else the name is NULL. */
+/* For one that runs there: a softirq, a lock that it spins for or a fault. Else the name is NULL.
+ */
 struct kernel_reason kernel_stack_work(struct kallsyms *symbols, struct kernel_stack stack);
 /* The part of a sample's stack that is the thread's own, and not the sampler's. */
 struct kernel_stack kernel_stack_of_thread(struct kallsyms *symbols, struct kernel_stack stack);

@@ -1,4 +1,9 @@
-"""What explain adds to a busy Redis, beside perf sched record; and its memory."""
+"""What explain adds to a busy Redis, beside perf sched record, and to a bystander; its memory; and
+how often it raises a false alarm.
+
+This kind of machine drifts by more than is to be measured. So each watched spell is held against
+the unwatched ones just before and after it, and the figure is the median of many such turns.
+"""
 import json
 import os
 import random
@@ -12,14 +17,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
+import freezing
 from bench.figures import output, show
-from support import BUILD, PROGRAM
+from support import BUILD, PROGRAM, children_of
 
 SPARE_CPU, SERVER_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
-TURNS = int(os.environ.get("TURNS", 40))
-SLICES, SLICE_S = 12, 0.025
+TURNS = int(os.environ.get("TURNS", 100))
+SLICES, SLICE_S = 5, 0.015
+SETTLING_S = 0.1
+CALM_RUNS, CALM_S = 20, 2
 LOADS = [("1 client on its CPU", 1, SERVER_CPU), ("1 client", 1, SPARE_CPU),
          ("50 clients", 50, SPARE_CPU)]
+CHORES = {"fault": "a page fault", "call": "a system call", "poll": "epoll_wait",
+          "receive": "a write and a read on a socket", "near": "two switches on one CPU",
+          "far": "two switches across CPUs"}
 CROWD_S = 60
 
 
@@ -46,13 +57,10 @@ def redis(folder):
 
 
 @contextmanager
-def nothing(*_):
-    yield
-
-
 def control(*_):
-    """Nothing again. What it seems to add is the noise."""
-    return nothing()
+    """Nothing, for as long as explain takes to start. What it seems to add is the noise."""
+    time.sleep(0.1)
+    yield
 
 
 @contextmanager
@@ -84,26 +92,92 @@ def us_a_request(connection):
         time.sleep(SLICE_S)
         return used_s, int(info["total_commands_processed"])
     marks = [counts() for _ in range(SLICES + 2)][1:]
-    return [1e6 * (end[0] - start[0]) / max(end[1] - start[1], 1)
-            for start, end in zip(marks, marks[1:])]
+    return median(1e6 * (end[0] - start[0]) / max(end[1] - start[1], 1)
+                  for start, end in zip(marks, marks[1:]))
+
+
+def turn(watch, measure):
+    """What measure gives unwatched, and what the watch adds to that, in percent."""
+    before = measure()
+    with watch:
+        time.sleep(SETTLING_S)
+        watched = measure()
+    usual = (before + measure()) / 2
+    return usual, 100 * (watched / usual - 1)
+
+
+def show_with_interval(label, statistic, turns, target=None):
+    """With the 95% interval of a bootstrap over the turns."""
+    again = sorted(statistic(random.choices(turns, k=len(turns))) for _ in range(1000))
+    show(f"{label} ({again[25]:.2f} to {again[974]:.2f})", statistic(turns), target)
 
 
 def beside_redis(folder, label, clients, cpu):
-    watchers = [nothing, control, explain, perf]
-    slices = {watcher: [] for watcher in watchers}
+    def added(watcher):
+        return lambda turns: median(each[watcher][1] for each in turns)
+    watchers = [control, explain, perf]
     with redis(folder) as (pid, port), socket.create_connection(("127.0.0.1", port)) as connection:
         with running("taskset", "-c", cpu, "redis-benchmark", "-h", "127.0.0.1", "-p", port, "-q",
                      "-l", "-t", "get", "-c", clients, "-n", 10**7):
-            for _ in range(TURNS):
-                for watcher in random.sample(watchers, len(watchers)):
-                    with watcher(pid, folder):
-                        slices[watcher] += us_a_request(connection)
-    usual = {watcher: median(slices[watcher]) for watcher in watchers}
-    added = {watcher: 100 * (usual[watcher] / usual[nothing] - 1) for watcher in watchers}
-    show(f"Redis, {label}: us of CPU a request", usual[nothing])
-    for watcher in watchers[1:]:
-        show(f"Redis, {label}: {watcher.__name__} adds, %", added[watcher])
-    show(f"Redis, {label}: explain over perf", added[explain] / added[perf], 0.5)
+            turns = [{watcher: turn(watcher(pid, folder), lambda: us_a_request(connection))
+                      for watcher in random.sample(watchers, len(watchers))} for _ in range(TURNS)]
+    show(f"Redis, {label}: us of CPU a request", median(each[control][0] for each in turns))
+    for watcher in watchers:
+        show_with_interval(f"Redis, {label}: {watcher.__name__} adds, %", added(watcher), turns)
+    show_with_interval(f"Redis, {label}: explain over perf",
+                       lambda turns: added(explain)(turns) / added(perf)(turns), turns, 0.5)
+
+
+def beside_a_bystander(folder):
+    def chore_ns(chore):
+        print(chore, file=bystander.stdin, flush=True)
+        return float(bystander.stdout.readline())
+    with redis(folder) as (pid, _), running(BUILD / "bench/bystander", SERVER_CPU, SPARE_CPU,
+                                            stdin=subprocess.PIPE,
+                                            stdout=subprocess.PIPE) as bystander:
+        for chore, label in CHORES.items():
+            turns = [turn(explain(pid, folder), lambda: chore_ns(chore)) for _ in range(TURNS // 3)]
+            show(f"Bystander, {label}: ns", median(usual for usual, _ in turns))
+            show_with_interval(f"Bystander, {label}: explain adds, %", median,
+                               [added for _, added in turns], 2)
+
+
+def peak_mib(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+def while_unwinding(case):
+    """The two largest programs at hand. The pages that the two processes share count twice."""
+    subjects = [freezing.node(case, "--perf-basic-prof"), freezing.java(case)]
+    explain = case.watch(*(subject.process.pid for subject in subjects))
+    for subject in subjects * 5:
+        subject.work(0.3)
+        subject.disturb()
+    unwinder_mib = peak_mib(*children_of(explain.pid))
+    explain.send_signal(signal.SIGINT)
+    assert json.loads(explain.stdout.read())["freezes"][0]["stack"]
+    show("Node and a JVM: peak MiB of the unwinder", unwinder_mib)
+    show("Node and a JVM: with explain's own",
+         unwinder_mib + os.wait4(explain.pid, 0)[2].ru_maxrss / 1024, 128)
+
+
+def false_alarms(case, name):
+    subject = freezing.UNDISTURBED[name](case)
+    alarms = [said[0] for _ in range(CALM_RUNS) if (said := case.undisturbed(subject, CALM_S))]
+    show(f"Undisturbed, {name}: runs of {CALM_RUNS} with a freeze or a command", len(alarms), 1)
+    for alarm in alarms:
+        print(f"    {alarm.get('length_ns', 0) / 1e6:.1f} ms, {alarm['cause']}: {alarm['name']}")
+
+
+@contextmanager
+def test_case():
+    """The tests' subjects need one, for their folder and their end."""
+    case = freezing.FreezeCase()
+    case.setUp()
+    try:
+        yield case
+    finally:
+        case.doCleanups()
 
 
 def among_a_thousand_threads(folder):
@@ -127,4 +201,10 @@ def run():
     with tempfile.TemporaryDirectory() as scratch:
         for load in LOADS:
             beside_redis(Path(scratch), *load)
+        beside_a_bystander(Path(scratch))
         among_a_thousand_threads(Path(scratch))
+    with test_case() as case:
+        while_unwinding(case)
+    for name in freezing.UNDISTURBED:
+        with test_case() as case:
+            false_alarms(case, name)

@@ -3,4 +3,6 @@ import freezing
 
 
 class Freezes(freezing.Freezes):
-    pass
+    def setUp(self):
+        super().setUp()
+        self.call("busybox", "ip", "link", "set", "lo", "up")

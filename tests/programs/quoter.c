@@ -21,7 +21,6 @@
 #define MS 1000000L
 #define PAGE 4096L
 #define MIB (1L << 20)
-#define SHOOTDOWNS 20000
 /* Tests look for these on the stack. */
 #define NAMED __attribute__((noinline))
 #define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")
@@ -199,7 +198,7 @@ static void trim_cache(void)
 	char *page = map(PAGE, 0);
 
 	gaps_ns = 0;
-	for (int i = 0; i < SHOOTDOWNS; i++) {
+	for (long end_ns = now_ns() + 5 * slow_ns; now_ns() < end_ns;) {
 		*(volatile char *)page = 1;
 		madvise(page, PAGE, MADV_DONTNEED);
 		compute(MS / 50);

@@ -21,6 +21,7 @@ static const struct call in_inner_read = {INNER, 7, .number = SYS_read};
 struct life {
 	struct turns turns;
 	struct freezes freezes;
+	struct effort effort;
 	int64_t now_ns;
 };
 #define NEW_LIFE                                                                                   \
@@ -38,7 +39,9 @@ static void work_then_sleep(struct life *life, int64_t work_ns, struct call call
 			    enum waker_kind waker)
 {
 	life->now_ns += work_ns;
-	keep(life, turns_sleep(&life->turns, &call, life->now_ns));
+	life->effort.running_ns += work_ns;
+	life->effort.reads++;
+	keep(life, turns_sleep(&life->turns, &call, life->effort, life->now_ns));
 	life->now_ns += sleep_ns;
 	turns_wake(&life->turns, waker, life->now_ns);
 }
@@ -156,17 +159,28 @@ TEST(a_loop_that_never_sleeps_has_freezes_too)
 	assert_int_equal(longest_ms(&life), 80);
 }
 
-TEST(a_backlog_is_no_freeze)
+static int64_t after_ticks(struct call home, int reads, int64_t tick_ns, bool sees_polls)
 {
 	struct life life = NEW_LIFE;
 
-	serve(&life, 200, in_queue);
-	for (uint32_t tick = 1; tick <= 100; tick++) {
-		life.now_ns += 4 * MS;
-		keep(&life, turns_tick(&life.turns, 40 * tick, life.now_ns));
+	serve(&life, 2000, home);
+	for (int64_t end_ns = life.now_ns + 400 * MS; life.now_ns < end_ns;) {
+		life.now_ns += tick_ns;
+		life.effort.running_ns += tick_ns;
+		life.effort.reads += reads;
+		keep(&life, turns_tick(&life.turns, life.effort, sees_polls, life.now_ns));
 	}
-	serve(&life, 5, in_queue);
-	assert_int_equal(longest_ms(&life), 0);
+	serve(&life, 5, home);
+	return longest_ms(&life);
+}
+
+TEST(a_backlog_is_no_freeze)
+{
+	assert_int_equal(after_ticks(in_queue, 40, 4 * MS, true), 0);
+	assert_int_equal(after_ticks(in_queue, 100, 10 * MS, true), 0);
+	assert_int_equal(after_ticks(in_epoll, 40, 4 * MS, false), 0);
+	assert_int_equal(after_ticks(in_epoll, 40, 4 * MS, true), 400);
+	assert_int_equal(after_ticks(in_queue, 1, 4 * MS, true), 400);
 }
 
 TEST(a_program_may_go_on_to_another_loop)

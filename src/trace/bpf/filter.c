@@ -8,6 +8,9 @@
 #define DEEPEST_CGROUP 10
 /* A loop that goes round faster than this is told of only so often. */
 #define LOOK_TOLD_NS 1000000
+#define LOOP_FRAMES_BYTES 1024
+#define DELIVERIES_A_COUNT 64
+#define MOST_CALLED_CPUS 1024
 /* An IPI that seems to have taken longer than this is not the one that was seen to be sent. */
 #define LONGEST_TRANSIT_NS 50000
 
@@ -121,13 +124,6 @@ INLINE __s32 followed_on(const struct cpu *cpu)
 	return cpu->frames[0].is_followed ? cpu->frames[0].tid : 0;
 }
 
-INLINE __u32 transfers_of(struct task_struct *task)
-{
-	if (!bpf_core_field_exists(task->ioac.syscw))
-		return 0;
-	return (__u32)(BPF_CORE_READ(task, ioac.syscr) + BPF_CORE_READ(task, ioac.syscw));
-}
-
 INLINE int tell_owner(struct cpu *cpu)
 {
 	cpu->is_told = followed_on(cpu) || cpu->waiting > 0;
@@ -138,7 +134,7 @@ INLINE int tell_owner(struct cpu *cpu)
 	if (!record)
 		return 0;
 	record->owner = *top_of(cpu);
-	record->transfers = record->tid && !cpu->depth ? transfers_of(current_task()) : 0;
+	record->reads = record->tid && !cpu->depth ? current_reads() : 0;
 	if (cpu->depth != 1 || cpu->interrupted_ns)
 		return submit(record);
 	cpu->interrupted_ns = record->time_ns;
@@ -190,16 +186,25 @@ INLINE __u64 progress_of(struct task_struct *task)
 	return 1 + task->ioac.syscr + task->ioac.syscw + task->min_flt + task->maj_flt;
 }
 
-INLINE struct traced *begin_switch(__u64 *arguments, enum leaving leaving, __s32 tid)
+INLINE __u32 reads_of(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->ioac.syscr) ? (__u32)task->ioac.syscr : 0;
+}
+
+INLINE struct traced *begin_switch(__u64 *arguments, enum leaving leaving, struct followed *going,
+				   __s32 tid)
 {
 	struct traced *record;
 
-	if (!tid || leaving == LEAVES_RUNNABLE)
+	if (!going || leaving == LEAVES_RUNNABLE)
 		return begin(TRACED_SWITCH, UP_TO(call), tid);
 	if (leaving == LEAVES_SLEEPING) {
 		record = begin(TRACED_SWITCH, UP_TO(call) + sizeof(record->call), tid);
-		if (record)
-			read_call(&record->call);
+		if (!record)
+			return NULL;
+		record->reads = reads_of((void *)arguments[1]);
+		read_call(&record->call);
+		note_sleep(going, record->call.sp, record->time_ns);
 		return record;
 	}
 	record = begin(TRACED_SWITCH, sizeof(*record), tid);
@@ -211,20 +216,22 @@ INLINE struct traced *begin_switch(__u64 *arguments, enum leaving leaving, __s32
 }
 
 /*
- * A thread that looks for work may find some at once, and so never sleep. A read from a socket
- * that lies deeper than its poll is part of a turn of its loop, and no sign of another.
+ * A thread that looks for work may find some at once, and so never sleep. PostgreSQL does not even
+ * poll then, if its client has had the CPU meanwhile. But it has sent that client an answer, from
+ * about as far down its stack as it sleeps.
  */
 static __noinline int tell_look(enum traced_kind kind)
 {
 	__s32 tid = current_tid();
 	struct followed *thread = find(tid);
-	struct call call = {0};
+	struct call call;
 
 	if (!thread)
 		return 0;
-	if (kind == TRACED_POLL || settings.sees_every_poll)
-		read_call(&call);
-	if (kind == TRACED_RECEIVE && settings.sees_every_poll && call.sp < thread->poll_sp)
+	read_call(&call);
+	if (kind == TRACED_ANSWER &&
+	    (settings.roles[(__u32)call.number % CALL_NUMBERS] != ROLE_SEND ||
+	     call.sp + LOOP_FRAMES_BYTES < thread->sleep_sp))
 		return 0;
 	bool is_elsewhere = kind == TRACED_POLL && call.sp != thread->poll_sp;
 	__s64 now_ns = (__s64)bpf_ktime_get_ns();
@@ -244,8 +251,8 @@ static __noinline int tell_look(enum traced_kind kind)
 }
 
 /*
- * The programs for fentry come first, so that a kernel which refuses them does so at once. The
- * tracer gives these the architecture's prefix.
+ * These come first, so that a kernel which refuses fentry does so at once. The
+ * tracer gives them the architecture's prefix.
  */
 #define POLL(name)                                                                                 \
 	SEC("fentry/sys_" #name) int on_##name(void)                                               \
@@ -261,13 +268,6 @@ POLL(select)
 POLL(pselect6)
 POLL(io_uring_enter)
 
-/* Before Linux 6.3, which has the tracepoint below. */
-SEC("fentry/security_socket_recvmsg")
-int on_receiving(void)
-{
-	return tell_look(TRACED_RECEIVE);
-}
-
 /* PREEMPT_RT leaves a bell's irq_work to a thread. The kernel calls this after each switch. */
 SEC("fentry/__perf_event_task_sched_in")
 int on_resuming(void *context)
@@ -281,12 +281,6 @@ int on_irq_work(void *context)
 	return pay_sample(context);
 }
 
-SEC("tp_btf/sock_recv_length")
-int on_received(void)
-{
-	return tell_look(TRACED_RECEIVE);
-}
-
 /* The tracer runs this on a CPU for the sake of the IPI that takes it there. */
 SEC("raw_tp/never_attached")
 int do_nothing(void)
@@ -298,7 +292,7 @@ int do_nothing(void)
 SEC("tp_btf/sys_enter")
 int on_call(__u64 *arguments)
 {
-	if (!settings.is_poll[arguments[1] % CALL_NUMBERS])
+	if (settings.roles[arguments[1] % CALL_NUMBERS] != ROLE_POLL)
 		return 0;
 	return tell_look(TRACED_POLL);
 }
@@ -331,7 +325,7 @@ int on_switch(__u64 *arguments)
 		if (!coming && cpu->waiting <= 0)
 			return 0;
 	}
-	struct traced *record = begin_switch(arguments, leaving, previous_tid);
+	struct traced *record = begin_switch(arguments, leaving, going, previous_tid);
 
 	if (!record)
 		return 0;
@@ -340,8 +334,10 @@ int on_switch(__u64 *arguments)
 	describe_task(&record->other, previous, tid_of(previous), previous_tid != 0);
 	record->throttled_by = throttling_cgroup(previous);
 	record->moment_ns = coming ? last_refill(next) : 0;
-	if (going)
-		note_leaving(going, leaving, record);
+	if (going) {
+		going->leaving = (__u8)leaving;
+		going->left_ns = record->time_ns;
+	}
 	if (coming && note_return(cpu, coming, record->time_ns) && settings.resumes_by_irq_work)
 		ring_bell(arguments);
 	return submit(record);
@@ -353,12 +349,13 @@ int on_waking(__u64 *arguments)
 {
 	__s32 tid = tid_of((void *)arguments[0]);
 	struct followed *thread = find(tid);
-
-	if (!thread)
-		return 0;
 	struct cpu *cpu = this_cpu();
 
 	if (!cpu)
+		return 0;
+	if (!thread && !cpu->depth && followed_on(cpu) && !reads_are_turns(followed_on(cpu)))
+		return tell_look(TRACED_ANSWER);
+	if (!thread)
 		return 0;
 	if (cpu->frames[0].cause == CAUSE_UNKNOWN)
 		refresh_task(cpu);
@@ -536,8 +533,17 @@ int on_exec(__u64 *arguments)
 	return tell_birth(task);
 }
 
+/* Older verifiers refuse an argument that points at a function, or at more than its type says. */
+INLINE __u64 as_number(const __u64 *arguments, int place)
+{
+	__u64 number = 0;
+
+	bpf_probe_read_kernel(&number, sizeof(number), arguments + place);
+	return number;
+}
+
 /* The CPU that takes an IPI cannot tell whose it is. */
-INLINE int note_sender(__u32 number, __u64 function)
+static __noinline int note_sender(__u32 number, __u64 function)
 {
 	struct cpu *target = cpu_at(number);
 	struct cpu *cpu = this_cpu();
@@ -553,16 +559,34 @@ INLINE int note_sender(__u32 number, __u64 function)
 	return 0;
 }
 
+/* Before Linux 6.5, which has the tracepoints below. TLB shootdowns go through here. */
+SEC("fentry/smp_call_function_many_cond")
+int on_calling_many(__u64 *arguments)
+{
+	__u32 own = bpf_get_smp_processor_id();
+	const __u64 *mask = (void *)as_number(arguments, 0);
+	__u64 function = as_number(arguments, 1);
+	__u64 word = 0;
+
+	for (__u32 number = 0; number < settings.cpu_count && number < MOST_CALLED_CPUS; number++) {
+		if (number % 64 == 0)
+			bpf_probe_read_kernel(&word, sizeof(word), mask + number / 64);
+		if (number != own && word >> number % 64 & 1)
+			note_sender(number, function);
+	}
+	return 0;
+}
+
 SEC("tp_btf/csd_queue_cpu")
 int on_queued_call(__u64 *arguments)
 {
-	return note_sender((__u32)arguments[0], arguments[2]);
+	return note_sender((__u32)arguments[0], as_number(arguments, 2));
 }
 
 SEC("tp_btf/ipi_send_cpu")
 int on_sent_ipi(__u64 *arguments)
 {
-	bool is_reschedule = !arguments[2];
+	bool is_reschedule = !as_number(arguments, 2);
 
 	return is_reschedule ? note_sender((__u32)arguments[0], 0) : 0;
 }
@@ -650,8 +674,12 @@ int on_softirq_entry(__u64 *arguments)
 		return 0;
 	/* Delivering a packet that the task has just sent is part of its own system call. */
 	if (number == NET_RX_SOFTIRQ || number == NET_TX_SOFTIRQ) {
-		if (!cpu->was_called_on)
+		if (!cpu->was_called_on) {
+			/* A race may lose a count, which is cheaper than a lock. */
+			if (followed_on(cpu) && ++cpu->own_deliveries % DELIVERIES_A_COUNT == 0)
+				totals.own_deliveries += DELIVERIES_A_COUNT;
 			return 0;
+		}
 		cpu->was_called_on = number == NET_TX_SOFTIRQ; /* NET_RX comes next */
 	}
 	return enter(CAUSE_SOFTIRQ, INTERRUPT_NONE, number, NULL);

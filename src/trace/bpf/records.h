@@ -52,14 +52,14 @@ struct call {
 };
 
 enum traced_kind {
-	TRACED_OWNER,	/* owner took the CPU, above or from tid, with no switch */
-	TRACED_SWITCH,	/* from other, which is tid if that is followed, to owner */
-	TRACED_WAKE,	/* other began at moment_ns to wake tid, which now waits behind owner */
-	TRACED_MOVE,	/* tid, which was waiting for one CPU, now waits behind owner */
-	TRACED_MEMORY,	/* tid began or ended what state says */
-	TRACED_BIRTH,	/* owner names the new thread */
-	TRACED_POLL,	/* tid began a call that looks for work; its last was at moment_ns */
-	TRACED_RECEIVE, /* the same for a read from a socket */
+	TRACED_OWNER,  /* owner took the CPU, above or from tid, with no switch */
+	TRACED_SWITCH, /* from other, which is tid if that is followed, to owner */
+	TRACED_WAKE,   /* other began at moment_ns to wake tid, which now waits behind owner */
+	TRACED_MOVE,   /* tid, which was waiting for one CPU, now waits behind owner */
+	TRACED_MEMORY, /* tid began or ended what state says */
+	TRACED_BIRTH,  /* owner names the new thread */
+	TRACED_POLL,   /* tid began a call that looks for work; its last was at moment_ns */
+	TRACED_ANSWER, /* the same as it wakes a client */
 	TRACED_RENAME,
 	TRACED_EXIT,
 };
@@ -90,8 +90,7 @@ struct traced {
 	__u16 cpu;
 	__s32 tid;
 	union {
-		__u32 transfers; /* as tid gets its CPU back: the reads and writes that it has ended
-				  */
+		__u32 reads;	  /* as tid sleeps or an interrupt ends: how many it has ended */
 		__u32 transit_ns; /* as an IPI takes it: how long ago that was sent */
 	};
 	struct cpu_owner owner;
@@ -150,12 +149,14 @@ struct followed {
 	__s64 sampled_ns; /* when it last was */
 	__s64 waited_ns;  /* in its earlier sleeps in a row at sleep_sp */
 	__u64 sleep_sp, poll_sp;
+	__u32 reads; /* at its last interrupt */
 	struct cpu_owner waker;
 };
 
 /* The lower halves of the stack pointers with which a thread waits for work. Zeros if unknown. */
 struct homes {
 	__u32 sp[MOST_HOMES];
+	__u32 reads_are_turns;
 };
 
 /* Which word of the kernel's struct pt_regs holds what. */
@@ -164,20 +165,27 @@ struct register_layout {
 	__u32 sp, call, arguments[4];
 };
 
+enum call_role {
+	ROLE_NONE,
+	ROLE_POLL,
+	ROLE_SEND,
+};
+
 /* Set before loading. */
 struct filter_settings {
 	__s64 sampled_wait_ns, sampled_stall_ns; /* the least that is worth a sample */
 	__s64 longest_sample_gap_ns;
 	struct register_layout registers;
+	__u32 cpu_count;
 	__u32 pid_namespace; /* ours, unless it is the first one */
 	__u8 has_register_helper;
-	__u8 sees_every_poll;
 	__u8 resumes_by_irq_work, resumes_by_ipi;
-	__u8 is_poll[CALL_NUMBERS];
+	__u8 roles[CALL_NUMBERS];
 };
 
 struct filter_totals {
 	__u32 losses;
 	__u32 unfollowed; /* threads for which there was no room */
 	__u32 has_throttled;
+	__u32 own_deliveries; /* softirqs that were part of a followed thread's system call */
 };

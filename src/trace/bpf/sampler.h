@@ -10,6 +10,7 @@
 /* A turn is sampled from this age on, at gaps of a part of its age. */
 #define SAMPLED_TURN_NS 1000000
 #define GAPS_PER_AGE 16
+#define READS_OF_A_BACKLOG 32
 /* A turn of this age is more likely a thread that always runs than a freeze. */
 #define OLD_TURN_NS 2000000000LL
 
@@ -173,13 +174,14 @@ INLINE bool stall_deserves_sample(__s64 length_ns)
 	return length_ns >= settings.sampled_stall_ns && has_room(USEFUL);
 }
 
-INLINE void forget_wait(struct followed *thread)
+INLINE bool reads_are_turns(__s32 tid)
 {
-	thread->waited_ns = 0;
-	thread->is_wait_sampled = false;
+	const struct homes *known = homes_of(tid);
+
+	return known && known->reads_are_turns;
 }
 
-/* poll_sp is 0 for a read from a socket. */
+/* poll_sp is 0 for an answer. */
 INLINE void note_look(struct followed *thread, __s32 tid, __u64 poll_sp, __s64 now_ns)
 {
 	thread->looked_ns = now_ns;
@@ -190,17 +192,15 @@ INLINE void note_look(struct followed *thread, __s32 tid, __u64 poll_sp, __s64 n
 	thread->turn_ns = now_ns;
 }
 
-INLINE void note_leaving(struct followed *thread, enum leaving leaving, const struct traced *record)
+INLINE void note_sleep(struct followed *thread, __u64 sp, __s64 now_ns)
 {
-	thread->leaving = (__u8)leaving;
-	thread->left_ns = record->time_ns;
-	if (leaving != LEAVES_SLEEPING)
-		return;
-	bool has_worked = record->time_ns - thread->waking_ns > settings.sampled_wait_ns;
+	bool has_worked = now_ns - thread->waking_ns > settings.sampled_wait_ns;
 
-	if (record->call.sp != thread->sleep_sp || has_worked)
-		forget_wait(thread);
-	thread->sleep_sp = record->call.sp;
+	if (sp != thread->sleep_sp || has_worked) {
+		thread->waited_ns = 0;
+		thread->is_wait_sampled = false;
+	}
+	thread->sleep_sp = sp;
 }
 
 INLINE bool owe_sample(struct cpu *cpu, enum sample_reason reason, __s64 weight_ns)
@@ -265,9 +265,12 @@ static __noinline int sample_interrupted(void *context, struct cpu *cpu)
 	if (!thread || !now_ns)
 		return 0;
 	__s64 length_ns = (__s64)bpf_ktime_get_ns() - now_ns;
+	__u32 reads = current_reads();
 
-	if (!thread->turn_ns)
+	if (!thread->turn_ns ||
+	    (reads - thread->reads > READS_OF_A_BACKLOG && reads_are_turns(cpu->frames[0].tid)))
 		thread->turn_ns = now_ns;
+	thread->reads = reads;
 	__s64 age_ns = now_ns - thread->turn_ns;
 	__s64 gap_ns = now_ns - thread->sampled_ns;
 	bool is_due = gap_ns * GAPS_PER_AGE >= age_ns || gap_ns >= settings.longest_sample_gap_ns;

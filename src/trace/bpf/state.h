@@ -21,6 +21,7 @@ struct filter_totals totals;
 struct cpu {
 	__s32 waiting; /* followed threads that are queued here */
 	__u32 depth;
+	__u32 own_deliveries;
 	/* A device or another CPU has interrupted it since its last switch or NET_RX. */
 	bool was_called_on;
 	bool in_bare_timer; /* frame 1 is a timer whose interrupt was not traced */
@@ -116,6 +117,13 @@ INLINE __s32 tid_of(struct task_struct *task)
 INLINE struct task_struct *current_task(void)
 {
 	return (struct task_struct *)bpf_get_current_task();
+}
+
+INLINE __u32 current_reads(void)
+{
+	struct task_struct *task = current_task();
+
+	return bpf_core_field_exists(task->ioac.syscr) ? (__u32)BPF_CORE_READ(task, ioac.syscr) : 0;
 }
 
 INLINE __s32 current_process(void)

@@ -38,6 +38,16 @@ __asm__(".pushsection .rodata\n"
 extern const char filter_object[] __attribute__((visibility("hidden")));
 extern const char filter_object_end[] __attribute__((visibility("hidden")));
 
+/* The programs that are attached only at times. An exit comes before its entry, as always. */
+static const struct {
+	enum tracer_extra extra;
+	const char *program;
+} switchables[] = {
+	{EXTRA_SOFTIRQS, "on_softirq_exit"},
+	{EXTRA_SOFTIRQS, "on_softirq_entry"},
+	{EXTRA_CALLS, "on_call"},
+};
+
 struct bpf_tracer {
 	struct bpf_object *object;
 	struct ring_buffer *ring;
@@ -51,7 +61,7 @@ struct bpf_tracer {
 	} bells;
 	struct tracer_sight sight;
 	bool is_realtime; /* the kernel */
-	int every_call;	  /* an attachment that comes and goes */
+	int switchable[COUNT_OF(switchables)];
 	int64_t clock_offset_ns;
 	/* During a drain. */
 	record_consumer *consume;
@@ -138,8 +148,8 @@ static void choose_functions(const struct bpf_tracer *tracer, const struct btf *
 		    bpf_program__set_attach_target(program, 0, function) < 0)
 			bpf_program__set_autoload(program, false);
 	}
-	if (is_loaded(tracer, "on_received"))
-		bpf_program__set_autoload(program_named(tracer, "on_receiving"), false);
+	if (is_loaded(tracer, "on_queued_call"))
+		bpf_program__set_autoload(program_named(tracer, "on_calling_many"), false);
 	if (!tracer->is_realtime)
 		bpf_program__set_autoload(program_named(tracer, "on_resuming"), false);
 }
@@ -209,10 +219,10 @@ static struct filter_settings settings_for(const struct bpf_tracer *tracer, cons
 		.sampled_stall_ns = SAMPLED_STALL_NS,
 		.longest_sample_gap_ns = LONGEST_SAMPLE_GAP_NS,
 		.registers = call_registers,
+		.cpu_count = (uint32_t)bpf_tracer_cpu_count(),
 		.pid_namespace = machine_pid_namespace(),
 		.has_register_helper =
 			btf__find_by_name_kind(types, "bpf_task_pt_regs", BTF_KIND_FUNC) >= 0,
-		.sees_every_poll = tracer->sight.polls,
 		.resumes_by_irq_work = !tracer->is_realtime,
 		.resumes_by_ipi = !tracer->is_realtime && !is_loaded(tracer, "on_irq_work"),
 	};
@@ -223,7 +233,7 @@ static struct filter_settings settings_for(const struct bpf_tracer *tracer, cons
 		settings.longest_sample_gap_ns = 0;
 	}
 	for (int number = 0; number < CALL_NUMBERS; number++)
-		settings.is_poll[number] = call_is_poll(number);
+		settings.roles[number] = (uint8_t)call_role_of(number);
 	return settings;
 }
 
@@ -241,7 +251,8 @@ static int load(struct bpf_tracer *tracer, const struct btf *types,
 	choose_functions(tracer, types, uses_fentry);
 	tracer->sight = (struct tracer_sight){
 		.polls = is_loaded(tracer, "on_epoll_pwait"),
-		.senders = is_loaded(tracer, "on_queued_call"),
+		.senders =
+			is_loaded(tracer, "on_queued_call") || is_loaded(tracer, "on_calling_many"),
 	};
 	struct filter_settings settings = settings_for(tracer, types, request);
 
@@ -254,13 +265,21 @@ static int load(struct bpf_tracer *tracer, const struct btf *types,
 	return 0;
 }
 
+static bool is_switchable(const struct bpf_program *program)
+{
+	for (size_t i = 0; i < COUNT_OF(switchables); i++)
+		if (same_text(bpf_program__name(program), switchables[i].program))
+			return true;
+	return false;
+}
+
 static int attach_hooks(struct bpf_tracer *tracer, const char *kind, struct error *error)
 {
 	struct bpf_program *program;
 
 	bpf_object__for_each_program(program, tracer->object) {
 		if (!hook_of(program, kind) || !bpf_program__autoload(program) ||
-		    program == program_named(tracer, "on_call"))
+		    is_switchable(program))
 			continue;
 		int fd = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program));
 
@@ -416,6 +435,7 @@ static int start(struct bpf_tracer *tracer, const struct tracer_request *request
 		return fail_errno(error, "the filter's buffer cannot be mapped");
 	if (attach_hooks(tracer, TRACEPOINT_SECTION, error) < 0)
 		return -1;
+	bpf_tracer_add_extra(tracer, EXTRA_SOFTIRQS);
 	if (is_loaded(tracer, "on_resuming"))
 		tracer->sight.stacks_of_waits = switch_resuming_on(tracer);
 	else if (!tracer->is_realtime)
@@ -429,7 +449,8 @@ struct bpf_tracer *bpf_tracer_open(const struct tracer_request *request, struct 
 {
 	struct bpf_tracer *tracer = must_alloc(1, sizeof(*tracer));
 
-	tracer->every_call = -1;
+	for (size_t i = 0; i < COUNT_OF(switchables); i++)
+		tracer->switchable[i] = -1;
 	if (start(tracer, request, error) == 0)
 		return tracer;
 	bpf_tracer_close(tracer);
@@ -477,15 +498,27 @@ struct tracer_sight bpf_tracer_sight(const struct bpf_tracer *tracer)
 	return tracer->sight;
 }
 
-void bpf_tracer_watch_every_call(struct bpf_tracer *tracer, bool is_wanted)
+void bpf_tracer_add_extra(struct bpf_tracer *tracer, enum tracer_extra extra)
 {
-	if (is_wanted && tracer->every_call < 0 && is_loaded(tracer, "on_call"))
-		tracer->every_call = bpf_raw_tracepoint_open(
-			NULL, bpf_program__fd(program_named(tracer, "on_call")));
-	if (is_wanted)
-		return;
-	cleanup_close(&tracer->every_call);
-	tracer->every_call = -1;
+	for (size_t i = 0; i < COUNT_OF(switchables); i++) {
+		int program = bpf_program__fd(program_named(tracer, switchables[i].program));
+
+		if (switchables[i].extra != extra || tracer->switchable[i] >= 0)
+			continue;
+		tracer->switchable[i] = bpf_raw_tracepoint_open(NULL, program);
+		if (tracer->switchable[i] < 0)
+			return;
+	}
+}
+
+void bpf_tracer_drop_extra(struct bpf_tracer *tracer, enum tracer_extra extra)
+{
+	for (size_t i = COUNT_OF(switchables); i-- > 0;) {
+		if (switchables[i].extra != extra)
+			continue;
+		cleanup_close(&tracer->switchable[i]);
+		tracer->switchable[i] = -1;
+	}
 }
 
 void bpf_tracer_set_homes(struct bpf_tracer *tracer, pid_t tid, const struct homes *homes)
@@ -516,7 +549,8 @@ int bpf_tracer_sample_ring(const struct bpf_tracer *tracer)
 
 void bpf_tracer_detach(struct bpf_tracer *tracer)
 {
-	bpf_tracer_watch_every_call(tracer, false);
+	bpf_tracer_drop_extra(tracer, EXTRA_CALLS);
+	bpf_tracer_drop_extra(tracer, EXTRA_SOFTIRQS);
 	for_each_item(fd, &tracer->attachments)
 		close(*fd);
 	tracer->attachments.count = 0;

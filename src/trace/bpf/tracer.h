@@ -35,8 +35,15 @@ void bpf_tracer_drain(struct bpf_tracer *tracer, int64_t until_ns, record_consum
 		      void *context);
 struct filter_totals bpf_tracer_totals(const struct bpf_tracer *tracer);
 struct tracer_sight bpf_tracer_sight(const struct bpf_tracer *tracer);
-/* Shows the polls that it would not see otherwise, and slows every task's system calls. */
-void bpf_tracer_watch_every_call(struct bpf_tracer *tracer, bool is_wanted);
+
+/* What can cost too much to be traced all the time. */
+enum tracer_extra {
+	EXTRA_SOFTIRQS, /* on at first */
+	EXTRA_CALLS, /* shows the polls that it would not see otherwise, and slows every task's */
+};
+
+void bpf_tracer_add_extra(struct bpf_tracer *tracer, enum tracer_extra extra);
+void bpf_tracer_drop_extra(struct bpf_tracer *tracer, enum tracer_extra extra);
 
 /* These two spare the program samples that nobody would look at. */
 void bpf_tracer_set_homes(struct bpf_tracer *tracer, pid_t tid, const struct homes *homes);

@@ -121,7 +121,7 @@ static culprit_id activity_of(const struct sample *sample, struct kernel_stack s
 	const char *call = call_name(sample->facts.call);
 
 	/* A fault within a call is part of that call. */
-	if (call && reason.cause != CAUSE_LOCK)
+	if (call && (!reason.name || reason.cause == CAUSE_FAULT))
 		reason = (struct kernel_reason){CAUSE_SYSCALL, call};
 	if (!reason.name)
 		return CULPRIT_OWN_CODE;

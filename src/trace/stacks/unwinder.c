@@ -25,11 +25,6 @@
 #define MOST_NOTES 8
 #define MOST_SAMPLES_AT_ONCE 64
 
-struct request {
-	pid_t tid;
-	int64_t moment_ns;
-};
-
 /* The process. */
 
 struct job {
@@ -78,7 +73,7 @@ static int take_sample(void *context, void *data, size_t size)
 static bool take_request(struct job *job, int pause_ms)
 {
 	struct pollfd channel = {job->helper->channel, .events = POLLIN};
-	struct request request;
+	struct thread_span request;
 	struct error ignored;
 
 	if (poll(&channel, 1, pause_ms) <= 0)
@@ -88,8 +83,9 @@ static bool take_request(struct job *job, int pause_ms)
 	auto_free struct raw_sample *raw = must_alloc(1, sizeof(*raw));
 	size_t pages = sample_sleeper(request.tid, raw);
 
+	raw->facts.weight_ns = span_length(request.span);
 	if (pages)
-		answer(job, raw, pages, request.moment_ns);
+		answer(job, raw, pages, request.span.end_ns);
 	return true;
 }
 
@@ -213,11 +209,10 @@ void unwinder_collect(struct unwinder *unwinder, struct samples *samples)
 	}
 }
 
-void unwinder_ask(const struct unwinder *unwinder, pid_t tid, int64_t moment_ns)
+void unwinder_ask(const struct unwinder *unwinder, struct thread_span request)
 {
 	if (unwinder->helper.pid)
-		helper_send(&unwinder->helper, &(struct request){tid, moment_ns},
-			    sizeof(struct request));
+		helper_send(&unwinder->helper, &request, sizeof(request));
 }
 
 /* One that hangs in a file system may outlast SIGKILL, so nothing waits for it. */

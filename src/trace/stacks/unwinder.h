@@ -20,8 +20,8 @@ struct unwinder {
 void unwinder_start(struct unwinder *unwinder, int ring);
 /* Adds the samples that are ready. It never waits. */
 void unwinder_collect(struct unwinder *unwinder, struct samples *samples);
-/* Asks for the stack of a thread that is asleep, as of a moment. */
-void unwinder_ask(const struct unwinder *unwinder, pid_t tid, int64_t moment_ns);
+/* Asks for the stack of a thread that is asleep. It will stand for that span. */
+void unwinder_ask(const struct unwinder *unwinder, struct thread_span request);
 /* Waits a limited time for the rest, and ends the process. */
 void unwinder_finish(struct unwinder *unwinder, struct samples *samples);
 void unwinder_free(struct unwinder *unwinder);

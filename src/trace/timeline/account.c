@@ -38,21 +38,22 @@ static void clear(struct open_stall *stall)
 	stall->has_waited = false;
 }
 
-static bool is_interrupt(const struct accounting *accounting, culprit_id culprit)
+/*
+ * Counts them all. The time of those in a stall goes to that stall's culprit. The others are next
+ * to nothing each, but a hundred thousand a second are a third of a CPU.
+ */
+static void tally_interrupts(struct account *account, struct accounting *accounting,
+			     const struct charges *charges, bool is_stall)
 {
-	return cause_rows[culprits_get(&accounting->culprits, culprit)->cause].is_interrupt;
-}
+	for (size_t i = 0; i < charges->count; i++) {
+		const struct charge *charge = &charges->items[i];
+		int64_t ns = is_stall ? 0 : charge->ns;
 
-/* Each is nothing, but a hundred thousand a second are a third of a CPU. */
-static void tally_short_interrupts(struct account *account, struct accounting *accounting,
-				   const struct charges *charges)
-{
-	for (const struct charge *charge = charges->items; charge < charges->items + charges->count;
-	     charge++)
-		if (is_interrupt(accounting, charge->culprit))
+		if (cause_rows[culprits_get(&accounting->culprits, charge->culprit)->cause]
+			    .is_interrupt)
 			tallies_add(&account->tallies, &accounting->culprits,
-				    (struct tally){charge->culprit, 0, charge->ns, charge->ns,
-						   charge->times, charge->ns});
+				    (struct tally){charge->culprit, 0, ns, ns, charge->times, ns});
+	}
 }
 
 static void close_stall(struct account *account, struct accounting *accounting,
@@ -62,20 +63,18 @@ static void close_stall(struct account *account, struct accounting *accounting,
 
 	if (lost_ns > accounting->threshold_ns) {
 		culprit_id culprit = charges_largest(&stall->charges, CULPRIT_UNSEEN);
-		int64_t interrupts = is_interrupt(accounting, culprit)
-					     ? charges_find(&stall->charges, culprit).times
-					     : 0;
 		int64_t length_ns = stall->span.end_ns - stall->span.start_ns;
 		int64_t position = MAX(stall->span.start_ns - accounting->began_ns, 0);
 
+		accounting->softirq_stalls +=
+			culprits_get(&accounting->culprits, culprit)->cause == CAUSE_SOFTIRQ;
 		account->stall_count++;
 		account->lost_ns += lost_ns;
 		tallies_add(&account->tallies, &accounting->culprits,
-			    (struct tally){culprit, 1, lost_ns, length_ns, interrupts, 0});
+			    (struct tally){culprit, 1, lost_ns, .worst_ns = length_ns});
 		worst_insert(&account->worst, (struct stall){position, length_ns, culprit});
-	} else {
-		tally_short_interrupts(account, accounting, &stall->charges);
 	}
+	tally_interrupts(account, accounting, &stall->charges, lost_ns > accounting->threshold_ns);
 	clear(stall);
 }
 

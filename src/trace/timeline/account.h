@@ -14,6 +14,7 @@ struct accounting {
 	int64_t began_ns;
 	size_t intervals; /* in all timelines together */
 	size_t latency_timelines;
+	int64_t softirq_stalls;
 };
 
 /* There is one only if it has charges. */

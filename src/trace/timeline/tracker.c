@@ -351,8 +351,8 @@ static void on_owner(struct tracker *tracker, const struct traced *record)
 	if (is_interrupt)
 		tracker->now_ns += record->transit_ns;
 	cpu->heard_ns = tracker->now_ns;
-	if (thread && !is_interrupt && record->transfers)
-		waits_tick(tracker->threads, thread, record->transfers, thread->life.end_ns);
+	if (thread && !is_interrupt && record->reads)
+		waits_tick(tracker->threads, thread, record->reads, tracker->sees_polls);
 }
 
 static void on_look(struct tracker *tracker, const struct traced *record)
@@ -397,7 +397,7 @@ static void leave_cpu(struct tracker *tracker, struct thread *thread, const stru
 		thread_move(tracker, thread, PLACE_BLOCKED, record->cpu);
 	} else {
 		thread_move(tracker, thread, PLACE_ASLEEP, record->cpu);
-		waits_sleep(tracker->threads, thread, &record->call, tracker->now_ns);
+		waits_sleep(tracker->threads, thread, &record->call, record->reads);
 	}
 }
 
@@ -602,7 +602,7 @@ void tracker_feed(struct tracker *tracker, const struct traced *record)
 		on_memory_event(tracker, record);
 		break;
 	case TRACED_POLL:
-	case TRACED_RECEIVE:
+	case TRACED_ANSWER:
 		on_look(tracker, record);
 		break;
 	case TRACED_BIRTH:

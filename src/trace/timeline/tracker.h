@@ -21,7 +21,8 @@ struct tracker {
 	struct tracked_cpu *items;
 	size_t count;
 	int64_t now_ns;
-	int64_t calls_seen_ns; /* since when the filter has been seeing every poll */
+	bool sees_polls;       /* always */
+	int64_t calls_seen_ns; /* or else since when, this time */
 	uint32_t losses;
 	int64_t events, lost_events;
 	/* Gives a new string, or NULL. */

@@ -13,10 +13,9 @@
 #define LONGEST_RETRY_GAP_NS NS_PER_MS
 #define LONGEST_RETRY_NS (20 * NS_PER_MS)
 #define ADOPTING_SLEEP_NS NS_PER_S
-/* One turn has several looks, as in recv, epoll_wait and recv. These are no turns of their own. */
+/* One turn has several looks, as in send and epoll_wait. These are no turns of their own. */
 #define LOOK_TO_LOOK_NS (200 * NS_PER_US)
 #define LARGEST_STACK_BYTES MIB
-#define TICKS_OF_A_BACKLOG 3
 #define POLLS_OF_A_SPIN 4
 
 static const struct turn no_turn;
@@ -179,7 +178,7 @@ struct turn turns_look(struct turns *turns, const struct call *call, int64_t las
 	struct site *site = call ? visit(turns, call) : NULL;
 
 	turns->awake_ns = now_ns;
-	turns->receives += !call;
+	turns->unsited += !call;
 	turns->unslept_polls = call ? turns->unslept_polls + 1 : 0;
 	if (turns->unslept_polls == 1)
 		turns->first_poll_ns = now_ns;
@@ -194,35 +193,77 @@ struct turn turns_look(struct turns *turns, const struct call *call, int64_t las
 	return pass_home(turns, site ? site->sp : 0, now_ns);
 }
 
-/* A thread with a backlog takes its next job with no call that we see. But it reads or writes. */
-struct turn turns_tick(struct turns *turns, uint32_t transfers, int64_t now_ns)
+/* An event loop whose polls are seen needs no such guess, and a paced loop has no backlog. */
+static bool reads_are_turns(const struct turns *turns, bool sees_polls)
 {
-	bool has_moved = transfers != turns->transfers;
+	const struct site *main = turns->main;
 
-	turns->transfers = transfers;
-	if (!has_moved || !turns->main || turns->main->kind == CALL_EVENT_POLL ||
-	    turns->main->kind == CALL_SLEEP)
-		return no_turn;
-	if (++turns->busy_ticks < TICKS_OF_A_BACKLOG)
-		return no_turn;
-	return pass_home(turns, 0, now_ns);
+	if (main && (main->kind == CALL_SLEEP || (main->kind == CALL_EVENT_POLL && sees_polls)))
+		return false;
+	return turns->count >= HABIT && 2 * turns->ordinary.reads >= turns->count;
 }
 
-static bool is_retry(const struct wait *wait, const struct site *site, int64_t now_ns)
+/* What it has done since the last call. That of a short turn adds to what is ordinary for it. */
+static struct effort take_effort(struct turns *turns, struct effort total, int64_t now_ns)
 {
-	int64_t gap_ns = now_ns - wait->span.end_ns;
+	struct effort since = {total.running_ns - turns->effort.running_ns,
+			       (uint32_t)(total.reads - turns->effort.reads)};
+	int64_t start_ns = turns->turn.span.start_ns;
+
+	if (turns->effort.reads && total.reads && start_ns &&
+	    now_ns - start_ns < SHORTEST_FREEZE_NS) {
+		turns->ordinary.running_ns += since.running_ns;
+		turns->ordinary.reads += since.reads;
+	}
+	turns->effort = total;
+	return since;
+}
+
+/* A thread with a backlog takes each job with no call that we see. But it reads at its usual pace.
+ */
+struct turn turns_tick(struct turns *turns, struct effort total, bool sees_polls, int64_t now_ns)
+{
+	struct effort since = take_effort(turns, total, now_ns);
+	const struct effort *ordinary = &turns->ordinary;
+
+	if (!since.reads || !reads_are_turns(turns, sees_polls) ||
+	    since.running_ns / since.reads >
+		    FREEZE_PER_USUAL * ordinary->running_ns / ordinary->reads)
+		return no_turn;
+	/* The slowest tick is as long as the shortest freeze. */
+	bool is_long = now_ns - turns->turn.span.start_ns - since.running_ns >= SHORTEST_FREEZE_NS;
+	struct turn ended = is_long ? if_long(turns, turns->turn, now_ns) : no_turn;
+
+	/* Many turns went by. They count as one of their mean length. */
+	if (!is_long && turns->turn.span.start_ns)
+		turns->turn.span.start_ns = now_ns - since.running_ns / since.reads;
+	turns->turn.began_with_look = false;
+	count_turn(turns, now_ns, false);
+	turns->turn = (struct turn){{now_ns, 0}, .began_with_look = true};
+	turns->streak.site = NULL;
+	turns->awake_ns = now_ns;
+	turns->unslept_polls = 0;
+	turns->unsited++;
+	return ended;
+}
+
+static bool is_retry(const struct wait *wait, const struct site *site, int64_t running_ns)
+{
+	int64_t gap_ns = running_ns - wait->running_ns;
 
 	if (wait->is_over || wait->site != site || site->kind != CALL_CONDITION)
 		return false;
 	return gap_ns < LONGEST_RETRY_GAP_NS && 2 * gap_ns < wait->span.end_ns - wait->slept_at_ns;
 }
 
-struct turn turns_sleep(struct turns *turns, const struct call *call, int64_t now_ns)
+struct turn turns_sleep(struct turns *turns, const struct call *call, struct effort total,
+			int64_t now_ns)
 {
 	struct wait *wait = &turns->wait;
 	struct site *site = visit(turns, call);
-	bool is_first = !is_retry(wait, site, now_ns);
+	bool is_first = !is_retry(wait, site, total.running_ns);
 
+	take_effort(turns, total, now_ns);
 	if (is_first)
 		*wait = (struct wait){site,
 				      {now_ns, 0},
@@ -231,6 +272,7 @@ struct turn turns_sleep(struct turns *turns, const struct call *call, int64_t no
 				      .was_regular = turns->main && is_regular(turns, site)};
 	wait->sleeps++;
 	wait->slept_at_ns = now_ns;
+	wait->running_ns = total.running_ns;
 	wait->is_asleep = true;
 	if (!is_home(turns, site))
 		return no_turn;
@@ -250,7 +292,7 @@ static bool has_other_home(const struct turns *turns, const struct site *besides
 	for (const struct site *site = turns->sites; site < turns->sites + MOST_SITES; site++)
 		if (site != besides && weight_of(site))
 			return true;
-	return turns->receives >= HABIT;
+	return turns->unsited >= HABIT;
 }
 
 /* At a site that it often idles at, only impatience shows more: Python's GIL retries each 5 ms. */
@@ -329,7 +371,6 @@ bool turns_wake(struct turns *turns, enum waker_kind waker, int64_t now_ns)
 	}
 	turns->turn = (struct turn){{now_ns, 0}, .from_sp = wait->site->sp};
 	turns->streak.site = NULL;
-	turns->busy_ticks = 0;
 	return false;
 }
 
@@ -368,17 +409,20 @@ bool turns_is_freeze(const struct turns *turns, const struct turn *turn)
 	       !is_regular(turns, waited) || !is_home(turns, waited);
 }
 
-struct homes turns_homes(const struct turns *turns)
+struct homes turns_homes(const struct turns *turns, bool sees_polls)
 {
+	struct homes homes = {.reads_are_turns = reads_are_turns(turns, sees_polls)};
 	const struct site *second = NULL;
 
 	if (!turns->main)
-		return (struct homes){{0}};
+		return homes;
 	for (const struct site *site = turns->sites; site < turns->sites + MOST_SITES; site++)
 		if (site != turns->main && site->kind != CALL_CONDITION && weight_of(site) &&
 		    is_home(turns, site) && (!second || site->visits > second->visits))
 			second = site;
-	return (struct homes){{(uint32_t)turns->main->sp, second ? (uint32_t)second->sp : 0}};
+	homes.sp[0] = (uint32_t)turns->main->sp;
+	homes.sp[1] = second ? (uint32_t)second->sp : 0;
+	return homes;
 }
 
 bool turns_spin(const struct turns *turns)

@@ -36,6 +36,11 @@ struct turn {
 	bool began_with_look;
 };
 
+struct effort {
+	int64_t running_ns;
+	int64_t reads; /* 0 if the kernel does not count them */
+};
+
 /* All zeros is a thread that nothing is known of. */
 struct turns {
 	struct site sites[MOST_SITES];
@@ -48,6 +53,7 @@ struct turns {
 		struct site *site;
 		struct span span;
 		int64_t sleeps, slept_at_ns, idle_ns;
+		int64_t running_ns; /* the thread's in all, at the last of them */
 		struct turn before;
 		int counted; /* 1 + the bucket that the turn before went into, or 0 */
 		bool is_asleep, is_over, was_main, was_regular;
@@ -57,20 +63,21 @@ struct turns {
 		const struct site *site;
 		int64_t visits, slept_ns;
 	} streak;
-	int64_t receives;
-	int64_t awake_ns;		      /* since when it has neither slept nor looked */
-	int64_t unslept_polls, first_poll_ns; /* in a row, with no sleep or receive */
-	uint32_t transfers, busy_ticks;
+	int64_t unsited;  /* turns that ended with an answer or a read, and so at no site */
+	int64_t awake_ns; /* since when it has neither slept nor looked */
+	int64_t unslept_polls, first_poll_ns; /* in a row, with no other sign of life */
+	struct effort effort, ordinary;	      /* in all when last told; and within short turns */
 };
 
 /* Each of these three may end a turn. It gives one that may prove a freeze, or one with no start.
  */
-struct turn turns_sleep(struct turns *turns, const struct call *call, int64_t now_ns);
-/* A poll, or with no call a read from a socket. last_ns is when it last did either. */
+struct turn turns_sleep(struct turns *turns, const struct call *call, struct effort total,
+			int64_t now_ns);
+/* A poll, or with no call an answer to a client. last_ns is when it last did either. */
 struct turn turns_look(struct turns *turns, const struct call *call, int64_t last_ns,
 		       int64_t now_ns);
-/* The count of its reads and writes, at a tick. */
-struct turn turns_tick(struct turns *turns, uint32_t transfers, int64_t now_ns);
+/* At any interrupt. */
+struct turn turns_tick(struct turns *turns, struct effort total, bool sees_polls, int64_t now_ns);
 
 enum waker_kind {
 	WOKEN_BY_TIMER,
@@ -89,7 +96,7 @@ void turns_forget_turn(struct turns *turns);
 int64_t turns_usual_ns(const struct turns *turns);
 /* By all that is known now. */
 bool turns_is_freeze(const struct turns *turns, const struct turn *turn);
-struct homes turns_homes(const struct turns *turns);
+struct homes turns_homes(const struct turns *turns, bool sees_polls);
 /* Whether its loop has been polling with no sleep. */
 bool turns_spin(const struct turns *turns);
 /* Whether it could be doing that, for all that is known. */

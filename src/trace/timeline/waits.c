@@ -17,10 +17,17 @@ static void keep_turn(struct thread_table *threads, const struct thread *thread,
 	freezes_add(&threads->freezes, &freeze);
 }
 
-void waits_sleep(struct thread_table *threads, struct thread *thread, const struct call *call,
-		 int64_t now_ns)
+static struct effort effort_of(const struct thread *thread, uint32_t reads)
 {
-	keep_turn(threads, thread, turns_sleep(&thread->turns, call, now_ns), false);
+	return (struct effort){thread->account.time_ns[STATE_RUNNING], reads};
+}
+
+void waits_sleep(struct thread_table *threads, struct thread *thread, const struct call *call,
+		 uint32_t reads)
+{
+	keep_turn(threads, thread,
+		  turns_sleep(&thread->turns, call, effort_of(thread, reads), thread->life.end_ns),
+		  false);
 }
 
 void waits_look(struct thread_table *threads, struct thread *thread, const struct traced *record,
@@ -40,10 +47,13 @@ void waits_look(struct thread_table *threads, struct thread *thread, const struc
 				(struct span){calls_seen_ns, turns->first_poll_ns});
 }
 
-void waits_tick(struct thread_table *threads, struct thread *thread, uint32_t transfers,
-		int64_t now_ns)
+void waits_tick(struct thread_table *threads, struct thread *thread, uint32_t reads,
+		bool sees_polls)
 {
-	keep_turn(threads, thread, turns_tick(&thread->turns, transfers, now_ns), false);
+	keep_turn(threads, thread,
+		  turns_tick(&thread->turns, effort_of(thread, reads), sees_polls,
+			     thread->life.end_ns),
+		  false);
 }
 
 /* In a convoy each waiter is let go by the one before it, which was only waiting too. */

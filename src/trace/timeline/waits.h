@@ -5,12 +5,12 @@
 
 /* Call each once the thread's time is accounted for up to then. */
 void waits_sleep(struct thread_table *threads, struct thread *thread, const struct call *call,
-		 int64_t now_ns);
+		 uint32_t reads);
 /* calls_seen_ns is since when every poll has been seen. */
 void waits_look(struct thread_table *threads, struct thread *thread, const struct traced *record,
 		int64_t calls_seen_ns);
-void waits_tick(struct thread_table *threads, struct thread *thread, uint32_t transfers,
-		int64_t now_ns);
+void waits_tick(struct thread_table *threads, struct thread *thread, uint32_t reads,
+		bool sees_polls);
 /* The thread has just been accounted asleep or blocked until a wake-up by this waker. */
 void waits_wake(struct thread_table *threads, struct thread *thread, const struct cpu_owner *waker,
 		culprit_id waker_culprit);
