@@ -225,7 +225,8 @@ class FreezeCase(TracingCase):
         self.assertEqual(freeze["cause"], cause, freeze)
         self.assertRegex(freeze["name"], f"^({name})$", freeze)
         self.assertRegex(" ".join(freeze["stack"] or []), function, (freeze, result["notes"]))
-        self.assertAlmostEqual(freeze["length_ns"], account_ns, delta=account_ns / 10 + 5e6 * EMULATED)
+        self.assertAlmostEqual(freeze["length_ns"], account_ns,
+                               delta=account_ns / 10 + 5e6 * EMULATED)
         self.assertRegex(result["verdict"], "^In [^,]+, [^,]+ froze for .*Isolation will not help")
         print(f"     {freeze['length_ns'] / 1e6:.1f} ms, and {account_ns / 1e6:.1f} by its own "
               f"account: {cause}, {freeze['name']}")

@@ -155,19 +155,13 @@ void target_threads(const struct target *target, struct pids *tids)
 		pids_of_threads(*process, tids);
 }
 
-/* While a thread that calls exec takes its place, the first can seem to be the last, and dead. */
-static bool has_ended(struct task_id process)
-{
-	return !process_is_alive(process) && !process_is_alive(process);
-}
-
 bool target_check_end(struct target *target)
 {
 	target->has_ended = target->processes.count > 0;
 	for_each_item(process, &target->processes)
 		target->has_ended =
-			target->has_ended &&
-			(target->argv ? child_has_ended(process->tid) : has_ended(*process));
+			target->has_ended && (target->argv ? child_has_ended(process->tid)
+							   : !process_is_alive(*process));
 	return target->has_ended;
 }
 

@@ -83,7 +83,10 @@ bool process_is_alive(struct task_id process)
 	if (task.state != 'Z')
 		return true;
 	pids_of_threads(process.tid, &threads);
-	return threads.count > 1;
+	if (threads.count > 1)
+		return true;
+	/* A thread that called exec may have taken the first one's place meanwhile. */
+	return task_read(process.tid, &task) && task.born == process.born && task.state != 'Z';
 }
 
 bool process_read_running(pid_t pid, struct task *task)

@@ -58,6 +58,8 @@ class Watching(TracingCase):
                                              "-c", "echo chatter; sleep 600").stdout)
         self.assertEqual({series["name"] for series in result["series"]}, {"sh", "sleep"})
         self.assertFalse([series for series in result["series"] if is_running(series["tid"])])
+        self.assertIn("was ended", self.quietcore("explain", "--duration", "50ms", "--", "sleep",
+                                                  600).stdout.replace("\n      ", " "))
         explain = self.start(PROGRAM, "explain", "--", "sh", "-c", "echo $$; exec sleep 600")
         pid = int(explain.stdout.readline())
         explain.kill()
@@ -213,6 +215,8 @@ class WithoutRoot(Case):
         me = os.getpid()
         for words, phrase in [("", "needs one of"), (f"{me} --unit x", "needs one of"),
                               (f"{me} -- true", "needs one of"), ("--", "needs a command"),
+                              (f"{me} --in worker", "needs one of"),
+                              ("--in no-such-partition", "there is no partition"),
                               ("true", "Put -- before a command"),
                               ("4194305", "no running process"),
                               ("--unit no-such-unit", "no-such-unit.service is not running"),

@@ -61,9 +61,11 @@ class Results(FreezeCase):
         moment = datetime.datetime.strptime(freeze["time"], "%Y-%m-%dT%H:%M:%S.%f%z")
         self.assertTrue(0 < (moment - began).total_seconds() < 60, freeze["time"])
         checks = self.json("report", "result.json", "--limit", "stall=80ms", status=3)["limits"]
-        self.assertEqual((checks[0]["state"], checks[0]["value_ns"]), ("exceeded", freeze["length_ns"]))
+        self.assertEqual((checks[0]["state"], checks[0]["value_ns"]),
+                         ("exceeded", freeze["length_ns"]))
         self.assertRegex(" ".join(self.quietcore("report", "result.json").stdout.split()),
-                         r"waited for thread janitor/\d+ in .*quote.*; the holder in .*rebuild_book")
+                         r"waited for thread janitor/\d+ in .*quote.*; "
+                         "the holder in .*rebuild_book")
         page = (self.folder / "result.html").read_text()
         self.assertRegex(page, r"(?s)The whole watch.*#CC3311\"><title>.*The worst moments"
                                r".*<li>quote.*the holder, janitor.*<li>rebuild_book")
@@ -85,7 +87,8 @@ class Results(FreezeCase):
         rival = self.start("taskset", "-c", LAST, PATIENT, "bully", 3, "logrotate")
         rival.wait()
         result = self.conclude(explain)
-        stall = next(stall for stall in result["series"][0]["stalls"] if stall["name"] == "logrotate")
+        stall = next(stall for stall in result["series"][0]["stalls"]
+                     if stall["name"] == "logrotate")
         self.assertEqual((stall["pid"], stall["priority"]), (rival.pid, "real-time 1"))
         self.assertIn(f":{stall['cgroup']}\n", Path("/proc/self/cgroup").read_text())
         self.assertIn("spin", stall["stack"])
@@ -128,9 +131,10 @@ def sections_of(image):
     start, = struct.unpack_from("<Q", image, 40)
     count, names = struct.unpack_from("<HH", image, 60)
     text, = struct.unpack_from("<Q", image, start + 64 * names + 24)
-    headers = range(start, start + 64 * count, 64)
-    return {bytes(image[text + struct.unpack_from("<I", image, header)[0]:]).split(b"\0")[0].decode():
-            header for header in headers}
+
+    def name_of(header):
+        return bytes(image[text + struct.unpack_from("<I", image, header)[0]:]).split(b"\0")[0]
+    return {name_of(header).decode(): header for header in range(start, start + 64 * count, 64)}
 
 
 class Files(FreezeCase):
@@ -183,7 +187,7 @@ class Files(FreezeCase):
         self.assertRegex(freeze["name"], r"^quoter\+0x")
 
     def test_damage_to_any_table_costs_only_names(self):
-        for seed, name in enumerate([".symtab", ".strtab", ".eh_frame", ".eh_frame_hdr", ".shstrtab"]):
+        for seed, name in enumerate(".symtab .strtab .eh_frame .eh_frame_hdr .shstrtab".split()):
             def damage(image):
                 start, size = struct.unpack_from("<QQ", image, sections_of(image)[name] + 24)
                 noise = random.Random(seed)
@@ -219,7 +223,8 @@ class Files(FreezeCase):
         subject.work(0.3)
         subject.disturb()
         result = self.conclude(explain)
-        self.assertEqual((result["freezes"][0]["cause"], result["freezes"][0]["stack"]), ("own", None))
+        self.assertEqual((result["freezes"][0]["cause"], result["freezes"][0]["stack"]),
+                         ("own", None))
         self.assertIn("ran out of time", " ".join(result["notes"]))
 
     def test_a_perf_map_is_untrusted(self):

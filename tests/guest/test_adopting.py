@@ -5,7 +5,7 @@ import unittest
 
 from guest import judge
 from guest.machine import (MOUNT, NESTS, SYSTEMD, THREADED, V2, WORKER, MachineCase, cgroups_of,
-                           threads_of, write)
+                           only_in_place, threads_of, write)
 from support import cpus_of
 
 # Older kernels can adopt on v2 only by moving the program.
@@ -143,7 +143,7 @@ class Adopting(MachineCase):
         self.assertEqual(cpus_of(threads["cold"]), WORKER)
         self.tear_down_to(before)
 
-    @unittest.skipUnless(SYSTEMD and V2 and NESTS, "it needs systemd, v2 and Linux 6.8")
+    @only_in_place
     def test_nothing_is_amiss_when_systemd_switches_cpuset_off_for_a_stopped_service(self):
         before = self.adopt_and_stop_a_service()
         self.quietcore("repair")

@@ -23,14 +23,18 @@ class Advice(MachineCase):
                          .replace("teardown", ""))
 
     @only_in_place
-    def test_explain_asks_for_no_more_cores_than_can_be_spared(self):
-        self.unit("app", f"ExecStart=/bin/sh -c '{CROWD}'")
+    def test_explain_offers_the_cores_that_a_program_needs_or_none(self):
+        def commands(unit):
+            advice = self.json("explain", "--unit", unit, "--duration", "2s")["advice"]
+            return [entry["command"] for entry in advice if entry["command"]]
+        self.unit("pair", f"ExecStart=/bin/sh -c '{CROWD.replace(' 3 4 5 6 7 8', '')}'")
+        self.unit("crowd", f"ExecStart=/bin/sh -c '{CROWD}'")
         self.unit("rival", f"ExecStart=/bin/sh -c '{CROWD}'")
-        advice = self.json("explain", "--unit", "app", "--duration", "2s")["advice"]
-        self.systemctl("stop", "rival")
-        command, = [entry["command"] for entry in advice if entry["command"]]
+        self.assertEqual(commands("crowd"), [])
+        command, = commands("pair")
+        self.systemctl("stop", "rival", "crowd")
         self.call(*shlex.split(command)[1:])
-        self.assertEqual(cpus_of(self.main_pid("app")), {4, 5, 6, 7})
+        self.assertEqual(cpus_of(self.main_pid("pair")), {4, 5, 6, 7})
 
     @only_in_place
     def test_a_parent_whose_work_is_elsewhere_names_the_process_to_adopt(self):

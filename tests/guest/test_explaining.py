@@ -11,7 +11,7 @@ from statistics import median
 import explaining
 from explaining import LAST, PATIENT, TracingCase
 from guest.machine import AS_NOBODY, MOUNT, V2, MachineCase, only_in_place, only_slices, write
-from support import BUILD, PROGRAM
+from support import BUILD, PROGRAM, ROOT
 
 DISK = "/dev/vdb"
 PERF = BUILD / "perf"
@@ -145,6 +145,25 @@ class Causes(MachineCase, TracingCase):
         self.assertTrue(reads / 2 <= found["stalls"] <= reads, causes)
         self.assertLess(found["lost_ns"] / found["stalls"], 10e6, "it is not the wait for the disk")
 
+    def test_all_that_is_in_a_partition(self):
+        self.refused(["explain", "--in", "worker"], "there is no partition worker")
+        self.quietcore("setup")
+        self.refused(["explain", "--in", "worker"], "nothing runs in partition worker")
+        pids = [self.start_in()[1] for _ in range(2)]
+        result = self.json("explain", "--in", "worker", "--duration", "200ms")
+        self.assertLessEqual(set(pids), {series["tid"] for series in result["series"]})
+        self.assertNotIn(os.getpid(), [series["tid"] for series in result["series"]])
+        self.assertEqual(result["program"]["partition"], "worker")
+
+    def test_switches_that_another_tool_hides_are_unknown_and_not_outside(self):
+        hider = self.start("python3", ROOT / "tests/programs/hider.py")
+        self.assertEqual(hider.stdout.readline(), "ready\n")
+        self.start("taskset", "-c", LAST, PATIENT, "spin", 600000)
+        series, = self.json("measure", "spin", "--cpus", LAST, "--duration", "1s",
+                            "--explain")["series"]
+        self.assertEqual(series["causes"][0]["cause"], "unknown", series["causes"])
+        self.assertGreater(series["lost_events"], 10)
+
     def test_in_namespaces_of_its_own(self):
         done = self.call("unshare", "--pid", "--fork", "--mount-proc", "--time", "--monotonic",
                          86400, PROGRAM, "explain", "--json", "--spikes", "spikes.csv", "--", "sh",
@@ -164,6 +183,13 @@ class Services(MachineCase, TracingCase):
         ended = {series["tid"]: series["ended"] for series in self.conclude(explain)["series"]}
         self.assertEqual(ended, {first["hot-1"]: True, second["hot-1"]: False})
 
+    def test_a_rival_is_named_with_its_unit(self):
+        self.unit("rival", f"ExecStart={PATIENT} spin 600000\nCPUAffinity={LAST}\nNice=3")
+        result = self.checked(self.quietcore("explain", "--json", "--", "taskset", "-c", LAST,
+                                             PATIENT, "spin", 1000).stdout)
+        self.assertIn(f"patient, pid {self.main_pid('rival')}, rival.service, nice 3",
+                      result["verdict"])
+
     @only_in_place
     def test_redis_is_explained_adopted_and_explained_again(self):
         def explain():
@@ -179,7 +205,8 @@ class Services(MachineCase, TracingCase):
             self.start(PATIENT, "spin", 600000)
         before = explain()
         self.assertGreater(lost_to_rivals(before), 0)
-        command = before["advice"][0]["command"]
+        command = next((entry["command"] for entry in before["advice"] if entry["command"]),
+                       before["verdict"])
         self.assertEqual(command, "sudo quietcore adopt --unit redis-server.service --cores 1")
         self.quietcore(*command.split()[2:])
         after = explain()

@@ -35,6 +35,15 @@ class SleepingRing(RealTimeCase):
 
 
 class RawRing(RealTimeCase, TracingCase):
+    def test_a_wait_for_a_sleeping_spinlock_is_blocked(self):
+        """Here the lock of a pipe's queue of waiters sleeps, as does any spinlock_t."""
+        self.need_kernel("6.12")
+        script = "for i in 1 2 3 4; do yes & done | timeout 3 dd of=/dev/null bs=512"
+        result = self.checked(self.quietcore("explain", "--json", "--threshold", "0s", "--", "sh",
+                                             "-c", script).stdout)
+        locks = [cause["name"] for cause in result["causes"] if cause["cause"] == "lock"]
+        self.assertTrue([name for name in locks if "pipe" not in name], result["causes"])
+
     def test_it_still_traces(self):
         self.need_kernel("6.12")
         self.assertTrue(self.explain(PATIENT, "churn", 30, "brief")["traced"])

@@ -25,7 +25,7 @@
 #define NAMED __attribute__((noinline))
 #define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")
 
-static long slow_ns = 100 * MS;
+static long slow_ns;
 static pthread_mutex_t book = PTHREAD_MUTEX_INITIALIZER;
 static sem_t jobs;
 static atomic_long longest_ns, gaps_ns, rounds;
@@ -37,6 +37,13 @@ static long now_ns(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * 1000 * MS + now.tv_nsec;
+}
+
+static long setting(const char *name, long usual)
+{
+	const char *text = getenv(name);
+
+	return text ? strtol(text, NULL, 10) : usual;
 }
 
 static void doze(long ns)
@@ -185,11 +192,8 @@ static void keep_book(void)
 /* The kernel holds mmap_lock while it fills the pages. */
 static NAMED void preload_history(void)
 {
-	long size =
-		getenv("HISTORY_MIB") ? strtol(getenv("HISTORY_MIB"), NULL, 10) * MIB : 256 * MIB;
-
 	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
-	map(size, MAP_POPULATE);
+	map(setting("HISTORY_MIB", 256) * MIB, MAP_POPULATE);
 	NO_TAIL_CALL();
 }
 
@@ -266,8 +270,7 @@ int main(int argc, char **argv)
 	pthread_t janitor;
 
 	setlinebuf(stdout);
-	if (getenv("SLOW_MS"))
-		slow_ns = strtol(getenv("SLOW_MS"), NULL, 10) * MS;
+	slow_ns = setting("SLOW_MS", 100) * MS;
 	for (size_t i = 0; argc == 2 && i < sizeof(ways) / sizeof(*ways); i++) {
 		if (strcmp(argv[1], ways[i].name) != 0)
 			continue;

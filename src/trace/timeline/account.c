@@ -174,8 +174,9 @@ void account_join_sleeps(struct account *account, struct accounting *accounting,
 	if (last.state != STATE_SLEEPING)
 		return;
 	accounting->intervals -= timeline->count;
-	while (timeline->count && timeline->items[timeline->count - 1].end_ns > since_ns)
-		since_ns = MIN(since_ns, timeline->items[--timeline->count].start_ns);
+	for (; timeline->count && timeline->items[timeline->count - 1].end_ns > since_ns;
+	     timeline->count--)
+		since_ns = MIN(since_ns, timeline->items[timeline->count - 1].start_ns);
 	last.start_ns = since_ns;
 	thread_timeline_add(timeline, &last);
 	accounting->intervals += timeline->count;
