@@ -165,8 +165,9 @@ static int64_t time_waiting_for_siblings(const struct thread_timeline *timeline,
 {
 	int64_t waited_ns = 0;
 
-	for_each_interval(interval, timeline, span) if (interval->woken_from_within) waited_ns +=
-		interval_overlap(interval, span);
+	for_each_interval(interval, timeline, span)
+		if (interval->woken_from_within)
+			waited_ns += interval_overlap(interval, span);
 	return waited_ns;
 }
 

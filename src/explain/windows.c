@@ -25,8 +25,7 @@ static json_t *lane_of(const struct thread *thread)
 static void cut_out(const struct thread_timeline *timeline, struct span span,
 		    struct thread_timeline *part)
 {
-	for_each_interval(whole, timeline, span)
-	{
+	for_each_interval(whole, timeline, span) {
 		struct state_interval interval = *whole;
 
 		interval.start_ns = MAX(interval.start_ns, span.start_ns);
@@ -89,8 +88,7 @@ static struct ranking bystanders_of(const struct thread_table *threads, const st
 	for_each_item(thread, threads) {
 		int64_t awake_ns = 0;
 
-		for_each_interval(interval, &(*thread)->account.timeline, span)
-		{
+		for_each_interval(interval, &(*thread)->account.timeline, span) {
 			if ((*thread)->tid == holder)
 				awake_ns = span_length(span) + 1;
 			else if (interval->state != STATE_SLEEPING)

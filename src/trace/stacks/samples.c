@@ -166,8 +166,7 @@ static json_t *presence_of(const struct profile *profile)
 	for_each_item(sample, profile) {
 		auto_json *seen = json_object();
 
-		for_each_frame(frame, &(*sample)->user)
-		{
+		for_each_frame(frame, &(*sample)->user) {
 			double ns = json_number_value(json_object_get(presence, frame));
 
 			if (json_object_get(seen, frame))
@@ -208,8 +207,8 @@ const struct sample *profile_typical(const struct profile *profile)
 	for_each_item(sample, profile) {
 		double score = 0;
 
-		for_each_frame(frame, &(*sample)->user) score +=
-			presence_in(presence, frame) - half;
+		for_each_frame(frame, &(*sample)->user)
+			score += presence_in(presence, frame) - half;
 		if (!best || score > best_score) {
 			best = *sample;
 			best_score = score;
@@ -226,8 +225,7 @@ const char *profile_function(const struct profile *profile, const struct sample 
 
 	if (!typical)
 		return NULL;
-	for_each_frame(frame, &typical->user)
-	{
+	for_each_frame(frame, &typical->user) {
 		if (presence_in(presence, frame) < least || *frame == FRAME_SYSTEM)
 			continue;
 		/* A stripped program has a symbol only at its root, which would say nothing. */
@@ -245,8 +243,9 @@ const char *profile_function(const struct profile *profile, const struct sample 
 
 bool sample_has_function(const struct sample *sample, const char *const patterns[MOST_PATTERNS])
 {
-	for_each_frame(frame, &sample->user) if (*frame &&
-						 patterns_match(patterns, frame + 1)) return true;
+	for_each_frame(frame, &sample->user)
+		if (*frame && patterns_match(patterns, frame + 1))
+			return true;
 	return false;
 }
 
@@ -254,7 +253,9 @@ static json_t *frames_json(const struct frames *frames)
 {
 	json_t *names = json_array();
 
-	for_each_frame(frame, frames) if (*frame) json_push(names, json_text(frame + 1));
+	for_each_frame(frame, frames)
+		if (*frame)
+			json_push(names, json_text(frame + 1));
 	return names;
 }
 

@@ -6,8 +6,7 @@ void blame_timeline(const struct thread_timeline *timeline, struct span span,
 		    struct charges *charges)
 {
 	charges_clear(charges);
-	for_each_interval(interval, timeline, span)
-	{
+	for_each_interval(interval, timeline, span) {
 		int64_t overlap_ns = interval_overlap(interval, span);
 		double share = (double)overlap_ns / (double)interval_length(interval);
 		int64_t slivers_ns = (int64_t)(share * (double)interval->slivers_ns);
@@ -29,8 +28,7 @@ static struct holder main_holder(const struct thread_timeline *timeline, struct 
 	} totals[MOST_HOLDERS] = {0};
 	size_t most = 0;
 
-	for_each_interval(interval, timeline, span)
-	{
+	for_each_interval(interval, timeline, span) {
 		size_t place = 0;
 
 		while (place < MOST_HOLDERS && totals[place].ns &&
@@ -53,8 +51,7 @@ void blame_span(const struct thread_timeline *timeline, struct span span, struct
 	if (blame->charges.total_ns < span_length(span))
 		charges_add(&blame->charges, CULPRIT_FORGOTTEN,
 			    span_length(span) - blame->charges.total_ns);
-	for_each_interval(interval, timeline, span)
-	{
+	for_each_interval(interval, timeline, span) {
 		if (!blame->holder.tid || interval->holder.tid != blame->holder.tid)
 			continue;
 		if (!blame->held.end_ns)
@@ -66,15 +63,15 @@ void blame_span(const struct thread_timeline *timeline, struct span span, struct
 void blame_upstream(const struct thread_timeline *waiter, const struct thread_timeline *holder,
 		    struct blame *blame)
 {
-	for_each_interval(wait, waiter, blame->held)
-	{
+	for_each_interval(wait, waiter, blame->held) {
 		struct span part = {MAX(wait->start_ns, blame->held.start_ns),
 				    MIN(wait->end_ns, blame->held.end_ns)};
 
 		if (wait->holder.tid != blame->holder.tid)
 			continue;
-		for_each_interval(interval, holder, part) if (state_is_stall(interval->state))
-			charges_add(&blame->upstream, interval->culprit,
-				    interval_overlap(interval, part));
+		for_each_interval(interval, holder, part)
+			if (state_is_stall(interval->state))
+				charges_add(&blame->upstream, interval->culprit,
+					    interval_overlap(interval, part));
 	}
 }
