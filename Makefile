@@ -86,7 +86,7 @@ $(FILTER_OBJECT): $(FILTER_SOURCE) | check-build-packages
 $(call objects,src/trace/bpf/tracer.c): $(FILTER_OBJECT)
 $(call objects,src/trace/bpf/tracer.c): COMPILE += -fno-lto
 
-$(CALL_NAMES):
+$(CALL_NAMES): | check-build-packages
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) -dM -E -include sys/syscall.h -x c /dev/null | sed -n 's/^.define SYS_\([a-z0-9_]*\) .*/NAME(\1)/p' | sort >$@
 $(call objects,src/trace/calls.c): $(CALL_NAMES)

@@ -188,9 +188,10 @@ class Postgres(Subject):
     def request(self):
         self.ask("select price from book")
 
-    def disturb(self):
+    def disturb(self, client=None):
         rows = f"select generate_series(1, {4000000 // SLOWNESS}) i"
-        return float(self.ask(f"select {self.TOOK} from (select sum(i) from ({rows}) r) s"))
+        return float(self.ask(f"select {self.TOOK} from (select sum(i) from ({rows}) r) s",
+                              client))
 
     def wait_for_lock(self):
         holder = self.case.start(*self.psql)
@@ -292,8 +293,10 @@ class Freezes(FreezeCase):
                     key=lambda cause: cause["lost_ns"])
         print(f"     {cause['interrupts']} of {sent} interrupts; {cause['lost_ns'] / 1e6:.1f} ms, "
               f"and {account_ns / 1e6:.1f} by its own account")
+        if not EMULATED:
+            self.assertTrue(0.8 < cause["lost_ns"] / account_ns < 1.5, "see the benchmarks")
         if "does not tell who sent an IPI" in " ".join(result["notes"]):
-            return
+            self.skipTest("this kernel does not tell who sent an IPI")
         self.assertEqual((cause["name"], cause["sender"]), ("TLB shootdown", "janitor"))
         self.assertAlmostEqual(cause["interrupts"], sent, delta=sent / 10)
 
@@ -324,6 +327,24 @@ class Freezes(FreezeCase):
         freeze = self.assert_freeze(nginx, None, "own", "deflate|ngx_.*", "ngx_output_chain")
         self.assertNotEqual(freeze["tid"], nginx.process.pid)
         self.assertEqual(len(self.result["series"]), 3)
+
+    def test_a_quiet_worker_is_judged_by_a_busy_one(self):
+        postgres = Postgres(self)
+        quiet = self.start(*postgres.psql)
+        postgres.ask("select 1", quiet)
+        self.assert_freeze(postgres, lambda: postgres.disturb(quiet), "own", ".*Exec.*",
+                           "PortalRun")
+
+    def test_a_stop_by_a_signal(self):
+        redis = Redis(self, 1000)
+
+        def stop():
+            began = time.monotonic_ns()
+            redis.process.send_signal(signal.SIGSTOP)
+            time.sleep(0.3)
+            redis.process.send_signal(signal.SIGCONT)
+            return time.monotonic_ns() - began
+        self.assert_freeze(redis, stop, "wait", "python.*", "aeMain")
 
     def test_postgresql_by_its_master(self):
         postgres = Postgres(self)

@@ -271,8 +271,8 @@ static json_t *freeze_json(struct felt_freeze *felt, const struct explain_sessio
 	diagnosis_put(&felt->diagnosis, &session->threads.accounting.culprits, entry);
 	if (felt->diagnosis.culprit == CULPRIT_OWN_CODE && felt->stacks.function)
 		json_put(entry, "name", json_text(felt->stacks.function + 1));
-	if (is_worst)
-		stacks_put(&felt->stacks, entry);
+	stacks_put(is_worst ? &felt->stacks : &(struct stacks){.function = felt->stacks.function},
+		   entry);
 	return entry;
 }
 
@@ -450,6 +450,12 @@ static void note_unnamed_code(const json_t *result, struct strings *notes)
 {
 	const json_t *worst = json_array_get(json_object_get(result, "freezes"), 0);
 
+	if (strstr(json_get_text(worst, "function"), "+0x"))
+		strings_add(
+			notes,
+			"%s has no symbol. To name it, install that file's debug symbols, which "
+			"Debian has in a -dbgsym package.",
+			json_get_text(worst, "function"));
 	if (same_text(json_get_text(worst, "name"), UNNAMED_JIT))
 		strings_add(notes, UNNAMED_JIT
 			    " is code that the program compiled as it ran. To name it, have the "

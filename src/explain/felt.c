@@ -12,7 +12,8 @@ static const char *const chore_threads[][MOST_PATTERNS] = {
 	{"bio_*", "jemalloc_bg_thd", "rocksdb:*", "V8Worker", ".NET BGC", ".NET Tiered*"},
 };
 static const char *const chore_functions[][MOST_PATTERNS] = {
-	{"*::PlatformWorkerThread", "*::DefaultJobWorker::Run"},
+	{"*::PlatformWorkerThread", "*::DefaultJobWorker::Run", "runtime.gcBgMarkWorker*",
+	 "runtime.bgs*"},
 	{"CheckpointerMain", "BackgroundWriterMain", "WalWriterMain", "*AutoVac*",
 	 "PgArchiverMain"},
 };

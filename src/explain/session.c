@@ -116,7 +116,7 @@ static void find_where_it_sleeps(struct explain_session *session, struct thread 
 	uint64_t pc;
 
 	if (call_read(thread->tid, &call, &pc))
-		waits_sleep(&session->threads, thread, &call, 0);
+		waits_sleep(&session->threads, thread, &call, (struct transfers){0});
 }
 
 /* The filter follows it already, so what /proc says of it holds until its next event. */

@@ -164,21 +164,27 @@ static int longest_first(const void *left, const void *right)
 	return COMPARE(right_ns, left_ns);
 }
 
-/* The innermost functions that have names, as in "dictNext < keysCommand < call". */
+static bool is_offset(const json_t *frame)
+{
+	return strstr(json_string_value(frame) ?: "", "+0x") != NULL;
+}
+
+/* The innermost functions, as in "keysCommand < call < ... < aeMain". Offsets give way to names. */
 static char *stack_in_brief(const json_t *owner)
 {
 	auto_strings struct strings frames = {0};
 	json_t *stack = json_object_get(owner, "stack");
+	size_t named = 0;
 
 	for_each_member(frame, stack)
-		if (frames.count < FRAMES_SHOWN && json_is_string(frame) &&
-		    !strstr(json_string_value(frame), "+0x"))
-			strings_add(&frames, "%s", json_string_value(frame));
-	if (frames.count <= 2) {
-		strings_free(&frames);
-		for_each_member(frame, stack)
-			if (frame_index < FRAMES_SHOWN && json_is_string(frame))
-				strings_add(&frames, "%s", json_string_value(frame));
+		named += !is_offset(frame);
+	for_each_member(frame, stack) {
+		bool is_left_out = is_offset(frame) && 2 * named > json_array_size(stack);
+		const char *text = is_left_out ? "..." : json_string_value(frame);
+
+		if (text && frames.count < FRAMES_SHOWN &&
+		    !(frames.count && same_text(frames.items[frames.count - 1], text)))
+			*LIST_ADD(&frames) = must_copy(text);
 	}
 	return strings_join(&frames, " < ");
 }

@@ -146,7 +146,7 @@ char *moment_label(const json_t *moment)
 		return must_format("%s %s, in %s", row->words, name,
 				   json_get_text(moment, "function"));
 	if (row->words)
-		return must_format("%s %s", row->words, culprit);
+		return must_format("%s %s", row->words, name);
 	return must_format("%s: %s", cause, culprit);
 }
 

@@ -47,7 +47,7 @@ static enum call_kind futex_kind(const struct call *call)
 		return CALL_LOCK;
 	if (command == FUTEX_WAIT && call->value == CONTENDED && !call->has_timeout && !is_own_word)
 		return CALL_LOCK;
-	return CALL_CONDITION;
+	return command == FUTEX_WAIT && !call->value ? CALL_PARK : CALL_CONDITION;
 }
 
 enum call_kind call_kind_of(const struct call *call)

@@ -17,6 +17,7 @@ enum call_kind {
 	CALL_SLEEP,	 /* a time */
 	CALL_INPUT,	 /* anything else from outside, as in read or accept */
 	CALL_CONDITION,	 /* another thread: for work, or to be let go on */
+	CALL_PARK,	 /* work from a scheduler in the program, as in Go */
 	CALL_LOCK,	 /* certainly not work */
 };
 

@@ -95,6 +95,8 @@ TEST(the_function_is_the_innermost_that_holds_nearly_all_of_the_time)
 	assert_function(&samples, "deflate");
 	add_samples(&samples, 5, "uapp+0x10\nuapp+0x20\nnmain");
 	assert_function(&samples, "app+0x10");
+	add_samples(&samples, 5, "uapp+0x10\nb\nnevent_base_loop\nb\nuapp+0x20");
+	assert_function(&samples, "app+0x10");
 }
 
 TEST(samples_stay_in_bounds_and_those_of_a_freeze_go_last)

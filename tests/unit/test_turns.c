@@ -41,6 +41,7 @@ static void work_then_sleep(struct life *life, int64_t work_ns, struct call call
 	life->now_ns += work_ns;
 	life->effort.running_ns += work_ns;
 	life->effort.reads++;
+	life->effort.writes++;
 	keep(life, turns_sleep(&life->turns, &call, life->effort, life->now_ns));
 	life->now_ns += sleep_ns;
 	turns_wake(&life->turns, waker, life->now_ns);
@@ -56,7 +57,7 @@ static void serve(struct life *life, int turns, struct call home)
 static int64_t longest_ms(struct life *life)
 {
 	keep(life, turns_end(&life->turns, life->now_ns));
-	freezes_judge(&life->freezes, 0, &life->turns);
+	freezes_judge(&life->freezes, 0, &life->turns, &life->turns);
 	freezes_sort(&life->freezes);
 	int64_t ms = life->freezes.count ? span_length(life->freezes.items->turn.span) / MS : 0;
 
@@ -97,8 +98,20 @@ TEST(a_rare_wait_further_out_is_for_work)
 	const struct call in_accept = {OUTER, 3, .number = SYS_accept};
 
 	assert_int_equal(after_one(in_inner_read, 0, in_accept, NS_PER_S, WOKEN_BY_NEWS), 0);
-	/* As a thread of Go or Tokio parks. */
+	/* As a thread of Tokio does while another polls. */
 	assert_int_equal(after_one(in_epoll, 0, in_gil, NS_PER_S, WOKEN_BY_NEWS), 0);
+}
+
+TEST(a_thread_of_go_idles_in_many_places)
+{
+	const struct call parked = {OUTER, 0x400, SYS_futex, .operation = FUTEX_WAIT};
+	const struct call for_timers = {INNER, 0x500, SYS_futex, FUTEX_WAIT, .has_timeout = true};
+	const struct call polling = {INNER, 5, .number = SYS_epoll_pwait};
+
+	assert_int_equal(after_one(parked, 0, polling, NS_PER_S, WOKEN_BY_NEWS), 0);
+	assert_int_equal(after_one(parked, 0, in_inner_read, NS_PER_S, WOKEN_BY_NEWS), 0);
+	assert_int_equal(after_one(in_epoll, 0, for_timers, NS_PER_S, WOKEN_BY_BUSY_SIBLING), 0);
+	assert_int_equal(after_one(parked, 200 * MS, parked, MS, WOKEN_BY_NEWS), 200);
 }
 
 TEST(a_jit_may_move_the_home)
@@ -159,7 +172,8 @@ TEST(a_loop_that_never_sleeps_has_freezes_too)
 	assert_int_equal(longest_ms(&life), 80);
 }
 
-static int64_t after_ticks(struct call home, int reads, int64_t tick_ns, bool sees_polls)
+static int64_t after_ticks(struct call home, int reads, int writes, int64_t tick_ns,
+			   bool sees_polls)
 {
 	struct life life = NEW_LIFE;
 
@@ -168,6 +182,7 @@ static int64_t after_ticks(struct call home, int reads, int64_t tick_ns, bool se
 		life.now_ns += tick_ns;
 		life.effort.running_ns += tick_ns;
 		life.effort.reads += reads;
+		life.effort.writes += writes;
 		keep(&life, turns_tick(&life.turns, life.effort, sees_polls, life.now_ns));
 	}
 	serve(&life, 5, home);
@@ -176,11 +191,12 @@ static int64_t after_ticks(struct call home, int reads, int64_t tick_ns, bool se
 
 TEST(a_backlog_is_no_freeze)
 {
-	assert_int_equal(after_ticks(in_queue, 40, 4 * MS, true), 0);
-	assert_int_equal(after_ticks(in_queue, 100, 10 * MS, true), 0);
-	assert_int_equal(after_ticks(in_epoll, 40, 4 * MS, false), 0);
-	assert_int_equal(after_ticks(in_epoll, 40, 4 * MS, true), 400);
-	assert_int_equal(after_ticks(in_queue, 1, 4 * MS, true), 400);
+	assert_int_equal(after_ticks(in_queue, 40, 40, 4 * MS, true), 0);
+	assert_int_equal(after_ticks(in_queue, 100, 100, 10 * MS, true), 0);
+	assert_int_equal(after_ticks(in_epoll, 40, 40, 4 * MS, false), 0);
+	assert_int_equal(after_ticks(in_epoll, 40, 40, 4 * MS, true), 400);
+	assert_int_equal(after_ticks(in_queue, 1, 1, 4 * MS, true), 400);
+	assert_int_equal(after_ticks(in_epoll, 40, 0, 4 * MS, false), 400);
 }
 
 TEST(a_program_may_go_on_to_another_loop)
@@ -205,7 +221,8 @@ TEST(a_start_up_is_no_freeze)
 
 RUN_TESTS(CASE(a_long_turn_is_a_freeze_and_a_long_idle_is_none),
 	  CASE(a_wait_away_from_home_is_a_freeze), CASE(a_rare_wait_further_out_is_for_work),
-	  CASE(a_jit_may_move_the_home), CASE(retries_are_one_wait_however_many_there_are),
+	  CASE(a_thread_of_go_idles_in_many_places), CASE(a_jit_may_move_the_home),
+	  CASE(retries_are_one_wait_however_many_there_are),
 	  CASE(brief_waits_for_helpers_do_not_cut_a_freeze_up),
 	  CASE(steady_long_turns_are_no_freezes_however_often_each_looks_for_work),
 	  CASE(a_loop_that_never_sleeps_has_freezes_too), CASE(a_backlog_is_no_freeze),

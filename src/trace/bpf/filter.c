@@ -24,14 +24,17 @@ INLINE __u32 cpu_of(struct task_struct *task)
 	return ((struct task_struct___old *)task)->cpu;
 }
 
+INLINE long state_of(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->__state))
+		return task->__state;
+	return ((struct task_struct___old *)task)->state;
+}
+
 INLINE enum leaving leaving_of(struct task_struct *task, bool preempted)
 {
-	long state;
+	long state = state_of(task);
 
-	if (bpf_core_field_exists(task->__state))
-		state = task->__state;
-	else
-		state = ((struct task_struct___old *)task)->state;
 	if (preempted || !state)
 		return LEAVES_RUNNABLE;
 	if (state & TASK_RTLOCK_WAIT)
@@ -134,7 +137,9 @@ INLINE int tell_owner(struct cpu *cpu)
 	if (!record)
 		return 0;
 	record->owner = *top_of(cpu);
-	record->reads = record->tid && !cpu->depth ? current_reads() : 0;
+	record->transit_ns = 0;
+	if (record->tid && !cpu->depth)
+		record->transfers = current_transfers();
 	if (cpu->depth != 1 || cpu->interrupted_ns)
 		return submit(record);
 	cpu->interrupted_ns = record->time_ns;
@@ -186,9 +191,11 @@ INLINE __u64 progress_of(struct task_struct *task)
 	return 1 + task->ioac.syscr + task->ioac.syscw + task->min_flt + task->maj_flt;
 }
 
-INLINE __u32 reads_of(struct task_struct *task)
+INLINE struct transfers transfers_of(struct task_struct *task)
 {
-	return bpf_core_field_exists(task->ioac.syscr) ? (__u32)task->ioac.syscr : 0;
+	if (!bpf_core_field_exists(task->ioac.syscr))
+		return (struct transfers){0};
+	return (struct transfers){(__u16)task->ioac.syscr, (__u16)task->ioac.syscw};
 }
 
 INLINE struct traced *begin_switch(__u64 *arguments, enum leaving leaving, struct followed *going,
@@ -202,8 +209,11 @@ INLINE struct traced *begin_switch(__u64 *arguments, enum leaving leaving, struc
 		record = begin(TRACED_SWITCH, UP_TO(call) + sizeof(record->call), tid);
 		if (!record)
 			return NULL;
-		record->reads = reads_of((void *)arguments[1]);
+		record->transfers = transfers_of((void *)arguments[1]);
 		read_call(&record->call);
+		/* Its registers are still those of the call that the signal broke into. */
+		if (state_of((void *)arguments[1]) & TASK_STOPPED)
+			record->call = (struct call){.sp = 1, .number = -1};
 		note_sleep(going, record->call.sp, record->time_ns);
 		return record;
 	}

@@ -4,6 +4,7 @@
 #include <linux/types.h>
 
 #define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_STOPPED 0x4
 #define TASK_NOLOAD 0x400
 #define TASK_RTLOCK_WAIT 0x1000
 #define RWSEM_OWNER_FLAGS 7UL

@@ -51,6 +51,11 @@ struct call {
 	__u32 operation, value, has_timeout;
 };
 
+/* The reads and writes that a thread has ended. They wrap, and are 0 if the kernel keeps none. */
+struct transfers {
+	__u16 reads, writes;
+};
+
 enum traced_kind {
 	TRACED_OWNER,  /* owner took the CPU, above or from tid, with no switch */
 	TRACED_SWITCH, /* from other, which is tid if that is followed, to owner */
@@ -90,8 +95,8 @@ struct traced {
 	__u16 cpu;
 	__s32 tid;
 	union {
-		__u32 reads;	  /* as tid sleeps or an interrupt ends: how many it has ended */
-		__u32 transit_ns; /* as an IPI takes it: how long ago that was sent */
+		struct transfers transfers; /* as tid sleeps, or an interrupt ends */
+		__u32 transit_ns;	    /* as an IPI takes it: how long ago that was sent */
 	};
 	struct cpu_owner owner;
 	struct cpu_owner other;
@@ -149,7 +154,7 @@ struct followed {
 	__s64 sampled_ns; /* when it last was */
 	__s64 waited_ns;  /* in its earlier sleeps in a row at sleep_sp */
 	__u64 sleep_sp, poll_sp;
-	__u32 reads; /* at its last interrupt */
+	struct transfers transfers; /* at its last interrupt */
 	struct cpu_owner waker;
 };
 

@@ -10,7 +10,7 @@
 /* A turn is sampled from this age on, at gaps of a part of its age. */
 #define SAMPLED_TURN_NS 1000000
 #define GAPS_PER_AGE 16
-#define READS_OF_A_BACKLOG 32
+#define TRANSFERS_OF_A_BACKLOG 32
 /* A turn of this age is more likely a thread that always runs than a freeze. */
 #define OLD_TURN_NS 2000000000LL
 
@@ -265,12 +265,14 @@ static __noinline int sample_interrupted(void *context, struct cpu *cpu)
 	if (!thread || !now_ns)
 		return 0;
 	__s64 length_ns = (__s64)bpf_ktime_get_ns() - now_ns;
-	__u32 reads = current_reads();
+	struct transfers transfers = current_transfers();
+	bool is_busy =
+		(__u16)(transfers.reads - thread->transfers.reads) > TRANSFERS_OF_A_BACKLOG &&
+		(__u16)(transfers.writes - thread->transfers.writes) > TRANSFERS_OF_A_BACKLOG;
 
-	if (!thread->turn_ns ||
-	    (reads - thread->reads > READS_OF_A_BACKLOG && reads_are_turns(cpu->frames[0].tid)))
+	if (!thread->turn_ns || (is_busy && reads_are_turns(cpu->frames[0].tid)))
 		thread->turn_ns = now_ns;
-	thread->reads = reads;
+	thread->transfers = transfers;
 	__s64 age_ns = now_ns - thread->turn_ns;
 	__s64 gap_ns = now_ns - thread->sampled_ns;
 	bool is_due = gap_ns * GAPS_PER_AGE >= age_ns || gap_ns >= settings.longest_sample_gap_ns;

@@ -119,11 +119,14 @@ INLINE struct task_struct *current_task(void)
 	return (struct task_struct *)bpf_get_current_task();
 }
 
-INLINE __u32 current_reads(void)
+INLINE struct transfers current_transfers(void)
 {
 	struct task_struct *task = current_task();
 
-	return bpf_core_field_exists(task->ioac.syscr) ? (__u32)BPF_CORE_READ(task, ioac.syscr) : 0;
+	if (!bpf_core_field_exists(task->ioac.syscr))
+		return (struct transfers){0};
+	return (struct transfers){(__u16)BPF_CORE_READ(task, ioac.syscr),
+				  (__u16)BPF_CORE_READ(task, ioac.syscw)};
 }
 
 INLINE __s32 current_process(void)

@@ -169,7 +169,7 @@ static json_t *presence_of(const struct profile *profile)
 		for_each_frame(frame, &(*sample)->user) {
 			double ns = json_number_value(json_object_get(presence, frame));
 
-			if (json_object_get(seen, frame))
+			if (*frame == FRAME_BORDER || json_object_get(seen, frame))
 				continue;
 			json_object_set_nocheck(seen, frame, json_true());
 			json_object_set_new_nocheck(
@@ -208,7 +208,8 @@ const struct sample *profile_typical(const struct profile *profile)
 		double score = 0;
 
 		for_each_frame(frame, &(*sample)->user)
-			score += presence_in(presence, frame) - half;
+			if (*frame != FRAME_BORDER)
+				score += presence_in(presence, frame) - half;
 		if (!best || score > best_score) {
 			best = *sample;
 			best_score = score;
@@ -226,12 +227,12 @@ const char *profile_function(const struct profile *profile, const struct sample 
 	if (!typical)
 		return NULL;
 	for_each_frame(frame, &typical->user) {
+		if (*frame == FRAME_BORDER && unnamed)
+			break;
 		if (presence_in(presence, frame) < least || *frame == FRAME_SYSTEM)
 			continue;
 		/* A stripped program has a symbol only at its root, which would say nothing. */
 		if (unnamed && (same_text(frame + 1, "main") || same_text(frame + 1, "_start")))
-			break;
-		if (*frame == FRAME_JIT && unnamed)
 			break;
 		if (*frame != FRAME_UNNAMED)
 			return frame;
@@ -254,7 +255,7 @@ static json_t *frames_json(const struct frames *frames)
 	json_t *names = json_array();
 
 	for_each_frame(frame, frames)
-		if (*frame)
+		if (*frame && *frame != FRAME_BORDER)
 			json_push(names, json_text(frame + 1));
 	return names;
 }

@@ -13,6 +13,7 @@ enum frame_kind {
 	FRAME_NAMED = 'n',
 	FRAME_UNNAMED = 'u', /* it has a file and an offset */
 	FRAME_SYSTEM = 's',  /* in the C library or the like, and so never the answer */
+	FRAME_BORDER = 'b',  /* no frame: the next is in another file */
 	FRAME_JIT = 'j',     /* with no name */
 };
 

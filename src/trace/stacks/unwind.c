@@ -63,6 +63,7 @@ struct address_space {
 	/* While a sample is unwound. */
 	const struct raw_sample *raw;
 	size_t pages, frames;
+	const struct code_file *last_file;
 	struct unwound_sample *sample;
 };
 
@@ -442,6 +443,9 @@ static int take_frame(Dwfl_Frame *frame, void *context)
 		return DWARF_CB_ABORT;
 	enum frame_kind kind = name_frame(space, mapping, address, &name);
 
+	if (space->frames > 1 && mapping->file != space->last_file)
+		unwound_sample_add(space->sample, FRAME_BORDER, "");
+	space->last_file = mapping->file;
 	return unwound_sample_add(space->sample, kind, name.text) ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 

@@ -38,15 +38,16 @@ void freezes_retract(struct freezes *freezes, pid_t tid, struct span bounds)
 			*freeze = freezes->items[--freezes->count];
 }
 
-void freezes_judge(struct freezes *freezes, pid_t tid, const struct turns *turns)
+void freezes_judge(struct freezes *freezes, pid_t tid, const struct turns *turns,
+		   const struct turns *model)
 {
 	size_t kept = 0;
 
 	for_each_item(freeze, freezes) {
 		if (freeze->tid == tid && !freeze->usual_ns) {
-			if (!turns || !turns_is_freeze(turns, &freeze->turn))
+			if (!turns || !turns_is_freeze(turns, model, &freeze->turn))
 				continue;
-			freeze->usual_ns = turns_usual_ns(turns);
+			freeze->usual_ns = turns_usual_ns(model);
 		}
 		if (freeze != &freezes->items[kept])
 			freezes->items[kept] = *freeze;

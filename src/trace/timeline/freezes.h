@@ -26,7 +26,8 @@ void freezes_add(struct freezes *freezes, const struct freeze *freeze);
 /* Drops the turn of a thread that began before the bounds, and ended with them. */
 void freezes_retract(struct freezes *freezes, pid_t tid, struct span bounds);
 /* For a thread that will have no more turns: keeps those that are freezes. NULL keeps none. */
-void freezes_judge(struct freezes *freezes, pid_t tid, const struct turns *turns);
+void freezes_judge(struct freezes *freezes, pid_t tid, const struct turns *turns,
+		   const struct turns *model);
 /* Longest first. */
 void freezes_sort(struct freezes *freezes);
 void freezes_free(struct freezes *freezes);

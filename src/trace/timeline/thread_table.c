@@ -119,10 +119,33 @@ static void fold_least_delayed(struct thread_table *threads)
 	*least = threads->items[--threads->count];
 }
 
+/*
+ * The kernel gives one of a server's workers nearly all of a light load. One that began during the
+ * watch may only have been starting up.
+ */
+static const struct turns *model_for(const struct thread_table *threads,
+				     const struct thread *thread)
+{
+	if (turns_usual_ns(&thread->turns) != UNAVAILABLE ||
+	    thread->life.start_ns > threads->accounting.began_ns)
+		return &thread->turns;
+	for_each_item(twin, threads)
+		if (turns_need_twin(&thread->turns, &(*twin)->turns) &&
+		    same_text((*twin)->name, thread->name))
+			return &(*twin)->turns;
+	return &thread->turns;
+}
+
+void thread_table_judge(struct thread_table *threads, const struct thread *thread)
+{
+	freezes_judge(&threads->freezes, thread->tid, thread->is_wanted ? &thread->turns : NULL,
+		      model_for(threads, thread));
+}
+
 void thread_table_end(struct thread_table *threads, struct thread *thread)
 {
 	account_end_stall(&thread->account, &threads->accounting);
-	freezes_judge(&threads->freezes, thread->tid, thread->is_wanted ? &thread->turns : NULL);
+	thread_table_judge(threads, thread);
 	for_each_item(freeze, &threads->freezes)
 		if (freeze->tid == thread->tid)
 			thread->frozen_ns += span_length(freeze->turn.span);

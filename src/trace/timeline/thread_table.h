@@ -89,6 +89,8 @@ const struct thread *thread_table_find_during(const struct thread_table *threads
 struct thread *thread_table_add(struct thread_table *threads, pid_t tid, int64_t now_ns);
 void thread_table_rename(const struct thread_table *threads, struct thread *thread,
 			 const char *name);
+/* Keeps those of its long turns that are freezes. It will have no more. */
+void thread_table_judge(struct thread_table *threads, const struct thread *thread);
 /* It may free this thread, or another that has ended. */
 void thread_table_end(struct thread_table *threads, struct thread *thread);
 void thread_table_blame(const struct thread_table *threads, const struct thread *thread,

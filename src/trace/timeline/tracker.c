@@ -178,9 +178,9 @@ static void thread_move(struct tracker *tracker, struct thread *thread, enum pla
 	}
 	if (thread->place == PLACE_ON_CPU)
 		tracker->items[thread->cpu].running = NULL;
-	/* A wake-up that overtakes the sleep leaves no record. */
+	/* A wake-up that overtakes the sleep leaves no record. It must not end a run of retries. */
 	if (place == PLACE_ON_CPU && thread->turns.wait.is_asleep)
-		turns_wake(&thread->turns, WOKEN_BY_NEWS, thread->life.end_ns);
+		turns_wake(&thread->turns, WOKEN_BY_TIMER, thread->life.end_ns);
 	thread->place = place;
 	thread->cpu = number;
 	if (place == PLACE_QUEUED) {
@@ -351,8 +351,8 @@ static void on_owner(struct tracker *tracker, const struct traced *record)
 	if (is_interrupt)
 		tracker->now_ns += record->transit_ns;
 	cpu->heard_ns = tracker->now_ns;
-	if (thread && !is_interrupt && record->reads)
-		waits_tick(tracker->threads, thread, record->reads, tracker->sees_polls);
+	if (thread && !is_interrupt && record->transfers.reads)
+		waits_tick(tracker->threads, thread, record->transfers, tracker->sees_polls);
 }
 
 static void on_look(struct tracker *tracker, const struct traced *record)
@@ -397,7 +397,7 @@ static void leave_cpu(struct tracker *tracker, struct thread *thread, const stru
 		thread_move(tracker, thread, PLACE_BLOCKED, record->cpu);
 	} else {
 		thread_move(tracker, thread, PLACE_ASLEEP, record->cpu);
-		waits_sleep(tracker->threads, thread, &record->call, record->reads);
+		waits_sleep(tracker->threads, thread, &record->call, record->transfers);
 	}
 }
 

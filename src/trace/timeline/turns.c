@@ -22,7 +22,7 @@ static const struct turn no_turn;
 
 static int64_t weight_of(const struct site *site)
 {
-	if (site->kind == CALL_LOCK || site->visits < HABIT)
+	if (site->kind == CALL_LOCK || (site->visits < HABIT && site->kind != CALL_EVENT_POLL))
 		return 0;
 	return site->visits * (site->kind == CALL_CONDITION ? 1 : INPUT_WEIGHT);
 }
@@ -56,6 +56,7 @@ static struct site *visit(struct turns *turns, const struct call *call)
 	/* A condition variable has two words, which it waits on by turns. */
 	site->object = kind == CALL_CONDITION ? call->object & ~UINT64_C(7) : call->object;
 	site->visits++;
+	turns->parks |= kind == CALL_PARK && site->visits > 1;
 	if (site != turns->main)
 		choose_main(turns);
 	return site;
@@ -98,9 +99,12 @@ static bool is_home(const struct turns *turns, const struct site *site)
 		return false;
 	if (!main || site == main || site->is_adopted || is_main_again(site, main))
 		return true;
+	if (turns->parks || site->kind == CALL_PARK ||
+	    (site->kind == CALL_EVENT_POLL && main->kind != CALL_EVENT_POLL))
+		return true;
 	bool is_deeper = main->sp - site->sp < LARGEST_STACK_BYTES;
 
-	/* The threads of Go and Tokio take turns at the poll, and park meanwhile. */
+	/* The threads of Tokio take turns at the poll, and wait for a condition meanwhile. */
 	if (main->kind == CALL_EVENT_POLL && site->kind != CALL_CONDITION)
 		return !is_deeper && is_regular(turns, site);
 	return !is_deeper || site->was_first || is_regular(turns, site);
@@ -207,28 +211,38 @@ static bool reads_are_turns(const struct turns *turns, bool sees_polls)
 static struct effort take_effort(struct turns *turns, struct effort total, int64_t now_ns)
 {
 	struct effort since = {total.running_ns - turns->effort.running_ns,
-			       (uint32_t)(total.reads - turns->effort.reads)};
+			       (uint16_t)(total.reads - turns->effort.reads),
+			       (uint16_t)(total.writes - turns->effort.writes)};
 	int64_t start_ns = turns->turn.span.start_ns;
 
-	if (turns->effort.reads && total.reads && start_ns &&
-	    now_ns - start_ns < SHORTEST_FREEZE_NS) {
+	if (turns->effort.reads && start_ns && now_ns - start_ns < SHORTEST_FREEZE_NS) {
 		turns->ordinary.running_ns += since.running_ns;
 		turns->ordinary.reads += since.reads;
+		turns->ordinary.writes += since.writes;
 	}
 	turns->effort = total;
 	return since;
 }
 
-/* A thread with a backlog takes each job with no call that we see. But it reads at its usual pace.
+static bool keeps_pace(int64_t count, int64_t ns, int64_t usual_count, int64_t usual_ns)
+{
+	return count && ns / count <= FREEZE_PER_USUAL * usual_ns / usual_count;
+}
+
+/*
+ * A thread with a backlog takes each job with no call that we see. But it reads at its usual pace,
+ * and answers too, unlike one that is busy with a file.
  */
 struct turn turns_tick(struct turns *turns, struct effort total, bool sees_polls, int64_t now_ns)
 {
 	struct effort since = take_effort(turns, total, now_ns);
 	const struct effort *ordinary = &turns->ordinary;
 
-	if (!since.reads || !reads_are_turns(turns, sees_polls) ||
-	    since.running_ns / since.reads >
-		    FREEZE_PER_USUAL * ordinary->running_ns / ordinary->reads)
+	if (!reads_are_turns(turns, sees_polls) ||
+	    !keeps_pace(since.reads, since.running_ns, ordinary->reads, ordinary->running_ns))
+		return no_turn;
+	if (2 * ordinary->writes >= turns->count &&
+	    !keeps_pace(since.writes, since.running_ns, ordinary->writes, ordinary->running_ns))
 		return no_turn;
 	/* The slowest tick is as long as the shortest freeze. */
 	bool is_long = now_ns - turns->turn.span.start_ns - since.running_ns >= SHORTEST_FREEZE_NS;
@@ -391,22 +405,28 @@ void turns_forget_turn(struct turns *turns)
 	turns->wait = (struct wait){0};
 }
 
-bool turns_is_freeze(const struct turns *turns, const struct turn *turn)
+bool turns_is_freeze(const struct turns *turns, const struct turns *model, const struct turn *turn)
 {
 	const struct site *from = turn->from_sp ? site_at(turns, turn->from_sp) : NULL;
 	const struct site *waited = turn->wait_sp ? site_at(turns, turn->wait_sp) : NULL;
 	int64_t length_ns = span_length(turn->span);
-	int64_t usual_ns = turns_usual_ns(turns);
+	int64_t usual_ns = turns_usual_ns(model);
 
 	if (usual_ns == UNAVAILABLE || length_ns < FREEZE_PER_USUAL * usual_ns)
 		return false;
 	/* A start-up has a few waits, and long stretches between them. */
-	if (turn->from_sp && (!from || from->visits < HABIT))
+	if (turn->from_sp && (!from || (from->visits < HABIT && model == turns)))
 		return false;
-	if (MAX(turns->awake_ns, turn->span.start_ns) - turns->first_ns < SHORTEST_HABIT_NS)
+	if (MAX(model->awake_ns, turn->span.start_ns) - model->first_ns < SHORTEST_HABIT_NS)
 		return false;
 	return !waited || 2 * turn->wait_ns < length_ns || waited->kind == CALL_LOCK ||
 	       !is_regular(turns, waited) || !is_home(turns, waited);
+}
+
+bool turns_need_twin(const struct turns *turns, const struct turns *twin)
+{
+	return turns->count < HABIT && twin->count >= HABIT && turns->main && twin->main &&
+	       turns->main->kind == CALL_EVENT_POLL && turns->main->number == twin->main->number;
 }
 
 struct homes turns_homes(const struct turns *turns, bool sees_polls)

@@ -38,7 +38,7 @@ struct turn {
 
 struct effort {
 	int64_t running_ns;
-	int64_t reads; /* 0 if the kernel does not count them */
+	int64_t reads, writes; /* in a total, only their lowest 16 bits */
 };
 
 /* All zeros is a thread that nothing is known of. */
@@ -63,6 +63,7 @@ struct turns {
 		const struct site *site;
 		int64_t visits, slept_ns;
 	} streak;
+	bool parks;	  /* so it runs on many stacks, whose depths say nothing */
 	int64_t unsited;  /* turns that ended with an answer or a read, and so at no site */
 	int64_t awake_ns; /* since when it has neither slept nor looked */
 	int64_t unslept_polls, first_poll_ns; /* in a row, with no other sign of life */
@@ -94,8 +95,10 @@ void turns_forget_turn(struct turns *turns);
 
 /* Three in four turns take no longer. UNAVAILABLE until there have been enough. */
 int64_t turns_usual_ns(const struct turns *turns);
-/* By all that is known now. */
-bool turns_is_freeze(const struct turns *turns, const struct turn *turn);
+/* By all that is known now. model has the usual turn: it is turns itself, or a twin's. */
+bool turns_is_freeze(const struct turns *turns, const struct turns *model, const struct turn *turn);
+/* Whether both run one event loop, of which the first has seen too little to judge by. */
+bool turns_need_twin(const struct turns *turns, const struct turns *twin);
 struct homes turns_homes(const struct turns *turns, bool sees_polls);
 /* Whether its loop has been polling with no sleep. */
 bool turns_spin(const struct turns *turns);

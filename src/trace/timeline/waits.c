@@ -17,16 +17,18 @@ static void keep_turn(struct thread_table *threads, const struct thread *thread,
 	freezes_add(&threads->freezes, &freeze);
 }
 
-static struct effort effort_of(const struct thread *thread, uint32_t reads)
+static struct effort effort_of(const struct thread *thread, struct transfers transfers)
 {
-	return (struct effort){thread->account.time_ns[STATE_RUNNING], reads};
+	return (struct effort){thread->account.time_ns[STATE_RUNNING], transfers.reads,
+			       transfers.writes};
 }
 
 void waits_sleep(struct thread_table *threads, struct thread *thread, const struct call *call,
-		 uint32_t reads)
+		 struct transfers transfers)
 {
 	keep_turn(threads, thread,
-		  turns_sleep(&thread->turns, call, effort_of(thread, reads), thread->life.end_ns),
+		  turns_sleep(&thread->turns, call, effort_of(thread, transfers),
+			      thread->life.end_ns),
 		  false);
 }
 
@@ -47,11 +49,11 @@ void waits_look(struct thread_table *threads, struct thread *thread, const struc
 				(struct span){calls_seen_ns, turns->first_poll_ns});
 }
 
-void waits_tick(struct thread_table *threads, struct thread *thread, uint32_t reads,
+void waits_tick(struct thread_table *threads, struct thread *thread, struct transfers transfers,
 		bool sees_polls)
 {
 	keep_turn(threads, thread,
-		  turns_tick(&thread->turns, effort_of(thread, reads), sees_polls,
+		  turns_tick(&thread->turns, effort_of(thread, transfers), sees_polls,
 			     thread->life.end_ns),
 		  false);
 }
@@ -137,5 +139,5 @@ void waits_end(struct thread_table *threads, struct thread *thread, int64_t now_
 	struct turn turn = turns_end(&thread->turns, now_ns);
 
 	keep_turn(threads, thread, turn, turn.span.end_ns == now_ns);
-	freezes_judge(&threads->freezes, thread->tid, thread->is_wanted ? &thread->turns : NULL);
+	thread_table_judge(threads, thread);
 }

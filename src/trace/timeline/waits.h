@@ -5,11 +5,11 @@
 
 /* Call each once the thread's time is accounted for up to then. */
 void waits_sleep(struct thread_table *threads, struct thread *thread, const struct call *call,
-		 uint32_t reads);
+		 struct transfers transfers);
 /* calls_seen_ns is since when every poll has been seen. */
 void waits_look(struct thread_table *threads, struct thread *thread, const struct traced *record,
 		int64_t calls_seen_ns);
-void waits_tick(struct thread_table *threads, struct thread *thread, uint32_t reads,
+void waits_tick(struct thread_table *threads, struct thread *thread, struct transfers transfers,
 		bool sees_polls);
 /* The thread has just been accounted asleep or blocked until a wake-up by this waker. */
 void waits_wake(struct thread_table *threads, struct thread *thread, const struct cpu_owner *waker,
