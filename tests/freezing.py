@@ -298,7 +298,7 @@ class Freezes(FreezeCase):
         if "does not tell who sent an IPI" in " ".join(result["notes"]):
             self.skipTest("this kernel does not tell who sent an IPI")
         self.assertEqual((cause["name"], cause["sender"]), ("TLB shootdown", "janitor"))
-        self.assertAlmostEqual(cause["interrupts"], sent, delta=sent / 10)
+        self.assertAlmostEqual(cause["interrupts"], sent, delta=sent / 10, msg=result["causes"])
 
     def test_pythons_gil(self):
         freeze = self.assert_freeze(python(self), None, "wait", "python.*", "PyEval_RestoreThread")
@@ -317,10 +317,16 @@ class Freezes(FreezeCase):
 
     def test_redis_under_bgsave(self):
         redis = Redis(self, 1000)
-        redis.fork()  # An emulator is slow over code that it meets for the first time.
-        self.eventually(lambda: "bgsave_in_progress:0" in redis.ask("INFO"), "it was saved")
         redis.ask(f"DEBUG POPULATE {400000 // SLOWNESS ** 0.8:.0f} large 4000")
-        self.assert_freeze(redis, redis.fork, "syscall", "clone", "redisFork rdbSaveBackground")
+        if not EMULATED:
+            self.assert_freeze(redis, redis.fork, "syscall", "clone", "redisFork rdbSaveBackground")
+            return
+        # There the faults that follow the fork take as long as it does, and are part of the turn.
+        result, account_ns = self.observe(redis, redis.fork)
+        freeze, = [freeze for freeze in result["freezes"]
+                   if ("syscall", "clone") in [(part["cause"], part["name"])
+                                               for part in freeze["parts"]]]
+        self.assertGreater(freeze["length_ns"], account_ns)
 
     def test_nginx_by_its_master(self):
         nginx = Nginx(self)

@@ -161,6 +161,17 @@ def while_unwinding(case):
          unwinder_mib + os.wait4(explain.pid, 0)[2].ru_maxrss / 1024, 128)
 
 
+def shootdowns(case):
+    subject = freezing.quoter("tlb")(case)
+    ratios = []
+    for _ in range(9):
+        result, account_ns = case.observe(subject)
+        ratios.append(sum(cause["lost_ns"] for cause in result["causes"]
+                          if cause["name"] == "TLB shootdown") / account_ns)
+    show(f"TLB shootdowns over the program's account ({min(ratios):.2f} to {max(ratios):.2f})",
+         median(ratios), 1.1, 0.9)
+
+
 def false_alarms(case, name):
     subject = freezing.UNDISTURBED[name](case)
     alarms = [said[0] for _ in range(CALM_RUNS) if (said := case.undisturbed(subject, CALM_S))]
@@ -205,6 +216,8 @@ def run():
         among_a_thousand_threads(Path(scratch))
     with test_case() as case:
         while_unwinding(case)
+    with test_case() as case:
+        shootdowns(case)
     for name in freezing.UNDISTURBED:
         with test_case() as case:
             false_alarms(case, name)

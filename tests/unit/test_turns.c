@@ -128,10 +128,11 @@ TEST(retries_are_one_wait_however_many_there_are)
 
 	serve(&life, 120, in_nap);
 	for (int i = 0; i < 600; i++)
-		work_then_sleep(&life, i ? 5 * US : 0, in_gil, 5 * MS - 5 * US, WOKEN_BY_TIMER);
+		work_then_sleep(&life, i == 300 ? 4 * MS : 5 * US, in_gil, 5 * MS - 5 * US,
+				WOKEN_BY_TIMER);
 	work_then_sleep(&life, 5 * US, in_gil, 100 * US, WOKEN_BY_BUSY_SIBLING);
 	serve(&life, 5, in_nap);
-	assert_int_equal(longest_ms(&life), 3000);
+	assert_int_equal(longest_ms(&life), 3004);
 }
 
 TEST(brief_waits_for_helpers_do_not_cut_a_freeze_up)

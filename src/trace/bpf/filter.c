@@ -2,13 +2,11 @@
  * The kernel's side of the BPF tracer: a filter. It passes on what happens to followed threads, and
  * who owns a CPU while one of them runs on it or waits for it. It adds nothing up.
  */
+#include "trace/bpf/looks.h"
 #include "trace/bpf/sampler.h"
 #include "trace/bpf/state.h"
 
 #define DEEPEST_CGROUP 10
-/* A loop that goes round faster than this is told of only so often. */
-#define LOOK_TOLD_NS 1000000
-#define LOOP_FRAMES_BYTES 1024
 #define DELIVERIES_A_COUNT 64
 #define MOST_CALLED_CPUS 1024
 /* An IPI that seems to have taken longer than this is not the one that was seen to be sent. */
@@ -223,88 +221,6 @@ INLINE struct traced *begin_switch(__u64 *arguments, enum leaving leaving, struc
 	bpf_get_stack(arguments, record->stack, sizeof(record->stack), 0);
 	record->progress = progress_of((void *)arguments[1]);
 	return record;
-}
-
-/*
- * A thread that looks for work may find some at once, and so never sleep. PostgreSQL does not even
- * poll then, if its client has had the CPU meanwhile. But it has sent that client an answer, from
- * about as far down its stack as it sleeps.
- */
-static __noinline int tell_look(enum traced_kind kind)
-{
-	__s32 tid = current_tid();
-	struct followed *thread = find(tid);
-	struct call call;
-
-	if (!thread)
-		return 0;
-	read_call(&call);
-	if (kind == TRACED_ANSWER &&
-	    (settings.roles[(__u32)call.number % CALL_NUMBERS] != ROLE_SEND ||
-	     call.sp + LOOP_FRAMES_BYTES < thread->sleep_sp))
-		return 0;
-	bool is_elsewhere = kind == TRACED_POLL && call.sp != thread->poll_sp;
-	__s64 now_ns = (__s64)bpf_ktime_get_ns();
-	__s64 last_ns = thread->looked_ns;
-
-	note_look(thread, tid, kind == TRACED_POLL ? call.sp : 0, now_ns);
-	if (now_ns - thread->told_ns < LOOK_TOLD_NS && !is_elsewhere)
-		return 0;
-	struct traced *record = begin(kind, UP_TO(call) + sizeof(call), tid);
-
-	if (!record)
-		return 0;
-	thread->told_ns = now_ns;
-	record->moment_ns = last_ns;
-	record->call = call;
-	return submit(record);
-}
-
-/*
- * These come first, so that a kernel which refuses fentry does so at once. The
- * tracer gives them the architecture's prefix.
- */
-#define POLL(name)                                                                                 \
-	SEC("fentry/sys_" #name) int on_##name(void)                                               \
-	{                                                                                          \
-		return tell_look(TRACED_POLL);                                                     \
-	}
-POLL(epoll_wait)
-POLL(epoll_pwait)
-POLL(epoll_pwait2)
-POLL(poll)
-POLL(ppoll)
-POLL(select)
-POLL(pselect6)
-POLL(io_uring_enter)
-
-/* PREEMPT_RT leaves a bell's irq_work to a thread. The kernel calls this after each switch. */
-SEC("fentry/__perf_event_task_sched_in")
-int on_resuming(void *context)
-{
-	return pay_sample(context);
-}
-
-SEC("tp_btf/irq_work_entry")
-int on_irq_work(void *context)
-{
-	return pay_sample(context);
-}
-
-/* The tracer runs this on a CPU for the sake of the IPI that takes it there. */
-SEC("raw_tp/never_attached")
-int do_nothing(void)
-{
-	return 0;
-}
-
-/* In place of fentry. It slows every task's calls, so it is attached only while it is needed. */
-SEC("tp_btf/sys_enter")
-int on_call(__u64 *arguments)
-{
-	if (settings.roles[arguments[1] % CALL_NUMBERS] != ROLE_POLL)
-		return 0;
-	return tell_look(TRACED_POLL);
 }
 
 SEC("tp_btf/sched_switch")
@@ -561,11 +477,13 @@ static __noinline int note_sender(__u32 number, __u64 function)
 	if (!target || !cpu || !followed_on(target))
 		return 0;
 	refresh_task(cpu);
-	target->sender = cpu->frames[0];
-	target->sender.detail = function;
-	target->sent_ns = (__s64)bpf_ktime_get_ns();
+	struct sending *sending = function ? &target->call : &target->reschedule;
+
+	sending->sender = cpu->frames[0];
+	sending->sender.detail = function;
+	sending->sent_ns = (__s64)bpf_ktime_get_ns();
 	if (cpu->depth) /* the task only happened to be there */
-		target->sender.tid = 0;
+		sending->sender.tid = 0;
 	return 0;
 }
 
@@ -617,9 +535,14 @@ INLINE int enter(enum cause cause, enum interrupt interrupt, __u64 detail, const
 	frame->tid = 0;
 	frame->detail = detail;
 	if (cause == CAUSE_IPI) {
-		*frame = cpu->sender;
-		cpu->sender.tid = 0;
-		cpu->sender.detail = 0;
+		struct sending *sending =
+			interrupt == INTERRUPT_reschedule ? &cpu->reschedule : &cpu->call;
+
+		*frame = sending->sender;
+		cpu->sent_ns = sending->sent_ns;
+		sending->sender.tid = 0;
+		sending->sender.detail = 0;
+		sending->sent_ns = 0;
 	}
 	frame->kind = (__u16)(cause | interrupt << 8);
 	if (cause == CAUSE_IRQ || (cause == CAUSE_IPI && interrupt != INTERRUPT_reschedule))

@@ -18,6 +18,8 @@
 #define REGISTER_WORDS 36
 #define CALL_NUMBERS 512
 #define MOST_HOMES 2
+/* A loop that goes round faster than this is told of only so often. */
+#define LOOK_TOLD_NS 1000000LL
 
 /* What a CPU is doing. Its cause is CAUSE_OUTSIDE if it is idle, and CAUSE_UNKNOWN until seen. */
 struct cpu_owner {

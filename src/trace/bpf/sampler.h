@@ -308,3 +308,23 @@ INLINE void sample_waker(void *context, struct cpu *cpu, const struct followed *
 	waker->sampled_ns = woken->waking_ns;
 	take_sample(context, cpu, SAMPLE_WAKING, waited_ns);
 }
+
+/* PREEMPT_RT leaves a bell's irq_work to a thread. The kernel calls this after each switch. */
+SEC("fentry/__perf_event_task_sched_in")
+int on_resuming(void *context)
+{
+	return pay_sample(context);
+}
+
+SEC("tp_btf/irq_work_entry")
+int on_irq_work(void *context)
+{
+	return pay_sample(context);
+}
+
+/* The tracer runs this on a CPU for the sake of the IPI that takes it there. */
+SEC("raw_tp/never_attached")
+int do_nothing(void)
+{
+	return 0;
+}

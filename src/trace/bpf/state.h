@@ -27,14 +27,17 @@ struct cpu {
 	bool in_bare_timer; /* frame 1 is a timer whose interrupt was not traced */
 	bool is_told;	    /* of the interrupt on top */
 	bool is_sampling;
+	__s64 sent_ns;	      /* the last IPI that it took */
 	__s64 interrupted_ns; /* when the followed thread on it last was */
 	struct {
 		__s64 weight_ns; /* 0 unless the thread that has just got this CPU owes a sample */
 		__u32 reason;
 	} owed;
 	struct cpu_owner frames[DEEPEST_FRAME + 1]; /* the task, and the interrupts on top of it */
-	struct cpu_owner sender;		    /* of the IPI that is on its way here */
-	__s64 sent_ns;
+	struct sending {
+		struct cpu_owner sender;
+		__s64 sent_ns;
+	} call, reschedule; /* the IPIs that are on their way here */
 } __attribute__((aligned(64)));
 
 struct {

@@ -10,7 +10,7 @@
 /* Sleeps count for no more than this, so that a few long ones do not make a home. */
 #define LONGEST_IDLE_NS (10 * NS_PER_MS)
 #define LONG_WAIT_NS (4 * NS_PER_MS)
-#define LONGEST_RETRY_GAP_NS NS_PER_MS
+#define WAIT_PER_RETRYING 4
 #define LONGEST_RETRY_NS (20 * NS_PER_MS)
 #define ADOPTING_SLEEP_NS NS_PER_S
 /* One turn has several looks, as in send and epoll_wait. These are no turns of their own. */
@@ -192,7 +192,7 @@ struct turn turns_look(struct turns *turns, const struct call *call, int64_t las
 	}
 	/* The filter passes over those that follow closely on another. */
 	if (turns->turn.span.start_ns && last_ns > turns->turn.span.start_ns &&
-	    last_ns - turns->turn.span.start_ns < LONGEST_RETRY_GAP_NS * 2)
+	    last_ns - turns->turn.span.start_ns < 2 * LOOK_TOLD_NS)
 		pass_home(turns, turns->turn.from_sp, last_ns);
 	return pass_home(turns, site ? site->sp : 0, now_ns);
 }
@@ -263,11 +263,11 @@ struct turn turns_tick(struct turns *turns, struct effort total, bool sees_polls
 
 static bool is_retry(const struct wait *wait, const struct site *site, int64_t running_ns)
 {
-	int64_t gap_ns = running_ns - wait->running_ns;
-
 	if (wait->is_over || wait->site != site || site->kind != CALL_CONDITION)
 		return false;
-	return gap_ns < LONGEST_RETRY_GAP_NS && 2 * gap_ns < wait->span.end_ns - wait->slept_at_ns;
+	/* One gap may be long, as a hypervisor's pause counts as running. */
+	return running_ns - wait->last_running_ns < SHORTEST_FREEZE_NS &&
+	       (running_ns - wait->first_running_ns) * WAIT_PER_RETRYING < span_length(wait->span);
 }
 
 struct turn turns_sleep(struct turns *turns, const struct call *call, struct effort total,
@@ -281,12 +281,13 @@ struct turn turns_sleep(struct turns *turns, const struct call *call, struct eff
 	if (is_first)
 		*wait = (struct wait){site,
 				      {now_ns, 0},
+				      .first_running_ns = total.running_ns,
 				      .before = turns->turn,
 				      .was_main = site == turns->main,
 				      .was_regular = turns->main && is_regular(turns, site)};
 	wait->sleeps++;
 	wait->slept_at_ns = now_ns;
-	wait->running_ns = total.running_ns;
+	wait->last_running_ns = total.running_ns;
 	wait->is_asleep = true;
 	if (!is_home(turns, site))
 		return no_turn;

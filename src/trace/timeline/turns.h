@@ -53,7 +53,7 @@ struct turns {
 		struct site *site;
 		struct span span;
 		int64_t sleeps, slept_at_ns, idle_ns;
-		int64_t running_ns; /* the thread's in all, at the last of them */
+		int64_t first_running_ns, last_running_ns; /* the thread's in all, as each began */
 		struct turn before;
 		int counted; /* 1 + the bucket that the turn before went into, or 0 */
 		bool is_asleep, is_over, was_main, was_regular;
