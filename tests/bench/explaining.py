@@ -22,16 +22,16 @@ from bench.figures import output, show
 from support import BUILD, PROGRAM, children_of
 
 SPARE_CPU, SERVER_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
-TURNS = int(os.environ.get("TURNS", 100))
+TURNS = int(os.environ.get("TURNS", 50))
 SLICES, SLICE_S = 5, 0.015
 SETTLING_S = 0.1
-CALM_RUNS, CALM_S = 20, 2
+CALM_RUNS, CALM_S = 20, 1
 LOADS = [("1 client on its CPU", 1, SERVER_CPU), ("1 client", 1, SPARE_CPU),
          ("50 clients", 50, SPARE_CPU)]
 CHORES = {"fault": "a page fault", "call": "a system call", "poll": "epoll_wait",
           "receive": "a write and a read on a socket", "near": "two switches on one CPU",
           "far": "two switches across CPUs"}
-CROWD_S = 60
+CROWD_S = 30
 
 
 @contextmanager

@@ -287,6 +287,7 @@ int on_waking(__u64 *arguments)
 		refresh_task(cpu);
 	thread->waking_ns = (__s64)bpf_ktime_get_ns();
 	thread->waker = *top_of(cpu);
+	thread->is_waking = true;
 	if (!cpu->depth && followed_on(cpu) && followed_on(cpu) != tid)
 		sample_waker(arguments, cpu, thread, tid);
 	return 0;
@@ -312,6 +313,12 @@ INLINE int tell_wake(struct task_struct *task)
 	__u32 number = cpu_of(task);
 	struct cpu *cpu = cpu_at(number);
 
+	/* Or the last wake-up's beginning would turn a whole sleep into a stall. */
+	if (!thread->is_waking) {
+		thread->waking_ns = (__s64)bpf_ktime_get_ns();
+		thread->waker.kind = CAUSE_UNKNOWN;
+	}
+	thread->is_waking = false;
 	/* It was woken before it got to sleep. */
 	if (!cpu || cpu->frames[0].tid == tid)
 		return 0;

@@ -149,6 +149,7 @@ struct followed {
 	__u32 queue;  /* 1 + the CPU that it waits for, or 0 */
 	__u8 leaving; /* how it last left a CPU */
 	__u8 is_wait_sampled;
+	__u8 is_waking; /* so waking_ns and waker are of this wake-up */
 	__s64 left_ns, waking_ns;
 	__s64 turn_ns;	  /* when it last took up work */
 	__s64 looked_ns;  /* when it last looked for some */

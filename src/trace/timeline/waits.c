@@ -88,8 +88,8 @@ static enum waker_kind judge_sibling(struct thread *thread, const struct thread 
 static bool is_timeout(const struct thread_table *threads, const struct cpu_owner *waker,
 		       culprit_id culprit)
 {
-	/* PREEMPT_RT runs timers in a softirq. */
-	return waker->cause == CAUSE_TIMER ||
+	/* PREEMPT_RT runs timers in a softirq. A waker that was not seen is no news either. */
+	return waker->cause == CAUSE_TIMER || waker->cause == CAUSE_UNKNOWN ||
 	       same_text(culprits_get(&threads->accounting.culprits, culprit)->name, "HRTIMER");
 }
 
