@@ -39,6 +39,7 @@ CAUSE(TASK, "task", .topic = TOPIC_NEIGHBOURS,
 				"rcuc/[0-9]*", "irq_work/[0-9]*"}},
       .cpu_remedy = "Keep other tasks off the CPU: 'quietcore doctor' shows how to reserve it, "
 		    "and 'quietcore status' who shares a partition.",
+      .words = "its CPU went to",
       .is_task = true)
 
 CAUSE(IRQ, "irq", .topic = TOPIC_NEIGHBOURS, .is_interrupt = true,
