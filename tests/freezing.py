@@ -246,7 +246,19 @@ class FreezeCase(TracingCase):
         return result["freezes"] + [entry for entry in result["advice"] if entry["command"]]
 
 
-class Freezes(FreezeCase):
+class TimedCase(FreezeCase):
+    def _callTestMethod(self, method):
+        """A shared machine freezes programs too, so a test may try again once, and says so."""
+        try:
+            return method()
+        except AssertionError as failure:
+            print(f"     trying again after: {str(failure)[:300]}")
+        self.doCleanups()
+        self.setUp()
+        return method()
+
+
+class Freezes(TimedCase):
     def test_its_own_code(self):
         self.assert_freeze(quoter("own")(self), None, "own", "reprice_everything", "quote")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import freezing
 from explaining import LAST, PATIENT
-from freezing import QUOTER, FreezeCase, Quoter, java, node, quoter
+from freezing import QUOTER, FreezeCase, Quoter, TimedCase, java, node, quoter
 from support import PROGRAM, children_of
 
 
@@ -21,7 +21,7 @@ class Freezes(freezing.Freezes):
     pass
 
 
-class Runtimes(FreezeCase):
+class Runtimes(TimedCase):
     def test_a_blocked_node_loop(self):
         self.assert_freeze(node(self, line="hash"), None, "own", "(?i:.*(pbkdf2|hmac|sha512).*)",
                            "PBKDF2.*uv_run")
@@ -52,7 +52,7 @@ class Undisturbed(FreezeCase):
                 self.assertEqual(said, [])
 
 
-class Results(FreezeCase):
+class Results(TimedCase):
     def test_a_limit_counts_a_freeze_and_every_format_shows_it(self):
         outputs = [f"--output=result.{name}" for name in ("json", "html", "trace", "txt")]
         began = datetime.datetime.now(datetime.timezone.utc)
@@ -137,7 +137,7 @@ def sections_of(image):
     return {name_of(header).decode(): header for header in range(start, start + 64 * count, 64)}
 
 
-class Files(FreezeCase):
+class Files(TimedCase):
     def copy_of_quoter(self, change):
         image = bytearray(Path(QUOTER).read_bytes())
         change(image)

@@ -211,6 +211,9 @@ TEST(a_culprit_gets_the_advice_of_its_topic)
 	"'freezes':[{'cause':'own','length_ns':" #ms                                               \
 	"e6}],'freeze_causes':[{'cause':'own','lost_ns':" #ms "e6}]"
 
+/* A thread that lived so long. */
+#define STALLED(ns) ",'series':[{'duration_ns':" #ns ",'stalls':[{'length_ns':8e6}]}]"
+
 TEST(a_command_is_given_only_where_it_would_help)
 {
 	static const struct {
@@ -226,7 +229,8 @@ TEST(a_command_is_given_only_where_it_would_help)
 		{"'causes':[" HOG(900, 4, ",'internal':true") "," HOG(400, 4, "") "]", "no-help",
 		 1},
 		{"'causes':[" HOG(900, 4, "") "]," KEYS(527), "no-help", 1},
-		{"'causes':[" HOG(900, 8, "") "]," KEYS(11), "helps", 1},
+		{"'causes':[" HOG(900, 8, "") "]," KEYS(11) STALLED(3e9), "helps", 1},
+		{"'causes':[" HOG(900, 8, "") "]," KEYS(11) STALLED(1e9), "no-help", 1},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {

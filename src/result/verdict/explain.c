@@ -117,19 +117,24 @@ static const json_t *worst_freeze(const json_t *result)
 }
 
 /* A thread that comes and goes, such as a child that saves a file, keeps no user waiting. */
-static bool stall_is_longest(const json_t *result)
+static double longest_lasting_stall_ns(const json_t *result)
 {
-	double freeze_ns = json_get_number(worst_freeze(result), "length_ns");
+	double longest_ns = 0;
 
 	for_each_member(series, result_series(result)) {
 		const json_t *stall = json_array_get(json_object_get(series, "stalls"), 0);
 
-		if (json_get_number(stall, "length_ns") > freeze_ns &&
-		    json_get_number(series, "duration_ns") >=
-			    json_get_number(result, "duration_ns"))
-			return true;
+		if (json_get_number(series, "duration_ns") >=
+		    json_get_number(result, "duration_ns"))
+			longest_ns = fmax(longest_ns, json_get_number(stall, "length_ns"));
 	}
-	return false;
+	return longest_ns;
+}
+
+static bool stall_is_longest(const json_t *result)
+{
+	return longest_lasting_stall_ns(result) >
+	       json_get_number(worst_freeze(result), "length_ns");
 }
 
 static const char *choose_basis(const json_t *result, struct losses *losses)
@@ -147,7 +152,7 @@ static const char *choose_basis(const json_t *result, struct losses *losses)
 		return "stalls";
 	if (frozen.total_ns < losses->removable_ns &&
 	    json_get_number(worst_freeze(result), "length_ns") <
-		    FREEZE_PER_STALL * losses->longest_removable_ns)
+		    FREEZE_PER_STALL * longest_lasting_stall_ns(result))
 		return "stalls";
 	*losses = frozen;
 	return "freezes";

@@ -17,6 +17,8 @@
 #define LOOK_TO_LOOK_NS (200 * NS_PER_US)
 #define LARGEST_STACK_BYTES MIB
 #define POLLS_OF_A_SPIN 4
+/* Over less time than this, one read and one write would look like a pace. */
+#define SHORTEST_PACE_NS (900 * NS_PER_US)
 
 static const struct turn no_turn;
 
@@ -235,6 +237,8 @@ static bool keeps_pace(int64_t count, int64_t ns, int64_t usual_count, int64_t u
  */
 struct turn turns_tick(struct turns *turns, struct effort total, bool sees_polls, int64_t now_ns)
 {
+	if (total.running_ns - turns->effort.running_ns < SHORTEST_PACE_NS)
+		return no_turn;
 	struct effort since = take_effort(turns, total, now_ns);
 	const struct effort *ordinary = &turns->ordinary;
 
