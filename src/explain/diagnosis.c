@@ -150,6 +150,9 @@ struct stacks diagnosis_stacks(const struct diagnosis *diagnosis, const struct s
 		stacks.own = profile_typical(&profile);
 		stacks.function = profile_function(&profile, stacks.own);
 	} else if (NARROW(&profile, sample, is_of_absence(sample))) {
+		/* A wait made of retries has a sample of only one, which a stall may outweigh. */
+		if (diagnosis->blame.holder.culprit == diagnosis->culprit)
+			NARROW(&profile, sample, sample->facts.reason == SAMPLE_WOKEN);
 		stacks.own = longest_of(&profile);
 	} else if (NARROW(&profile, sample, sample->facts.reason == SAMPLE_RUNNING)) {
 		stacks.own = profile_typical(&profile);
