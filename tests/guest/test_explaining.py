@@ -194,7 +194,7 @@ class Services(MachineCase, TracingCase):
     def test_redis_is_explained_adopted_and_explained_again(self):
         def explain():
             watch = self.watch("--unit", "redis-server")
-            self.call("redis-benchmark", "-q", "-t", "set", "-n", 500, "-c", 1)
+            self.call("redis-cli", "-r", 1000, "-i", 0.005, "ping")
             return self.conclude(watch)
 
         def lost_to_rivals(result):

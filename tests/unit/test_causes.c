@@ -229,8 +229,14 @@ TEST(a_command_is_given_only_where_it_would_help)
 		{"'causes':[" HOG(900, 4, ",'internal':true") "," HOG(400, 4, "") "]", "no-help",
 		 1},
 		{"'causes':[" HOG(900, 4, "") "]," KEYS(527), "no-help", 1},
+		{"'causes':[" HOG(
+			 900, 4, "") "],'freezes':[{'cause':'task','length_ns':23e6}],"
+				     "'freeze_causes':[{'cause':'own','lost_ns':60e6}," HOG(23, 23,
+											    "") "]",
+		 "helps", 1},
 		{"'causes':[" HOG(900, 8, "") "]," KEYS(11) STALLED(3e9), "helps", 1},
-		{"'causes':[" HOG(900, 8, "") "]," KEYS(11) STALLED(1e9), "no-help", 1},
+		{"'causes':[" HOG(90, 8, "") "]," KEYS(11) STALLED(1e9), "no-help", 1},
+		{"'causes':[" HOG(900, 4, "") "]," KEYS(80), "helps", 1},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {

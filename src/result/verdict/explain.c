@@ -147,8 +147,10 @@ static const char *choose_basis(const json_t *result, struct losses *losses)
 		return "spikes";
 	}
 	/* Where neighbours froze it, the stalls have that time and more. */
-	if (!worst_freeze(result) || stall_is_longest(result) ||
-	    frozen.removable_ns >= WORTH_ISOLATING * frozen.total_ns)
+	if (!worst_freeze(result) || topic_rows[topic_of(worst_freeze(result))].isolation_helps ||
+	    stall_is_longest(result) || frozen.removable_ns >= WORTH_ISOLATING * frozen.total_ns)
+		return "stalls";
+	if (frozen.total_ns < NOTABLE_SHARE * losses->removable_ns)
 		return "stalls";
 	if (frozen.total_ns < losses->removable_ns &&
 	    json_get_number(worst_freeze(result), "length_ns") <
