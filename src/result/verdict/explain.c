@@ -146,8 +146,14 @@ static const char *choose_basis(const json_t *result, struct losses *losses)
 		*losses = losses_in(result, "spike_causes");
 		return "spikes";
 	}
-	/* Where neighbours froze it, the stalls have that time and more. */
-	if (!worst_freeze(result) || topic_rows[topic_of(worst_freeze(result))].isolation_helps ||
+	/* Several short stalls may make one freeze. */
+	if (topic_rows[topic_of(worst_freeze(result))].isolation_helps)
+		losses->longest_removable_ns =
+			fmax(losses->longest_removable_ns,
+			     json_get_number(worst_freeze(result), "length_ns"));
+	/* Where neighbours or clients froze it, the stalls have that time and more. */
+	if (!worst_freeze(result) || topic_of(worst_freeze(result)) == TOPIC_CLIENTS ||
+	    topic_rows[topic_of(worst_freeze(result))].isolation_helps ||
 	    stall_is_longest(result) || frozen.removable_ns >= WORTH_ISOLATING * frozen.total_ns)
 		return "stalls";
 	if (frozen.total_ns < NOTABLE_SHARE * losses->removable_ns)
@@ -398,6 +404,9 @@ static void say_what_isolation_does(const json_t *result, FILE *out)
 			" Isolation will not help: it needs %s cores, which is more than this "
 			"machine can spare.",
 			COUNT_TEXT(json_get_number(result, "cores_needed")));
+	else if (has_outlook(result, OUTLOOK_NO_HELP) && share >= WORTH_ISOLATING)
+		fprintf(out, " Isolation will not help much: it would remove only %s.",
+			DURATION_TEXT(json_get_number(result, "removable_ns")));
 	else if (same_text(topic, topic_rows[TOPIC_UNKNOWN].name))
 		fputs(" Whether isolation would help cannot be told.", out);
 	else
