@@ -24,3 +24,17 @@ void must_close_memory(FILE *stream);
 #define LIST_SORT(list, compare)                                                                   \
 	((list)->count ? qsort((list)->items, (list)->count, sizeof(*(list)->items), compare)      \
 		       : (void)0)
+
+/* In a list that is sorted by a member, how many items have that at or below a value. */
+#define LIST_COUNT_UP_TO(list, member, value)                                                      \
+	({                                                                                         \
+		size_t low_ = 0;                                                                   \
+		for (size_t high_ = (list)->count; low_ < high_;) {                                \
+			size_t middle_ = (low_ + high_) / 2;                                       \
+			if ((list)->items[middle_].member <= (value))                              \
+				low_ = middle_ + 1;                                                \
+			else                                                                       \
+				high_ = middle_;                                                   \
+		}                                                                                  \
+		low_;                                                                              \
+	})

@@ -231,16 +231,15 @@ static json_t *spike_json(struct spike *spike, const struct explain_session *ses
 	return entry;
 }
 
-/* Explains the spikes, and adds them with their causes together. */
-static void result_add_spikes(json_t *result, struct explain_session *session,
-			      struct spikes *spikes)
+/* Adds them explained, and their causes together. Gives the worst, by their places in the list. */
+static struct worst result_add_spikes(json_t *result, struct explain_session *session,
+				      struct spikes *spikes)
 {
 	struct culprits *culprits = &session->threads.accounting.culprits;
 	auto_tallies struct tallies together = {0};
 	json_t *entries = json_array();
 	struct worst worst = {0};
 
-	/* Here a stall's position is the spike's place in the list. */
 	for_each_item(spike, spikes)
 		worst_insert(&worst,
 			     (struct stall){spike - spikes->items, span_length(spike->span), 0});
@@ -255,6 +254,7 @@ static void result_add_spikes(json_t *result, struct explain_session *session,
 	}
 	json_put(result, "spikes", entries);
 	json_put(result, "spike_causes", causes_json(&together, culprits, SIZE_MAX));
+	return worst;
 }
 
 static json_t *freeze_json(struct felt_freeze *felt, const struct explain_session *session,
@@ -405,6 +405,7 @@ json_t *explanation_of(struct explain_session *session, struct spikes *spikes)
 	auto_strings struct strings notes = {0};
 	bool traced = !session->obstacle;
 	struct felt_freezes freezes = felt_freezes_of(&session->threads, &session->samples);
+	struct worst worst_spikes = {0};
 
 	describe_session(result, session);
 	json_put(result, "freezes", json_null());
@@ -415,10 +416,10 @@ json_t *explanation_of(struct explain_session *session, struct spikes *spikes)
 	free(freezes.items);
 	json_put(result, "spikes", json_null());
 	if (spikes)
-		result_add_spikes(result, session, spikes);
+		worst_spikes = result_add_spikes(result, session, spikes);
 	if (traced) {
 		result_add_overview(result, &session->threads);
-		result_add_windows(result, &session->threads);
+		result_add_windows(result, &session->threads, &worst_spikes);
 	}
 	explanation_notes(result, session, &notes);
 	if (spikes && traced)

@@ -13,8 +13,9 @@
 /* A CPU counts as unused if the program spent this many times as long on its favourite one. */
 #define UNUSED_FACTOR 50
 
-static void avoid_cpus_start(struct avoid_cpus *avoid)
+static void avoid_cpus_start(struct avoid_cpus *avoid, const struct helper *helper)
 {
+	avoid->helper = helper;
 	avoid->allowed = must(task_affinity(0));
 	avoid->forbidden = cpus_new();
 	avoid->chosen = cpus_copy(avoid->allowed);
@@ -28,8 +29,8 @@ static void move_to(struct avoid_cpus *avoid, const cpus_t *cpus)
 	if (task_set_affinity(0, cpus) < 0)
 		return;
 	hwloc_bitmap_copy(avoid->chosen, cpus);
-	if (avoid->helper)
-		task_set_affinity(avoid->helper, cpus);
+	if (avoid->helper->pid)
+		task_set_affinity(avoid->helper->pid, cpus);
 }
 
 /* Goes by where these threads may run. */
@@ -278,7 +279,6 @@ static void open_tracer(struct explain_session *session)
 	}
 	session->sight = bpf_tracer_sight(session->tracer);
 	unwinder_start(&session->unwinder, bpf_tracer_sample_ring(session->tracer));
-	session->avoid.helper = session->unwinder.helper.pid;
 	setpriority(PRIO_PROCESS, 0, READER_NICENESS);
 }
 
@@ -304,7 +304,7 @@ int explain_session_begin(struct explain_session *session, struct error *error)
 	auto_pids struct pids tids = {0};
 	auto_pids struct pids followed = {0};
 
-	avoid_cpus_start(&session->avoid);
+	avoid_cpus_start(&session->avoid, &session->unwinder.helper);
 	target_threads(&session->target, &tids);
 	avoid_cpus_of_threads(&session->avoid, &tids);
 	open_tracer(session);
@@ -348,9 +348,8 @@ static void take_samples(struct explain_session *session, int64_t now_ns)
 	struct culprits *culprits = &session->threads.accounting.culprits;
 
 	unwinder_collect(&session->unwinder, &session->samples);
-	session->avoid.helper = session->unwinder.helper.pid;
-	if (session->avoid.helper)
-		id_set_add(&culprits->observers, session->avoid.helper);
+	if (session->unwinder.helper.pid)
+		id_set_add(&culprits->observers, session->unwinder.helper.pid);
 	if (samples_are_too_many(&session->samples))
 		steering_thin_samples(&session->steering, &session->samples, now_ns);
 }

@@ -13,7 +13,7 @@ struct avoid_cpus {
 	cpus_t *allowed;   /* to us, at the start */
 	cpus_t *forbidden; /* of those, the ones that the program may not use */
 	cpus_t *chosen;
-	pid_t helper; /* which goes where we go; or 0 */
+	const struct helper *helper; /* which goes where we go */
 };
 
 struct explain_session {

@@ -21,14 +21,10 @@ int spike_file_check(const char *path, struct error *error)
 	return 0;
 }
 
-static int64_t length_of(const struct spike *spike)
-{
-	return spike->span.end_ns - spike->span.start_ns;
-}
-
 static int longest_first(const void *left, const void *right)
 {
-	return COMPARE(length_of(right), length_of(left));
+	return COMPARE(span_length(((const struct spike *)right)->span),
+		       span_length(((const struct spike *)left)->span));
 }
 
 static int earliest_first(const void *left, const void *right)
@@ -259,7 +255,7 @@ void spike_explain(struct spike *spike, const struct thread_table *threads,
 	if (spike->thread) {
 		thread_table_blame(threads, spike->thread, spike->span, &blame);
 		spike->is_adrift = distance_from_running(spike->thread, spike->span.end_ns) >
-				   MAX(length_of(spike) / 4, 10 * SLACK_NS);
+				   MAX(span_length(spike->span) / 4, 10 * SLACK_NS);
 	} else {
 		blame_span(&(struct thread_timeline){0}, spike->span, &blame);
 	}
@@ -277,7 +273,7 @@ void spikes_note_doubts(const struct spikes *spikes, int64_t steal_ns, struct st
 
 	for_each_item(spike, spikes) {
 		if (spike->diagnosis.culprit == CULPRIT_OWN_CODE)
-			own_ns += length_of(spike);
+			own_ns += span_length(spike->span);
 		ownerless += !spike->thread;
 		adrift += spike->is_adrift;
 		guessed += spike->is_guess;

@@ -136,18 +136,11 @@ static void add_window(json_t *windows, const struct thread_table *threads, json
 	free(bystanders.items);
 }
 
-static void add_spike_windows(json_t *windows, const struct thread_table *threads, json_t *spikes)
+static void add_spike_windows(json_t *windows, const struct thread_table *threads, json_t *spikes,
+			      const struct worst *worst)
 {
-	struct worst worst = {0};
-
-	/* Here a stall's position is the spike's place in the list. */
-	for_each_member(spike, spikes)
-		if (tid_in(spike))
-			worst_insert(&worst,
-				     (struct stall){(int64_t)spike_index,
-						    span_length(span_of(threads, spike)), 0});
-	for (int i = 0; i < MIN(worst.count, MOST_SPIKE_WINDOWS); i++) {
-		json_t *spike = json_array_get(spikes, (size_t)worst.items[i].position);
+	for (int i = 0; i < worst->count && json_array_size(windows) < MOST_SPIKE_WINDOWS; i++) {
+		json_t *spike = json_array_get(spikes, (size_t)worst->items[i].position);
 
 		add_window(windows, threads, spike, tid_in(spike), "spike");
 	}
@@ -164,13 +157,14 @@ static bool is_in_a_pictured_freeze(json_t *windows, const struct thread_table *
 	return false;
 }
 
-void result_add_windows(json_t *result, const struct thread_table *threads)
+void result_add_windows(json_t *result, const struct thread_table *threads,
+			const struct worst *worst_spikes)
 {
 	struct window stalls[MOST_WINDOWS];
 	size_t count = thread_table_windows(threads, stalls, MOST_WINDOWS);
 	json_t *windows = json_array();
 
-	add_spike_windows(windows, threads, json_object_get(result, "spikes"));
+	add_spike_windows(windows, threads, json_object_get(result, "spikes"), worst_spikes);
 	for_each_member(freeze, json_object_get(result, "freezes"))
 		if (freeze_index < MOST_WINDOWS)
 			add_window(windows, threads, freeze, tid_in(freeze), "freeze");

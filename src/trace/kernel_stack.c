@@ -49,17 +49,8 @@ const char *kallsyms_name(struct kallsyms *symbols, uint64_t address)
 {
 	if (!symbols->is_read)
 		read_symbols(symbols);
-	size_t low = 0;
-	size_t high = symbols->count;
+	size_t low = LIST_COUNT_UP_TO(symbols, address, address);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (symbols->items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low ? symbols->names + symbols->items[low - 1].name : "";
 }
 

@@ -226,22 +226,13 @@ bool elf_symbols_find(const struct elf_symbols *symbols, uint64_t offset,
 		      struct function_name *name)
 {
 	const char *best = NULL;
-	size_t low = 0;
-	size_t high = symbols->count;
 	uint64_t address;
 
 	if (!address_at(symbols, offset, &address))
 		return false;
-	while (low < high) {
-		size_t middle = (low + high) / 2;
+	size_t low = LIST_COUNT_UP_TO(symbols, address, address);
 
-		if (symbols->items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	/* Of its aliases, that with the fewest underscores is the one that people know: write, not
-	 * __libc_write. */
+	/* People know the alias with the fewest underscores: write, not __libc_write. */
 	for (size_t i = low;
 	     i-- > 0 && symbols->items[i].address == symbols->items[low - 1].address;) {
 		const char *alias = name_at(symbols, i);

@@ -183,9 +183,8 @@ size_t thread_table_windows(const struct thread_table *threads, struct window *w
 			count = MIN(count + 1, most);
 			memmove(&windows[place + 1], &windows[place],
 				(count - 1 - place) * sizeof(*windows));
-			windows[place] = (struct window){*thread,
-							 {start_ns, start_ns + stall->length_ns},
-							 (culprit_id)stall->culprit};
+			windows[place] =
+				(struct window){*thread, {start_ns, start_ns + stall->length_ns}};
 		}
 	}
 	return count;

@@ -102,7 +102,6 @@ void thread_table_free(struct thread_table *threads);
 struct window {
 	const struct thread *thread;
 	struct span span; /* of the stall */
-	culprit_id culprit;
 };
 
 /* A stretch of time, and some on either side. */

@@ -82,17 +82,8 @@ void thread_timeline_add(struct thread_timeline *timeline, const struct state_in
 const struct state_interval *thread_timeline_find(const struct thread_timeline *timeline,
 						  int64_t moment_ns)
 {
-	size_t low = 0;
-	size_t high = timeline->count;
+	size_t low = LIST_COUNT_UP_TO(timeline, end_ns, moment_ns);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (timeline->items[middle].end_ns <= moment_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low ? timeline->items + low : timeline->items;
 }
 

@@ -71,7 +71,7 @@ static inline int64_t interval_length(const struct state_interval *interval)
 
 static inline int64_t interval_overlap(const struct state_interval *interval, struct span span)
 {
-	return MIN(interval->end_ns, span.end_ns) - MAX(interval->start_ns, span.start_ns);
+	return span_overlap((struct span){interval->start_ns, interval->end_ns}, span);
 }
 
 /* Just past its last interval. */
