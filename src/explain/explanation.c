@@ -369,7 +369,7 @@ static void add_advice(json_t *result, const struct explain_session *session)
 		.spare_cores = MAX((int)json_array_size(cores) - 1, 0),
 	};
 
-	if (!offer.is_isolated && offer.cores <= offer.spare_cores)
+	if (advice_needs_command(result, &offer))
 		command = target_suggest_isolating(&session->target, *patterns ? patterns : NULL,
 						   offer.cores, &refusal);
 	offer.command = command;

@@ -191,28 +191,31 @@ TEST(a_culprit_gets_the_advice_of_its_topic)
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		auto_json *result =
-			json_pack("{sb si s[{ss ss sb si}]}", "traced", true, "duration_ns", 2000,
+			json_pack("{sb sf s[{ss ss sb sf}]}", "traced", true, "duration_ns", 1e9,
 				  "causes", "cause", cases[i].cause, "name", cases[i].name,
-				  "internal", cases[i].is_internal, "lost_ns", 1000);
+				  "internal", cases[i].is_internal, "lost_ns", 5e8);
 
 		result_add_advice(result, &offer);
 		const json_t *advice = json_array_get(json_object_get(result, "advice"), 0);
 
 		assert_string_equal(json_get_text(advice, "topic"), cases[i].topic);
 		assert_int_equal(json_get_number(result, "removable_ns"),
-				 cases[i].isolation_helps ? 1000 : 0);
+				 cases[i].isolation_helps ? 5e8 : 0);
 	}
 }
 
 #define HOG(lost_ms, worst_ms, more)                                                               \
 	"{'cause':'task','name':'hog','stalls':9,'lost_ns':" #lost_ms "e6,'worst_ns':" #worst_ms   \
 	"e6" more "}"
-#define KEYS(ms)                                                                                   \
-	"'freezes':[{'cause':'own','length_ns':" #ms                                               \
-	"e6}],'freeze_causes':[{'cause':'own','lost_ns':" #ms "e6}]"
-
-/* A thread that lived so long. */
-#define STALLED(ns) ",'series':[{'duration_ns':" #ns ",'stalls':[{'length_ns':8e6}]}]"
+#define OWN(ms) "{'cause':'own','stalls':1,'lost_ns':" #ms "e6,'worst_ns':" #ms "e6}"
+#define FROZEN(cause, ms, causes)                                                                  \
+	",'freezes':[{'cause':'" #cause "','length_ns':" #ms "e6}],'freeze_causes':[" causes "]"
+#define KEYS(ms) FROZEN(own, ms, OWN(ms))
+/* In a watch of so many seconds, a thread that lived so long lost time to these. */
+#define LOST_IN(watch, life, causes)                                                               \
+	"'duration_ns':" #watch "e9,'causes':[" causes "],'series':[{'duration_ns':" #life         \
+	"e9,'causes':[" causes "]}]"
+#define LOST(causes) LOST_IN(3, 3, causes)
 
 TEST(a_command_is_given_only_where_it_would_help)
 {
@@ -220,28 +223,25 @@ TEST(a_command_is_given_only_where_it_would_help)
 		const char *fields, *outlook;
 		int cores;
 	} cases[] = {
-		{"'causes':[" HOG(900, 4, "") "]", "helps", 1},
-		{"'causes':[" HOG(30, 30, "") "]", "helps", 1},
-		{"'causes':[" HOG(900, 4, "") "]", "too-large", 2},
-		{"'causes':[" HOG(1.78, 0.5, "") "]", "needless", 1},
-		{"'causes':[" HOG(900, 40, ",'observer':true") "]", "needless", 1},
-		{"'causes':[" HOG(900, 40, ",'client':true") "]", "no-help", 1},
-		{"'causes':[" HOG(900, 4, ",'internal':true") "," HOG(400, 4, "") "]", "no-help",
-		 1},
-		{"'causes':[" HOG(900, 4, "") "]," KEYS(527), "no-help", 1},
-		{"'causes':[" HOG(
-			 900, 4, "") "],'freezes':[{'cause':'task','length_ns':23e6}],"
-				     "'freeze_causes':[{'cause':'own','lost_ns':60e6}," HOG(23, 23,
-											    "") "]",
-		 "helps", 1},
-		{"'causes':[" HOG(900, 8, "") "]," KEYS(11) STALLED(3e9), "helps", 1},
-		{"'causes':[" HOG(90, 8, "") "]," KEYS(11) STALLED(1e9), "no-help", 1},
-		{"'causes':[" HOG(900, 4, "") "]," KEYS(80), "helps", 1},
+		{LOST(HOG(900, 4, "")), "helps", 1},
+		{LOST(HOG(30, 30, "")), "helps", 1},
+		{LOST(HOG(900, 4, "")), "too-large", 2},
+		{LOST(HOG(1.78, 0.5, "")), "needless", 1},
+		{LOST_IN(0.012, 0.012, HOG(0.25, 0.25, "")), "needless", 1},
+		{LOST(HOG(900, 40, ",'observer':true")), "needless", 1},
+		{LOST(HOG(900, 40, ",'client':true")), "no-help", 1},
+		{LOST(HOG(900, 4, ",'internal':true") "," HOG(400, 4, "")), "no-help", 1},
+		{LOST(HOG(900, 4, "")) KEYS(527), "no-help", 1},
+		{LOST(HOG(900, 4, "")) KEYS(70), "no-help", 1},
+		{LOST(HOG(900, 4, "")) KEYS(50), "helps", 1},
+		{LOST(HOG(90, 8, "")) KEYS(11), "helps", 1},
+		{LOST_IN(3, 1, HOG(90, 8, "")) KEYS(11), "no-help", 1},
+		{LOST(HOG(30, 4, "")), "needless", 1},
+		{LOST(HOG(30, 4, "")) FROZEN(task, 12, HOG(11, 11, "") "," OWN(1)), "helps", 1},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		auto_free char *text =
-			must_format("{'traced':true,'duration_ns':3e9,%s}", cases[i].fields);
+		auto_free char *text = must_format("{'traced':true,%s}", cases[i].fields);
 		struct isolation_offer sized = offer;
 		bool has_command = false;
 
@@ -250,6 +250,8 @@ TEST(a_command_is_given_only_where_it_would_help)
 		auto_json *result = must(json_loads(text, 0, NULL));
 
 		sized.cores = cases[i].cores;
+		assert_int_equal(advice_needs_command(result, &sized),
+				 same_text(cases[i].outlook, "helps"));
 		result_add_advice(result, &sized);
 		for_each_member(advice, json_object_get(result, "advice"))
 			has_command |= *json_get_text(advice, "command") != '\0';

@@ -10,15 +10,13 @@
 #define NOTABLE_SHARE 0.1
 /* With less of the lost time than this to be won, nobody is sent to isolate. */
 #define WORTH_ISOLATING 0.5
-/* A loss matters if it is this share of the watch, or if one piece of it is this long. */
-#define SHARE_THAT_MATTERS 0.02
+/* A loss matters if one piece of it is this long, or if it adds up to that and to this share. */
 #define LENGTH_THAT_MATTERS_NS (10 * NS_PER_MS)
-/* Freezes are what to mend first, unless stalls took more and are nearly as long. */
-#define FREEZE_PER_STALL 3
+#define SHARE_THAT_MATTERS 0.02
 
 struct loss {
 	enum topic topic;
-	double lost_ns, longest_ns;
+	double lost_ns;
 	const json_t *worst; /* of its causes */
 };
 
@@ -70,8 +68,7 @@ static void add_loss(struct losses *losses, enum topic topic, double ns, double 
 {
 	struct loss *loss = &losses->items[topic];
 
-	*loss = (struct loss){topic, loss->lost_ns + ns, fmax(loss->longest_ns, longest_ns),
-			      loss->worst ? loss->worst : cause};
+	*loss = (struct loss){topic, loss->lost_ns + ns, loss->worst ? loss->worst : cause};
 	losses->total_ns += ns;
 	if (topic == TOPIC_CLIENTS || topic == TOPIC_OBSERVER)
 		losses->beside_the_point_ns += ns;
@@ -117,60 +114,81 @@ static const json_t *worst_freeze(const json_t *result)
 }
 
 /* A thread that comes and goes, such as a child that saves a file, keeps no user waiting. */
-static double longest_lasting_stall_ns(const json_t *result)
+static bool is_lasting(const json_t *result, const json_t *series)
 {
-	double longest_ns = 0;
-
-	for_each_member(series, result_series(result)) {
-		const json_t *stall = json_array_get(json_object_get(series, "stalls"), 0);
-
-		if (json_get_number(series, "duration_ns") >=
-		    json_get_number(result, "duration_ns"))
-			longest_ns = fmax(longest_ns, json_get_number(stall, "length_ns"));
-	}
-	return longest_ns;
+	return json_get_number(series, "duration_ns") >= json_get_number(result, "duration_ns");
 }
 
 static bool stall_is_longest(const json_t *result)
 {
-	return longest_lasting_stall_ns(result) >
-	       json_get_number(worst_freeze(result), "length_ns");
+	for_each_member(series, result_series(result)) {
+		const json_t *stall = json_array_get(json_object_get(series, "stalls"), 0);
+
+		if (is_lasting(result, series) &&
+		    json_get_number(stall, "length_ns") >
+			    json_get_number(worst_freeze(result), "length_ns"))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A pause that is twice as long holds up twice as many requests, each for twice as long. So it
+ * weighs as the square of its length. All but a cause's worst count at their mean.
+ */
+static double weight_of(json_t *causes, bool of_rivals)
+{
+	double weight = 0;
+
+	for_each_member(cause, causes) {
+		enum topic topic = topic_of(cause);
+		double worst_ns = fmax(json_get_number(cause, "worst_ns"), 0);
+		double rest_ns = fmax(json_get_number(cause, "lost_ns") - worst_ns, 0);
+		double mean_ns = rest_ns / fmax(json_get_number(cause, "stalls") - 1, 1);
+
+		if ((topic_rows[topic].isolation_helps || topic == TOPIC_CLIENTS) == of_rivals)
+			weight += worst_ns * worst_ns + rest_ns * fmin(mean_ns, worst_ns);
+	}
+	return weight;
+}
+
+/* Where rivals for its CPUs weigh more, the stalls have all of their time. */
+static bool freezes_come_first(const json_t *result)
+{
+	json_t *frozen = json_object_get(result, "freeze_causes");
+	double rivals = weight_of(frozen, true);
+
+	for_each_member(series, result_series(result))
+		if (is_lasting(result, series))
+			rivals = fmax(rivals, weight_of(json_object_get(series, "causes"), true));
+	return weight_of(frozen, false) > rivals && !stall_is_longest(result);
 }
 
 static const char *choose_basis(const json_t *result, struct losses *losses)
 {
-	struct losses frozen = losses_in(result, "freeze_causes");
-
-	*losses = is_traced(result) ? losses_in(result, "causes") : losses_in_proc(result);
 	if (advice_is_of_spikes(result)) {
 		*losses = losses_in(result, "spike_causes");
 		return "spikes";
 	}
+	if (freezes_come_first(result)) {
+		*losses = losses_in(result, "freeze_causes");
+		return "freezes";
+	}
+	*losses = is_traced(result) ? losses_in(result, "causes") : losses_in_proc(result);
 	/* Several short stalls may make one freeze. */
 	if (topic_rows[topic_of(worst_freeze(result))].isolation_helps)
 		losses->longest_removable_ns =
 			fmax(losses->longest_removable_ns,
 			     json_get_number(worst_freeze(result), "length_ns"));
-	/* Where neighbours or clients froze it, the stalls have that time and more. */
-	if (!worst_freeze(result) || topic_of(worst_freeze(result)) == TOPIC_CLIENTS ||
-	    topic_rows[topic_of(worst_freeze(result))].isolation_helps ||
-	    stall_is_longest(result) || frozen.removable_ns >= WORTH_ISOLATING * frozen.total_ns)
-		return "stalls";
-	if (frozen.total_ns < NOTABLE_SHARE * losses->removable_ns)
-		return "stalls";
-	if (frozen.total_ns < losses->removable_ns &&
-	    json_get_number(worst_freeze(result), "length_ns") <
-		    FREEZE_PER_STALL * longest_lasting_stall_ns(result))
-		return "stalls";
-	*losses = frozen;
-	return "freezes";
+	return "stalls";
 }
 
 /* The program itself has said that its spikes do. */
 static bool matters(const json_t *result, double ns, double longest_ns)
 {
 	return (advice_is_of_spikes(result) && ns > 0) || longest_ns >= LENGTH_THAT_MATTERS_NS ||
-	       ns >= SHARE_THAT_MATTERS * json_get_number(result, "duration_ns");
+	       ns >= fmax(LENGTH_THAT_MATTERS_NS,
+			  SHARE_THAT_MATTERS * json_get_number(result, "duration_ns"));
 }
 
 static enum outlook outlook_for(const json_t *result, const struct losses *losses,
@@ -190,6 +208,14 @@ static enum outlook outlook_for(const json_t *result, const struct losses *losse
 	if (offer->cores > offer->spare_cores)
 		return OUTLOOK_TOO_LARGE;
 	return offer->command ? OUTLOOK_HELPS : OUTLOOK_REFUSED;
+}
+
+bool advice_needs_command(const json_t *result, const struct isolation_offer *offer)
+{
+	struct losses losses;
+
+	choose_basis(result, &losses);
+	return outlook_for(result, &losses, offer) <= OUTLOOK_REFUSED;
 }
 
 static int most_lost_first(const void *left, const void *right)

@@ -59,6 +59,8 @@ struct isolation_offer {
 	const char *refusal; /* a clause that says why there is none, though the cores are there */
 };
 
+/* Whether it would give the offer's command, if there were one. */
+bool advice_needs_command(const json_t *result, const struct isolation_offer *offer);
 /* Adds "advice", worst first, with what it rests on. */
 void result_add_advice(json_t *result, const struct isolation_offer *offer);
 /* Whether it goes by the program's spikes, rather than by its freezes or stalls. */
