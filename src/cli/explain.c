@@ -7,6 +7,7 @@
 
 #define DEFAULT_DURATION_NS (10 * NS_PER_S)
 #define DEFAULT_THRESHOLD_NS (100 * NS_PER_US)
+#define PID_SEPARATORS " \t\n,"
 
 struct job {
 	struct explain_session session;
@@ -51,10 +52,29 @@ static int prepare_command(struct job *job, struct error *error)
 	return target_prepare_command(&job->session.target, &request, error);
 }
 
+/* Several may come as one word, as from "$(pidof nginx)". */
+static int add_processes(struct target *target, const char *operand, struct error *error)
+{
+	auto_free char *copy = must_copy(operand);
+	char *rest;
+	char *word = strtok_r(copy, PID_SEPARATORS, &rest);
+	pid_t pid;
+
+	if (!word)
+		return fail_input(error, "PID: it is empty. Check that the program is running.");
+	for (; word; word = strtok_r(NULL, PID_SEPARATORS, &rest)) {
+		if (parse_pid(word, &pid, error) < 0)
+			return fail_append(
+				error, " Put -- before a command, and --unit before a service.");
+		if (target_add_process(target, pid, error) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 static int find_target(struct job *job, char **operands, int count, struct error *error)
 {
 	struct target *target = &job->session.target;
-	pid_t pid;
 
 	if ((count > 0) + (job->unit != NULL) + (job->partition != NULL) + (job->command != NULL) !=
 	    1)
@@ -69,13 +89,9 @@ static int find_target(struct job *job, char **operands, int count, struct error
 		return target_find_unit(target, job->unit, error);
 	if (job->partition)
 		return target_find_partition(target, job->partition, error);
-	for (int i = 0; i < count; i++) {
-		if (parse_pid(operands[i], &pid, error) < 0)
-			return fail_append(
-				error, " Put -- before a command, and --unit before a service.");
-		if (target_add_process(target, pid, error) < 0)
+	for (int i = 0; i < count; i++)
+		if (add_processes(target, operands[i], error) < 0)
 			return -1;
-	}
 	return 0;
 }
 

@@ -70,7 +70,7 @@ int target_find_partition(struct target *target, const char *name, struct error 
 	auto_free char *list = strings_join(&names, ", ");
 
 	if (!target->cgroup || !*target->cgroup)
-		return fail_input(error, "--in: there is no partition %.80s. %s%s.", name,
+		return fail_input(error, "--in: there is no partition '%.80s'. %s%s.", name,
 				  names.count ? "These are up: " : "Nothing is set up", list);
 	target->partition = must_copy(name);
 	target->name = must_format("partition %s", name);

@@ -227,3 +227,5 @@ class WithoutRoot(Case):
                               (f"{me} --spikes s.csv --output s.csv", "would overwrite"),
                               ("--threads rx -- true", "no thread of true matches 'rx'")]:
             self.refused(["explain", *words.split()], phrase)
+        self.refused(["explain", ""], "PID: it is empty")
+        self.refused(["explain", "--in", ""], "there is no partition ''")
