@@ -118,8 +118,7 @@ static int open_mapped(const struct address_space *space, const struct mapping *
 		return copy_vdso();
 	if (stat(link, &status) == 0)
 		return S_ISREG(status.st_mode) ? open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-	/* The process has ended, or we are in a container. A file that was replaced has a suffix.
-	 */
+	/* The process has ended, or we are in a container. A replaced file has a suffix. */
 	return open_in_root(space->root, mapping->file->id.path);
 }
 
@@ -385,11 +384,13 @@ static void open_perf_map(struct address_space *space)
 static enum frame_kind name_jit_frame(struct address_space *space, uint64_t address,
 				      struct function_name *name)
 {
+	bool was_too_long = space->jit.is_too_long;
+
 	if (!space->jit.file)
 		open_perf_map(space);
 	if (perf_map_find(&space->jit, address, name))
 		return FRAME_NAMED;
-	if (space->jit.is_too_long)
+	if (space->jit.is_too_long && !was_too_long)
 		strings_add(&space->unwinding->notes,
 			    "the perf map of process %d is too large to read, so its compiled "
 			    "functions have no names.",
