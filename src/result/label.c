@@ -96,6 +96,8 @@ char *culprit_details(const json_t *culprit)
 		strings_add(&details, "from %s", json_get_text(culprit, "sender"));
 	if (json_get_number(culprit, "pid") > 0)
 		strings_add(&details, "pid %.0f", json_get_number(culprit, "pid"));
+	if (json_is_true(json_object_get(culprit, "namesakes")))
+		strings_add(&details, "other processes of that name");
 	if (*container)
 		strings_add(&details, "container %s", container);
 	else if (*json_get_text(culprit, "unit"))

@@ -294,6 +294,8 @@ void culprits_put(const struct culprits *culprits, culprit_id id, json_t *object
 		json_put(object, "sender_tid", json_count(culprit->sender_tid));
 	if (culprit->process)
 		put_task(known, object);
+	if (known->namesakes == MOST_NAMESAKES)
+		json_put(object, "namesakes", json_true());
 	if (known->is_client)
 		json_put(object, "client", json_true());
 	if (culprits_is_observer(culprits, id))

@@ -247,7 +247,8 @@ static json_t *remedy_for_neighbours(enum outlook outlook, const struct isolatio
 static json_t *advice_json(const struct loss *loss, double total_ns, enum outlook outlook,
 			   const struct isolation_offer *offer)
 {
-	static const char *const copied[] = {"sender", "pid", "unit", "container", "priority"};
+	static const char *const copied[] = {"sender",	  "pid",      "unit",
+					     "container", "priority", "namesakes"};
 	const struct topic_row *topic = &topic_rows[loss->topic];
 	bool helps = topic->isolation_helps && outlook <= OUTLOOK_REFUSED;
 	json_t *entry = json_object();
