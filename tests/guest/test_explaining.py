@@ -146,7 +146,7 @@ class Causes(MachineCase, TracingCase):
         self.assertLess(found["lost_ns"] / found["stalls"], 10e6, "it is not the wait for the disk")
 
     def test_all_that_is_in_a_partition(self):
-        self.refused(["explain", "--in", "worker"], "there is no partition worker")
+        self.refused(["explain", "--in", "worker"], "there is no partition 'worker'")
         self.quietcore("setup")
         self.refused(["explain", "--in", "worker"], "nothing runs in partition worker")
         pids = [self.start_in()[1] for _ in range(2)]
@@ -194,7 +194,8 @@ class Services(MachineCase, TracingCase):
     def test_redis_is_explained_adopted_and_explained_again(self):
         def explain():
             watch = self.watch("--unit", "redis-server")
-            self.call("redis-cli", "-r", 1000, "-i", 0.005, "ping")
+            # Work that outlasts a time slice, or the scheduler would let it jump the queue.
+            self.call("redis-cli", "-r", 100, "-i", 0.02, "eval", "for i = 1, 3e5 do end", 0)
             return self.conclude(watch)
 
         def lost_to_rivals(result):
