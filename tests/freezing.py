@@ -290,27 +290,38 @@ class Freezes(TimedCase):
         self.assertIn("quote", freeze["stack"])
         self.assertIn("froze for at least", result["verdict"])
 
-    def test_tlb_shootdowns(self):
+    def assert_shootdowns(self, subject, before=None):
         def shootdowns():
             row = re.search(r"TLB:(.*)TLB", Path("/proc/interrupts").read_text())
             return int(row[1].split()[cpus[1]]) if row else self.skipTest("it needs x86")
         cpus = sorted(os.sched_getaffinity(0))
         if len(cpus) < 2:
             self.skipTest("it needs two CPUs")
-        subject = quoter("tlb")(self)
-        result, (before, account_ns, after) = self.observe(
-            subject, lambda: (shootdowns(), subject.disturb(), shootdowns()))
-        sent = after - before
+        explain = self.watch(subject.process.pid)
+        if before:
+            before(explain)
+        sent = -shootdowns()
+        account_ns = subject.disturb()
+        sent += shootdowns()
+        result = self.conclude(explain)
         cause = max((cause for cause in result["causes"] if cause["cause"] == "ipi"),
                     key=lambda cause: cause["lost_ns"])
         print(f"     {cause['interrupts']} of {sent} interrupts; {cause['lost_ns'] / 1e6:.1f} ms, "
               f"and {account_ns / 1e6:.1f} by its own account")
-        if not EMULATED:
-            self.assertTrue(0.8 < cause["lost_ns"] / account_ns < 1.5, "see the benchmarks")
         if "does not tell who sent an IPI" in " ".join(result["notes"]):
             self.skipTest("this kernel does not tell who sent an IPI")
         self.assertEqual((cause["name"], cause["sender"]), ("TLB shootdown", "janitor"))
-        self.assertAlmostEqual(cause["interrupts"], sent, delta=sent / 10, msg=result["causes"])
+        # The kernel's count has other senders' too, such as those of a search for idle pages.
+        self.assertAlmostEqual(sum(each["interrupts"] for each in result["causes"]
+                                   if each["name"] == "TLB shootdown"), sent, delta=sent / 10)
+        return cause, account_ns
+
+    def test_tlb_shootdowns(self):
+        cause, account_ns = self.assert_shootdowns(quoter("tlb")(self))
+        # Where each takes longer, a hypervisor's work is nearly all of it, and is only estimated.
+        is_brief = account_ns / cause["interrupts"] < 6000
+        if not EMULATED:
+            self.assertAlmostEqual(cause["lost_ns"] / account_ns, 1, delta=0.1 if is_brief else 0.4)
 
     def test_pythons_gil(self):
         freeze = self.assert_freeze(python(self), None, "wait", "python.*", "PyEval_RestoreThread")

@@ -96,17 +96,22 @@ static void note_what_the_kernel_lacks(const json_t *result, const struct explai
 			    "%sthis kernel does not tell who sent an IPI, or what for. "
 			    "That needs Linux 6.5, or fentry.",
 			    ipi_ns > NOTABLE_IPI_SHARE * duration_ns ? "" : FOR_THE_RECORD);
+	if (session->sight.refused)
+		strings_add(notes,
+			    "the kernel refused the tracepoint %s, so some causes or turns may be "
+			    "missing. Check what restricts BPF here.",
+			    session->sight.refused);
 	if (!session->sight.stacks_of_waits)
 		strings_add(notes,
 			    "waits and stalls have no stacks. Those need a kernel that allows perf "
 			    "events, and with PREEMPT_RT also fentry.");
-	if (session->steering.softirqs_unseen_ns)
+	if (session->steering.spells[EXTRA_SOFTIRQS].unseen_ns)
 		strings_add(
 			notes,
 			"softirqs count as running for %s of the watch, as the program sends too "
 			"many local packets to trace them cheaply. Use a remote client to have "
 			"them all.",
-			DURATION_TEXT(session->steering.softirqs_unseen_ns));
+			DURATION_TEXT(session->steering.spells[EXTRA_SOFTIRQS].unseen_ns));
 	if (session->steering.calls_watched_ns > NOTABLE_CALLS_NS)
 		strings_add(
 			notes,

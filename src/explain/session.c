@@ -277,7 +277,6 @@ static void open_tracer(struct explain_session *session)
 		session->obstacle = must_copy(error.message);
 		return;
 	}
-	session->sight = bpf_tracer_sight(session->tracer);
 	unwinder_start(&session->unwinder, bpf_tracer_sample_ring(session->tracer));
 	setpriority(PRIO_PROCESS, 0, READER_NICENESS);
 }
@@ -389,6 +388,7 @@ static void take_last_records(struct explain_session *session)
 	bpf_tracer_detach(session->tracer);
 	culprits_locate(&session->threads.accounting.culprits);
 	tracker_note_losses(&session->tracker, totals.losses, session->span.end_ns);
+	session->sight = bpf_tracer_sight(session->tracer);
 	session->events = session->tracker.events;
 	session->lost_events = session->tracker.lost_events;
 	session->unfollowed = MAX(session->unfollowed, totals.unfollowed);

@@ -10,16 +10,28 @@
 #define PROBE_NS (20 * NS_PER_MS)
 #define BETWEEN_PROBES_NS (2 * NS_PER_S)
 #define MOST_PROBE_DOUBLINGS 5
-#define MOST_DELIVERIES_A_SECOND 20000
-#define SOFTIRQS_SEEN_NS (50 * NS_PER_MS)
-#define SOFTIRQS_UNSEEN_NS NS_PER_S
-/* After a softirq has stalled it. */
-#define SOFTIRQS_SUSPECT_NS (2 * NS_PER_S)
+#define SPELL_NS (50 * NS_PER_MS)
+
+/*
+ * Some tracepoints fire so often to no purpose that they would cost more than all else together.
+ * Those are dropped, unless their cause has lately harmed the program: by a stall, or by its
+ * number.
+ */
+static const struct ration {
+	enum tracer_extra extra;
+	enum cause cause;
+	int64_t most_in_vain, harmful_number; /* in a spell */
+	int64_t longest_blind_ns, wary_ns;
+} rations[] = {
+	/* Each packet that it sends over loopback or a veth runs a softirq, within its own call. */
+	{EXTRA_SOFTIRQS, CAUSE_SOFTIRQ, 1000, INT64_MAX, NS_PER_S, 2 * NS_PER_S},
+	/* Each wake-up of an idle CPU is an IPI. Those that hit the program are seen regardless. */
+	{EXTRA_SENDERS, CAUSE_IPI, 100, 50, INT64_MAX, 10 * NS_PER_S},
+};
 
 void steering_start(struct steering *steering, struct bpf_tracer *tracer, struct tracker *tracker)
 {
-	*steering = (struct steering){tracer, tracker, .last_ns = tracker->now_ns,
-				      .softirqs.since_ns = tracker->now_ns};
+	*steering = (struct steering){tracer, tracker, .last_ns = tracker->now_ns};
 	tracker->sees_polls = bpf_tracer_sight(tracer).polls;
 	bpf_tracer_set_bar(tracer, tracker->threads->accounting.threshold_ns);
 }
@@ -97,35 +109,38 @@ static void watch_calls(struct steering *steering, bool is_needed, int64_t now_n
 	steering->probe_ends_ns = monotonic_ns() + PROBE_NS;
 }
 
-/*
- * Each packet that a program sends over loopback or a veth runs a softirq, which is only part of
- * its own system call. To trace tens of thousands a second would cost more than all else together.
- * So while the other softirqs do it no harm, they are looked at only now and then.
- */
-static void ration_softirqs(struct steering *steering, int64_t now_ns)
+static void ration(struct steering *steering, const struct ration *ration, int64_t now_ns)
 {
-	struct softirq_spell *spell = &steering->softirqs;
-	int64_t length_ns = now_ns - spell->since_ns;
-
-	if (spell->is_blind)
-		steering->softirqs_unseen_ns += now_ns - steering->last_ns;
-	if (length_ns < (spell->is_blind ? SOFTIRQS_UNSEEN_NS : SOFTIRQS_SEEN_NS))
-		return;
 	const struct accounting *accounting = &steering->tracker->threads->accounting;
-	struct softirq_spell next = {now_ns, bpf_tracer_totals(steering->tracer).own_deliveries,
-				     .stalls = accounting->softirq_stalls,
-				     .wary_until_ns = spell->wary_until_ns};
+	struct spell *spell = &steering->spells[ration->extra];
+	struct ration_counts counts = {.stalls = accounting->stalls[ration->cause],
+				       .interrupts = accounting->interrupts[ration->cause]};
 
-	if (next.stalls != spell->stalls)
-		next.wary_until_ns = now_ns + SOFTIRQS_SUSPECT_NS;
-	next.is_blind = !spell->is_blind && now_ns >= next.wary_until_ns &&
-			(next.deliveries - spell->deliveries) * NS_PER_S / length_ns >
-				MOST_DELIVERIES_A_SECOND;
-	if (next.is_blind)
-		bpf_tracer_drop_extra(steering->tracer, EXTRA_SOFTIRQS);
-	else if (spell->is_blind)
-		bpf_tracer_add_extra(steering->tracer, EXTRA_SOFTIRQS);
-	*spell = next;
+	if (counts.stalls > spell->at_start.stalls ||
+	    counts.interrupts - spell->at_start.interrupts >= ration->harmful_number)
+		spell->wary_until_ns = now_ns + ration->wary_ns;
+	bool is_wary = now_ns < spell->wary_until_ns;
+	bool was_blind = spell->blind_since_ns != 0;
+	bool must_look = was_blind &&
+			 (is_wary || now_ns - spell->blind_since_ns >= ration->longest_blind_ns);
+	int64_t length_ns = now_ns - MAX(spell->since_ns, accounting->began_ns);
+
+	if (was_blind)
+		spell->unseen_ns += now_ns - steering->last_ns;
+	if (!must_look && length_ns < SPELL_NS)
+		return;
+	counts.in_vain = bpf_tracer_totals(steering->tracer).in_vain[ration->extra];
+	if (must_look) {
+		bpf_tracer_add_extra(steering->tracer, ration->extra);
+		spell->blind_since_ns = 0;
+	} else if (!was_blind && !is_wary &&
+		   (counts.in_vain - spell->at_start.in_vain) * SPELL_NS / length_ns >
+			   ration->most_in_vain) {
+		bpf_tracer_drop_extra(steering->tracer, ration->extra);
+		spell->blind_since_ns = now_ns;
+	}
+	spell->since_ns = now_ns;
+	spell->at_start = counts;
 }
 
 void steer(struct steering *steering, int64_t now_ns)
@@ -149,7 +164,8 @@ void steer(struct steering *steering, int64_t now_ns)
 	}
 	if (!sees_polls)
 		watch_calls(steering, needs_calls, now_ns);
-	ration_softirqs(steering, now_ns);
+	for (size_t i = 0; i < COUNT_OF(rations); i++)
+		ration(steering, &rations[i], now_ns);
 	if (now_ns >= steering->next_bar_ns) {
 		raise_bar(steering);
 		steering->next_bar_ns = now_ns + BAR_EVERY_NS;

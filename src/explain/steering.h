@@ -13,14 +13,15 @@ struct steering {
 	bool watches_calls;
 	int64_t probe_ends_ns;
 	int64_t calls_watched_ns; /* for a loop that needed it, in all */
-	struct softirq_spell {
-		int64_t since_ns;
-		uint32_t deliveries; /* the two counts as it began */
-		int64_t stalls;
-		int64_t wary_until_ns;
-		bool is_blind;
-	} softirqs;
-	int64_t softirqs_unseen_ns;
+	/* Of each extra that is rationed. */
+	struct spell {
+		int64_t since_ns, blind_since_ns, wary_until_ns;
+		int64_t unseen_ns; /* in all */
+		struct ration_counts {
+			uint32_t in_vain;
+			int64_t stalls, interrupts;
+		} at_start;
+	} spells[EXTRA_COUNT];
 };
 
 void steering_start(struct steering *steering, struct bpf_tracer *tracer, struct tracker *tracker);

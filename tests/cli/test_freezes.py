@@ -3,6 +3,7 @@ import datetime
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import socket
@@ -18,7 +19,30 @@ from support import PROGRAM, children_of
 
 
 class Freezes(freezing.Freezes):
-    pass
+    def test_senders_are_traced_again_when_shootdowns_begin(self):
+        def traces_senders(explain):
+            return any("csd_queue_cpu" in path.read_text()
+                       for path in Path(f"/proc/{explain.pid}/fdinfo").iterdir()
+                       if "bpf_link" in os.path.realpath(str(path).replace("fdinfo", "fd")))
+
+        def calls():
+            row = re.search(r"CAL:(.*)Function", Path("/proc/interrupts").read_text())
+            return sum(map(int, row[1].split()))
+
+        def wake_idle_cpus(explain):
+            if not traces_senders(explain):
+                self.skipTest("this kernel lacks the tracepoint, or is busy already")
+            before, began = calls(), time.monotonic()
+            self.call("taskset", "-c", min(os.sched_getaffinity(0)), "bash", "-c",
+                      f"coproc taskset -c {LAST} cat; for _ in {{1..10000}}; do "
+                      "echo >&${COPROC[1]}; read -ru ${COPROC[0]}; done")
+            if (calls() - before) / (time.monotonic() - began) < 5000:
+                self.skipTest("idle CPUs are woken with no IPI here")
+            self.assertFalse(traces_senders(explain))
+            subject.process.send_signal(signal.SIGCONT)
+        subject = quoter("tlb")(self)
+        subject.process.send_signal(signal.SIGSTOP)
+        self.assert_shootdowns(subject, wake_idle_cpus)
 
 
 class Runtimes(TimedCase):
@@ -104,10 +128,26 @@ class Results(TimedCase):
         parent = self.start("sh", "-c", "sleep 600 & echo $!; wait")
         child, other = int(parent.stdout.readline()), self.start("cat")
         self.addCleanup(os.kill, child, signal.SIGKILL)
-        result = self.conclude(self.watch(parent.pid, other.pid, child))
+        result = self.conclude(self.watch(parent.pid, f"{other.pid} {child}\n"))
         self.assertCountEqual([series["tid"] for series in result["series"]],
                               [parent.pid, child, other.pid])
         self.assertEqual(result["program"]["pids"], [parent.pid, other.pid, child])
+
+    def test_each_vfork_is_a_stall_of_its_own(self):
+        result = self.checked(self.quietcore("explain", "--json", "--threshold", "1ms", "--",
+                                             PATIENT, "vfork", 6).stdout)
+        self.assertEqual([cause["stalls"] for cause in result["causes"] if cause["name"] == "vfork"],
+                         [6])
+
+    def test_rivals_of_one_name_are_added_up_after_the_first_few(self):
+        patient = self.start("taskset", "-c", LAST, PATIENT, "spin", 600000)
+        explain = self.watch(patient.pid, "--output", "result.txt")
+        for _ in range(16):
+            self.call("taskset", "-c", LAST, PATIENT, "bully", 1, "cron")
+        rows = [cause for cause in self.conclude(explain)["causes"] if cause["name"] == "cron"]
+        self.assertEqual([("pid" in row, row["namesakes"]) for row in rows if "namesakes" in row],
+                         [(False, True)])
+        self.assertIn("other processes of that name", (self.folder / "result.txt").read_text())
 
     def test_it_never_watches_itself(self):
         script = f"{PROGRAM} explain $$ --duration 200ms --json; true"

@@ -119,6 +119,22 @@ static void loop(long amount)
 	}
 }
 
+static int linger(void *unused)
+{
+	(void)unused;
+	doze(SLOW_NS);
+	return 0;
+}
+
+static void spawn(long amount)
+{
+	static char stack[1 << 16] __attribute__((aligned(16)));
+
+	while (amount-- > 0)
+		require(clone(linger, stack + sizeof(stack), CLONE_VM | CLONE_VFORK, NULL) > 0,
+			"clone");
+}
+
 static void *hold_lock(void *rounds)
 {
 	prctl(PR_SET_NAME, argument);
@@ -276,6 +292,7 @@ int main(int argc, char **argv)
 		{"loop", loop},	       {"mutex", mutex},	{"fsync", synchronise},
 		{"major", touch_file}, {"minor", touch_memory}, {"roam", roam},
 		{"crowd", crowd},      {"churn", churn},	{"storm", storm},
+		{"vfork", spawn},
 	};
 
 	if (argc > 3)

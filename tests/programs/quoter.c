@@ -28,8 +28,13 @@
 static long slow_ns;
 static pthread_mutex_t book = PTHREAD_MUTEX_INITIALIZER;
 static sem_t jobs;
-static atomic_long longest_ns, gaps_ns, rounds;
+static atomic_long longest_ns, rounds;
 static atomic_bool is_due;
+/* Apart from what the spinner writes in each round. */
+static struct {
+	atomic_bool is_due;
+	atomic_long gaps_ns;
+} __attribute__((aligned(128))) trims;
 
 static long now_ns(void)
 {
@@ -145,15 +150,21 @@ static void in_batches(void (*work)(void))
 	}
 }
 
+/* It adds up the first gap on its clock after each trim, unless that is a turn of another task. */
 static void spinning(void (*work)(void))
 {
 	(void)work;
-	for (long last_ns = now_ns();; rounds++) {
-		long next_ns = now_ns();
+	for (long last_ns = now_ns(), round_ns = 500;; rounds++) {
+		long gap_ns = now_ns() - last_ns;
 
-		if (next_ns - last_ns > 500)
-			gaps_ns += next_ns - last_ns;
-		last_ns = next_ns;
+		last_ns += gap_ns;
+		if (gap_ns < round_ns)
+			round_ns = gap_ns;
+		if (gap_ns < 500)
+			continue;
+		if (atomic_exchange(&trims.is_due, 0) && gap_ns < MS / 10)
+			trims.gaps_ns += gap_ns - round_ns;
+		last_ns = now_ns();
 	}
 }
 
@@ -201,13 +212,14 @@ static void trim_cache(void)
 {
 	char *page = map(PAGE, 0);
 
-	gaps_ns = 0;
+	trims.gaps_ns = 0;
 	for (long end_ns = now_ns() + 5 * slow_ns; now_ns() < end_ns;) {
 		*(volatile char *)page = 1;
+		trims.is_due = 1;
 		madvise(page, PAGE, MADV_DONTNEED);
 		compute(MS / 50);
 	}
-	longest_ns = gaps_ns;
+	longest_ns = trims.gaps_ns;
 }
 
 static void become_cat(void)

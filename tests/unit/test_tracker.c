@@ -182,6 +182,35 @@ TEST(the_wait_for_an_idle_cpu_is_not_blamed_on_the_interrupt_that_ends_it)
 	assert_stall(fixture, 0, 510, "waking an idle CPU");
 }
 
+TEST(a_wait_whose_end_was_not_seen_is_unknown)
+{
+	auto_fixture struct fixture *fixture = fixture_new();
+	const struct account *account = &fixture->thread->account;
+
+	run_from(fixture, 0);
+	feed(fixture, 1000, switching(OURS, LEAVES_RUNNABLE, STRANGER));
+	feed(fixture, 51000, switching(OURS, LEAVES_SLEEPING, 0));
+	tracker_settle(&fixture->tracker, fixture->thread, 60000 * NS_PER_US);
+	assert_int_equal(account->stall_count, 0);
+	assert_int_equal(account->time_ns[STATE_UNKNOWN], 50 * NS_PER_MS);
+}
+
+TEST(a_child_is_no_rival_while_it_exits)
+{
+	auto_fixture struct fixture *fixture = fixture_new();
+	struct traced wake = waking(STRANGER, 8);
+
+	wake.owner.is_followed = false;
+	feed(fixture, 900, (struct traced){.kind = TRACED_EXIT, .tid = 8});
+	feed(fixture, 1000, wake);
+	feed(fixture, 5000, switching(STRANGER, LEAVES_SLEEPING, OURS));
+	tracker_settle(&fixture->tracker, fixture->thread, 6000 * NS_PER_US);
+	assert_stall(fixture, 0, 4000, "task8");
+	culprit_id child = (culprit_id)fixture->thread->account.worst.items[0].culprit;
+
+	assert_true(culprits_get(&fixture->threads.accounting.culprits, child)->is_internal);
+}
+
 TEST(what_held_up_a_locks_holder_is_found)
 {
 	auto_fixture struct fixture *fixture = fixture_new();
@@ -370,6 +399,7 @@ RUN_TESTS(CASE(time_is_split_by_state_and_a_sleep_is_no_stall),
 	  CASE(a_quota_is_blamed_until_its_refill_and_not_whoever_ran_meanwhile),
 	  CASE(the_waits_of_one_call_are_one_stall),
 	  CASE(the_wait_for_an_idle_cpu_is_not_blamed_on_the_interrupt_that_ends_it),
+	  CASE(a_wait_whose_end_was_not_seen_is_unknown), CASE(a_child_is_no_rival_while_it_exits),
 	  CASE(what_held_up_a_locks_holder_is_found),
 	  CASE(a_spike_without_a_tid_is_the_waiters_and_not_the_holders),
 	  CASE(an_interrupt_has_the_name_of_its_row),

@@ -7,7 +7,7 @@
 #include "trace/bpf/state.h"
 
 #define DEEPEST_CGROUP 10
-#define DELIVERIES_A_COUNT 64
+#define EVENTS_A_COUNT 16
 #define MOST_CALLED_CPUS 1024
 /* An IPI that seems to have taken longer than this is not the one that was seen to be sent. */
 #define LONGEST_TRANSIT_NS 50000
@@ -55,29 +55,34 @@ INLINE void describe_task(struct cpu_owner *owner, struct task_struct *task, __s
 	__builtin_memcpy(owner->task_name, task->comm, TASK_NAME_BYTES);
 }
 
-static __noinline int describe_current(struct cpu_owner *owner)
+static __noinline int describe_current(struct cpu *cpu)
 {
+	struct cpu_owner *owner = &cpu->frames[0];
 	struct task_struct *task = current_task();
+	__u32 pid = (__u32)bpf_get_current_pid_tgid();
 
-	owner->kind = (__u32)bpf_get_current_pid_tgid() ? CAUSE_TASK : CAUSE_OUTSIDE;
+	cpu->task = 1 + pid;
+	owner->kind = pid ? CAUSE_TASK : CAUSE_OUTSIDE;
 	owner->tid = current_tid();
+	owner->detail = 0;
 	owner->process = current_process();
 	owner->priority = BPF_CORE_READ(task, prio);
 	bpf_get_current_comm(owner->task_name, TASK_NAME_BYTES);
 	return 0;
 }
 
-/* The task may have been running since before we began, or before it was followed. */
-INLINE struct followed *refresh_task(struct cpu *cpu)
+/* It has been running since before we began, or the kernel kept a switch from us. */
+INLINE bool task_is_new(const struct cpu *cpu)
 {
-	struct cpu_owner *owner = &cpu->frames[0];
+	return cpu->task != 1 + (__u32)bpf_get_current_pid_tgid();
+}
 
-	if (owner->cause == CAUSE_UNKNOWN)
-		describe_current(owner);
-	struct followed *thread = find(owner->tid);
-
-	owner->is_followed = thread != NULL;
-	return thread;
+/* It may also have been running since before it was followed. */
+INLINE void refresh_task(struct cpu *cpu)
+{
+	if (task_is_new(cpu))
+		describe_current(cpu);
+	cpu->frames[0].is_followed = find(cpu->frames[0].tid) != NULL;
 }
 
 /* A queue counts every throttled group above it, so the topmost that counts one is itself out. */
@@ -130,14 +135,15 @@ INLINE int tell_owner(struct cpu *cpu)
 	cpu->is_told = followed_on(cpu) || cpu->waiting > 0;
 	if (!cpu->is_told)
 		return 0;
+	/* Before the record takes the time, as this is still part of the interrupt. */
+	struct transfers transfers =
+		followed_on(cpu) && !cpu->depth ? current_transfers() : (struct transfers){0};
 	struct traced *record = begin(TRACED_OWNER, UP_TO(other), followed_on(cpu));
 
 	if (!record)
 		return 0;
 	record->owner = *top_of(cpu);
-	record->transit_ns = 0;
-	if (record->tid && !cpu->depth)
-		record->transfers = current_transfers();
+	record->transfers = transfers;
 	if (cpu->depth != 1 || cpu->interrupted_ns)
 		return submit(record);
 	cpu->interrupted_ns = record->time_ns;
@@ -182,11 +188,12 @@ INLINE struct followed *requeue(__s32 tid, bool waits_here)
 	return thread;
 }
 
-INLINE __u64 progress_of(struct task_struct *task)
+INLINE __u64 progress_of(struct task_struct *task, const struct followed *thread)
 {
 	if (!bpf_core_field_exists(task->ioac.syscw))
 		return 0;
-	return 1 + task->ioac.syscr + task->ioac.syscw + task->min_flt + task->maj_flt;
+	return 1 + task->ioac.syscr + task->ioac.syscw + task->min_flt + task->maj_flt +
+	       thread->forks;
 }
 
 INLINE struct transfers transfers_of(struct task_struct *task)
@@ -219,7 +226,7 @@ INLINE struct traced *begin_switch(__u64 *arguments, enum leaving leaving, struc
 	if (!record)
 		return NULL;
 	bpf_get_stack(arguments, record->stack, sizeof(record->stack), 0);
-	record->progress = progress_of((void *)arguments[1]);
+	record->progress = progress_of((void *)arguments[1], going);
 	return record;
 }
 
@@ -241,6 +248,7 @@ int on_switch(__u64 *arguments)
 	cpu->in_bare_timer = false;
 	cpu->was_called_on = false;
 	cpu->owed.weight_ns = 0;
+	cpu->task = 1 + (__u32)next->pid;
 	describe_task(&cpu->frames[0], next, next_tid, false);
 	if (coming)
 		cpu->frames[0].is_followed = true;
@@ -283,7 +291,7 @@ int on_waking(__u64 *arguments)
 		return tell_look(TRACED_ANSWER);
 	if (!thread)
 		return 0;
-	if (cpu->frames[0].cause == CAUSE_UNKNOWN)
+	if (task_is_new(cpu))
 		refresh_task(cpu);
 	thread->waking_ns = (__s64)bpf_ktime_get_ns();
 	thread->waker = *top_of(cpu);
@@ -392,8 +400,11 @@ INLINE int tell_birth(struct task_struct *task)
 SEC("tp_btf/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
-	if (!find(tid_of((void *)arguments[0])))
+	struct followed *parent = find(tid_of((void *)arguments[0]));
+
+	if (!parent)
 		return 0;
+	parent->forks++;
 	return tell_birth((void *)arguments[1]);
 }
 
@@ -475,22 +486,39 @@ INLINE __u64 as_number(const __u64 *arguments, int place)
 	return number;
 }
 
+/* A race may lose a count, which is cheaper than a lock. */
+INLINE void count_in_vain(struct cpu *cpu, enum tracer_extra extra)
+{
+	if (++cpu->in_vain[extra] % EVENTS_A_COUNT == 0)
+		totals.in_vain[extra] += EVENTS_A_COUNT;
+}
+
 /* The CPU that takes an IPI cannot tell whose it is. */
 static __noinline int note_sender(__u32 number, __u64 function)
 {
 	struct cpu *target = cpu_at(number);
 	struct cpu *cpu = this_cpu();
 
-	if (!target || !cpu || !followed_on(target))
+	if (!target || !cpu)
 		return 0;
+	if (!followed_on(target)) {
+		count_in_vain(cpu, EXTRA_SENDERS);
+		return 0;
+	}
 	refresh_task(cpu);
 	struct sending *sending = function ? &target->call : &target->reschedule;
 
 	sending->sender = cpu->frames[0];
 	sending->sender.detail = function;
-	sending->sent_ns = (__s64)bpf_ktime_get_ns();
 	if (cpu->depth) /* the task only happened to be there */
 		sending->sender.tid = 0;
+	cpu->send.function = function;
+	cpu->send.began_ns = (__s64)bpf_ktime_get_ns();
+	/*
+	 * Under a hypervisor a send is a way out and a way back in, and the IPI leaves in between.
+	 * Less than half makes up for the target's way back to its task, which nothing marks.
+	 */
+	sending->sent_ns = cpu->send.began_ns + cpu->send.usual_ns * 2 / 5;
 	return 0;
 }
 
@@ -516,6 +544,22 @@ SEC("tp_btf/csd_queue_cpu")
 int on_queued_call(__u64 *arguments)
 {
 	return note_sender((__u32)arguments[0], as_number(arguments, 2));
+}
+
+/* Whoever calls on all CPUs runs the function itself as soon as it has sent the IPIs. */
+SEC("tp_btf/csd_function_entry")
+int on_called(__u64 *arguments)
+{
+	struct cpu *cpu = this_cpu();
+
+	if (!cpu || !cpu->send.function)
+		return 0;
+	__u64 took_ns = bpf_ktime_get_ns() - (__u64)cpu->send.began_ns;
+
+	if (cpu->send.function == as_number(arguments, 0) && took_ns < LONGEST_TRANSIT_NS)
+		cpu->send.usual_ns = (3 * cpu->send.usual_ns + (__u32)took_ns) / 4;
+	cpu->send.function = 0;
+	return 0;
 }
 
 SEC("tp_btf/ipi_send_cpu")
@@ -615,9 +659,8 @@ int on_softirq_entry(__u64 *arguments)
 	/* Delivering a packet that the task has just sent is part of its own system call. */
 	if (number == NET_RX_SOFTIRQ || number == NET_TX_SOFTIRQ) {
 		if (!cpu->was_called_on) {
-			/* A race may lose a count, which is cheaper than a lock. */
-			if (followed_on(cpu) && ++cpu->own_deliveries % DELIVERIES_A_COUNT == 0)
-				totals.own_deliveries += DELIVERIES_A_COUNT;
+			if (followed_on(cpu))
+				count_in_vain(cpu, EXTRA_SOFTIRQS);
 			return 0;
 		}
 		cpu->was_called_on = number == NET_TX_SOFTIRQ; /* NET_RX comes next */

@@ -108,7 +108,7 @@ struct traced {
 		struct call call; /* of a thread that leaves sleeping, or polls */
 		struct {
 			__u64 stack[STACK_DEPTH];
-			/* Grows with each read, write and fault that it ends; or 0. */
+			/* Grows with each read, write, fault and fork; or 0. */
 			__u64 progress;
 		}; /* of a thread that leaves blocked */
 		struct {
@@ -158,6 +158,7 @@ struct followed {
 	__s64 waited_ns;  /* in its earlier sleeps in a row at sleep_sp */
 	__u64 sleep_sp, poll_sp;
 	struct transfers transfers; /* at its last interrupt */
+	__u32 forks;
 	struct cpu_owner waker;
 };
 
@@ -191,9 +192,17 @@ struct filter_settings {
 	__u8 roles[CALL_NUMBERS];
 };
 
+/* What can cost too much to be traced all the time. */
+enum tracer_extra {
+	EXTRA_SOFTIRQS, /* on at first */
+	EXTRA_SENDERS,	/* of IPIs; on at first */
+	EXTRA_CALLS, /* shows the polls that it would not see otherwise, and slows every task's */
+	EXTRA_COUNT
+};
+
 struct filter_totals {
 	__u32 losses;
 	__u32 unfollowed; /* threads for which there was no room */
 	__u32 has_throttled;
-	__u32 own_deliveries; /* softirqs that were part of a followed thread's system call */
+	__u32 in_vain[EXTRA_COUNT]; /* events that took no followed thread's time */
 };

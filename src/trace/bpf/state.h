@@ -21,7 +21,8 @@ struct filter_totals totals;
 struct cpu {
 	__s32 waiting; /* followed threads that are queued here */
 	__u32 depth;
-	__u32 own_deliveries;
+	__u32 task; /* 1 + the kernel's own number for the task in frame 0, or 0 */
+	__u32 in_vain[EXTRA_COUNT];
 	/* A device or another CPU has interrupted it since its last switch or NET_RX. */
 	bool was_called_on;
 	bool in_bare_timer; /* frame 1 is a timer whose interrupt was not traced */
@@ -38,6 +39,11 @@ struct cpu {
 		struct cpu_owner sender;
 		__s64 sent_ns;
 	} call, reschedule; /* the IPIs that are on their way here */
+	struct {
+		__u64 function;
+		__s64 began_ns;
+		__u32 usual_ns;
+	} send; /* the last that it sent */
 } __attribute__((aligned(64)));
 
 struct {

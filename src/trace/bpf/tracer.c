@@ -41,11 +41,11 @@ extern const char filter_object_end[] __attribute__((visibility("hidden")));
 /* The programs that are attached only at times. An exit comes before its entry, as always. */
 static const struct {
 	enum tracer_extra extra;
-	const char *program;
+	const char *tracepoint;
 } switchables[] = {
-	{EXTRA_SOFTIRQS, "on_softirq_exit"},
-	{EXTRA_SOFTIRQS, "on_softirq_entry"},
-	{EXTRA_CALLS, "on_call"},
+	{EXTRA_SOFTIRQS, "softirq_exit"},      {EXTRA_SOFTIRQS, "softirq_entry"},
+	{EXTRA_SENDERS, "csd_function_entry"}, {EXTRA_SENDERS, "csd_queue_cpu"},
+	{EXTRA_SENDERS, "ipi_send_cpu"},       {EXTRA_CALLS, "sys_enter"},
 };
 
 struct bpf_tracer {
@@ -61,7 +61,9 @@ struct bpf_tracer {
 	} bells;
 	struct tracer_sight sight;
 	bool is_realtime; /* the kernel */
-	int switchable[COUNT_OF(switchables)];
+	struct tracer_switch {
+		int program, attachment; /* each -1 while there is none */
+	} switches[COUNT_OF(switchables)];
 	int64_t clock_offset_ns;
 	/* During a drain. */
 	record_consumer *consume;
@@ -265,11 +267,15 @@ static int load(struct bpf_tracer *tracer, const struct btf *types,
 	return 0;
 }
 
-static bool is_switchable(const struct bpf_program *program)
+/* Keeps it for later, if it is one of those. */
+static bool keep_switchable(struct bpf_tracer *tracer, const char *hook, int program)
 {
-	for (size_t i = 0; i < COUNT_OF(switchables); i++)
-		if (same_text(bpf_program__name(program), switchables[i].program))
+	for (size_t i = 0; i < COUNT_OF(switchables); i++) {
+		if (same_text(hook, switchables[i].tracepoint)) {
+			tracer->switches[i].program = program;
 			return true;
+		}
+	}
 	return false;
 }
 
@@ -279,7 +285,7 @@ static int attach_hooks(struct bpf_tracer *tracer, const char *kind, struct erro
 
 	bpf_object__for_each_program(program, tracer->object) {
 		if (!hook_of(program, kind) || !bpf_program__autoload(program) ||
-		    is_switchable(program))
+		    keep_switchable(tracer, hook_of(program, kind), bpf_program__fd(program)))
 			continue;
 		int fd = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program));
 
@@ -436,6 +442,7 @@ static int start(struct bpf_tracer *tracer, const struct tracer_request *request
 	if (attach_hooks(tracer, TRACEPOINT_SECTION, error) < 0)
 		return -1;
 	bpf_tracer_add_extra(tracer, EXTRA_SOFTIRQS);
+	bpf_tracer_add_extra(tracer, EXTRA_SENDERS);
 	if (is_loaded(tracer, "on_resuming"))
 		tracer->sight.stacks_of_waits = switch_resuming_on(tracer);
 	else if (!tracer->is_realtime)
@@ -450,7 +457,7 @@ struct bpf_tracer *bpf_tracer_open(const struct tracer_request *request, struct 
 	struct bpf_tracer *tracer = must_alloc(1, sizeof(*tracer));
 
 	for (size_t i = 0; i < COUNT_OF(switchables); i++)
-		tracer->switchable[i] = -1;
+		tracer->switches[i] = (struct tracer_switch){-1, -1};
 	if (start(tracer, request, error) == 0)
 		return tracer;
 	bpf_tracer_close(tracer);
@@ -501,13 +508,15 @@ struct tracer_sight bpf_tracer_sight(const struct bpf_tracer *tracer)
 void bpf_tracer_add_extra(struct bpf_tracer *tracer, enum tracer_extra extra)
 {
 	for (size_t i = 0; i < COUNT_OF(switchables); i++) {
-		int program = bpf_program__fd(program_named(tracer, switchables[i].program));
+		struct tracer_switch *hook = &tracer->switches[i];
 
-		if (switchables[i].extra != extra || tracer->switchable[i] >= 0)
+		if (switchables[i].extra != extra || hook->program < 0 || hook->attachment >= 0)
 			continue;
-		tracer->switchable[i] = bpf_raw_tracepoint_open(NULL, program);
-		if (tracer->switchable[i] < 0)
+		hook->attachment = bpf_raw_tracepoint_open(NULL, hook->program);
+		if (hook->attachment < 0) {
+			tracer->sight.refused = switchables[i].tracepoint;
 			return;
+		}
 	}
 }
 
@@ -516,8 +525,8 @@ void bpf_tracer_drop_extra(struct bpf_tracer *tracer, enum tracer_extra extra)
 	for (size_t i = COUNT_OF(switchables); i-- > 0;) {
 		if (switchables[i].extra != extra)
 			continue;
-		cleanup_close(&tracer->switchable[i]);
-		tracer->switchable[i] = -1;
+		cleanup_close(&tracer->switches[i].attachment);
+		tracer->switches[i].attachment = -1;
 	}
 }
 
@@ -549,8 +558,8 @@ int bpf_tracer_sample_ring(const struct bpf_tracer *tracer)
 
 void bpf_tracer_detach(struct bpf_tracer *tracer)
 {
-	bpf_tracer_drop_extra(tracer, EXTRA_CALLS);
-	bpf_tracer_drop_extra(tracer, EXTRA_SOFTIRQS);
+	for (enum tracer_extra extra = 0; extra < EXTRA_COUNT; extra++)
+		bpf_tracer_drop_extra(tracer, extra);
 	for_each_item(fd, &tracer->attachments)
 		close(*fd);
 	tracer->attachments.count = 0;

@@ -22,6 +22,7 @@ struct tracer_sight {
 	bool polls;   /* those that do not sleep, at no cost to other system calls */
 	bool senders; /* of IPIs */
 	bool stacks_of_waits;
+	const char *refused; /* the tracepoint of an extra, or NULL */
 };
 
 /* NULL, with what stood in the way. It also follows whatever a followed thread starts. */
@@ -36,12 +37,7 @@ void bpf_tracer_drain(struct bpf_tracer *tracer, int64_t until_ns, record_consum
 struct filter_totals bpf_tracer_totals(const struct bpf_tracer *tracer);
 struct tracer_sight bpf_tracer_sight(const struct bpf_tracer *tracer);
 
-/* What can cost too much to be traced all the time. */
-enum tracer_extra {
-	EXTRA_SOFTIRQS, /* on at first */
-	EXTRA_CALLS, /* shows the polls that it would not see otherwise, and slows every task's */
-};
-
+/* One that the kernel refuses shows in the sight. */
 void bpf_tracer_add_extra(struct bpf_tracer *tracer, enum tracer_extra extra);
 void bpf_tracer_drop_extra(struct bpf_tracer *tracer, enum tracer_extra extra);
 

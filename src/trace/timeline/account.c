@@ -47,12 +47,14 @@ static void tally_interrupts(struct account *account, struct accounting *account
 {
 	for (size_t i = 0; i < charges->count; i++) {
 		const struct charge *charge = &charges->items[i];
+		enum cause cause = culprits_get(&accounting->culprits, charge->culprit)->cause;
 		int64_t ns = is_stall ? 0 : charge->ns;
 
-		if (cause_rows[culprits_get(&accounting->culprits, charge->culprit)->cause]
-			    .is_interrupt)
-			tallies_add(&account->tallies, &accounting->culprits,
-				    (struct tally){charge->culprit, 0, ns, ns, charge->times, ns});
+		if (!cause_rows[cause].is_interrupt)
+			continue;
+		accounting->interrupts[cause] += charge->times;
+		tallies_add(&account->tallies, &accounting->culprits,
+			    (struct tally){charge->culprit, 0, ns, ns, charge->times, ns});
 	}
 }
 
@@ -66,8 +68,7 @@ static void close_stall(struct account *account, struct accounting *accounting,
 		int64_t length_ns = stall->span.end_ns - stall->span.start_ns;
 		int64_t position = MAX(stall->span.start_ns - accounting->began_ns, 0);
 
-		accounting->softirq_stalls +=
-			culprits_get(&accounting->culprits, culprit)->cause == CAUSE_SOFTIRQ;
+		accounting->stalls[culprits_get(&accounting->culprits, culprit)->cause]++;
 		account->stall_count++;
 		account->lost_ns += lost_ns;
 		tallies_add(&account->tallies, &accounting->culprits,

@@ -14,7 +14,7 @@ struct accounting {
 	int64_t began_ns;
 	size_t intervals; /* in all timelines together */
 	size_t latency_timelines;
-	int64_t softirq_stalls;
+	int64_t stalls[CAUSE_COUNT], interrupts[CAUSE_COUNT];
 };
 
 /* There is one only if it has charges. */

@@ -152,6 +152,8 @@ void thread_table_end(struct thread_table *threads, struct thread *thread)
 	thread->place = PLACE_ENDED;
 	LIST_REMOVE(thread, in_chain);
 	threads->living--;
+	if (thread->is_wanted)
+		threads->dying[(unsigned)thread->tid % THREAD_CHAINS] = thread->tid;
 	if (threads->count - threads->living > MOST_ENDED_THREADS)
 		fold_least_delayed(threads);
 }

@@ -72,7 +72,8 @@ struct thread_table {
 	size_t count;
 	LIST_HEAD(, thread) chains[THREAD_CHAINS]; /* the living, by tid */
 	size_t living;
-	struct thread folded; /* its life only has a length */
+	pid_t dying[THREAD_CHAINS]; /* the latest wanted one to end, likewise */
+	struct thread folded;	    /* its life only has a length */
 	size_t folded_count;
 	const struct strings *patterns; /* which names are wanted; all, if there is none */
 	struct accounting accounting;

@@ -67,6 +67,9 @@ static culprit_id owner_culprit(struct thread_table *threads, const struct cpu_o
 
 		culprit.is_internal = thread && thread->is_wanted;
 	}
+	/* It is no longer followed while it gives its memory back, which can take long. */
+	if (owner->tid && threads->dying[(unsigned)owner->tid % THREAD_CHAINS] == owner->tid)
+		culprit.is_internal = true;
 	return culprits_add(&threads->accounting.culprits, &culprit);
 }
 
@@ -295,6 +298,10 @@ static struct thread *seen_running(struct tracker *tracker, const struct traced 
 
 	if (thread->place == PLACE_ON_CPU && thread->cpu == record->cpu)
 		return thread;
+	/* The switch went unseen, so how long it waited is not known. */
+	if (thread->place == PLACE_QUEUED)
+		thread_spend(tracker, thread, tracker->now_ns, STATE_UNKNOWN, CULPRIT_LOST_EVENTS);
+	thread->woken_ns = 0;
 	thread_advance(tracker, thread, tracker->now_ns);
 	thread_move(tracker, thread, PLACE_ON_CPU, record->cpu);
 	thread_spend(tracker, thread, tracker->now_ns, STATE_RUNNING, CULPRIT_OWN_CODE);
