@@ -48,11 +48,12 @@ explain-newest   | slow  | $explaining --kernel newest --debian 13 --systemd | t
 explain-6.12     | slow  | $explaining --debian 13 --systemd     | test_explaining
 explain-6.1-v1   | slow  | $explaining --kernel 6.1 --cgroup v1  | test_explaining
 6.12-explain     | slow  | $explaining                           | test_explaining.Causes
-freezes-5.10     | slow  | --shape pair --kernel 5.10 --debian 13 | test_freezes
-freezes-6.1      | slow  | --shape pair --kernel 6.1 --debian 13 | test_freezes
-freezes-6.12     | slow  | --shape pair --debian 13 --systemd    | test_freezes
-freezes-6.12-rt  | slow  | --shape pair --kernel 6.12-rt --debian 13 | test_freezes
-freezes-newest   | slow  | --shape pair --kernel newest --debian 13 | test_freezes
+freezes-5.10     | slow  | --shape pair --kernel 5.10 --debian 13 | test_freezes.Freezes
+freezes-6.1      | slow  | --shape pair --kernel 6.1 --debian 13 | test_freezes.Freezes
+freezes-6.12     | slow  | --shape pair --debian 13 --systemd    | test_freezes.Freezes
+freezes-6.12-rt  | slow  | --shape pair --kernel 6.12-rt --debian 13 | test_freezes.Freezes
+freezes-newest   | slow  | --shape pair --kernel newest --debian 13 | test_freezes.Freezes
+freezes-tickless | slow  | --shape pair --append nohz_full=1     | test_freezes.Tickless
 6.12-neighbours  | slow  |                                       | test_neighbours
 reboot           | slow  | --debian 13 --reboots                 | test_keeping.BeforeReboot then test_keeping.AfterReboot
 5.10-systemd     | slow  | --kernel 5.10 --systemd               | test_main_job test_kernels.Fenced

@@ -1,4 +1,8 @@
 """explain's freezes and stacks on each kernel, with the stock servers of --debian 13."""
+import re
+import time
+from pathlib import Path
+
 import freezing
 
 
@@ -6,3 +10,21 @@ class Freezes(freezing.Freezes):
     def setUp(self):
         super().setUp()
         self.call("busybox", "ip", "link", "set", "lo", "up")
+
+
+class Tickless(freezing.TimedCase):
+    def test_a_cpu_with_no_tick_is_interrupted_for_its_stacks(self):
+        def ticks():
+            row = re.search(r"LOC:(.*)Local", Path("/proc/interrupts").read_text())
+            return int(row[1].split()[1])
+        tickless = Path("/sys/devices/system/cpu/nohz_full")
+        if not tickless.exists() or tickless.read_text() != "1\n":
+            self.skipTest("it needs nohz_full=1")
+        subject = freezing.Quoter(self, "taskset", "-c", 1, freezing.QUOTER, "own")
+
+        def disturb():
+            before, began = ticks(), time.monotonic()
+            account_ns = subject.disturb()
+            self.assertLess(ticks() - before, 100 * (time.monotonic() - began))
+            return account_ns
+        self.assert_freeze(subject, disturb, "own", "reprice_everything", "quote")
