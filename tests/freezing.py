@@ -306,8 +306,8 @@ class Freezes(TimedCase):
         result = self.conclude(explain)
         cause = max((cause for cause in result["causes"] if cause["cause"] == "ipi"),
                     key=lambda cause: cause["lost_ns"])
-        print(f"     {cause['interrupts']} of {sent} interrupts; {cause['lost_ns'] / 1e6:.1f} ms, "
-              f"and {account_ns / 1e6:.1f} by its own account")
+        print(f"     {cause['interrupts']} of {sent} interrupts; {cause['lost_ns'] / 1e6:.1f} ms"
+              + f", and {account_ns / 1e6:.1f} by its own account" * (not EMULATED))
         if "does not tell who sent an IPI" in " ".join(result["notes"]):
             self.skipTest("this kernel does not tell who sent an IPI")
         self.assertEqual((cause["name"], cause["sender"]), ("TLB shootdown", "janitor"))

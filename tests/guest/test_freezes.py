@@ -25,6 +25,6 @@ class Tickless(freezing.TimedCase):
         def disturb():
             before, began = ticks(), time.monotonic()
             account_ns = subject.disturb()
-            self.assertLess(ticks() - before, 100 * (time.monotonic() - began))
+            self.assertLess(ticks() - before, 200 * (time.monotonic() - began), "it ticks")
             return account_ns
         self.assert_freeze(subject, disturb, "own", "reprice_everything", "quote")

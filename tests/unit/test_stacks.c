@@ -91,6 +91,10 @@ TEST(the_function_is_the_innermost_that_holds_nearly_all_of_the_time)
 	add_samples(&samples, 6, "nstringmatch\nnkeysCommand\nncall");
 	add_samples(&samples, 1, "naeMain");
 	assert_function(&samples, "keysCommand");
+	add_samples(&samples, 14, "ndictNext\nnkeysCommand\nncall\nnprocessCommand\nnaeMain");
+	add_samples(&samples, 3, "nkeysCommand\nncall\nnprocessCommand\nnaeMain");
+	add_samples(&samples, 3, "nbeforeSleep\nnaeMain");
+	assert_function(&samples, "keysCommand");
 	add_samples(&samples, 5, "smemcpy\nulibz.so+0x10\nndeflate\nnmain");
 	assert_function(&samples, "deflate");
 	add_samples(&samples, 5, "uapp+0x10\nuapp+0x20\nnmain");

@@ -6,8 +6,9 @@
 
 #define MOST_BYTES (4 * MIB)
 #define RECENT_NS (2 * NS_PER_S)
-/* A function is the answer if it is in this share of what the commonest one is in. */
-#define NEARLY_ALL 0.93
+/* An inner function says more, so each call inwards need keep only this share of the time. */
+#define KEPT_BY_A_CALL 0.93
+#define LEAST_SHARE 0.75
 
 #define for_each_frame(frame, frames)                                                              \
 	for (const char *(frame) = (frames)->text;                                                 \
@@ -218,14 +219,33 @@ const struct sample *profile_typical(const struct profile *profile)
 	return best;
 }
 
+/* The time that a frame must have to be the answer. */
+static double least_presence(json_t *presence, const struct sample *typical)
+{
+	double floor_ns = LEAST_SHARE * most_present(presence);
+	double least_ns = 0;
+	double to_beat_ns = 0;
+
+	for_each_frame(frame, &typical->user) {
+		double ns = presence_in(presence, frame);
+
+		if (*frame == FRAME_BORDER)
+			continue;
+		to_beat_ns /= KEPT_BY_A_CALL;
+		if (ns >= floor_ns && ns > to_beat_ns)
+			least_ns = to_beat_ns = ns;
+	}
+	return least_ns;
+}
+
 const char *profile_function(const struct profile *profile, const struct sample *typical)
 {
-	auto_json *presence = presence_of(profile);
-	double least = NEARLY_ALL * most_present(presence);
-	const char *unnamed = NULL;
-
 	if (!typical)
 		return NULL;
+	auto_json *presence = presence_of(profile);
+	double least = least_presence(presence, typical);
+	const char *unnamed = NULL;
+
 	for_each_frame(frame, &typical->user) {
 		if (*frame == FRAME_BORDER && unnamed)
 			break;

@@ -67,7 +67,7 @@ struct profile {
 struct profile samples_within(const struct samples *samples, struct thread_span within);
 /* The one that has most in common with the rest. NULL if there is none. */
 const struct sample *profile_typical(const struct profile *profile);
-/* The innermost function of that one which nearly all have, as a frame. NULL if there is none. */
+/* The innermost function of that one which most have, as a frame. NULL if there is none. */
 const char *profile_function(const struct profile *profile, const struct sample *typical);
 bool sample_has_function(const struct sample *sample, const char *const patterns[MOST_PATTERNS]);
 /* Adds "stack" and "kernel_stack". They are null for no sample. */
