@@ -112,15 +112,24 @@ def show_with_interval(label, statistic, turns, target=None):
     show(f"{label} ({again[25]:.2f} to {again[974]:.2f})", statistic(turns), target)
 
 
+@contextmanager
+def loaded_redis(folder, clients, cpu):
+    """Its PID, and a function that measures it."""
+    with redis(folder) as (pid, port), socket.create_connection(("127.0.0.1", port)) as connection:
+        with running("taskset", "-c", cpu, "redis-benchmark", "-h", "127.0.0.1", "-p", port, "-q",
+                     "-l", "-t", "get", "-c", clients, "-n", 10**7):
+            yield pid, lambda: us_a_request(connection)
+
+
 def beside_redis(folder, label, clients, cpu):
     def added(watcher):
         return lambda turns: median(each[watcher][1] for each in turns)
     watchers = [control, explain, perf]
-    with redis(folder) as (pid, port), socket.create_connection(("127.0.0.1", port)) as connection:
-        with running("taskset", "-c", cpu, "redis-benchmark", "-h", "127.0.0.1", "-p", port, "-q",
-                     "-l", "-t", "get", "-c", clients, "-n", 10**7):
-            turns = [{watcher: turn(watcher(pid, folder), lambda: us_a_request(connection))
-                      for watcher in random.sample(watchers, len(watchers))} for _ in range(TURNS)]
+    # With many clients it seldom sleeps, so both watchers add little more than the noise.
+    count = TURNS * (3 if clients > 1 else 1)
+    with loaded_redis(folder, clients, cpu) as (pid, measure):
+        turns = [{watcher: turn(watcher(pid, folder), measure)
+                  for watcher in random.sample(watchers, len(watchers))} for _ in range(count)]
     show(f"Redis, {label}: us of CPU a request", median(each[control][0] for each in turns))
     for watcher in watchers:
         show_with_interval(f"Redis, {label}: {watcher.__name__} adds, %", added(watcher), turns)
@@ -140,6 +149,13 @@ def beside_a_bystander(folder):
             show(f"Bystander, {label}: ns", median(usual for usual, _ in turns))
             show_with_interval(f"Bystander, {label}: explain adds, %", median,
                                [added for _, added in turns], 2)
+
+
+def beside_an_unwatched_redis(folder):
+    for label, clients, cpu in LOADS:
+        with redis(folder) as (pid, _), loaded_redis(folder, clients, cpu) as (_, measure):
+            show_with_interval(f"Bystander, Redis with {label}: explain adds, %", median,
+                               [turn(explain(pid, folder), measure)[1] for _ in range(TURNS)], 2)
 
 
 def peak_mib(pid):
@@ -213,6 +229,7 @@ def run():
         for load in LOADS:
             beside_redis(Path(scratch), *load)
         beside_a_bystander(Path(scratch))
+        beside_an_unwatched_redis(Path(scratch))
         among_a_thousand_threads(Path(scratch))
     with test_case() as case:
         while_unwinding(case)
