@@ -83,6 +83,39 @@ enum call_kind call_kind_of(const struct call *call)
 	}
 }
 
+enum call_reach call_reach_of(const struct call *call)
+{
+	switch (call->number) {
+#ifdef SYS_poll
+	case SYS_poll:
+#endif
+	case SYS_ppoll:
+		return call->operation > 1 ? REACH_ANYONE : REACH_ONE;
+	case SYS_accept:
+	case SYS_accept4:
+		return REACH_ANYONE;
+	case SYS_connect:
+	case SYS_read:
+	case SYS_readv:
+	case SYS_recvfrom:
+	case SYS_recvmsg:
+	case SYS_write:
+	case SYS_writev:
+	case SYS_sendto:
+	case SYS_sendmsg:
+	case SYS_sendfile:
+	case SYS_wait4:
+	case SYS_nanosleep:
+	case SYS_clock_nanosleep:
+		return REACH_ONE;
+	default:
+		if (call_kind_of(call) != CALL_POLL)
+			return REACH_OTHER;
+		/* A select of no descriptors is a sleep. */
+		return (uint32_t)call->object ? REACH_ANYONE : REACH_ONE;
+	}
+}
+
 enum call_role call_role_of(int number)
 {
 	enum call_kind kind = call_kind_of(&(struct call){.number = number});

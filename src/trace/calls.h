@@ -21,11 +21,19 @@ enum call_kind {
 	CALL_LOCK,	 /* certainly not work */
 };
 
+/* Whom it waits for. */
+enum call_reach {
+	REACH_OTHER,
+	REACH_ANYONE, /* any of several descriptors, or a new client */
+	REACH_ONE,    /* one peer, or the clock */
+};
+
 extern const struct register_layout call_registers;
 
 /* NULL if it has none. */
 const char *call_name(int number);
 enum call_role call_role_of(int number);
 enum call_kind call_kind_of(const struct call *call);
+enum call_reach call_reach_of(const struct call *call);
 /* Where a thread sleeps now, as /proc has it. False if it does not. */
 bool call_read(pid_t tid, struct call *call, uint64_t *pc);

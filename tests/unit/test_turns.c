@@ -102,6 +102,27 @@ TEST(a_rare_wait_further_out_is_for_work)
 	assert_int_equal(after_one(in_epoll, 0, in_gil, NS_PER_S, WOKEN_BY_NEWS), 0);
 }
 
+/* Python's select has a frame of 48 KiB, and its own calls take no stack. */
+TEST(a_handler_may_wait_further_up_the_stack_than_its_loop)
+{
+	const struct call in_select = {INNER, 8, .number = SYS_pselect6};
+	const struct call in_accept = {INNER, 3, .number = SYS_accept4};
+	const struct call for_answer = {OUTER, 0x100, SYS_ppoll, .operation = 1};
+	struct life life = NEW_LIFE;
+
+	assert_int_equal(after_one(in_select, 0, in_nap, 100 * MS, WOKEN_BY_TIMER), 100);
+	assert_int_equal(after_one(in_accept, 0, for_answer, 100 * MS, WOKEN_BY_NEWS), 100);
+	/* As a job does that polls for a while, and sleeps until its next round. */
+	assert_int_equal(after_one(in_select, 0, in_nap, NS_PER_S, WOKEN_BY_TIMER), 0);
+	for (int i = 0; i < 200; i++) {
+		serve(&life, 1, in_select);
+		work_then_sleep(&life, 5 * US, for_answer, 20 * US, WOKEN_BY_NEWS);
+		work_then_sleep(&life, 5 * US, for_answer, i == 150 ? 100 * MS : 20 * US,
+				WOKEN_BY_NEWS);
+	}
+	assert_int_equal(longest_ms(&life), 100);
+}
+
 TEST(a_thread_of_go_idles_in_many_places)
 {
 	const struct call parked = {OUTER, 0x400, SYS_futex, .operation = FUTEX_WAIT};
@@ -222,6 +243,7 @@ TEST(a_start_up_is_no_freeze)
 
 RUN_TESTS(CASE(a_long_turn_is_a_freeze_and_a_long_idle_is_none),
 	  CASE(a_wait_away_from_home_is_a_freeze), CASE(a_rare_wait_further_out_is_for_work),
+	  CASE(a_handler_may_wait_further_up_the_stack_than_its_loop),
 	  CASE(a_thread_of_go_idles_in_many_places), CASE(a_jit_may_move_the_home),
 	  CASE(retries_are_one_wait_however_many_there_are),
 	  CASE(brief_waits_for_helpers_do_not_cut_a_freeze_up),

@@ -29,11 +29,28 @@ static int64_t weight_of(const struct site *site)
 	return site->visits * (site->kind == CALL_CONDITION ? 1 : INPUT_WEIGHT);
 }
 
+/* A loop that waits for anyone has no other around it, whatever the depths of the stack say. */
+static bool encloses(const struct site *outer, const struct site *inner)
+{
+	return outer->reach == REACH_ANYONE && inner->reach == REACH_ONE && weight_of(outer);
+}
+
+/* A handler may wait for its database more often than its loop does for work, but not for as long.
+ */
+static bool outranks(const struct site *site, const struct site *main)
+{
+	if (encloses(site, main) && site->idle_ns > main->idle_ns)
+		return true;
+	if (encloses(main, site) && main->idle_ns > site->idle_ns)
+		return false;
+	return weight_of(site) > weight_of(main);
+}
+
 static void choose_main(struct turns *turns)
 {
 	turns->main = NULL;
 	for (struct site *site = turns->sites; site < turns->sites + MOST_SITES; site++)
-		if (weight_of(site) > (turns->main ? weight_of(turns->main) : 0))
+		if (weight_of(site) && (!turns->main || outranks(site, turns->main)))
 			turns->main = site;
 }
 
@@ -57,6 +74,7 @@ static struct site *visit(struct turns *turns, const struct call *call)
 	}
 	/* A condition variable has two words, which it waits on by turns. */
 	site->object = kind == CALL_CONDITION ? call->object & ~UINT64_C(7) : call->object;
+	site->reach = call_reach_of(call);
 	site->visits++;
 	turns->parks |= kind == CALL_PARK && site->visits > 1;
 	if (site != turns->main)
@@ -92,7 +110,12 @@ static bool is_main_again(const struct site *site, const struct site *main)
 	return site->number == main->number && site->object == main->object;
 }
 
-/* Work is done further down the stack than the loop that fetches it. */
+/* Work is mostly done further down the stack than the loop that fetches it. */
+static bool is_deeper(const struct site *site, const struct site *main)
+{
+	return main->sp - site->sp < LARGEST_STACK_BYTES;
+}
+
 static bool is_home(const struct turns *turns, const struct site *site)
 {
 	const struct site *main = turns->main;
@@ -104,12 +127,13 @@ static bool is_home(const struct turns *turns, const struct site *site)
 	if (turns->parks || site->kind == CALL_PARK ||
 	    (site->kind == CALL_EVENT_POLL && main->kind != CALL_EVENT_POLL))
 		return true;
-	bool is_deeper = main->sp - site->sp < LARGEST_STACK_BYTES;
 
 	/* The threads of Tokio take turns at the poll, and wait for a condition meanwhile. */
 	if (main->kind == CALL_EVENT_POLL && site->kind != CALL_CONDITION)
-		return !is_deeper && is_regular(turns, site);
-	return !is_deeper || site->was_first || is_regular(turns, site);
+		return !is_deeper(site, main) && is_regular(turns, site);
+	if (site->was_first || is_regular(turns, site))
+		return true;
+	return !is_deeper(site, main) && !encloses(main, site);
 }
 
 int64_t turns_usual_ns(const struct turns *turns)
@@ -424,8 +448,13 @@ bool turns_is_freeze(const struct turns *turns, const struct turns *model, const
 		return false;
 	if (MAX(model->awake_ns, turn->span.start_ns) - model->first_ns < SHORTEST_HABIT_NS)
 		return false;
-	return !waited || 2 * turn->wait_ns < length_ns || waited->kind == CALL_LOCK ||
-	       !is_regular(turns, waited) || !is_home(turns, waited);
+	if (!waited || 2 * turn->wait_ns < length_ns || waited->kind == CALL_LOCK)
+		return true;
+	/* It may be a job that polls for a while, and then sleeps until its next round. */
+	if (turns->main && encloses(turns->main, waited) && !is_deeper(waited, turns->main) &&
+	    turn->wait_ns > turns->main->idle_ns)
+		return false;
+	return !is_regular(turns, waited) || !is_home(turns, waited);
 }
 
 bool turns_need_twin(const struct turns *turns, const struct turns *twin)

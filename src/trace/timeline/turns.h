@@ -23,6 +23,7 @@ struct site {
 	uint64_t sp, object;
 	int number;
 	enum call_kind kind;
+	enum call_reach reach;
 	int64_t visits, idle_ns;
 	bool is_adopted; /* the loop has moved here */
 	bool was_first;	 /* it slept long here before it had any habit */
