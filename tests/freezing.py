@@ -218,15 +218,16 @@ class FreezeCase(TracingCase):
         subject.work(0.1)
         return self.conclude(explain), account
 
-    def assert_freeze(self, subject, disturb, cause, name, function):
-        """name and function are patterns. Gives the freeze."""
+    def assert_freeze(self, subject, disturb, cause, name, function, besides=None):
+        """name and function are patterns, and besides a cause that its account leaves out."""
         result, account_ns = self.observe(subject, disturb)
         self.assertTrue(result["freezes"], result["verdict"])
         freeze = result["freezes"][0]
         self.assertEqual(freeze["cause"], cause, freeze)
         self.assertRegex(freeze["name"], f"^({name})$", freeze)
         self.assertRegex(" ".join(freeze["stack"] or []), function, (freeze, result["notes"]))
-        self.assertAlmostEqual(freeze["length_ns"], account_ns,
+        left_out_ns = sum(part["length_ns"] for part in freeze["parts"] if part["cause"] == besides)
+        self.assertAlmostEqual(freeze["length_ns"] - left_out_ns, account_ns,
                                delta=account_ns / 10 + 5e6 * EMULATED)
         self.assertRegex(result["verdict"], "^In [^,]+, [^,]+ froze for .*Isolation will not help")
         print(f"     {freeze['length_ns'] / 1e6:.1f} ms, and {account_ns / 1e6:.1f} by its own "
@@ -273,6 +274,7 @@ class Freezes(TimedCase):
             freeze = self.assert_freeze(quoter(way)(self), None, "wait", "janitor",
                                         "pthread_mutex_lock quote")
             self.assert_holder(freeze, function)
+            self.assertIn(f"which was in {function}.", self.result["verdict"])
             self.assertIn("futex", " ".join(freeze["kernel_stack"]))
 
     def test_a_convoy_on_mmap_lock(self):
@@ -342,7 +344,9 @@ class Freezes(TimedCase):
         redis = Redis(self, 1000)
         redis.ask(f"DEBUG POPULATE {400000 // SLOWNESS ** 0.8:.0f} large 4000")
         if not EMULATED:
-            self.assert_freeze(redis, redis.fork, "syscall", "clone", "redisFork rdbSaveBackground")
+            # The child may take its CPU for a while, after Redis has stopped its clock.
+            self.assert_freeze(redis, redis.fork, "syscall", "clone", "redisFork rdbSaveBackground",
+                               besides="task")
             return
         # There the faults that follow the fork take as long as it does, and are part of the turn.
         result, account_ns = self.observe(redis, redis.fork)
@@ -373,7 +377,8 @@ class Freezes(TimedCase):
             time.sleep(0.3)
             redis.process.send_signal(signal.SIGCONT)
             return time.monotonic_ns() - began
-        self.assert_freeze(redis, stop, "wait", "python.*", "aeMain")
+        self.assert_freeze(redis, stop, "wait", r"\(stopped\)", "aeMain")
+        self.assertIn("a signal had stopped it", self.result["verdict"])
 
     def test_postgresql_by_its_master(self):
         postgres = Postgres(self)

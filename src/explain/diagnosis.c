@@ -129,14 +129,15 @@ static bool is_of_absence(const struct sample *sample)
 }
 
 /* What it did meanwhile says more than where it let go. */
-static const struct sample *holder_sample(const struct diagnosis *diagnosis,
-					  const struct samples *samples)
+static void find_holder(struct stacks *stacks, const struct diagnosis *diagnosis,
+			const struct samples *samples)
 {
 	struct thread_span held = {diagnosis->blame.holder.tid, diagnosis->blame.held};
 	auto_profile struct profile profile = samples_within(samples, held);
 
 	NARROW(&profile, sample, sample->facts.reason != SAMPLE_WAKING);
-	return profile_typical(&profile);
+	stacks->holder = profile_typical(&profile);
+	stacks->holder_function = profile_function(&profile, stacks->holder);
 }
 
 struct stacks diagnosis_stacks(const struct diagnosis *diagnosis, const struct samples *samples)
@@ -158,7 +159,7 @@ struct stacks diagnosis_stacks(const struct diagnosis *diagnosis, const struct s
 		stacks.own = profile_typical(&profile);
 	}
 	if (diagnosis->blame.holder.tid)
-		stacks.holder = holder_sample(diagnosis, samples);
+		find_holder(&stacks, diagnosis, samples);
 	return stacks;
 }
 
@@ -224,6 +225,8 @@ void stacks_put(const struct stacks *stacks, json_t *object)
 	if (stacks->function)
 		json_put(object, "function", json_text(stacks->function + 1));
 	sample_put(stacks->own, object);
+	if (holder && stacks->holder_function)
+		json_put(holder, "function", json_text(stacks->holder_function + 1));
 	if (holder)
 		sample_put(stacks->holder, holder);
 }

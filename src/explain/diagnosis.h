@@ -14,7 +14,8 @@ struct diagnosis {
 /* The stacks of one, which take longer to find. Each may be NULL. */
 struct stacks {
 	const struct sample *own, *holder;
-	const char *function; /* a frame: the one that its own code spent the time in */
+	const char *function,
+		*holder_function; /* a frame: the one that its own code spent the time in */
 };
 
 /* Call these once functions and samples are named. */

@@ -272,8 +272,9 @@ static json_t *freeze_json(struct felt_freeze *felt, const struct explain_sessio
 	diagnosis_put(&felt->diagnosis, &session->threads.accounting.culprits, entry);
 	if (felt->diagnosis.culprit == CULPRIT_OWN_CODE && felt->stacks.function)
 		json_put(entry, "name", json_text(felt->stacks.function + 1));
-	stacks_put(is_worst ? &felt->stacks : &(struct stacks){.function = felt->stacks.function},
-		   entry);
+	if (!is_worst)
+		felt->stacks.own = felt->stacks.holder = NULL;
+	stacks_put(&felt->stacks, entry);
 	return entry;
 }
 

@@ -1,4 +1,5 @@
 #include "base/alloc.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "render/tables.h"
 #include "result/label.h"
@@ -9,6 +10,8 @@
 #define CAUSES_SHOWN 8
 #define SPIKES_SHOWN 8
 #define FREEZES_SHOWN 5
+/* A terminal would cut a wider one, so it is said again in full. */
+#define WIDEST_ANSWER 40
 #define FRAMES_SHOWN 6
 /* Of the watch. Every running thread loses a little to short interrupts. */
 #define NOTABLE_SHORT_SHARE 0.005
@@ -203,7 +206,11 @@ static void add_moment(struct table *table, const json_t *moment, struct strings
 	table_cell(table, "%.6f s", json_get_number(moment, "at_ns") / 1e9);
 	table_time_cell(table, moment, "length_ns");
 	table_cell(table, "%s", answer);
-	if (*remark && !strings_have(said, answer))
+	auto_free char *both = must_format("%s%s%s", answer, *remark ? "; " : "", remark);
+
+	if (text_width(answer) > WIDEST_ANSWER && !strings_have(said, answer))
+		table_remark(table, both);
+	else if (*remark && !strings_have(said, answer))
 		table_remark(table, remark);
 	if (*remark)
 		strings_add(said, "%s", answer);

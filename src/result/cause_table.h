@@ -134,7 +134,7 @@ TOPIC(LOCK, "lock", "waiting for its own threads, as on a lock",
       .remedy = "Shorten what that thread does while it holds the lock or owes the answer.")
 
 TOPIC(WAITING, "waiting", "sleeping until a timer or another program woke it",
-      .remedy = "Look at what it was waiting for.")
+      .remedy = "Look at what it was waiting for, or at who stopped it.")
 
 TOPIC(OWN_CODE, "own-code", "its own code",
       .remedy = "Make that work shorter, cut it into pieces, or move it to another thread.")

@@ -8,6 +8,8 @@
 #define REALTIME_LIMIT "real-time limit"
 /* The same for a sleep that outlasts the watch. */
 #define NOT_WOKEN "(not woken)"
+/* The same for the time from SIGSTOP or the like until SIGCONT. */
+#define STOPPED "(stopped)"
 #define MOST_PATTERNS 6
 
 enum cause {

@@ -80,6 +80,8 @@ char *interval_label(const json_t *interval)
 		return must_copy("runs");
 	if (same_text(state, "sleeping") && same_text(name, NOT_WOKEN))
 		return must_copy("sleeps");
+	if (same_text(state, "sleeping") && same_text(name, STOPPED))
+		return must_copy("is stopped");
 	if (same_text(state, "sleeping"))
 		return must_format("sleeps, woken by %s", name);
 	if (cause_rows[cause_named(cause)].is_task && cpu >= 0)
@@ -127,19 +129,29 @@ static char *own_code_label(const json_t *moment)
 	return must_format("its own code%s", *place ? place : ": the kernel took nothing");
 }
 
+static char *holder_label(const json_t *holder)
+{
+	const char *function = json_get_text(holder, "function");
+	auto_free char *name = thread_label(holder);
+
+	return must_format("%s%s%s", name, *function ? ", which was in " : "", function);
+}
+
 char *moment_label(const json_t *moment)
 {
 	const char *cause = json_get_text(moment, "cause");
 	const char *name = json_get_text(moment, "name");
 	const json_t *holder = json_object_get(moment, "holder");
 	const struct cause_row *row = &cause_rows[cause_named(cause)];
-	auto_free char *holder_name = thread_label(holder);
+	auto_free char *holder_name = holder_label(holder);
 	auto_free char *culprit = culprit_label(moment);
 
 	if (row == &cause_rows[CAUSE_OWN])
 		return own_code_label(moment);
 	if (row == &cause_rows[CAUSE_WAIT] && same_text(name, NOT_WOKEN))
 		return must_copy("it was still waiting when the watch ended");
+	if (row == &cause_rows[CAUSE_WAIT] && same_text(name, STOPPED))
+		return must_copy("a signal had stopped it");
 	if (row->internal_words && json_is_true(json_object_get(moment, "internal")))
 		return must_format("%s %s", row->internal_words, holder ? holder_name : name);
 	if (row == &cause_rows[CAUSE_LOCK] && holder)

@@ -34,6 +34,7 @@ static const struct culprit first_culprits[] = {
 	[CULPRIT_OWN_CODE] = {CAUSE_OWN, .name = "its own code"},
 	[CULPRIT_OWN_THREADS] = {CAUSE_TASK, "(its other threads)", .is_internal = true},
 	[CULPRIT_STILL_ASLEEP] = {CAUSE_WAIT, .name = NOT_WOKEN},
+	[CULPRIT_STOPPED] = {CAUSE_WAIT, .name = STOPPED},
 	[CULPRIT_REALTIME_LIMIT] = {CAUSE_THROTTLED, .name = REALTIME_LIMIT},
 	[CULPRIT_MINOR_FAULT] = {CAUSE_FAULT, .name = "minor"},
 	[CULPRIT_MAJOR_FAULT] = {CAUSE_FAULT, .name = "major"},

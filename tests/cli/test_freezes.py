@@ -8,6 +8,7 @@ import shutil
 import signal
 import socket
 import struct
+import sys
 import time
 from html.parser import HTMLParser
 from pathlib import Path
@@ -56,6 +57,16 @@ class Runtimes(TimedCase):
         self.assert_freeze(node(self), None, "own", r"\[JIT\]", "uv_run")
         self.assertIn("--perf-basic-prof", " ".join(self.result["notes"]))
 
+    def test_a_python_handler_that_sleeps(self):
+        subject = Quoter(self, sys.executable, "-u", "-c", """if print("ready") is None:
+            import select, sys, time
+            while True:
+                if select.select([0], [], [], 0.002)[0] and input() == "":
+                    began = time.monotonic_ns()
+                    time.sleep(0.1)
+                    print(time.monotonic_ns() - began)""")
+        self.assert_freeze(subject, None, "wait", "timer", "nanosleep")
+
     def test_a_full_collection_of_the_jvm(self):
         freeze = self.assert_freeze(java(self), None, "wait", "VM Thread", "Safepoint")
         self.assertEqual(freeze["thread"], "quotes")
@@ -88,7 +99,7 @@ class Results(TimedCase):
         self.assertEqual((checks[0]["state"], checks[0]["value_ns"]),
                          ("exceeded", freeze["length_ns"]))
         self.assertRegex(" ".join(self.quietcore("report", "result.json").stdout.split()),
-                         r"waited for thread janitor/\d+ in .*quote.*; "
+                         r"waited for thread janitor/\d+, .* in .*quote.*; "
                          "the holder in .*rebuild_book")
         page = (self.folder / "result.html").read_text()
         self.assertRegex(page, r"(?s)The whole watch.*#CC3311\"><title>.*The worst moments"
@@ -136,8 +147,8 @@ class Results(TimedCase):
     def test_each_vfork_is_a_stall_of_its_own(self):
         result = self.checked(self.quietcore("explain", "--json", "--threshold", "1ms", "--",
                                              PATIENT, "vfork", 6).stdout)
-        self.assertEqual([cause["stalls"] for cause in result["causes"] if cause["name"] == "vfork"],
-                         [6])
+        vfork, = [cause for cause in result["causes"] if cause["name"] == "vfork"]
+        self.assertEqual(vfork["stalls"], 6)
 
     def test_rivals_of_one_name_are_added_up_after_the_first_few(self):
         patient = self.start("taskset", "-c", LAST, PATIENT, "spin", 600000)

@@ -8,6 +8,8 @@
 
 /* Less of the lost time than this is worth no advice. */
 #define NOTABLE_SHARE 0.1
+/* Without this much, the percentages would not agree with the total. */
+#define SHARE_THAT_SHOWS 0.01
 /* With less of the lost time than this to be won, nobody is sent to isolate. */
 #define WORTH_ISOLATING 0.5
 /* A loss matters if one piece of it is this long, or if it adds up to that and to this share. */
@@ -337,12 +339,12 @@ static void say_stalls(const json_t *result, FILE *out)
 	double threshold_ns = json_get_number(json_object_get(result, "settings"), "threshold_ns");
 	struct stalls stalls = stalls_of(result);
 	bool tells_of_short = !has_outlook(result, OUTLOOK_NEEDLESS) &&
-			      stalls.short_ns > NOTABLE_SHARE * stalls.lost_ns;
+			      stalls.short_ns > SHARE_THAT_SHOWS * stalls.lost_ns;
 
 	if (stalls.count > 0)
 		fprintf(out, "lost %s in %s stall%s of up to %s", DURATION_TEXT(stalls.lost_ns),
 			COUNT_TEXT(stalls.count), PLURAL(stalls.count),
-			DURATION_TEXT(stalls.longest_ns));
+			DURATION_TEXT(fmin(stalls.longest_ns, stalls.lost_ns)));
 	else
 		fprintf(out, "had no stall over %s", DURATION_TEXT(threshold_ns));
 	if (tells_of_short)

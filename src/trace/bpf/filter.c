@@ -218,7 +218,7 @@ INLINE struct traced *begin_switch(__u64 *arguments, enum leaving leaving, struc
 		read_call(&record->call);
 		/* Its registers are still those of the call that the signal broke into. */
 		if (state_of((void *)arguments[1]) & TASK_STOPPED)
-			record->call = (struct call){.sp = 1, .number = -1};
+			record->call = (struct call){.sp = STOPPED_SP, .number = -1};
 		note_sleep(going, record->call.sp, record->time_ns);
 		return record;
 	}

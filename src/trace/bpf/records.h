@@ -18,6 +18,8 @@
 #define REGISTER_WORDS 36
 #define CALL_NUMBERS 512
 #define MOST_HOMES 2
+/* In place of the stack pointer of a thread that a signal has stopped. */
+#define STOPPED_SP 1
 /* A loop that goes round faster than this is told of only so often. */
 #define LOOK_TOLD_NS 1000000LL
 

@@ -159,6 +159,11 @@ static void spend_queued(struct tracker *tracker, struct thread *thread, int64_t
 		     thread->is_throttled ? thread->held_by : cpu->owner);
 }
 
+static bool is_stopped(const struct thread *thread)
+{
+	return thread->turns.wait.is_asleep && thread->turns.wait.site->sp == STOPPED_SP;
+}
+
 /* Accounts for that time as spent where it stands. */
 static void thread_advance(struct tracker *tracker, struct thread *thread, int64_t until_ns)
 {
@@ -169,7 +174,8 @@ static void thread_advance(struct tracker *tracker, struct thread *thread, int64
 	else if (thread->place == PLACE_BLOCKED)
 		thread_spend(tracker, thread, until_ns, STATE_BLOCKED, thread->held_by);
 	else if (thread->place == PLACE_ASLEEP)
-		thread_spend(tracker, thread, until_ns, STATE_SLEEPING, CULPRIT_STILL_ASLEEP);
+		thread_spend(tracker, thread, until_ns, STATE_SLEEPING,
+			     is_stopped(thread) ? CULPRIT_STOPPED : CULPRIT_STILL_ASLEEP);
 }
 
 static void thread_move(struct tracker *tracker, struct thread *thread, enum place place,
@@ -465,7 +471,8 @@ static void on_wake(struct tracker *tracker, const struct traced *record)
 
 	if (thread->place == PLACE_ON_CPU || thread->place == PLACE_QUEUED)
 		return;
-	culprit_id waker = waker_culprit(tracker->threads, &record->other);
+	culprit_id waker = is_stopped(thread) ? CULPRIT_STOPPED
+					      : waker_culprit(tracker->threads, &record->other);
 
 	woken_ns = MIN(MAX(woken_ns, thread->life.end_ns), tracker->now_ns);
 	if (thread->place == PLACE_BLOCKED)
