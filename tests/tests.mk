@@ -124,5 +124,5 @@ ifneq ($(sort $(ONLY)),hardware)
 	@scripts/packages.sh build manual deb bench guest
 	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/bench/,bystander costs drifting sleepers verdicts) $(BUILD)/patient $(BUILD)/quoter
 	@$(MAKE) -s guest-payload
-	@BUILD=$(BUILD) PYTHONPATH=tests python3 -B tests/bench/here.py $(ONLY)
+	@BUILD=$(BUILD) PYTHONPATH=tests python3 -B -m bench.here $(ONLY)
 endif

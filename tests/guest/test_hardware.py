@@ -143,7 +143,7 @@ class Hardware(MachineCase):
 
     def test_a_plain_make_bench_leaves_it_out(self):
         recipe = self.call("make", "-n", "bench", "MAKE=true", cwd=self.prebuilt_tree()).stdout
-        self.assertIn("here.py", recipe)
+        self.assertIn("bench.here", recipe)
         self.assertNotIn("hardware", recipe)
 
     def test_a_killed_run_restores_the_machine(self):
