@@ -518,7 +518,7 @@ static __noinline int note_sender(__u32 number, __u64 function)
 	 * Under a hypervisor a send is a way out and a way back in, and the IPI leaves in between.
 	 * Less than half makes up for the target's way back to its task, which nothing marks.
 	 */
-	sending->sent_ns = cpu->send.began_ns + cpu->send.usual_ns * 2 / 5;
+	sending->sent_ns = cpu->send.began_ns + cpu->send.usual_ns * 9 / 20;
 	return 0;
 }
 
