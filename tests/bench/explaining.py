@@ -22,7 +22,7 @@ from bench.figures import output, show
 from support import BUILD, PROGRAM, children_of
 
 SPARE_CPU, SERVER_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
-TURNS = int(os.environ.get("TURNS", 50))
+TURNS = int(os.environ.get("TURNS", 150))
 SLICES, SLICE_S = 5, 0.015
 SETTLING_S = 0.1
 CALM_RUNS, CALM_S = 20, 1
@@ -76,9 +76,10 @@ def explain(pid, folder):
 @contextmanager
 def perf(pid, folder):
     # -p keeps it from recording others' programs. Its command starts once the events are on.
+    # Without build IDs it ends at once, so the machine drifts less before the next spell.
     with running("taskset", "-c", SPARE_CPU, "perf", "sched", "record", "-o", folder / "perf.data",
-                 "-p", pid, "sh", "-c", "echo; exec sleep 600", stdout=subprocess.PIPE,
-                 stderr=subprocess.DEVNULL) as process:
+                 "--no-buildid", "--no-bpf-event", "-p", pid, "sh", "-c", "echo; exec sleep 600",
+                 stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         assert process.stdout.readline(), "perf sched record did not start"
         yield
 
