@@ -22,6 +22,7 @@ PROGRAMS = ROOT / "tests" / "programs"
 # An emulator is so much slower that less work makes as long a freeze, and its noise is longer.
 EMULATED = "QUIETCORE_BOOT" in os.environ
 SLOWNESS = 10 if EMULATED else 1
+PAUSE_S = 1 if EMULATED else 0.3
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
 
@@ -193,10 +194,10 @@ class Postgres(Subject):
         return float(self.ask(f"select {self.TOOK} from (select sum(i) from ({rows}) r) s",
                               client))
 
-    def wait_for_lock(self):
+    def wait_for_lock(self, meanwhile=f"select pg_sleep({PAUSE_S});"):
         holder = self.case.start(*self.psql)
         self.holder = int(self.ask("begin; lock book; select pg_backend_pid()", holder))
-        print(f"select pg_sleep({0.3 * SLOWNESS ** 0.5}); commit;", file=holder.stdin, flush=True)
+        print(f"{meanwhile}\ncommit;", file=holder.stdin, flush=True)
         return float(self.ask(f"select {self.TOOK} from book"))
 
 
@@ -374,7 +375,7 @@ class Freezes(TimedCase):
         def stop():
             began = time.monotonic_ns()
             redis.process.send_signal(signal.SIGSTOP)
-            time.sleep(0.3)
+            time.sleep(PAUSE_S)
             redis.process.send_signal(signal.SIGCONT)
             return time.monotonic_ns() - began
         self.assert_freeze(redis, stop, "wait", r"\(stopped\)", "aeMain")
@@ -389,6 +390,18 @@ class Freezes(TimedCase):
         self.assert_holder(freeze, "pg_sleep")
         self.assertFalse([cause for cause in self.result["causes"]
                           if cause["name"] == "postgres" and not cause.get("internal")])
+
+    def test_a_holder_that_is_idle_in_its_transaction(self):
+        postgres = Postgres(self)
+        # By the last pause, explain knows where this session waits for its client. The other one
+        # wakes after a second, to look for a deadlock.
+        pauses = "".join(f"\\! sleep {PAUSE_S * share}\nset work_mem = '8MB';\n"
+                         for share in [0.01] * 10 + [0.5, 4])
+        freeze = self.assert_freeze(postgres, lambda: postgres.wait_for_lock(pauses), "wait",
+                                    "postgres", "ProcSleep")
+        self.assert_holder(freeze, "ProcReleaseLocks")
+        self.assertNotIn("function", freeze["holder"])
+        self.assertIn(f"postgres/{postgres.holder}, which was asleep", self.result["verdict"])
 
     def test_a_thread_other_than_the_first_calls_exec(self):
         subject = quoter("exec")(self)

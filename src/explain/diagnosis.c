@@ -128,13 +128,34 @@ static bool is_of_absence(const struct sample *sample)
 	return sample->facts.reason != SAMPLE_RUNNING && sample->facts.reason != SAMPLE_WAKING;
 }
 
+static int64_t sampled_sleep_ns(const struct profile *profile)
+{
+	int64_t ns = 0;
+
+	for_each_item(sample, profile)
+		if ((*sample)->facts.reason == SAMPLE_WOKEN)
+			ns += (*sample)->facts.weight_ns;
+	return ns;
+}
+
 /* What it did meanwhile says more than where it let go. */
 static void find_holder(struct stacks *stacks, const struct diagnosis *diagnosis,
 			const struct samples *samples)
 {
 	struct thread_span held = {diagnosis->blame.holder.tid, diagnosis->blame.held};
 	auto_profile struct profile profile = samples_within(samples, held);
+	int64_t slept_ns = diagnosis->blame.holder_slept_ns;
+	bool has_slept = 2 * slept_ns > span_length(held.span);
 
+	/* A sleep at a home is not sampled, and the little that it did besides is no answer. */
+	if (has_slept && 3 * sampled_sleep_ns(&profile) < slept_ns) {
+		stacks->holder_slept = true;
+		if (NARROW(&profile, sample, sample->facts.reason == SAMPLE_WAKING))
+			stacks->holder = longest_of(&profile);
+		return;
+	}
+	if (has_slept)
+		NARROW(&profile, sample, sample->facts.reason == SAMPLE_WOKEN);
 	NARROW(&profile, sample, sample->facts.reason != SAMPLE_WAKING);
 	stacks->holder = profile_typical(&profile);
 	stacks->holder_function = profile_function(&profile, stacks->holder);
@@ -151,7 +172,7 @@ struct stacks diagnosis_stacks(const struct diagnosis *diagnosis, const struct s
 		stacks.own = profile_typical(&profile);
 		stacks.function = profile_function(&profile, stacks.own);
 	} else if (NARROW(&profile, sample, is_of_absence(sample))) {
-		/* A wait made of retries has a sample of only one, which a stall may outweigh. */
+		/* A wait made of retries has samples of its parts, which a stall may outweigh. */
 		if (diagnosis->blame.holder.culprit == diagnosis->culprit)
 			NARROW(&profile, sample, sample->facts.reason == SAMPLE_WOKEN);
 		stacks.own = longest_of(&profile);
@@ -227,6 +248,8 @@ void stacks_put(const struct stacks *stacks, json_t *object)
 	sample_put(stacks->own, object);
 	if (holder && stacks->holder_function)
 		json_put(holder, "function", json_text(stacks->holder_function + 1));
+	if (holder && stacks->holder_slept)
+		json_put(holder, "asleep", json_true());
 	if (holder)
 		sample_put(stacks->holder, holder);
 }

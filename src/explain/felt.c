@@ -53,6 +53,7 @@ static void fold_into_others(struct felt_freezes *all, struct felt_freeze *felt)
 		if (other_holder == holder && !other->stacks.holder) {
 			other->stacks.holder = felt->stacks.holder;
 			other->stacks.holder_function = felt->stacks.holder_function;
+			other->stacks.holder_slept = felt->stacks.holder_slept;
 		}
 		return;
 	}

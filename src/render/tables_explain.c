@@ -198,9 +198,11 @@ static void add_moment(struct table *table, const json_t *moment, struct strings
 	auto_free char *answer = moment_label(moment);
 	auto_free char *own = stack_in_brief(moment);
 	auto_free char *holder = stack_in_brief(json_object_get(moment, "holder"));
+	bool slept = json_is_true(json_object_get(json_object_get(moment, "holder"), "asleep"));
+	const char *lead = slept ? "the holder let go in " : "the holder in ";
 	auto_free char *remark =
 		must_format("%s%s%s%s%s", *own ? "in " : "", own, *own && *holder ? "; " : "",
-			    *holder ? "the holder in " : "", holder);
+			    *holder ? lead : "", holder);
 
 	table_row(table, json_get_text(moment, "thread"));
 	table_cell(table, "%.6f s", json_get_number(moment, "at_ns") / 1e9);

@@ -134,6 +134,8 @@ static char *holder_label(const json_t *holder)
 	const char *function = json_get_text(holder, "function");
 	auto_free char *name = thread_label(holder);
 
+	if (json_is_true(json_object_get(holder, "asleep")))
+		return must_format("%s, which was asleep", name);
 	return must_format("%s%s%s", name, *function ? ", which was in " : "", function);
 }
 

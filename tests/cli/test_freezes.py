@@ -20,6 +20,21 @@ from support import PROGRAM, children_of
 
 
 class Freezes(freezing.Freezes):
+    def test_a_holder_that_is_gone_before_its_stack_is_unwound(self):
+        postgres = freezing.Postgres(self)
+        explain = self.watch(postgres.process.pid)
+        postgres.work(0.5)
+        unwinder, = children_of(explain.pid)
+        os.kill(unwinder, signal.SIGSTOP)
+        holder = self.start(*postgres.psql, "-c", "begin", "-c", "lock book; select pg_backend_pid()",
+                            "-c", "select pg_sleep(0.3); commit")
+        backend = Path(f"/proc/{int(holder.stdout.readline())}")
+        postgres.request()
+        self.eventually(lambda: not backend.exists(), "the backend ends")
+        os.kill(unwinder, signal.SIGCONT)
+        postgres.work(0.1)
+        self.assert_holder(self.conclude(explain)["freezes"][0], "pg_sleep")
+
     def test_senders_are_traced_again_when_shootdowns_begin(self):
         def traces_senders(explain):
             return any("csd_queue_cpu" in path.read_text()

@@ -120,6 +120,21 @@ TEST(samples_stay_in_bounds_and_those_of_a_freeze_go_last)
 	assert_function(&samples, "keysCommand");
 }
 
+TEST(a_sample_of_a_sleep_belongs_where_the_sleep_was)
+{
+	struct unwound_sample idle = {
+		.facts = {.time_ns = 1001, .weight_ns = 900, .tid = 7, .reason = SAMPLE_WOKEN}};
+	struct samples samples = {0};
+
+	samples_add(&samples, &idle);
+	assert_int_equal(samples_within(&samples, (struct thread_span){7, {1000, 1300}}).count, 0);
+	struct profile asleep = samples_within(&samples, (struct thread_span){7, {500, 1000}});
+
+	assert_int_equal(asleep.count, 1);
+	free(asleep.items);
+	samples_free(&samples);
+}
+
 static void assert_wait(const char *functions, enum cause cause, const char *name)
 {
 	auto_scratch char *folder = scratch_new();
@@ -160,4 +175,5 @@ RUN_TESTS(CASE(a_perf_map_is_read_as_each_jit_writes_it),
 	  CASE(no_link_leads_out_of_a_root_and_only_files_are_opened),
 	  CASE(the_function_is_the_innermost_that_holds_nearly_all_of_the_time),
 	  CASE(samples_stay_in_bounds_and_those_of_a_freeze_go_last),
+	  CASE(a_sample_of_a_sleep_belongs_where_the_sleep_was),
 	  CASE(a_kernel_lock_goes_by_who_asked_for_it))

@@ -241,7 +241,18 @@ TEST(a_start_up_is_no_freeze)
 	assert_int_equal(longest_ms(&life), 0);
 }
 
-RUN_TESTS(CASE(a_long_turn_is_a_freeze_and_a_long_idle_is_none),
+TEST(the_filter_is_told_of_no_home_until_it_is_a_habit)
+{
+	struct life life = NEW_LIFE;
+
+	serve(&life, 2, in_epoll);
+	assert_int_equal(turns_homes(&life.turns, true).sp[0], 0);
+	serve(&life, 10, in_epoll);
+	assert_int_equal(turns_homes(&life.turns, true).sp[0], OUTER);
+}
+
+RUN_TESTS(CASE(the_filter_is_told_of_no_home_until_it_is_a_habit),
+	  CASE(a_long_turn_is_a_freeze_and_a_long_idle_is_none),
 	  CASE(a_wait_away_from_home_is_a_freeze), CASE(a_rare_wait_further_out_is_for_work),
 	  CASE(a_handler_may_wait_further_up_the_stack_than_its_loop),
 	  CASE(a_thread_of_go_idles_in_many_places), CASE(a_jit_may_move_the_home),

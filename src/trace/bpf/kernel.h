@@ -93,6 +93,7 @@ struct rw_semaphore {
 
 struct mm_struct {
 	struct rw_semaphore mmap_lock;
+	struct file *exe_file;
 };
 
 struct task_struct {
@@ -106,7 +107,7 @@ struct task_struct {
 	int pid, tgid;
 	struct sched_entity se;
 	struct pid *thread_pid;
-	struct task_struct *group_leader;
+	struct task_struct *group_leader, *real_parent;
 	unsigned long nvcsw, nivcsw, min_flt, maj_flt;
 	char comm[16];
 };

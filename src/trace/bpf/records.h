@@ -135,7 +135,8 @@ struct sample_facts {
 	__s32 mmap_lock_owner; /* or 0 */
 	__s32 call;	       /* negative if it is in none */
 	__u32 reason;
-	__u32 program; /* changes with each exec */
+	__u32 program;	   /* changes with each exec */
+	__s32 forked_from; /* the process whose code it still has, or 0 */
 };
 
 /* It is cut short after the pages that could be read. */
@@ -148,9 +149,8 @@ struct raw_sample {
 
 /* What the kernel keeps for a followed thread. We add one with this all zeros. */
 struct followed {
-	__u32 queue;  /* 1 + the CPU that it waits for, or 0 */
-	__u8 leaving; /* how it last left a CPU */
-	__u8 is_wait_sampled;
+	__u32 queue;	/* 1 + the CPU that it waits for, or 0 */
+	__u8 leaving;	/* how it last left a CPU */
 	__u8 is_waking; /* so waking_ns and waker are of this wake-up */
 	__s64 left_ns, waking_ns;
 	__s64 turn_ns;	  /* when it last took up work */
@@ -158,6 +158,7 @@ struct followed {
 	__s64 told_ns;	  /* when a record last showed either */
 	__s64 sampled_ns; /* when it last was */
 	__s64 waited_ns;  /* in its earlier sleeps in a row at sleep_sp */
+	__s64 covered_ns; /* how much of that its samples stand for */
 	__u64 sleep_sp, poll_sp;
 	struct transfers transfers; /* at its last interrupt */
 	__u32 forks;

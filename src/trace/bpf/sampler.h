@@ -112,6 +112,16 @@ INLINE __s32 mmap_lock_owner(struct task_struct *task)
 	return settings.pid_namespace ? tid_in_namespace(owner) : BPF_CORE_READ(owner, pid);
 }
 
+/* Each exec opens the file anew, and a fork shares it. */
+INLINE __s32 forked_from(struct task_struct *task)
+{
+	struct task_struct *parent = BPF_CORE_READ(task, real_parent, group_leader);
+
+	if (BPF_CORE_READ(task, mm, exe_file) != BPF_CORE_READ(parent, mm, exe_file))
+		return 0;
+	return settings.pid_namespace ? tid_in_namespace(parent) : BPF_CORE_READ(parent, pid);
+}
+
 static __noinline int take_sample(void *context, struct cpu *cpu, __u32 reason, __s64 weight_ns)
 {
 	__u32 number = bpf_get_smp_processor_id();
@@ -132,6 +142,7 @@ static __noinline int take_sample(void *context, struct cpu *cpu, __u32 reason, 
 		.call = (__s32)REGISTER(draft->registers, call),
 		.reason = reason,
 		.program = (__u32)BPF_CORE_READ(task, self_exec_id),
+		.forked_from = forked_from(task),
 	};
 	bpf_get_stack(context, draft->kernel, sizeof(draft->kernel), 0);
 	const char *page = (void *)(REGISTER(draft->registers, sp) & -(__u64)STACK_PAGE_BYTES);
@@ -198,7 +209,7 @@ INLINE void note_sleep(struct followed *thread, __u64 sp, __s64 now_ns)
 
 	if (sp != thread->sleep_sp || has_worked) {
 		thread->waited_ns = 0;
-		thread->is_wait_sampled = false;
+		thread->covered_ns = 0;
 	}
 	thread->sleep_sp = sp;
 }
@@ -224,11 +235,14 @@ INLINE bool note_return(struct cpu *cpu, struct followed *thread, __s64 now_ns)
 		thread->told_ns = now_ns;
 		if (may_be_home(known, thread->sleep_sp))
 			thread->turn_ns = now_ns;
-		if (!thread->is_wait_sampled && thread->waited_ns >= settings.sampled_wait_ns &&
-		    !is_home(known, thread->sleep_sp) &&
+		__s64 unsampled_ns = thread->waited_ns - thread->covered_ns;
+
+		/* A wait that is made of retries is sampled each time it has doubled. */
+		if (unsampled_ns >= thread->covered_ns &&
+		    unsampled_ns >= settings.sampled_wait_ns && !is_home(known, thread->sleep_sp) &&
 		    has_room(known && known->sp[0] ? NEEDED : USEFUL)) {
-			thread->is_wait_sampled = true;
-			return owe_sample(cpu, SAMPLE_WOKEN, now_ns - thread->left_ns);
+			thread->covered_ns = thread->waited_ns;
+			return owe_sample(cpu, SAMPLE_WOKEN, unsampled_ns);
 		}
 	}
 	if (!stalled_ns || !stall_deserves_sample(now_ns - stalled_ns))

@@ -65,7 +65,7 @@ bool samples_are_too_many(const struct samples *samples)
 	return samples->bytes > MOST_BYTES;
 }
 
-/* One that is taken after a wait comes a moment too late to be inside it. */
+/* One that is taken after a wait comes a moment too late, and is inside whatever follows. */
 static bool is_within(const struct sample *sample, struct thread_span within)
 {
 	const struct sample_facts *facts = &sample->facts;
@@ -73,7 +73,8 @@ static bool is_within(const struct sample *sample, struct thread_span within)
 
 	if (facts->tid != within.tid)
 		return false;
-	if (facts->time_ns >= within.span.start_ns && facts->time_ns <= within.span.end_ns)
+	if (facts->reason != SAMPLE_WOKEN && facts->time_ns >= within.span.start_ns &&
+	    facts->time_ns <= within.span.end_ns)
 		return true;
 	return facts->reason != SAMPLE_RUNNING &&
 	       2 * span_overlap(before, within.span) >=

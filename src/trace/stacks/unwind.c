@@ -62,6 +62,7 @@ struct address_space {
 	struct perf_map jit;
 	/* While a sample is unwound. */
 	const struct raw_sample *raw;
+	pid_t tid; /* whose files in /proc are read */
 	size_t pages, frames;
 	const struct code_file *last_file;
 	struct unwound_sample *sample;
@@ -110,8 +111,8 @@ static int copy_vdso(void)
 /* map_files has the very file, even if it was replaced or lies in another mount namespace. */
 static int open_mapped(const struct address_space *space, const struct mapping *mapping)
 {
-	auto_free char *link = must_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-					   space->raw->facts.tid, mapping->start, mapping->end);
+	auto_free char *link = must_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, space->tid,
+					   mapping->start, mapping->end);
 	struct stat status;
 
 	if (same_text(mapping->file->id.path, VDSO))
@@ -313,7 +314,7 @@ static void read_maps(struct address_space *space, FILE *maps)
 /* Through the thread, as the first of its process may have ended. If it has, what we knew stays. */
 static void refresh(struct address_space *space)
 {
-	auto_free char *path = must_format("/proc/%d/maps", space->raw->facts.tid);
+	auto_free char *path = must_format("/proc/%d/maps", space->tid);
 	FILE *maps = fopen(path, "re");
 	int first = maps ? getc(maps) : EOF;
 
@@ -337,22 +338,23 @@ static void space_free(struct address_space *space)
 	free(space);
 }
 
-static struct address_space *space_of(struct unwinding *unwinding, const struct raw_sample *raw)
+static struct address_space *space_of(struct unwinding *unwinding, pid_t process, pid_t tid,
+				      const struct raw_sample *raw)
 {
 	struct address_space *space = NULL;
 	size_t place = 0;
 
 	for (; place < unwinding->spaces.count && !space; place++)
-		if (unwinding->spaces.items[place]->process == raw->facts.process &&
+		if (unwinding->spaces.items[place]->process == process &&
 		    unwinding->spaces.items[place]->program == raw->facts.program)
 			space = unwinding->spaces.items[place];
 	if (!space) {
-		auto_free char *root = must_format("/proc/%d/root", raw->facts.tid);
+		auto_free char *root = must_format("/proc/%d/root", tid);
 
 		if (place == MOST_SPACES)
 			space_free(unwinding->spaces.items[--unwinding->spaces.count]);
 		space = must_alloc(1, sizeof(*space));
-		*space = (struct address_space){unwinding, raw->facts.process, raw->facts.program,
+		*space = (struct address_space){unwinding, process, raw->facts.program,
 						.root = open(root, O_PATH | O_CLOEXEC)};
 		/* NOLINTNEXTLINE(bugprone-sizeof-expression): it is a list of pointers */
 		*LIST_ADD(&unwinding->spaces) = space;
@@ -361,6 +363,11 @@ static struct address_space *space_of(struct unwinding *unwinding, const struct 
 	while (--place > 0)
 		unwinding->spaces.items[place] = unwinding->spaces.items[place - 1];
 	unwinding->spaces.items[0] = space;
+	space->tid = tid;
+	bool is_known = mapping_at(space, raw->registers[PC_WORD]) != NULL;
+
+	if (monotonic_ns() - space->read_ns > (is_known ? FRESH_MAPS_NS : REREAD_MAPS_NS))
+		refresh(space);
 	return space;
 }
 
@@ -453,18 +460,18 @@ static int take_frame(Dwfl_Frame *frame, void *context)
 void unwind(struct unwinding *unwinding, const struct raw_sample *raw, size_t pages,
 	    struct unwound_sample *sample)
 {
-	struct address_space *space = space_of(unwinding, raw);
+	struct address_space *space = space_of(unwinding, raw->facts.process, raw->facts.tid, raw);
+	pid_t parent = raw->facts.forked_from;
 
+	/* A child that serves one request may be gone before its maps are read. */
+	if (!space->session && parent)
+		space = space_of(unwinding, parent, parent, raw);
 	*sample = (struct unwound_sample){.facts = raw->facts};
 	memcpy(sample->kernel, raw->kernel, sizeof(sample->kernel));
 	space->raw = raw;
 	space->pages = pages;
 	space->frames = 0;
 	space->sample = sample;
-	bool is_known = mapping_at(space, raw->registers[PC_WORD]) != NULL;
-
-	if (monotonic_ns() - space->read_ns > (is_known ? FRESH_MAPS_NS : REREAD_MAPS_NS))
-		refresh(space);
 	if (space->session)
 		dwfl_getthread_frames(space->session, raw->facts.tid, take_frame, space);
 	unwinding->reading->inode = 0;

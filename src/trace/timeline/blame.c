@@ -73,5 +73,7 @@ void blame_upstream(const struct thread_timeline *waiter, const struct thread_ti
 			if (state_is_stall(interval->state))
 				charges_add(&blame->upstream, interval->culprit,
 					    interval_overlap(interval, part));
+			else if (interval->state == STATE_SLEEPING)
+				blame->holder_slept_ns += interval_overlap(interval, part);
 	}
 }

@@ -9,6 +9,7 @@ struct blame {
 	struct holder holder;
 	struct span held;
 	struct charges upstream; /* what held that one up meanwhile */
+	int64_t holder_slept_ns;
 };
 
 /* Its own code is included. What the timeline has forgotten is left out. */

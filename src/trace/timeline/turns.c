@@ -289,10 +289,17 @@ struct turn turns_tick(struct turns *turns, struct effort total, bool sees_polls
 	return ended;
 }
 
-static bool is_retry(const struct wait *wait, const struct site *site, int64_t running_ns)
+static bool is_retry(const struct turns *turns, const struct site *site, int64_t running_ns,
+		     int64_t now_ns)
 {
-	if (wait->is_over || wait->site != site || site->kind != CALL_CONDITION)
+	const struct wait *wait = &turns->wait;
+
+	if (wait->is_over || wait->site != site || site->kind == CALL_SLEEP)
 		return false;
+	/* PostgreSQL breaks off a wait for a lock after a second, to look for a deadlock. */
+	if (site->kind != CALL_CONDITION)
+		return !is_home(turns, site) &&
+		       (now_ns - wait->span.end_ns) * WAIT_PER_RETRYING < span_length(wait->span);
 	/* One gap may be long, as a hypervisor's pause counts as running. */
 	return running_ns - wait->last_running_ns < SHORTEST_FREEZE_NS &&
 	       (running_ns - wait->first_running_ns) * WAIT_PER_RETRYING < span_length(wait->span);
@@ -303,7 +310,7 @@ struct turn turns_sleep(struct turns *turns, const struct call *call, struct eff
 {
 	struct wait *wait = &turns->wait;
 	struct site *site = visit(turns, call);
-	bool is_first = !is_retry(wait, site, total.running_ns);
+	bool is_first = !is_retry(turns, site, total.running_ns, now_ns);
 
 	take_effort(turns, total, now_ns);
 	if (is_first)
@@ -410,7 +417,7 @@ bool turns_wake(struct turns *turns, enum waker_kind waker, int64_t now_ns)
 	if (turns->turn.span.start_ns || !is_home(turns, wait->site)) {
 		note_wait(&turns->turn, wait);
 		extend_streak(turns, wait->site, slept_ns);
-		return false;
+		return wait->is_over && wait->sleeps > 1 && wait->site->kind != CALL_CONDITION;
 	}
 	turns->turn = (struct turn){{now_ns, 0}, .from_sp = wait->site->sp};
 	turns->streak.site = NULL;
@@ -468,7 +475,8 @@ struct homes turns_homes(const struct turns *turns, bool sees_polls)
 	struct homes homes = {.reads_are_turns = reads_are_turns(turns, sees_polls)};
 	const struct site *second = NULL;
 
-	if (!turns->main)
+	/* No sleep at a home is sampled, and a new thread's first may be with a lock in hand. */
+	if (!turns->main || turns->main->visits < HABIT)
 		return homes;
 	for (const struct site *site = turns->sites; site < turns->sites + MOST_SITES; site++)
 		if (site != turns->main && site->kind != CALL_CONDITION && weight_of(site) &&

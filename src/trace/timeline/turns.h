@@ -87,7 +87,7 @@ enum waker_kind {
 	WOKEN_BY_BUSY_SIBLING, /* which was at work throughout the wait */
 };
 
-/* True if the whole of turns->wait has proved a wait for that sibling. */
+/* True if the whole of turns->wait has proved a wait for that waker. */
 bool turns_wake(struct turns *turns, enum waker_kind waker, int64_t now_ns);
 /* The turn that the end of the watch cuts short. */
 struct turn turns_end(const struct turns *turns, int64_t now_ns);
