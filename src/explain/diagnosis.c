@@ -145,16 +145,15 @@ static void find_holder(struct stacks *stacks, const struct diagnosis *diagnosis
 	struct thread_span held = {diagnosis->blame.holder.tid, diagnosis->blame.held};
 	auto_profile struct profile profile = samples_within(samples, held);
 	int64_t slept_ns = diagnosis->blame.holder_slept_ns;
-	bool has_slept = 2 * slept_ns > span_length(held.span);
 
+	stacks->holder_slept = 2 * slept_ns > span_length(held.span);
 	/* A sleep at a home is not sampled, and the little that it did besides is no answer. */
-	if (has_slept && 3 * sampled_sleep_ns(&profile) < slept_ns) {
-		stacks->holder_slept = true;
+	if (stacks->holder_slept && 3 * sampled_sleep_ns(&profile) < slept_ns) {
 		if (NARROW(&profile, sample, sample->facts.reason == SAMPLE_WAKING))
 			stacks->holder = longest_of(&profile);
 		return;
 	}
-	if (has_slept)
+	if (stacks->holder_slept)
 		NARROW(&profile, sample, sample->facts.reason == SAMPLE_WOKEN);
 	NARROW(&profile, sample, sample->facts.reason != SAMPLE_WAKING);
 	stacks->holder = profile_typical(&profile);

@@ -16,7 +16,7 @@ struct stacks {
 	const struct sample *own, *holder;
 	const char *function,
 		*holder_function; /* a frame: the one that its own code spent the time in */
-	bool holder_slept;	  /* where no sample shows it, so its stack is of where it let go */
+	bool holder_slept;	  /* with no function, its stack is of where it let go */
 };
 
 /* Call these once functions and samples are named. */

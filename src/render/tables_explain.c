@@ -195,16 +195,18 @@ static char *stack_in_brief(const json_t *owner)
 /* said holds the answers of earlier rows. Only the first row with each has its stacks. */
 static void add_moment(struct table *table, const json_t *moment, struct strings *said)
 {
+	auto_free char *thread = thread_label_under(moment, "thread");
 	auto_free char *answer = moment_label(moment);
 	auto_free char *own = stack_in_brief(moment);
-	auto_free char *holder = stack_in_brief(json_object_get(moment, "holder"));
-	bool slept = json_is_true(json_object_get(json_object_get(moment, "holder"), "asleep"));
-	const char *lead = slept ? "the holder let go in " : "the holder in ";
+	const json_t *other = json_object_get(moment, "holder");
+	auto_free char *holder = stack_in_brief(other);
+	bool was_unseen = json_object_get(other, "asleep") && !json_object_get(other, "function");
+	const char *lead = was_unseen ? "the holder let go in " : "the holder in ";
 	auto_free char *remark =
 		must_format("%s%s%s%s%s", *own ? "in " : "", own, *own && *holder ? "; " : "",
 			    *holder ? lead : "", holder);
 
-	table_row(table, json_get_text(moment, "thread"));
+	table_row(table, thread);
 	table_cell(table, "%.6f s", json_get_number(moment, "at_ns") / 1e9);
 	table_time_cell(table, moment, "length_ns");
 	table_cell(table, "%s", answer);

@@ -26,13 +26,18 @@ bool series_has_own_name(const json_t *series)
 	return *command && !same_text(command, json_get_text(series, "name"));
 }
 
-char *thread_label(const json_t *thread)
+char *thread_label_under(const json_t *object, const char *name_key)
 {
-	const json_t *tid = json_object_get(thread, "tid");
+	const json_t *tid = json_object_get(object, "tid");
 
 	if (!json_is_integer(tid))
-		return must_copy(json_get_text(thread, "name"));
-	return must_format("%s/%lld", json_get_text(thread, "name"), json_integer_value(tid));
+		return must_copy(json_get_text(object, name_key));
+	return must_format("%s/%lld", json_get_text(object, name_key), json_integer_value(tid));
+}
+
+char *thread_label(const json_t *thread)
+{
+	return thread_label_under(thread, "name");
 }
 
 const char *file_label(const json_t *object)
@@ -135,7 +140,8 @@ static char *holder_label(const json_t *holder)
 	auto_free char *name = thread_label(holder);
 
 	if (json_is_true(json_object_get(holder, "asleep")))
-		return must_format("%s, which was asleep", name);
+		return must_format("%s, which was asleep%s%s", name, *function ? " in " : "",
+				   function);
 	return must_format("%s%s%s", name, *function ? ", which was in " : "", function);
 }
 

@@ -13,6 +13,7 @@ const char *file_label(const json_t *object);
 char *series_label(const json_t *series);
 /* "name/tid", as threads often share a name. Without a tid, the name alone. */
 char *thread_label(const json_t *thread);
+char *thread_label_under(const json_t *object, const char *name_key);
 /* Some formats name no series, so the only one is called after the file. */
 bool series_is_named_after_file(const json_t *result);
 /* Whether a command was given a name, apart from its command line. */

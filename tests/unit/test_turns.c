@@ -251,7 +251,29 @@ TEST(the_filter_is_told_of_no_home_until_it_is_a_habit)
 	assert_int_equal(turns_homes(&life.turns, true).sp[0], OUTER);
 }
 
-RUN_TESTS(CASE(the_filter_is_told_of_no_home_until_it_is_a_habit),
+/* Whether the two sleeps are one wait, for what ends the second. */
+static bool are_joined(struct call call, int64_t between_ns)
+{
+	struct life life = NEW_LIFE;
+
+	serve(&life, 200, in_epoll);
+	work_then_sleep(&life, 50 * US, call, NS_PER_S, WOKEN_BY_TIMER);
+	turns_sleep(&life.turns, &call, life.effort, life.now_ns + between_ns);
+	return turns_wake(&life.turns, WOKEN_BY_NEWS, life.now_ns + between_ns + 200 * MS);
+}
+
+TEST(a_wait_that_a_timeout_only_interrupts_is_one_wait)
+{
+	const struct call in_table_lock = {INNER, 0x400, SYS_futex, .operation = FUTEX_WAIT_BITSET};
+
+	assert_true(are_joined(in_inner_read, 50 * US));
+	assert_true(are_joined(in_table_lock, 50 * US));
+	assert_false(are_joined(in_inner_read, 500 * MS));
+	assert_false(are_joined(in_epoll, 50 * US));
+}
+
+RUN_TESTS(CASE(a_wait_that_a_timeout_only_interrupts_is_one_wait),
+	  CASE(the_filter_is_told_of_no_home_until_it_is_a_habit),
 	  CASE(a_long_turn_is_a_freeze_and_a_long_idle_is_none),
 	  CASE(a_wait_away_from_home_is_a_freeze), CASE(a_rare_wait_further_out_is_for_work),
 	  CASE(a_handler_may_wait_further_up_the_stack_than_its_loop),

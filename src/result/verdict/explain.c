@@ -410,6 +410,11 @@ static void say_worst(const json_t *advice, FILE *out)
 	fputc('.', out);
 }
 
+static bool is_of_freezes(const json_t *result)
+{
+	return same_text(json_get_text(result, "advice_basis"), "freezes");
+}
+
 static void say_what_isolation_does(const json_t *result, FILE *out)
 {
 	json_t *advice = json_object_get(result, "advice");
@@ -439,14 +444,13 @@ static void say_what_isolation_does(const json_t *result, FILE *out)
 	else if (same_text(topic, topic_rows[TOPIC_UNKNOWN].name))
 		fputs(" Whether isolation would help cannot be told.", out);
 	else
-		fprintf(out, " Isolation will not help: it would remove %.0f%% of the time lost.",
-			100 * share);
+		fprintf(out, " Isolation will not help: it would remove %.0f%% of %s.", 100 * share,
+			is_of_freezes(result) ? "the time frozen" : "the time lost");
 }
 
 void say_explanation(const json_t *result, FILE *out)
 {
 	const json_t *worst = json_array_get(json_object_get(result, "advice"), 0);
-	bool is_of_freezes = same_text(json_get_text(result, "advice_basis"), "freezes");
 
 	if (!is_traced(result)) {
 		say_run_delay(result, out);
@@ -458,7 +462,7 @@ void say_explanation(const json_t *result, FILE *out)
 		program_of(result));
 	if (advice_is_of_spikes(result)) {
 		say_spikes(result, out);
-	} else if (is_of_freezes) {
+	} else if (is_of_freezes(result)) {
 		say_freezes(result, out);
 	} else {
 		if (worst_freeze(result) && !stall_is_longest(result)) {
@@ -471,7 +475,7 @@ void say_explanation(const json_t *result, FILE *out)
 		fputs(" That is too little to be worth acting on.", out);
 	if (!worst)
 		return;
-	if (!is_of_freezes)
+	if (!is_of_freezes(result))
 		say_worst(worst, out);
 	say_what_isolation_does(result, out);
 }

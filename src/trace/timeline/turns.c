@@ -417,7 +417,7 @@ bool turns_wake(struct turns *turns, enum waker_kind waker, int64_t now_ns)
 	if (turns->turn.span.start_ns || !is_home(turns, wait->site)) {
 		note_wait(&turns->turn, wait);
 		extend_streak(turns, wait->site, slept_ns);
-		return wait->is_over && wait->sleeps > 1 && wait->site->kind != CALL_CONDITION;
+		return wait->is_over && wait->sleeps > 1;
 	}
 	turns->turn = (struct turn){{now_ns, 0}, .from_sp = wait->site->sp};
 	turns->streak.site = NULL;
