@@ -26,7 +26,7 @@ class Freezes(freezing.Freezes):
         postgres.work(0.5)
         unwinder, = children_of(explain.pid)
         os.kill(unwinder, signal.SIGSTOP)
-        holder = self.start(*postgres.psql, "-c", "begin", "-c", "lock book; select pg_backend_pid()",
+        holder = self.start(*postgres.psql, "-c", "begin; lock book; select pg_backend_pid()",
                             "-c", "select pg_sleep(0.3); commit")
         backend = Path(f"/proc/{int(holder.stdout.readline())}")
         postgres.request()
