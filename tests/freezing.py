@@ -271,11 +271,12 @@ class Freezes(TimedCase):
         self.assert_freeze(quoter("pool")(self), None, "own", "reprice_everything", "quote")
 
     def test_a_held_mutex(self):
-        for way, function in (("mutex", "rebuild_book"), ("sleeper", "save_book")):
+        for way, doing, function in (("mutex", "in", "rebuild_book"),
+                                     ("sleeper", "asleep in", "save_book")):
             freeze = self.assert_freeze(quoter(way)(self), None, "wait", "janitor",
                                         "pthread_mutex_lock quote")
             self.assert_holder(freeze, function)
-            self.assertIn(f"which was in {function}.", self.result["verdict"])
+            self.assertIn(f"which was {doing} {function}.", self.result["verdict"])
             self.assertIn("futex", " ".join(freeze["kernel_stack"]))
 
     def test_a_convoy_on_mmap_lock(self):
