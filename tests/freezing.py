@@ -344,7 +344,7 @@ class Freezes(TimedCase):
 
     def test_redis_under_bgsave(self):
         redis = Redis(self, 1000)
-        redis.ask(f"DEBUG POPULATE {400000 // SLOWNESS ** 0.8:.0f} large 4000")
+        redis.ask(f"DEBUG POPULATE {63000 if EMULATED else 400000} large 4000")
         if not EMULATED:
             # The child may take its CPU for a while, after Redis has stopped its clock.
             self.assert_freeze(redis, redis.fork, "syscall", "clone", "redisFork rdbSaveBackground",
@@ -352,10 +352,11 @@ class Freezes(TimedCase):
             return
         # There the faults that follow the fork take as long as it does, and are part of the turn.
         result, account_ns = self.observe(redis, redis.fork)
-        freeze, = [freeze for freeze in result["freezes"]
-                   if ("syscall", "clone") in [(part["cause"], part["name"])
-                                               for part in freeze["parts"]]]
-        self.assertGreater(freeze["length_ns"], account_ns)
+        forks = [freeze for freeze in result["freezes"]
+                 if ("syscall", "clone") in [(part["cause"], part["name"])
+                                             for part in freeze["parts"]]]
+        self.assertEqual(len(forks), 1, result["verdict"])
+        self.assertGreater(forks[0]["length_ns"], account_ns)
 
     def test_nginx_by_its_master(self):
         nginx = Nginx(self)
