@@ -22,7 +22,7 @@ from bench.figures import output, show
 from support import BUILD, PROGRAM, children_of
 
 SPARE_CPU, SERVER_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
-TURNS = int(os.environ.get("TURNS", 150))
+TURNS = int(os.environ.get("TURNS", 100))
 SLICES, SLICE_S = 5, 0.015
 SETTLING_S = 0.1
 CALM_RUNS, CALM_S = 20, 1
