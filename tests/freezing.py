@@ -32,6 +32,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def interrupts(kind):
+    """Each CPU's count in that row of /proc/interrupts; none if there is no such row."""
+    row = re.search(rf"{kind}:([ \d]*)", Path("/proc/interrupts").read_text())
+    return [int(count) for count in row[1].split()] if row else []
+
+
 class Subject:
     def __init__(self, case):
         self.case = case
@@ -296,8 +302,8 @@ class Freezes(TimedCase):
 
     def assert_shootdowns(self, subject, before=None):
         def shootdowns():
-            row = re.search(r"TLB:(.*)TLB", Path("/proc/interrupts").read_text())
-            return int(row[1].split()[cpus[1]]) if row else self.skipTest("it needs x86")
+            counts = interrupts("TLB")
+            return counts[cpus[1]] if counts else self.skipTest("it needs x86")
         cpus = sorted(os.sched_getaffinity(0))
         if len(cpus) < 2:
             self.skipTest("it needs two CPUs")

@@ -139,25 +139,25 @@ static int64_t sampled_sleep_ns(const struct profile *profile)
 }
 
 /* What it did meanwhile says more than where it let go. */
-static void find_holder(struct stacks *stacks, const struct diagnosis *diagnosis,
+static void find_holder(struct holder_stack *holder, const struct diagnosis *diagnosis,
 			const struct samples *samples)
 {
 	struct thread_span held = {diagnosis->blame.holder.tid, diagnosis->blame.held};
 	auto_profile struct profile profile = samples_within(samples, held);
 	int64_t slept_ns = diagnosis->blame.holder_slept_ns;
 
-	stacks->holder_slept = 2 * slept_ns > span_length(held.span);
+	holder->slept = 2 * slept_ns > span_length(held.span);
 	/* A sleep at a home is not sampled, and the little that it did besides is no answer. */
-	if (stacks->holder_slept && 3 * sampled_sleep_ns(&profile) < slept_ns) {
+	if (holder->slept && 3 * sampled_sleep_ns(&profile) < slept_ns) {
 		if (NARROW(&profile, sample, sample->facts.reason == SAMPLE_WAKING))
-			stacks->holder = longest_of(&profile);
+			holder->sample = longest_of(&profile);
 		return;
 	}
-	if (stacks->holder_slept)
+	if (holder->slept)
 		NARROW(&profile, sample, sample->facts.reason == SAMPLE_WOKEN);
 	NARROW(&profile, sample, sample->facts.reason != SAMPLE_WAKING);
-	stacks->holder = profile_typical(&profile);
-	stacks->holder_function = profile_function(&profile, stacks->holder);
+	holder->sample = profile_typical(&profile);
+	holder->function = profile_function(&profile, holder->sample);
 }
 
 struct stacks diagnosis_stacks(const struct diagnosis *diagnosis, const struct samples *samples)
@@ -179,7 +179,7 @@ struct stacks diagnosis_stacks(const struct diagnosis *diagnosis, const struct s
 		stacks.own = profile_typical(&profile);
 	}
 	if (diagnosis->blame.holder.tid)
-		find_holder(&stacks, diagnosis, samples);
+		find_holder(&stacks.holder, diagnosis, samples);
 	return stacks;
 }
 
@@ -245,12 +245,13 @@ void stacks_put(const struct stacks *stacks, json_t *object)
 	if (stacks->function)
 		json_put(object, "function", json_text(stacks->function + 1));
 	sample_put(stacks->own, object);
-	if (holder && stacks->holder_function)
-		json_put(holder, "function", json_text(stacks->holder_function + 1));
-	if (holder && stacks->holder_slept)
+	if (!holder)
+		return;
+	if (stacks->holder.function)
+		json_put(holder, "function", json_text(stacks->holder.function + 1));
+	if (stacks->holder.slept)
 		json_put(holder, "asleep", json_true());
-	if (holder)
-		sample_put(stacks->holder, holder);
+	sample_put(stacks->holder.sample, holder);
 }
 
 void diagnosis_tally(const struct diagnosis *diagnosis, struct culprits *culprits,

@@ -13,10 +13,13 @@ struct diagnosis {
 
 /* The stacks of one, which take longer to find. Each may be NULL. */
 struct stacks {
-	const struct sample *own, *holder;
-	const char *function,
-		*holder_function; /* a frame: the one that its own code spent the time in */
-	bool holder_slept;	  /* with no function, its stack is of where it let go */
+	const struct sample *own;
+	const char *function; /* a frame: the one that its own code spent the time in */
+	struct holder_stack {
+		const struct sample *sample;
+		const char *function;
+		bool slept; /* with no function, the sample is of where it let go */
+	} holder;
 };
 
 /* Call these once functions and samples are named. */

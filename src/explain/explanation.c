@@ -273,7 +273,7 @@ static json_t *freeze_json(struct felt_freeze *felt, const struct explain_sessio
 	if (felt->diagnosis.culprit == CULPRIT_OWN_CODE && felt->stacks.function)
 		json_put(entry, "name", json_text(felt->stacks.function + 1));
 	if (!is_worst)
-		felt->stacks.own = felt->stacks.holder = NULL;
+		felt->stacks.own = felt->stacks.holder.sample = NULL;
 	stacks_put(&felt->stacks, entry);
 	return entry;
 }

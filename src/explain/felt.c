@@ -50,11 +50,8 @@ static void fold_into_others(struct felt_freezes *all, struct felt_freeze *felt)
 			continue;
 		other->threads += felt->threads;
 		felt->threads = 0;
-		if (other_holder == holder && !other->stacks.holder) {
+		if (other_holder == holder && !other->stacks.holder.sample)
 			other->stacks.holder = felt->stacks.holder;
-			other->stacks.holder_function = felt->stacks.holder_function;
-			other->stacks.holder_slept = felt->stacks.holder_slept;
-		}
 		return;
 	}
 }

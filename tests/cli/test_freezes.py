@@ -3,7 +3,6 @@ import datetime
 import json
 import os
 import random
-import re
 import shutil
 import signal
 import socket
@@ -42,8 +41,7 @@ class Freezes(freezing.Freezes):
                        if "bpf_link" in os.path.realpath(str(path).replace("fdinfo", "fd")))
 
         def calls():
-            row = re.search(r"CAL:(.*)Function", Path("/proc/interrupts").read_text())
-            return sum(map(int, row[1].split()))
+            return sum(freezing.interrupts("CAL"))
 
         def wake_idle_cpus(explain):
             if not traces_senders(explain):

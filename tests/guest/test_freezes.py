@@ -1,6 +1,5 @@
 """explain's freezes and stacks on each kernel, with the stock servers of --debian 13."""
 import os
-import re
 import time
 from pathlib import Path
 
@@ -16,8 +15,7 @@ class Freezes(freezing.Freezes):
 class Tickless(freezing.TimedCase):
     def test_a_cpu_with_no_tick_is_interrupted_for_its_stacks(self):
         def ticks():
-            row = re.search(r"LOC:(.*)Local", Path("/proc/interrupts").read_text())
-            return int(row[1].split()[1])
+            return freezing.interrupts("LOC")[1]
         tickless = Path("/sys/devices/system/cpu/nohz_full")
         if not tickless.exists() or tickless.read_text() != "1\n":
             self.skipTest("it needs nohz_full=1")

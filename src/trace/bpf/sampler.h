@@ -109,7 +109,7 @@ INLINE __s32 mmap_lock_owner(struct task_struct *task)
 
 	if (!owner)
 		return 0;
-	return settings.pid_namespace ? tid_in_namespace(owner) : BPF_CORE_READ(owner, pid);
+	return read_tid(owner);
 }
 
 /* Each exec opens the file anew, and a fork shares it. */
@@ -119,7 +119,7 @@ INLINE __s32 forked_from(struct task_struct *task)
 
 	if (BPF_CORE_READ(task, mm, exe_file) != BPF_CORE_READ(parent, mm, exe_file))
 		return 0;
-	return settings.pid_namespace ? tid_in_namespace(parent) : BPF_CORE_READ(parent, pid);
+	return read_tid(parent);
 }
 
 static __noinline int take_sample(void *context, struct cpu *cpu, __u32 reason, __s64 weight_ns)

@@ -123,6 +123,12 @@ INLINE __s32 tid_of(struct task_struct *task)
 	return settings.pid_namespace ? tid_in_namespace(task) : task->pid;
 }
 
+/* The same, for a pointer that the verifier does not know to be a task's. */
+INLINE __s32 read_tid(struct task_struct *task)
+{
+	return settings.pid_namespace ? tid_in_namespace(task) : BPF_CORE_READ(task, pid);
+}
+
 INLINE struct task_struct *current_task(void)
 {
 	return (struct task_struct *)bpf_get_current_task();
