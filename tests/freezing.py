@@ -102,8 +102,8 @@ def java(case):
     return Quoter(case, "java", "-XX:-UsePerfData", PROGRAMS / "Quoter.java")
 
 
-def python(case):
-    return Quoter(case, sys.executable, PROGRAMS / "quoter.py", 1500000 // SLOWNESS)
+def python(case, *launcher):
+    return Quoter(case, *launcher, sys.executable, PROGRAMS / "quoter.py", 1500000 // SLOWNESS)
 
 
 class Redis(Subject):
@@ -142,10 +142,10 @@ class Redis(Subject):
 
 
 class Nginx(Subject):
-    def __init__(self, case):
+    def __init__(self, case, page="hello"):
         super().__init__(case)
         port = free_port()
-        case.write("small.html", "hello")
+        case.write("small.html", page)
         case.write("large.html", bytes((80 << 20) // SLOWNESS))
         temporary = "".join(f"{kind}_temp_path {case.folder}; "
                             for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
@@ -337,6 +337,12 @@ class Freezes(TimedCase):
         freeze = self.assert_freeze(python(self), None, "wait", "python.*", "PyEval_RestoreThread")
         self.assert_holder(freeze, "list_sort|PyObject_Vectorcall")
 
+    def test_the_gil_as_it_comes_free_between_two_tries(self):
+        """A batch thread does not preempt, so it is often queued, and not asleep, just then."""
+        subject = python(self, "chrt", "--batch", 0, "taskset", "-c", max(os.sched_getaffinity(0)))
+        for _ in range(1 if EMULATED else 5):
+            self.assert_freeze(subject, None, "wait", "python.*", "PyEval_RestoreThread")
+
     def test_redis_under_keys(self):
         redis = Redis(self)
         self.assert_freeze(redis, lambda: redis.slowly("KEYS none*"), "own", "keysCommand",
@@ -369,6 +375,10 @@ class Freezes(TimedCase):
         freeze = self.assert_freeze(nginx, None, "own", "deflate|ngx_.*", "ngx_output_chain")
         self.assertNotEqual(freeze["tid"], nginx.process.pid)
         self.assertEqual(len(self.result["series"]), 3)
+
+    def test_nginx_streams_faster_than_it_usually_answers(self):
+        nginx = Nginx(self, os.urandom(30000 // SLOWNESS).hex())
+        self.assert_freeze(nginx, None, "own", "deflate|ngx_.*", "ngx_output_chain")
 
     def test_a_quiet_worker_is_judged_by_a_busy_one(self):
         postgres = Postgres(self)

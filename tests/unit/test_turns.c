@@ -221,6 +221,14 @@ TEST(a_backlog_is_no_freeze)
 	assert_int_equal(after_ticks(in_epoll, 40, 0, 4 * MS, false), 400);
 }
 
+/* As nginx compresses a file, or unpacks one. */
+TEST(a_stream_is_no_backlog)
+{
+	assert_int_equal(after_ticks(in_epoll, 100, 10, 4 * MS, false), 400);
+	assert_int_equal(after_ticks(in_epoll, 10, 100, 4 * MS, false), 400);
+	assert_int_equal(after_ticks(in_epoll, 60, 20, 4 * MS, false), 0);
+}
+
 TEST(a_program_may_go_on_to_another_loop)
 {
 	struct life life = NEW_LIFE;
@@ -282,4 +290,5 @@ RUN_TESTS(CASE(a_wait_that_a_timeout_only_interrupts_is_one_wait),
 	  CASE(brief_waits_for_helpers_do_not_cut_a_freeze_up),
 	  CASE(steady_long_turns_are_no_freezes_however_often_each_looks_for_work),
 	  CASE(a_loop_that_never_sleeps_has_freezes_too), CASE(a_backlog_is_no_freeze),
-	  CASE(a_program_may_go_on_to_another_loop), CASE(a_start_up_is_no_freeze))
+	  CASE(a_stream_is_no_backlog), CASE(a_program_may_go_on_to_another_loop),
+	  CASE(a_start_up_is_no_freeze))

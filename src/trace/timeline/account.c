@@ -167,20 +167,23 @@ void account_add_blameless(struct account *account, struct accounting *accountin
 	add_time(account, accounting, interval);
 }
 
-void account_join_sleeps(struct account *account, struct accounting *accounting, int64_t since_ns)
+void account_join_sleeps(struct account *account, struct accounting *accounting, struct span span,
+			 struct holder holder)
 {
-	struct thread_timeline *timeline = &account->timeline;
-	struct state_interval last = timeline->items[timeline->count - 1];
+	struct state_interval sleep = {
+		.start_ns = span.start_ns,
+		.end_ns = span.end_ns,
+		.holder = holder,
+		.culprit = holder.culprit,
+		.cpu = -1,
+		.state = STATE_SLEEPING,
+		.woken_from_within =
+			culprits_get(&accounting->culprits, holder.culprit)->is_internal,
+	};
 
-	if (last.state != STATE_SLEEPING)
-		return;
-	accounting->intervals -= timeline->count;
-	for (; timeline->count && timeline->items[timeline->count - 1].end_ns > since_ns;
-	     timeline->count--)
-		since_ns = MIN(since_ns, timeline->items[timeline->count - 1].start_ns);
-	last.start_ns = since_ns;
-	thread_timeline_add(timeline, &last);
-	accounting->intervals += timeline->count;
+	accounting->intervals -= account->timeline.count;
+	thread_timeline_replace(&account->timeline, sleep);
+	accounting->intervals += account->timeline.count;
 }
 
 void account_add_latency(struct account *account, struct accounting *accounting, struct span wait)

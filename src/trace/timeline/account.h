@@ -54,8 +54,9 @@ void account_add(struct account *account, struct accounting *accounting,
 /* The same for time whose cause is hidden by lost events, and which is therefore no stall. */
 void account_add_blameless(struct account *account, struct accounting *accounting,
 			   const struct state_interval *interval);
-/* The sleeps since then, and what lay between them, were all one with the last. */
-void account_join_sleeps(struct account *account, struct accounting *accounting, int64_t since_ns);
+/* The sleeps in the span, and what lay between them, were all one wait for that holder. */
+void account_join_sleeps(struct account *account, struct accounting *accounting, struct span span,
+			 struct holder holder);
 void account_add_latency(struct account *account, struct accounting *accounting, struct span wait);
 void account_end_stall(struct account *account, struct accounting *accounting);
 /* Everything but the timelines and the strip. */

@@ -78,6 +78,12 @@ struct thread_table {
 	const struct strings *patterns; /* which names are wanted; all, if there is none */
 	struct accounting accounting;
 	struct freezes freezes;
+	/* The last long stretch of work that ended in a wait for a condition. */
+	struct release {
+		struct span work;
+		struct holder holder;
+		pid_t process;
+	} release;
 };
 
 void thread_table_start(struct thread_table *threads, const struct strings *patterns,

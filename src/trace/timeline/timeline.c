@@ -87,6 +87,23 @@ const struct state_interval *thread_timeline_find(const struct thread_timeline *
 	return low ? timeline->items + low : timeline->items;
 }
 
+void thread_timeline_replace(struct thread_timeline *timeline, struct state_interval interval)
+{
+	size_t first = LIST_COUNT_UP_TO(timeline, end_ns, interval.start_ns);
+	size_t past = first;
+
+	while (past < timeline->count && timeline->items[past].start_ns < interval.end_ns)
+		past++;
+	if (past == first)
+		return;
+	interval.start_ns = MIN(interval.start_ns, timeline->items[first].start_ns);
+	interval.end_ns = MAX(interval.end_ns, timeline->items[past - 1].end_ns);
+	timeline->items[first] = interval;
+	memmove(timeline->items + first + 1, timeline->items + past,
+		(timeline->count - past) * sizeof(interval));
+	timeline->count -= past - first - 1;
+}
+
 /* Idle sleeps are long, and must not crowd out waits for a lock. */
 static enum interval_kind kind_of(const struct state_interval *interval)
 {

@@ -54,6 +54,8 @@ const char *thread_state_name(enum thread_state state);
 bool state_is_stall(enum thread_state state);
 
 void thread_timeline_add(struct thread_timeline *timeline, const struct state_interval *interval);
+/* Puts the interval in the place of all those that it overlaps. */
+void thread_timeline_replace(struct thread_timeline *timeline, struct state_interval interval);
 /* The first interval that ends after the moment; or the end of the timeline. */
 const struct state_interval *thread_timeline_find(const struct thread_timeline *timeline,
 						  int64_t moment_ns);

@@ -85,11 +85,7 @@ static culprit_id waker_culprit(struct thread_table *threads, const struct cpu_o
 		culprit = (struct culprit){.name = culprit.name};
 	culprit.cause = CAUSE_WAIT;
 	culprit.function = 0;
-	culprit_id id = culprits_add(&threads->accounting.culprits, &culprit);
-
-	if (waker->cause == CAUSE_TASK)
-		culprits_count_wake(&threads->accounting.culprits, id);
-	return id;
+	return culprits_add(&threads->accounting.culprits, &culprit);
 }
 
 /* Where each thread stands, and the time that it spends there. */
@@ -411,6 +407,9 @@ static void leave_cpu(struct tracker *tracker, struct thread *thread, const stru
 	} else {
 		thread_move(tracker, thread, PLACE_ASLEEP, record->cpu);
 		waits_sleep(tracker->threads, thread, &record->call, record->transfers);
+		if (waits_may_have_released(thread))
+			waits_release(tracker->threads, thread,
+				      waker_culprit(tracker->threads, &record->other));
 	}
 }
 
@@ -474,6 +473,8 @@ static void on_wake(struct tracker *tracker, const struct traced *record)
 	culprit_id waker = is_stopped(thread) ? CULPRIT_STOPPED
 					      : waker_culprit(tracker->threads, &record->other);
 
+	if (record->other.cause == CAUSE_TASK && waker != CULPRIT_STOPPED)
+		culprits_count_wake(culprits_of(tracker), waker);
 	woken_ns = MIN(MAX(woken_ns, thread->life.end_ns), tracker->now_ns);
 	if (thread->place == PLACE_BLOCKED)
 		thread_advance(tracker, thread, woken_ns);

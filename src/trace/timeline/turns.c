@@ -19,6 +19,8 @@
 #define POLLS_OF_A_SPIN 4
 /* Over less time than this, one read and one write would look like a pace. */
 #define SHORTEST_PACE_NS (900 * NS_PER_US)
+/* In a backlog, its reads for each write are within this factor of the usual. */
+#define MIX_SPREAD 4
 
 static const struct turn no_turn;
 
@@ -255,9 +257,17 @@ static bool keeps_pace(int64_t count, int64_t ns, int64_t usual_count, int64_t u
 	return count && ns / count <= FREEZE_PER_USUAL * usual_ns / usual_count;
 }
 
+static bool keeps_mix(const struct effort *since, const struct effort *ordinary)
+{
+	int64_t reads = since->reads * ordinary->writes;
+	int64_t writes = since->writes * ordinary->reads;
+
+	return MAX(reads, writes) <= MIX_SPREAD * MIN(reads, writes);
+}
+
 /*
  * A thread with a backlog takes each job with no call that we see. But it reads at its usual pace,
- * and answers too, unlike one that is busy with a file.
+ * and answers each, unlike one that is busy with a file.
  */
 struct turn turns_tick(struct turns *turns, struct effort total, bool sees_polls, int64_t now_ns)
 {
@@ -269,8 +279,7 @@ struct turn turns_tick(struct turns *turns, struct effort total, bool sees_polls
 	if (!reads_are_turns(turns, sees_polls) ||
 	    !keeps_pace(since.reads, since.running_ns, ordinary->reads, ordinary->running_ns))
 		return no_turn;
-	if (2 * ordinary->writes >= turns->count &&
-	    !keeps_pace(since.writes, since.running_ns, ordinary->writes, ordinary->running_ns))
+	if (2 * ordinary->writes >= turns->count && !keeps_mix(&since, ordinary))
 		return no_turn;
 	/* The slowest tick is as long as the shortest freeze. */
 	bool is_long = now_ns - turns->turn.span.start_ns - since.running_ns >= SHORTEST_FREEZE_NS;
@@ -393,6 +402,18 @@ static void note_wait(struct turn *turn, const struct wait *wait)
 	turn->wait_ns = span_length(wait->span);
 }
 
+bool turns_prove_held_up(struct turns *turns)
+{
+	struct wait *wait = &turns->wait;
+
+	if (!was_held_up(turns, wait))
+		return false;
+	wait->is_over = true;
+	resume_turn(turns, wait);
+	take_back_visits(turns, wait);
+	return true;
+}
+
 bool turns_wake(struct turns *turns, enum waker_kind waker, int64_t now_ns)
 {
 	struct wait *wait = &turns->wait;
@@ -406,11 +427,8 @@ bool turns_wake(struct turns *turns, enum waker_kind waker, int64_t now_ns)
 	wait->span.end_ns = now_ns;
 	wait->idle_ns += MIN(slept_ns, LONGEST_IDLE_NS);
 	wait->site->idle_ns += MIN(slept_ns, LONGEST_IDLE_NS);
-	if (waker == WOKEN_BY_BUSY_SIBLING && was_held_up(turns, wait)) {
-		resume_turn(turns, wait);
-		take_back_visits(turns, wait);
+	if (waker == WOKEN_BY_BUSY_SIBLING && turns_prove_held_up(turns))
 		return true;
-	}
 	wait->site->was_first |= !turns->main && slept_ns >= SHORTEST_FREEZE_NS;
 	if (was_brief_and_rare(turns, wait))
 		resume_turn(turns, wait);

@@ -89,6 +89,8 @@ enum waker_kind {
 
 /* True if the whole of turns->wait has proved a wait for that waker. */
 bool turns_wake(struct turns *turns, enum waker_kind waker, int64_t now_ns);
+/* The same, if a busy sibling let go just after the last of those sleeps had timed out. */
+bool turns_prove_held_up(struct turns *turns);
 /* The turn that the end of the watch cuts short. */
 struct turn turns_end(const struct turns *turns, int64_t now_ns);
 /* After lost events. What it has learned stays. */

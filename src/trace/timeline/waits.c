@@ -4,6 +4,8 @@
 #define KERNEL_OBJECT 1
 /* On its way out of a long wait, a thread may have a brief one that is not worth handing on. */
 #define SHORTEST_CONVOY_NS NS_PER_MS
+/* A holder's work matches a wait to within this part of it. */
+#define WAIT_PER_MARGIN 4
 
 static void keep_turn(struct thread_table *threads, const struct thread *thread, struct turn turn,
 		      bool is_cut_short)
@@ -23,13 +25,49 @@ static struct effort effort_of(const struct thread *thread, struct transfers tra
 			       transfers.writes};
 }
 
+/*
+ * A lock that comes free between two timed tries wakes nobody. But its holder, which had been at
+ * work since before the first, goes to sleep just then, as Python's does until the GIL is taken.
+ */
+static void find_silent_release(struct thread_table *threads, struct thread *thread)
+{
+	const struct release *release = &threads->release;
+	const struct wait *wait = &thread->turns.wait;
+	int64_t margin_ns = span_length(wait->span) / WAIT_PER_MARGIN;
+
+	if (wait->is_over || wait->is_asleep || wait->sleeps < 2 ||
+	    release->process != thread->process)
+		return;
+	if (release->work.start_ns > wait->span.start_ns + margin_ns ||
+	    release->work.end_ns < wait->span.end_ns ||
+	    release->work.end_ns > wait->span.end_ns + margin_ns)
+		return;
+	if (turns_prove_held_up(&thread->turns))
+		account_join_sleeps(&thread->account, &threads->accounting, wait->span,
+				    release->holder);
+}
+
 void waits_sleep(struct thread_table *threads, struct thread *thread, const struct call *call,
 		 struct transfers transfers)
 {
+	find_silent_release(threads, thread);
 	keep_turn(threads, thread,
 		  turns_sleep(&thread->turns, call, effort_of(thread, transfers),
 			      thread->life.end_ns),
 		  false);
+}
+
+bool waits_may_have_released(const struct thread *thread)
+{
+	return thread->life.end_ns - thread->turns.awake_ns >= SHORTEST_FREEZE_NS &&
+	       thread->turns.wait.site->kind == CALL_CONDITION;
+}
+
+void waits_release(struct thread_table *threads, const struct thread *thread, culprit_id as_waker)
+{
+	threads->release = (struct release){{thread->turns.awake_ns, thread->life.end_ns},
+					    {thread->tid, as_waker},
+					    thread->process};
 }
 
 void waits_look(struct thread_table *threads, struct thread *thread, const struct traced *record,
@@ -39,6 +77,7 @@ void waits_look(struct thread_table *threads, struct thread *thread, const struc
 	struct turns *turns = &thread->turns;
 	bool was_spinning = turns_spin(turns);
 
+	find_silent_release(threads, thread);
 	keep_turn(threads, thread, turns_look(turns, call, record->moment_ns, record->time_ns),
 		  false);
 	if (turns->turn.span.start_ns == record->time_ns)
@@ -72,7 +111,7 @@ static bool is_in_convoy(const struct held_wait *before, const struct held_wait 
 static enum waker_kind judge_sibling(struct thread *thread, const struct thread *sibling,
 				     struct held_wait *wait)
 {
-	int64_t early_ns = wait->span.start_ns + span_length(wait->span) / 4;
+	int64_t early_ns = wait->span.start_ns + span_length(wait->span) / WAIT_PER_MARGIN;
 
 	thread->news_ns = MAX(thread->news_ns, sibling->news_ns);
 	thread->prompted_ns = MAX(thread->prompted_ns, sibling->news_ns);
@@ -131,7 +170,7 @@ void waits_wake(struct thread_table *threads, struct thread *thread, const struc
 			last->culprit = wait.holder.culprit;
 	}
 	if (is_sleep && turns_wake(&thread->turns, kind, now_ns))
-		account_join_sleeps(&thread->account, &threads->accounting, wait.span.start_ns);
+		account_join_sleeps(&thread->account, &threads->accounting, wait.span, wait.holder);
 }
 
 void waits_end(struct thread_table *threads, struct thread *thread, int64_t now_ns)

@@ -6,6 +6,9 @@
 /* Call each once the thread's time is accounted for up to then. */
 void waits_sleep(struct thread_table *threads, struct thread *thread, const struct call *call,
 		 struct transfers transfers);
+/* After waits_sleep. It may have let go of a lock just before, with no waiter asleep to wake. */
+bool waits_may_have_released(const struct thread *thread);
+void waits_release(struct thread_table *threads, const struct thread *thread, culprit_id as_waker);
 /* calls_seen_ns is since when every poll has been seen. */
 void waits_look(struct thread_table *threads, struct thread *thread, const struct traced *record,
 		int64_t calls_seen_ns);
