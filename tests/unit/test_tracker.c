@@ -195,20 +195,33 @@ TEST(a_wait_whose_end_was_not_seen_is_unknown)
 	assert_int_equal(account->time_ns[STATE_UNKNOWN], 50 * NS_PER_MS);
 }
 
-TEST(a_child_is_no_rival_while_it_exits)
+/* After a child's end, a task with its number and this name holds the CPU. */
+static bool passes_for_the_child(const char *name)
 {
 	auto_fixture struct fixture *fixture = fixture_new();
 	struct traced wake = waking(STRANGER, 8);
 
 	wake.owner.is_followed = false;
+	snprintf(wake.owner.name, sizeof(wake.owner.name), "%s", name);
+	feed(fixture, 800, (struct traced){.kind = TRACED_BIRTH, .tid = 8, .owner = task(8)});
 	feed(fixture, 900, (struct traced){.kind = TRACED_EXIT, .tid = 8});
 	feed(fixture, 1000, wake);
 	feed(fixture, 5000, switching(STRANGER, LEAVES_SLEEPING, OURS));
 	tracker_settle(&fixture->tracker, fixture->thread, 6000 * NS_PER_US);
-	assert_stall(fixture, 0, 4000, "task8");
+	assert_stall(fixture, 0, 4000, name);
 	culprit_id child = (culprit_id)fixture->thread->account.worst.items[0].culprit;
 
-	assert_true(culprits_get(&fixture->threads.accounting.culprits, child)->is_internal);
+	return culprits_get(&fixture->threads.accounting.culprits, child)->is_internal;
+}
+
+TEST(a_child_is_no_rival_while_it_exits)
+{
+	assert_true(passes_for_the_child("task8"));
+}
+
+TEST(a_stranger_that_gets_a_childs_number_is_a_rival)
+{
+	assert_false(passes_for_the_child("backup"));
 }
 
 TEST(what_held_up_a_locks_holder_is_found)
@@ -400,6 +413,7 @@ RUN_TESTS(CASE(time_is_split_by_state_and_a_sleep_is_no_stall),
 	  CASE(the_waits_of_one_call_are_one_stall),
 	  CASE(the_wait_for_an_idle_cpu_is_not_blamed_on_the_interrupt_that_ends_it),
 	  CASE(a_wait_whose_end_was_not_seen_is_unknown), CASE(a_child_is_no_rival_while_it_exits),
+	  CASE(a_stranger_that_gets_a_childs_number_is_a_rival),
 	  CASE(what_held_up_a_locks_holder_is_found),
 	  CASE(a_spike_without_a_tid_is_the_waiters_and_not_the_holders),
 	  CASE(an_interrupt_has_the_name_of_its_row),

@@ -152,10 +152,22 @@ void thread_table_end(struct thread_table *threads, struct thread *thread)
 	thread->place = PLACE_ENDED;
 	LIST_REMOVE(thread, in_chain);
 	threads->living--;
-	if (thread->is_wanted)
-		threads->dying[(unsigned)thread->tid % THREAD_CHAINS] = thread->tid;
+	if (thread->is_wanted) {
+		struct dying *dying = &threads->dying[(unsigned)thread->tid % THREAD_CHAINS];
+
+		dying->tid = thread->tid;
+		memcpy(dying->name, thread->name, sizeof(dying->name) - 1);
+	}
 	if (threads->count - threads->living > MOST_ENDED_THREADS)
 		fold_least_delayed(threads);
+}
+
+/* Nothing tells when it is gone, and its number may then go to a stranger. */
+bool thread_table_is_dying(const struct thread_table *threads, pid_t tid, const char *name)
+{
+	const struct dying *dying = &threads->dying[(unsigned)tid % THREAD_CHAINS];
+
+	return tid && dying->tid == tid && same_text(dying->name, name);
 }
 
 struct span window_span(const struct thread_table *threads, struct span span)

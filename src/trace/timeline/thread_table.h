@@ -72,8 +72,11 @@ struct thread_table {
 	size_t count;
 	LIST_HEAD(, thread) chains[THREAD_CHAINS]; /* the living, by tid */
 	size_t living;
-	pid_t dying[THREAD_CHAINS]; /* the latest wanted one to end, likewise */
-	struct thread folded;	    /* its life only has a length */
+	struct dying {
+		pid_t tid;
+		char name[TASK_NAME_BYTES];
+	} dying[THREAD_CHAINS]; /* the latest wanted one to end, likewise */
+	struct thread folded;	/* its life only has a length */
 	size_t folded_count;
 	const struct strings *patterns; /* which names are wanted; all, if there is none */
 	struct accounting accounting;
@@ -100,6 +103,8 @@ void thread_table_rename(const struct thread_table *threads, struct thread *thre
 void thread_table_judge(struct thread_table *threads, const struct thread *thread);
 /* It may free this thread, or another that has ended. */
 void thread_table_end(struct thread_table *threads, struct thread *thread);
+/* It is no longer followed while it gives its memory back, which can take long. */
+bool thread_table_is_dying(const struct thread_table *threads, pid_t tid, const char *name);
 void thread_table_blame(const struct thread_table *threads, const struct thread *thread,
 			struct span span, struct blame *blame);
 /* Makes the timelines forget, if they have grown too large. */

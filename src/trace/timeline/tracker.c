@@ -67,8 +67,7 @@ static culprit_id owner_culprit(struct thread_table *threads, const struct cpu_o
 
 		culprit.is_internal = thread && thread->is_wanted;
 	}
-	/* It is no longer followed while it gives its memory back, which can take long. */
-	if (owner->tid && threads->dying[(unsigned)owner->tid % THREAD_CHAINS] == owner->tid)
+	if (thread_table_is_dying(threads, owner->tid, name))
 		culprit.is_internal = true;
 	return culprits_add(&threads->accounting.culprits, &culprit);
 }
