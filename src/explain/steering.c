@@ -29,23 +29,23 @@ static const struct ration {
 	{EXTRA_SENDERS, CAUSE_IPI, 100, 50, INT64_MAX, 10 * NS_PER_S},
 };
 
+static void set_bar(const struct steering *steering)
+{
+	const struct thread_table *threads = steering->tracker->threads;
+	int64_t threshold_ns = threads->accounting.threshold_ns;
+	struct window worst[MOST_STACKS];
+	bool are_many = thread_table_windows(threads, worst, MOST_STACKS) == MOST_STACKS;
+	int64_t whole_ns = are_many ? span_length(worst[MOST_STACKS - 1].span) : threshold_ns;
+
+	bpf_tracer_set_bar(steering->tracer,
+			   (struct bar){whole_ns, MAX(whole_ns / 2, threshold_ns)});
+}
+
 void steering_start(struct steering *steering, struct bpf_tracer *tracer, struct tracker *tracker)
 {
 	*steering = (struct steering){tracer, tracker, .last_ns = tracker->now_ns};
 	tracker->sees_polls = bpf_tracer_sight(tracer).polls;
-	bpf_tracer_set_bar(tracer, tracker->threads->accounting.threshold_ns);
-}
-
-/* Half, as a stall may come in pieces. */
-static void raise_bar(const struct steering *steering)
-{
-	const struct thread_table *threads = steering->tracker->threads;
-	struct window worst[MOST_STACKS];
-
-	if (thread_table_windows(threads, worst, MOST_STACKS) == MOST_STACKS)
-		bpf_tracer_set_bar(steering->tracer,
-				   MAX(span_length(worst[MOST_STACKS - 1].span) / 2,
-				       threads->accounting.threshold_ns));
+	set_bar(steering);
 }
 
 static void tell_homes(const struct steering *steering, struct thread *thread)
@@ -115,15 +115,17 @@ static void ration(struct steering *steering, const struct ration *ration, int64
 	struct spell *spell = &steering->spells[ration->extra];
 	struct ration_counts counts = {.stalls = accounting->stalls[ration->cause],
 				       .interrupts = accounting->interrupts[ration->cause]};
+	int64_t length_ns = now_ns - MAX(spell->since_ns, accounting->began_ns);
+	/* A spell is longer when we were kept from reading. */
+	int64_t interrupts = (counts.interrupts - spell->at_start.interrupts) * SPELL_NS /
+			     MAX(length_ns, SPELL_NS);
 
-	if (counts.stalls > spell->at_start.stalls ||
-	    counts.interrupts - spell->at_start.interrupts >= ration->harmful_number)
+	if (counts.stalls > spell->at_start.stalls || interrupts >= ration->harmful_number)
 		spell->wary_until_ns = now_ns + ration->wary_ns;
 	bool is_wary = now_ns < spell->wary_until_ns;
 	bool was_blind = spell->blind_since_ns != 0;
 	bool must_look = was_blind &&
 			 (is_wary || now_ns - spell->blind_since_ns >= ration->longest_blind_ns);
-	int64_t length_ns = now_ns - MAX(spell->since_ns, accounting->began_ns);
 
 	if (was_blind)
 		spell->unseen_ns += now_ns - steering->last_ns;
@@ -167,7 +169,7 @@ void steer(struct steering *steering, int64_t now_ns)
 	for (size_t i = 0; i < COUNT_OF(rations); i++)
 		ration(steering, &rations[i], now_ns);
 	if (now_ns >= steering->next_bar_ns) {
-		raise_bar(steering);
+		set_bar(steering);
 		steering->next_bar_ns = now_ns + BAR_EVERY_NS;
 	}
 	steering->last_ns = now_ns;

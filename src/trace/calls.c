@@ -14,7 +14,8 @@
 #define OWN_FRAME_BYTES 4096
 
 #if defined(__x86_64__)
-const struct register_layout call_registers = {21, .sp = 19, .call = 15, {14, 13, 12, 7}};
+const struct register_layout call_registers = {
+	21, .sp = 19, .call = 15, {14, 13, 12, 7}, .are_members = true};
 #elif defined(__aarch64__)
 const struct register_layout call_registers = {36, .sp = 31, .call = 35, {34, 1, 2, 3}};
 #else

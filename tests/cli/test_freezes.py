@@ -34,6 +34,21 @@ class Freezes(freezing.Freezes):
         postgres.work(0.1)
         self.assert_holder(self.conclude(explain)["freezes"][0], "pg_sleep")
 
+    def test_a_holder_that_works_just_before_it_lets_go(self):
+        postgres = freezing.Postgres(self)
+        explain = self.watch(postgres.process.pid)
+        pauses = "".join(f"\\! sleep {seconds}\nset work_mem = '8MB';\n"
+                         for seconds in [0.003] * 10 + [0.2])
+        # A tick takes a sample of that work in its last millisecond only now and then.
+        for _ in range(12):
+            postgres.work(0.2)
+            postgres.wait_for_lock(pauses + "select count(*) from generate_series(1, 50000);")
+        postgres.work(0.1)
+        waits = [each for each in self.conclude(explain)["freezes"] if each["cause"] == "wait"]
+        self.assertGreaterEqual(len(waits), 12)
+        for freeze in waits[:12]:
+            self.assert_holder(freeze, "ProcReleaseLocks")
+
     def test_senders_are_traced_again_when_shootdowns_begin(self):
         def traces_senders(explain):
             return any("csd_queue_cpu" in path.read_text()

@@ -196,13 +196,6 @@ INLINE __u64 progress_of(struct task_struct *task, const struct followed *thread
 	       thread->forks;
 }
 
-INLINE struct transfers transfers_of(struct task_struct *task)
-{
-	if (!bpf_core_field_exists(task->ioac.syscr))
-		return (struct transfers){0};
-	return (struct transfers){(__u16)task->ioac.syscr, (__u16)task->ioac.syscw};
-}
-
 INLINE struct traced *begin_switch(__u64 *arguments, enum leaving leaving, struct followed *going,
 				   __s32 tid)
 {
@@ -235,11 +228,8 @@ int on_switch(__u64 *arguments)
 {
 	struct task_struct *previous = (void *)arguments[1];
 	struct task_struct *next = (void *)arguments[2];
-	enum leaving leaving = leaving_of(previous, (__u8)arguments[0]);
 	__s32 previous_tid = tid_of(previous);
 	__s32 next_tid = tid_of(next);
-	struct followed *going = requeue(previous_tid, leaving == LEAVES_RUNNABLE);
-	struct followed *coming = requeue(next_tid, false);
 	struct cpu *cpu = this_cpu();
 
 	if (!cpu)
@@ -250,6 +240,13 @@ int on_switch(__u64 *arguments)
 	cpu->owed.weight_ns = 0;
 	cpu->task = 1 + (__u32)next->pid;
 	describe_task(&cpu->frames[0], next, next_tid, false);
+	/* Most switches end here. */
+	if (cpu->waiting <= 0 && !may_be_followed(previous_tid) && !may_be_followed(next_tid))
+		return 0;
+	enum leaving leaving = leaving_of(previous, (__u8)arguments[0]);
+	struct followed *going = requeue(previous_tid, leaving == LEAVES_RUNNABLE);
+	struct followed *coming = requeue(next_tid, false);
+
 	if (coming)
 		cpu->frames[0].is_followed = true;
 	if (!going) {
@@ -288,7 +285,7 @@ int on_waking(__u64 *arguments)
 	if (!cpu)
 		return 0;
 	if (!thread && !cpu->depth && followed_on(cpu) && !reads_are_turns(followed_on(cpu)))
-		return tell_look(TRACED_ANSWER);
+		return tell_look(TRACED_ANSWER, followed_on(cpu));
 	if (!thread)
 		return 0;
 	if (task_is_new(cpu))

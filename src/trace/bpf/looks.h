@@ -10,9 +10,8 @@
  * poll then, if its client has had the CPU meanwhile. But it has sent that client an answer, from
  * about as far down its stack as it sleeps.
  */
-static __noinline int tell_look(enum traced_kind kind)
+static __noinline int tell_look(enum traced_kind kind, __s32 tid)
 {
-	__s32 tid = current_tid();
 	struct followed *thread = find(tid);
 	struct call call;
 
@@ -40,11 +39,18 @@ static __noinline int tell_look(enum traced_kind kind)
 	return submit(record);
 }
 
+INLINE int tell_poll(void)
+{
+	__s32 tid = current_tid();
+
+	return may_be_followed(tid) ? tell_look(TRACED_POLL, tid) : 0;
+}
+
 /* The tracer gives these the architecture's prefix. */
 #define POLL(name)                                                                                 \
 	SEC("fentry/sys_" #name) int on_##name(void)                                               \
 	{                                                                                          \
-		return tell_look(TRACED_POLL);                                                     \
+		return tell_poll();                                                                \
 	}
 POLL(epoll_wait)
 POLL(epoll_pwait)
@@ -61,5 +67,5 @@ int on_call(__u64 *arguments)
 {
 	if (settings.roles[arguments[1] % CALL_NUMBERS] != ROLE_POLL)
 		return 0;
-	return tell_look(TRACED_POLL);
+	return tell_poll();
 }

@@ -156,7 +156,8 @@ struct followed {
 	__s64 turn_ns;	  /* when it last took up work */
 	__s64 looked_ns;  /* when it last looked for some */
 	__s64 told_ns;	  /* when a record last showed either */
-	__s64 sampled_ns; /* when it last was */
+	__s64 sampled_ns; /* when it last was, as it ran */
+	__s64 let_go_ns;  /* the same, as it ended another's wait */
 	__s64 waited_ns;  /* in its earlier sleeps in a row at sleep_sp */
 	__s64 covered_ns; /* how much of that its samples stand for */
 	__u64 sleep_sp, poll_sp;
@@ -171,10 +172,16 @@ struct homes {
 	__u32 reads_are_turns;
 };
 
+/* A stall must be this long to be among the worst, or to be the larger piece of such a one. */
+struct bar {
+	__s64 whole_ns, piece_ns;
+};
+
 /* Which word of the kernel's struct pt_regs holds what. */
 struct register_layout {
 	__u32 count; /* 0 on an architecture that we do not know */
 	__u32 sp, call, arguments[4];
+	__u32 are_members; /* each a whole one, which the verifier lets us read in place */
 };
 
 enum call_role {

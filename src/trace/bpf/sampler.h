@@ -13,6 +13,7 @@
 #define TRANSFERS_OF_A_BACKLOG 32
 /* A turn of this age is more likely a thread that always runs than a freeze. */
 #define OLD_TURN_NS 2000000000LL
+#define BETWEEN_PIECES_NS 100000000
 
 /* How many quarters of the ring a sample may fill. */
 enum urgency {
@@ -48,12 +49,12 @@ struct {
 	__type(value, struct homes);
 } homes SEC(".maps");
 
-/* From the reader: a stall must be this long to be among the worst. */
+/* From the reader. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, __s64);
+	__type(value, struct bar);
 } bar SEC(".maps");
 
 /* Where the running task's registers were saved as it entered the kernel. */
@@ -74,21 +75,33 @@ INLINE void read_registers(__u64 words[REGISTER_WORDS])
 /* The verifier knows the settings, and so that this is within bounds. */
 #define REGISTER(words, name) ((words)[settings.registers.name])
 
-static __noinline int read_call(struct call *call)
+INLINE void describe_call(struct call *call, const __u64 *words)
 {
-	__u64 words[REGISTER_WORDS];
-
-	*call = (struct call){.number = -1};
-	if (!settings.registers.count)
-		return 0;
-	read_registers(words);
 	call->sp = REGISTER(words, sp);
 	call->number = (__s32)REGISTER(words, call);
 	call->object = REGISTER(words, arguments[0]);
 	call->operation = (__u32)REGISTER(words, arguments[1]);
 	call->value = (__u32)REGISTER(words, arguments[2]);
 	call->has_timeout = REGISTER(words, arguments[3]) != 0;
+}
+
+static __noinline int copy_call(struct call *call)
+{
+	__u64 words[REGISTER_WORDS];
+
+	read_registers(words);
+	describe_call(call, words);
 	return 0;
+}
+
+INLINE void read_call(struct call *call)
+{
+	if (!settings.registers.count)
+		*call = (struct call){.number = -1};
+	else if (settings.has_register_helper && settings.registers.are_members)
+		describe_call(call, saved_registers());
+	else
+		copy_call(call);
 }
 
 INLINE bool has_room(enum urgency urgency)
@@ -176,12 +189,17 @@ INLINE bool may_be_home(const struct homes *known, __u64 sp)
 	return !known || !known->sp[0] || is_home(known, sp);
 }
 
-INLINE bool stall_deserves_sample(__s64 length_ns)
+INLINE bool stall_deserves_sample(struct cpu *cpu, __s64 length_ns, __s64 now_ns)
 {
-	const __s64 *bar_ns = bpf_map_lookup_elem(&bar, &(__u32){0});
+	const struct bar *least = bpf_map_lookup_elem(&bar, &(__u32){0});
 
-	if (bar_ns && length_ns >= *bar_ns)
+	if (!least || length_ns >= least->whole_ns)
 		return has_room(NEEDED);
+	/* Where most stalls are of one length, most could be a piece of a worse one. */
+	if (length_ns >= least->piece_ns && now_ns - cpu->piece_sampled_ns >= BETWEEN_PIECES_NS) {
+		cpu->piece_sampled_ns = now_ns;
+		return has_room(NEEDED);
+	}
 	return length_ns >= settings.sampled_stall_ns && has_room(USEFUL);
 }
 
@@ -245,7 +263,7 @@ INLINE bool note_return(struct cpu *cpu, struct followed *thread, __s64 now_ns)
 			return owe_sample(cpu, SAMPLE_WOKEN, unsampled_ns);
 		}
 	}
-	if (!stalled_ns || !stall_deserves_sample(now_ns - stalled_ns))
+	if (!stalled_ns || !stall_deserves_sample(cpu, now_ns - stalled_ns, now_ns))
 		return false;
 	return owe_sample(cpu, SAMPLE_STALLED, now_ns - stalled_ns);
 }
@@ -296,7 +314,7 @@ static __noinline int sample_interrupted(void *context, struct cpu *cpu)
 		thread->sampled_ns = now_ns;
 		return take_sample(context, cpu, SAMPLE_RUNNING, gap_ns < age_ns ? gap_ns : age_ns);
 	}
-	if (stall_deserves_sample(length_ns))
+	if (stall_deserves_sample(cpu, length_ns, now_ns))
 		take_sample(context, cpu, SAMPLE_STALLED, length_ns);
 	return 0;
 }
@@ -317,9 +335,9 @@ INLINE void sample_waker(void *context, struct cpu *cpu, const struct followed *
 		return;
 	struct followed *waker = find(cpu->frames[0].tid);
 
-	if (!waker || woken->waking_ns - waker->sampled_ns < SAMPLED_TURN_NS || !has_room(USEFUL))
+	if (!waker || woken->waking_ns - waker->let_go_ns < SAMPLED_TURN_NS || !has_room(USEFUL))
 		return;
-	waker->sampled_ns = woken->waking_ns;
+	waker->let_go_ns = woken->waking_ns;
 	take_sample(context, cpu, SAMPLE_WAKING, waited_ns);
 }
 

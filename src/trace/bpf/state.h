@@ -30,6 +30,7 @@ struct cpu {
 	bool is_sampling;
 	__s64 sent_ns;	      /* the last IPI that it took */
 	__s64 interrupted_ns; /* when the followed thread on it last was */
+	__s64 piece_sampled_ns;
 	struct {
 		__s64 weight_ns; /* 0 unless the thread that has just got this CPU owes a sample */
 		__u32 reason;
@@ -94,11 +95,16 @@ INLINE bool *hint_for(__s32 tid)
 	return bpf_map_lookup_elem(&hints, &index);
 }
 
-INLINE struct followed *find(__s32 tid)
+INLINE bool may_be_followed(__s32 tid)
 {
 	const bool *hint = hint_for(tid);
 
-	if (!hint || !*hint)
+	return hint && *hint;
+}
+
+INLINE struct followed *find(__s32 tid)
+{
+	if (!may_be_followed(tid))
 		return NULL;
 	return bpf_map_lookup_elem(&threads, &tid);
 }
@@ -134,8 +140,17 @@ INLINE struct task_struct *current_task(void)
 	return (struct task_struct *)bpf_get_current_task();
 }
 
+INLINE struct transfers transfers_of(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->ioac.syscr))
+		return (struct transfers){0};
+	return (struct transfers){(__u16)task->ioac.syscr, (__u16)task->ioac.syscw};
+}
+
 INLINE struct transfers current_transfers(void)
 {
+	if (settings.has_register_helper)
+		return transfers_of(bpf_get_current_task_btf());
 	struct task_struct *task = current_task();
 
 	if (!bpf_core_field_exists(task->ioac.syscr))

@@ -537,10 +537,9 @@ void bpf_tracer_set_homes(struct bpf_tracer *tracer, pid_t tid, const struct hom
 	bpf_map_update_elem(bpf_map__fd(map_named(tracer, "homes")), &index, homes, BPF_ANY);
 }
 
-void bpf_tracer_set_bar(struct bpf_tracer *tracer, int64_t stall_ns)
+void bpf_tracer_set_bar(struct bpf_tracer *tracer, struct bar bar)
 {
-	bpf_map_update_elem(bpf_map__fd(map_named(tracer, "bar")), &(uint32_t){0}, &stall_ns,
-			    BPF_ANY);
+	bpf_map_update_elem(bpf_map__fd(map_named(tracer, "bar")), &(uint32_t){0}, &bar, BPF_ANY);
 }
 
 void bpf_tracer_interrupt(struct bpf_tracer *tracer, int cpu)

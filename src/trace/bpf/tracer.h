@@ -43,7 +43,7 @@ void bpf_tracer_drop_extra(struct bpf_tracer *tracer, enum tracer_extra extra);
 
 /* These two spare the program samples that nobody would look at. */
 void bpf_tracer_set_homes(struct bpf_tracer *tracer, pid_t tid, const struct homes *homes);
-void bpf_tracer_set_bar(struct bpf_tracer *tracer, int64_t stall_ns);
+void bpf_tracer_set_bar(struct bpf_tracer *tracer, struct bar bar);
 /* Gives a CPU that has no tick the chance of a sample. */
 void bpf_tracer_interrupt(struct bpf_tracer *tracer, int cpu);
 /* The descriptor of the ring of struct raw_sample. It lasts until the tracer is closed. */
