@@ -38,10 +38,11 @@ test-cli:
 GUEST_LINK = $(LINK) -Wl,--dynamic-linker=/opt/quietcore/lib/ld-linux-x86-64.so.2,-rpath,/opt/quietcore/lib,--disable-new-dtags
 $(BUILD)/guest/program: $(CLI) $(BUILD)/core.a
 $(BUILD)/guest/sleepers: $(BUILD)/obj/tests/bench/sleepers.o
+$(BUILD)/guest/bystander: $(BUILD)/obj/tests/bench/bystander.o
 $(BUILD)/guest/patient: $(BUILD)/obj/tests/programs/patient.o
 $(BUILD)/guest/quoter: $(BUILD)/obj/tests/programs/quoter.o
 $(BUILD)/guest/control_loop: $(BUILD)/obj/docs/examples/control_loop.o $(BUILD)/libquietcore.a
-$(addprefix $(BUILD)/guest/,program sleepers patient quoter control_loop):
+$(addprefix $(BUILD)/guest/,program sleepers bystander patient quoter control_loop):
 	@mkdir -p $(@D)
 	$(GUEST_LINK) $^ $(LIBS) -o $@
 
@@ -123,6 +124,6 @@ endif
 ifneq ($(sort $(ONLY)),hardware)
 	@scripts/packages.sh build manual deb bench guest
 	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/bench/,bystander costs drifting sleepers verdicts) $(BUILD)/patient $(BUILD)/quoter
-	@$(MAKE) -s guest-payload
+	@$(MAKE) -s guest-payload GUEST_TOOLS=perf
 	@BUILD=$(BUILD) PYTHONPATH=tests python3 -B -m bench.here $(ONLY)
 endif

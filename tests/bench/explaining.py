@@ -64,11 +64,11 @@ def control(*_):
 
 
 @contextmanager
-def explain(pid, folder):
+def explain(pid, folder, *options):
     with running(PROGRAM, "explain", pid, "--duration", "1h", "--output", folder / "explain.json",
-                 stderr=subprocess.PIPE) as process:
+                 *options, stderr=subprocess.PIPE) as process:
         assert "watching" in process.stderr.readline()
-        yield
+        yield process
     result = json.loads((folder / "explain.json").read_text())
     assert result["traced"] and not result["lost_events"], result["notes"]
 
@@ -81,17 +81,22 @@ def perf(pid, folder):
                  "--no-buildid", "--no-bpf-event", "-p", pid, "sh", "-c", "echo; exec sleep 600",
                  stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         assert process.stdout.readline(), "perf sched record did not start"
-        yield
+        yield process
+        assert process.poll() is None, "perf sched record ended early"
+
+
+def info(connection, sections):
+    connection.sendall(f"INFO {sections}\r\n".encode())
+    return dict(re.findall(r"(\w+):([\d.]+)", connection.recv(1 << 16).decode()))
 
 
 def us_a_request(connection):
     """The server's CPU time for each request, in a few slices of time."""
     def counts():
-        connection.sendall(b"INFO stats cpu\r\n")
-        info = dict(re.findall(r"(\w+):([\d.]+)", connection.recv(1 << 16).decode()))
-        used_s = float(info["used_cpu_sys"]) + float(info["used_cpu_user"])
+        now = info(connection, "stats cpu")
+        used_s = float(now["used_cpu_sys"]) + float(now["used_cpu_user"])
         time.sleep(SLICE_S)
-        return used_s, int(info["total_commands_processed"])
+        return used_s, int(now["total_commands_processed"])
     marks = [counts() for _ in range(SLICES + 2)][1:]
     return median(1e6 * (end[0] - start[0]) / max(end[1] - start[1], 1)
                   for start, end in zip(marks, marks[1:]))
@@ -115,11 +120,11 @@ def show_with_interval(label, statistic, turns, target=None):
 
 @contextmanager
 def loaded_redis(folder, clients, cpu):
-    """Its PID, and a function that measures it."""
+    """Its PID, a connection to it, and the process that loads it."""
     with redis(folder) as (pid, port), socket.create_connection(("127.0.0.1", port)) as connection:
         with running("taskset", "-c", cpu, "redis-benchmark", "-h", "127.0.0.1", "-p", port, "-q",
-                     "-l", "-t", "get", "-c", clients, "-n", 10**7):
-            yield pid, lambda: us_a_request(connection)
+                     "-l", "-t", "get", "-c", clients, "-n", 10**7) as load:
+            yield pid, connection, load
 
 
 def beside_redis(folder, label, clients, cpu):
@@ -128,8 +133,8 @@ def beside_redis(folder, label, clients, cpu):
     watchers = [control, explain, perf]
     # With many clients it seldom sleeps, so both watchers add little more than the noise.
     count = TURNS * (3 if clients > 1 else 1)
-    with loaded_redis(folder, clients, cpu) as (pid, measure):
-        turns = [{watcher: turn(watcher(pid, folder), measure)
+    with loaded_redis(folder, clients, cpu) as (pid, connection, _):
+        turns = [{watcher: turn(watcher(pid, folder), lambda: us_a_request(connection))
                   for watcher in random.sample(watchers, len(watchers))} for _ in range(count)]
     show(f"Redis, {label}: us of CPU a request", median(each[control][0] for each in turns))
     for watcher in watchers:
@@ -138,13 +143,19 @@ def beside_redis(folder, label, clients, cpu):
                        lambda turns: added(explain)(turns) / added(perf)(turns), turns, 0.5)
 
 
-def beside_a_bystander(folder):
+@contextmanager
+def bystander():
+    """A function that has it do a chore."""
     def chore_ns(chore):
-        print(chore, file=bystander.stdin, flush=True)
-        return float(bystander.stdout.readline())
-    with redis(folder) as (pid, _), running(BUILD / "bench/bystander", SERVER_CPU, SPARE_CPU,
-                                            stdin=subprocess.PIPE,
-                                            stdout=subprocess.PIPE) as bystander:
+        print(chore, file=process.stdin, flush=True)
+        return float(process.stdout.readline())
+    with running(BUILD / "bench/bystander", SERVER_CPU, SPARE_CPU, stdin=subprocess.PIPE,
+                 stdout=subprocess.PIPE) as process:
+        yield chore_ns
+
+
+def beside_a_bystander(folder):
+    with redis(folder) as (pid, _), bystander() as chore_ns:
         for chore, label in CHORES.items():
             turns = [turn(explain(pid, folder), lambda: chore_ns(chore)) for _ in range(TURNS // 3)]
             show(f"Bystander, {label}: ns", median(usual for usual, _ in turns))
@@ -154,9 +165,10 @@ def beside_a_bystander(folder):
 
 def beside_an_unwatched_redis(folder):
     for label, clients, cpu in LOADS:
-        with redis(folder) as (pid, _), loaded_redis(folder, clients, cpu) as (_, measure):
+        with redis(folder) as (pid, _), loaded_redis(folder, clients, cpu) as (_, connection, _):
             show_with_interval(f"Bystander, Redis with {label}: explain adds, %", median,
-                               [turn(explain(pid, folder), measure)[1] for _ in range(TURNS)], 2)
+                               [turn(explain(pid, folder), lambda: us_a_request(connection))[1]
+                                for _ in range(TURNS)], 2)
 
 
 def peak_mib(pid):

@@ -68,6 +68,13 @@ def explain(_):
         explaining.run()
 
 
+def counts(_):
+    if subprocess.run([ROOT / "tests/guest/boot.sh", BUILD / "guest/payload.tar", "--counts",
+                       "--shape", "pair", "--timeout", "3600",
+                       "cd tests && python3 -m bench.counting"]).returncode:
+        missed.append("counts")
+
+
 def causes(_):
     if needs_root("the cost of --explain"):
         return
@@ -160,8 +167,8 @@ def quiet(_):
     quietness.run()
 
 
-every = [spin, wake, causes, explain, memory, reading, control, placement, compare, verdicts,
-         setup, keep, spread, quiet]
+every = [spin, wake, causes, explain, counts, memory, reading, control, placement, compare,
+         verdicts, setup, keep, spread, quiet]
 with tempfile.TemporaryDirectory() as scratch:
     for benchmark in every:
         if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:

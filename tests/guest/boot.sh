@@ -3,9 +3,10 @@
 # The payload's files are in /opt/quietcore. Exit status: the command's, or 125 if there was none.
 #   boot.sh PAYLOAD.tar [--debian 12|13|peers] [--kernel 5.10|5.10-rt|6.1|6.12|6.12-rt|newest]
 #           [--cgroup v2|v1|noprefix|hybrid] [--systemd] [--reboots]
-#           [--shape usual|pair|four|memoryless] [--slow-disk]
+#           [--shape usual|pair|four|memoryless] [--slow-disk] [--counts]
 #           [--append ARGUMENT]... [--timeout SECONDS] COMMAND
 # --debian peers is Debian 13 with the tools that the benchmarks need.
+# With --counts the guest's clock counts the instructions of all its CPUs, each as a nanosecond.
 # --reboots implies --systemd. A command that calls `systemctl reboot` and then succeeds runs again,
 # on the same disk. QUIETCORE_BOOT counts the boots from 1, and the timeout covers them all.
 set -euo pipefail
@@ -14,7 +15,7 @@ here=$(dirname "$(readlink -f "$0")")
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/quietcore/guest-$(cksum <"$here/images.sh" | cut -d' ' -f1)
 payload=$1 debian=12 kernel=6.12 cgroup=v2 systemd=false reboots=false shape=usual append=''
 limit=${GUEST_TIMEOUT:-600}
-devices=()
+devices=() clock=() cpu=Nehalem
 shift
 while [[ $1 == --* ]]; do
 	case $1 in
@@ -26,6 +27,8 @@ while [[ $1 == --* ]]; do
 	--timeout) limit=$2 && shift ;;
 	--systemd) systemd=true ;;
 	--reboots) systemd=true reboots=true ;;
+	--counts) # QEMU 7.2 would then garble the flags after cmpxchg16b now and then
+		clock=(-icount "shift=0,sleep=off") cpu+=,-cx16 ;;
 	--slow-disk) # /dev/vdb, which answers after 20 ms
 		devices=(-blockdev "null-co,node-name=slow,latency-ns=20000000,read-zeroes=on"
 			-device "virtio-blk-pci,drive=slow,addr=0x10") ;;
@@ -147,8 +150,8 @@ quicker='norandmaps mitigations=off cryptomgr.notests init_on_alloc=0 hardened_u
 # One emulator thread: with several, the kernel's patching of its own code crashes a guest now and then.
 # Each boot has its own emulator, so that a panic cannot pass for a reboot.
 emulate() {
-	timeout --foreground "$1" qemu-system-x86_64 -accel tcg,thread=single -cpu Nehalem "${machine[@]}" \
-		-nic none -display none -no-reboot -serial "file:$job/console" \
+	timeout --foreground "$1" qemu-system-x86_64 -accel tcg,thread=single -cpu "$cpu" "${machine[@]}" \
+		"${clock[@]}" -nic none -display none -no-reboot -serial "file:$job/console" \
 		-kernel "$cache/linux-$kernel/vmlinuz" -initrd "$cache/linux-$kernel/initrd" \
 		-append "console=ttyS0 quiet panic=-1 no_timer_check $quicker$append" \
 		-drive "file=$disk,if=virtio,format=raw,cache=unsafe,snapshot=$snapshot" "${devices[@]}" \

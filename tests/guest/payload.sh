@@ -40,8 +40,8 @@ mkdir -p "$tree"/{build,lib}
 strip -o "$tree/build/quietcore" "$build/guest/program"
 cp "$build"/guest/{sleepers,patient,quoter,control_loop} "$tree/build"
 copy_libraries_of "$build/quietcore"
-MAKEFLAGS='' make -s BUILD="$build" "$build"/guest/{roaming,paired}
-install -D -s -t "$tree/build/bench" "$build"/guest/{roaming,paired}
+MAKEFLAGS='' make -s BUILD="$build" "$build"/guest/{roaming,paired,bystander}
+install -D -s -t "$tree/build/bench" "$build"/guest/{roaming,paired,bystander}
 for tool in cyclictest "${@:2}"; do copy_tool "$tool"; done
 for commit in "${releases[@]}"; do
 	if [[ ! -e .git ]] || ! git cat-file -e "$commit^{commit}" 2>/dev/null; then continue; fi
