@@ -28,6 +28,17 @@ def needs_root(what):
     return os.geteuid() != 0
 
 
+def run_apart(name, *command):
+    """A benchmark in a process of its own, which fails if it misses a target."""
+    if subprocess.run(command).returncode:
+        missed.append(name)
+
+
+def run_in_guest(name, module, *options):
+    run_apart(name, ROOT / "tests/guest/boot.sh", BUILD / "guest/payload.tar", *options,
+              f"cd tests && python3 -m bench.{module}")
+
+
 def spin(folder):
     rows = []
     for _ in range(TURNS):
@@ -69,10 +80,7 @@ def explain(_):
 
 
 def counts(_):
-    if subprocess.run([ROOT / "tests/guest/boot.sh", BUILD / "guest/payload.tar", "--counts",
-                       "--shape", "pair", "--timeout", "3600",
-                       "cd tests && python3 -m bench.counting"]).returncode:
-        missed.append("counts")
+    run_in_guest("counts", "counting", "--counts", "--shape", "pair", "--timeout", "3600")
 
 
 def causes(_):
@@ -142,25 +150,17 @@ def verdicts(_):
 
 
 def setup(_):
-    for options in (["--kernel", "6.12"], ["--kernel", "6.1", "--cgroup", "v1"]):
-        if subprocess.run([ROOT / "tests/guest/boot.sh", BUILD / "guest/payload.tar", *options,
-                           "cd tests && python3 -m bench.in_guest"]).returncode:
-            missed.append("setup")
+    run_in_guest("setup", "in_guest", "--kernel", "6.12")
+    run_in_guest("setup", "in_guest", "--kernel", "6.1", "--cgroup", "v1")
 
 
 def keep(_):
-    here = [sys.executable, "-B", "-m", "bench.keeping", BUILD / "bench/sleepers"]
-    guest = [ROOT / "tests/guest/boot.sh", BUILD / "guest/payload.tar",
-             "cd tests && python3 -m bench.keeping sleepers"]
-    for command in (here, guest):
-        if subprocess.run(command).returncode:
-            missed.append("keep")
+    run_apart("keep", sys.executable, "-B", "-m", "bench.keeping", BUILD / "bench/sleepers")
+    run_in_guest("keep", "keeping sleepers")
 
 
 def spread(_):
-    if subprocess.run([ROOT / "tests/guest/boot.sh", BUILD / "guest/payload.tar",
-                       "cd tests && python3 -m bench.spreading"]).returncode:
-        missed.append("spread")
+    run_in_guest("spread", "spreading")
 
 
 def quiet(_):
