@@ -1,11 +1,12 @@
 #!/bin/bash
 # Runs a command as root in a throwaway Debian guest: software emulation, no network.
 # The payload's files are in /opt/quietcore. Exit status: the command's, or 125 if there was none.
-#   boot.sh PAYLOAD.tar [--debian 12|13|peers] [--kernel 5.10|5.10-rt|6.1|6.12|6.12-rt|newest]
+#   boot.sh PAYLOAD.tar [--debian 12|13|peers|hosting] [--kernel 5.10|5.10-rt|6.1|6.12|6.12-rt|newest]
 #           [--cgroup v2|v1|noprefix|hybrid] [--systemd] [--reboots]
-#           [--shape usual|pair|four|memoryless] [--slow-disk] [--counts]
+#           [--shape usual|pair|four|memoryless] [--slow-disk] [--cards] [--counts]
 #           [--append ARGUMENT]... [--timeout SECONDS] COMMAND
-# --debian peers is Debian 13 with the tools that the benchmarks need.
+# --debian peers is Debian 13 with the tools that the benchmarks need, and hosting has Docker and libvirt.
+# --cards adds two network cards with no cable: eth0 is a virtio one on node 1, and eth1 an Intel one.
 # With --counts the guest's clock counts the instructions of all its CPUs, each as a nanosecond.
 # --reboots implies --systemd. A command that calls `systemctl reboot` and then succeeds runs again,
 # on the same disk. QUIETCORE_BOOT counts the boots from 1, and the timeout covers them all.
@@ -30,8 +31,12 @@ while [[ $1 == --* ]]; do
 	--counts) # QEMU 7.2 would then garble the flags after cmpxchg16b now and then
 		clock=(-icount "shift=0,sleep=off") cpu+=,-cx16 ;;
 	--slow-disk) # /dev/vdb, which answers after 20 ms
-		devices=(-blockdev "null-co,node-name=slow,latency-ns=20000000,read-zeroes=on"
-			-device "virtio-blk-pci,drive=slow,addr=0x10") ;;
+		devices+=(-blockdev "null-co,node-name=slow,latency-ns=20000000,read-zeroes=on"
+			-device "virtio-blk-pci,bus=pci.0,drive=slow,addr=0x10") ;;
+	--cards)
+		append+=' cards=1 net.ifnames=0'
+		devices+=(-device "e1000e,addr=0x12,romfile=" -device "pxb,id=far,bus_nr=8,numa_node=1,addr=0x11"
+			-device "virtio-net-pci,bus=far,addr=1,romfile=") ;;
 	*) echo "boot.sh: no option $1" >&2 && exit 2 ;;
 	esac
 	shift
@@ -127,15 +132,17 @@ bash /job/run
 INIT
 fi
 
-eight=(-m 1G -smp "8,sockets=2,cores=2,threads=2")
+node=512
+[[ $debian == hosting ]] && node=1024
+eight=(-m $((2 * node))M -smp "8,sockets=2,cores=2,threads=2")
 case $shape in
 pair) machine=(-m 512M -smp 2) ;;
 four) machine=(-m 1G -smp 4) ;;
 usual) machine=("${eight[@]}"
-	-object "memory-backend-ram,id=m0,size=512M" -numa "node,memdev=m0,cpus=0-3"
-	-object "memory-backend-ram,id=m1,size=512M" -numa "node,memdev=m1,cpus=4-7") ;;
+	-object "memory-backend-ram,id=m0,size=${node}M" -numa "node,memdev=m0,cpus=0-3"
+	-object "memory-backend-ram,id=m1,size=${node}M" -numa "node,memdev=m1,cpus=4-7") ;;
 memoryless) machine=("${eight[@]}"
-	-object "memory-backend-ram,id=m0,size=1G" -numa "node,memdev=m0,cpus=0-3" -numa "node,cpus=4-7") ;;
+	-object "memory-backend-ram,id=m0,size=$((2 * node))M" -numa "node,memdev=m0,cpus=0-3" -numa "node,cpus=4-7") ;;
 esac
 
 disk=$cache/debian-$debian/disk.img snapshot=on
@@ -154,8 +161,10 @@ emulate() {
 		"${clock[@]}" -nic none -display none -no-reboot -serial "file:$job/console" \
 		-kernel "$cache/linux-$kernel/vmlinuz" -initrd "$cache/linux-$kernel/initrd" \
 		-append "console=ttyS0 quiet panic=-1 no_timer_check $quicker$append" \
-		-drive "file=$disk,if=virtio,format=raw,cache=unsafe,snapshot=$snapshot" "${devices[@]}" \
-		-virtfs "local,path=$job,mount_tag=job,security_model=none" </dev/null 2>"$job/qemu" || true
+		-drive "file=$disk,id=disk,if=none,format=raw,cache=unsafe,snapshot=$snapshot" \
+		-fsdev "local,id=job,path=$job,security_model=none" \
+		-device virtio-9p-pci,fsdev=job,mount_tag=job -device virtio-blk-pci,drive=disk \
+		"${devices[@]}" </dev/null 2>"$job/qemu" || true
 }
 
 problem='timed out or did not boot'

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Builds one of the guests' Debian disks or kernels, as a folder in the cache. It needs root.
-#   images.sh CACHE debian-12|debian-13|debian-peers|linux-{5.10,5.10-rt,6.1,6.12,6.12-rt,newest}
+#   images.sh CACHE debian-{12,13,peers,hosting}|linux-{5.10,5.10-rt,6.1,6.12,6.12-rt,newest}
 # shellcheck disable=SC2016  # mmdebstrap's hooks expand their own variables
 set -euo pipefail
 export PATH=$PATH:/usr/sbin:/sbin
@@ -16,6 +16,7 @@ packages=(systemd systemd-sysv libpam-systemd dbus dbus-user-session procps util
 	python3 sudo make time irqbalance cpuset
 	libnuma1 libhwloc15 libjansson4 libtraceevent1 libtracefs1 libinih1 libsystemd0 libbpf1 libdw1)
 services=(redis-server redis-tools nginx wrk postgresql systemd-oomd podman crun busybox-static)
+hosting=(docker.io docker-cli libvirt-daemon-system libvirt-clients qemu-system-x86 systemd-container iproute2)
 
 # Packages' scripts run as root, and must reach neither this machine's /sys nor its devices.
 bootstrap() {
@@ -28,11 +29,12 @@ build_disk() {
 	bootstrap --variant=apt --dpkgopt=force-unsafe-io --include="${packages[*]} ${*:2}" "$1"
 	# Debian enables what it installs. Here a test starts what it wants.
 	rm -f "$root"/etc/systemd/{system,user}/*.wants/{irqbalance,redis,nginx,postgresql,podman,netavark}* \
+		"$root"/etc/systemd/system/*.wants/{docker,containerd,libvirt,virt}* \
 		"$root"/etc/systemd/system/{redis.service,*.wants/{systemd-oomd,sysstat,cni}*,dbus-*.oom1.service}
 	chroot "$root" useradd --create-home --uid 1000 tester
 	echo guest >"$root/etc/hostname"
 	echo '127.0.0.1 localhost guest' >"$root/etc/hosts"
-	mkfs.ext4 -q -F -d "$root" "$out/disk.img" 3G >/dev/null
+	mkfs.ext4 -q -F -d "$root" "$out/disk.img" 4G >/dev/null
 }
 
 # download_kernel SUITE METAPACKAGE [unpatched]
@@ -53,30 +55,36 @@ download_kernel() {
 			xargs apt-get -qq -o APT::Sandbox::User=root download' "${1%-backports}"
 }
 
+# add_modules LIST MODULE...: puts them and what they need in the initial RAM disk, in a list to load.
+add_modules() {
+	local module file
+	modprobe -d "$files" -S "$version" --show-depends --quiet --all "${@:2}" |
+		awk '$1 == "insmod" && !seen[$2]++ { print $2 }' | while read -r file; do
+		module=$(basename "${file%.xz}")
+		xz -dcf "$file" >"$ram/modules/$module"
+		echo "$module" >>"$ram/modules/$1"
+	done
+}
+
 # build_kernel SUITE METAPACKAGE [unpatched]
 build_kernel() {
-	local files=$work/files ram=$work/ram version module file
+	local files=$work/files ram=$work/ram version file
 	download_kernel "$@"
 	for file in "$root"/linux-*.deb; do dpkg -x "$file" "$files"; done
 	mkdir -p "$ram"/{bin,modules,dev,root}
 	[[ -d $files/lib ]] || ln -s usr/lib "$files/lib"
 	version=$(ls "$files/lib/modules")
 	depmod -b "$files" "$version"
-	{
-		# ext4 needs it without saying so, in the kernels that have it.
-		modprobe -d "$files" -S "$version" --show-depends --quiet crc32c_generic || true
-		modprobe -d "$files" -S "$version" --show-depends --all virtio_pci virtio_blk ext4 9pnet_virtio 9p
-	} | awk '$1 == "insmod" && !seen[$2]++ { print $2 }' | while read -r file; do
-		module=$(basename "${file%.xz}")
-		xz -dcf "$file" >"$ram/modules/$module"
-		echo "$module" >>"$ram/modules/order"
-	done
+	# ext4 needs it without saying so, in the kernels that have it.
+	add_modules order crc32c_generic || true
+	add_modules order virtio_pci virtio_blk ext4 9pnet_virtio 9p
+	add_modules cards virtio_net e1000e vhost_net overlay
 	cp "$(command -v busybox)" "$ram/bin/"
 	cat >"$ram/init" <<'INIT'
 #!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t devtmpfs dev /dev
-for module in $(cat /modules/order); do insmod "/modules/$module" 2>/dev/null; done
+for module in $(cat /modules/order ${cards:+/modules/cards}); do insmod "/modules/$module" 2>/dev/null; done
 mount -t ext4 /dev/vda /root
 mkdir -p /root/job
 mount -t 9p -o trans=virtio,msize=512000 job /root/job
@@ -92,6 +100,7 @@ INIT
 case $name in
 debian-12) build_disk bookworm libcgroup2 "${services[@]}" ;;
 debian-13) build_disk trixie libcgroup3 "${services[@]}" ;;
+debian-hosting) build_disk trixie libcgroup3 "${services[@]}" "${hosting[@]}" ;;
 debian-peers) build_disk trixie libcgroup3 busybox-static stress-ng tuna ;;
 linux-5.10) build_kernel bullseye linux-image-amd64 ;;
 linux-5.10-rt) build_kernel bullseye linux-image-rt-amd64 unpatched ;; # its BPF ring has a sleeping lock
