@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "cpuset/home/members.h"
 #include "cpuset/journal/pin_table.h"
+#include "cpuset/journal/rulings.h"
 
 /* Another cgroup or IRQ of the same name would be owed nothing. */
 static bool is_gone_for_good(const struct survey *survey, const struct saved_value *saved)
@@ -56,6 +57,16 @@ static void carry_cgroups(const struct survey *survey, struct records *records)
 			RECORDS_ADD(records, RECORD_DELEGATED, *group, "1");
 }
 
+static void carry_deaf_irqs(const struct survey *survey, struct records *records)
+{
+	for_each_item(irq, &survey->irqs) {
+		auto_free char *number = must_format("%d", irq->number);
+
+		if (!*irq->name && id_set_has(&survey->recorded.deaf_irqs, irq->number))
+			RECORDS_ADD(records, RECORD_DEAF, number);
+	}
+}
+
 static void carry_bans(const struct survey *survey, struct records *records)
 {
 	const struct bans *bans = &survey->recorded.bans;
@@ -81,6 +92,7 @@ int compact_journal(struct journal *journal, const struct spec *spec, const stru
 	records_add_spec(&records, spec);
 	carry_cgroups(survey, &records);
 	carry_bans(survey, &records);
+	carry_deaf_irqs(survey, &records);
 	for_each_item(saved, &recorded->saved_values)
 		carry_saved_value(survey, saved, &records);
 	if (!recorded->owes_reload)
@@ -89,6 +101,7 @@ int compact_journal(struct journal *journal, const struct spec *spec, const stru
 	if (!cpus_empty(recorded->missed))
 		RECORDS_ADD(&records, RECORD_OFFLINE, missed);
 	pins_carry_over(&journal->records, spec, &records);
+	rulings_carry_over(&journal->records, &records);
 	members_carry_over(&journal->records, spec, &records);
 	RECORDS_ADD(&records, RECORD_READY, NULL);
 	return journal_replace(journal, &records, error);

@@ -4,6 +4,8 @@
 #include "cpuset/apply/apply.h"
 #include "cpuset/compact.h"
 #include "cpuset/home/home.h"
+#include "cpuset/home/members.h"
+#include "cpuset/journal/rulings.h"
 #include "cpuset/journal/state.h"
 #include "cpuset/plan/demand.h"
 #include "cpuset/reaper.h"
@@ -79,6 +81,13 @@ static void name_unknown_settings(const struct spec *spec, bool is_gone, struct 
 
 	if (spec_scope(spec) == ISOLATION_MACHINE)
 		strings_add(&unknown, "the affinities of IRQs and of pinned threads");
+	for_each_item(partition, spec) {
+		if (partition->rules.count)
+			strings_add(&unknown,
+				    "the CPUs and priorities of the threads that rules placed");
+		if (partition->huge_bytes)
+			strings_add(&unknown, "the pools of huge pages");
+	}
 	for_each_setting(setting) {
 		auto_demand struct demand demand = {0};
 
@@ -240,7 +249,9 @@ static void describe(const struct state *state, struct convergence *convergence)
 
 	steps_describe(&difference->steps, &state->hierarchy, &convergence->steps);
 	difference_problems(difference, NULL, &convergence->mended);
-	convergence->gathered = convergence->final.survey.scattered.count > 0;
+	const struct survey *survey = &convergence->final.survey;
+
+	convergence->gathered = survey->scattered.count || survey->threads.changes.count;
 }
 
 /* Everything before the first change. */
@@ -329,6 +340,9 @@ static bool needs_another_attempt(const struct assessment *assessment, int count
 
 		/* Alone, it is planned until the change is finished. */
 		if (step->kind == STEP_APPLY_PINS)
+			continue;
+		/* These have looked again by themselves, and the placer sees to newer threads. */
+		if (step->kind == STEP_FREE_THREADS || step->kind == STEP_PLACE_THREADS)
 			continue;
 		if (!is_about_threads || !is_chasing_threads)
 			return true;
@@ -505,6 +519,34 @@ int converge(struct state *state, const struct spec *spec, struct convergence *c
 		return converge_back(state, &previous, error);
 	warn_of_old_kernel(spec, &previous, convergence);
 	return 0;
+}
+
+int converge_threads(struct state *state, struct error *error)
+{
+	auto_outcome struct outcome outcome = {0};
+	const struct spec *spec = &state->recorded.in_force;
+	auto_cpus cpus_t *reserved = spec_reserved(spec);
+	struct change change = {
+		.hierarchy = &state->hierarchy,
+		.journal = &state->journal,
+		.recorded = &state->recorded,
+		.spec = spec,
+		.reserved = reserved,
+		.aim = AIM_REPAIR,
+		.outcome = &outcome,
+	};
+	int status = 0;
+
+	for_each_item(partition, spec) {
+		bool gathers = partition_is_adopted(partition) && home_of(partition->home)->gathers;
+
+		if (gathers && !partition->dormant && partition_needs_placer(partition) &&
+		    hierarchy_has(&state->hierarchy, partition->cgroup))
+			status = MIN(status, members_gather(&change, partition, error));
+	}
+	if (threads_apply(&change, false, error) < 0 || status < 0)
+		return -1;
+	return rulings_prune(&state->journal, error);
 }
 
 static bool removes_a_group(const struct steps *steps)

@@ -11,7 +11,7 @@ struct convergence {
 	struct outcome outcome;
 	struct strings steps;	 /* that it set out to run, in words */
 	struct strings mended;	 /* the drift that it found */
-	bool gathered;		 /* among that were threads of an adopted program */
+	bool gathered;		 /* among that were misplaced threads */
 	struct assessment final; /* of the machine afterwards */
 };
 
@@ -24,6 +24,8 @@ int converge(struct state *state, const struct spec *spec, struct convergence *c
 /* For the spec in force, as its programs stand now. It mends all it can, and never turns back. */
 int converge_repair(struct state *state, const struct spec *spec, struct convergence *convergence,
 		    struct error *error);
+/* Only sees to the threads of the spec in force, which is many times quicker. */
+int converge_threads(struct state *state, struct error *error);
 /* After a failure: puts previous back in force, and adds to error how that went. Gives -1. */
 int converge_back(struct state *state, struct spec *previous, struct error *error);
 /* Undoes what a crash or a dead command left behind. 1 if there was any. converge does this too. */

@@ -163,6 +163,8 @@ static void watch_program(struct detector *detector, const struct hierarchy *hie
 	const char *unit = partition->adoption.unit;
 	auto_free char *cgroup = unit ? unit_cgroup(unit) : NULL;
 
+	if (partition_is_hosted(partition)) /* the placer's affair */
+		return;
 	if (unit) {
 		auto_free char *invocation = unit_invocation_path(unit);
 
@@ -173,6 +175,8 @@ static void watch_program(struct detector *detector, const struct hierarchy *hie
 
 		watch_path(detector, threads);
 	}
+	if (partition->rules.count) /* and so are these threads */
+		return;
 	if (cgroup) {
 		auto_free char *threads = unit_threads_path(cgroup);
 
@@ -198,6 +202,8 @@ void detector_watch_machine(struct detector *detector, const struct survey *surv
 	watch_file(detector, "/sys/kernel/uevent_seqnum");
 	for_each_item(partition, spec) {
 		watch_group(detector, &survey->hierarchy, partition->cgroup);
+		for_each_item(vcpu, &partition->vcpus)
+			watch_group(detector, &survey->hierarchy, vcpu->cgroup);
 		if (partition_is_adopted(partition))
 			watch_program(detector, &survey->hierarchy, partition);
 	}

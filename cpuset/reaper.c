@@ -125,6 +125,36 @@ static void start_reaper(const struct hierarchy *hierarchy, const char *group,
 		    error.message, group);
 }
 
+/* -1 if there is one already. Otherwise the lock is the caller's until it closes this. */
+static int lock_for_placer(void)
+{
+	int lock = open(PLACER_LOCK, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) == 0)
+		return lock;
+	close(lock);
+	return -1;
+}
+
+bool placer_has_died(void)
+{
+	auto_close int lock = open(PLACER_LOCK, O_RDONLY | O_CLOEXEC);
+
+	return lock >= 0 && flock(lock, LOCK_SH | LOCK_NB) == 0;
+}
+
+static void start_placer(struct strings *warnings)
+{
+	auto_close int lock = lock_for_placer();
+	struct error error;
+
+	if (lock >= 0 && detach(PLACER_WORD, lock, false, &error) < 0)
+		strings_add(warnings,
+			    "%s So new threads and containers will not be placed. 'quietcore "
+			    "repair' tries again.",
+			    error.message);
+}
+
 void reapers_start(const struct state *state, const struct spec *spec, struct outcome *outcome)
 {
 	auto_lingering struct lingering left = {0};
@@ -139,4 +169,6 @@ void reapers_start(const struct state *state, const struct spec *spec, struct ou
 			start_reaper(&state->hierarchy, partition->cgroup, &outcome->warnings);
 	for_each_item(group, &left.awaited)
 		start_reaper(&state->hierarchy, *group, &outcome->warnings);
+	if (spec_needs_placer(spec))
+		start_placer(&outcome->warnings);
 }

@@ -9,6 +9,8 @@
 
 /* Its argv[0] and name. It avoids "quietcore", so that pkill and killall spare it. */
 #define REAPER_NAME "qc-reaper"
+/* With this as its argv[1], it is the placer instead. */
+#define PLACER_WORD "placer"
 
 /*
  * Starts one that waits for this process. Gives a descriptor; it tears down our partitions when
@@ -16,7 +18,12 @@
  */
 int reaper_start(struct error *error);
 void reaper_dismiss(int fd);
-/* Clears what need linger no longer. Starts one for the rest, and for each adopted partition. */
+/*
+ * Clears what need linger no longer. Starts one for the rest, and for each adopted partition; and
+ * the placer, if spec needs that.
+ */
 void reapers_start(const struct state *state, const struct spec *spec, struct outcome *outcome);
+/* Only root can tell. */
+bool placer_has_died(void);
 /* A reaper's whole life. awaited is its argv[1]: a PID, or /CGROUP. 1 if it tore down for a PID. */
 int reaper_main(const char *awaited, struct outcome *outcome, struct error *error);

@@ -6,6 +6,7 @@
 #include "cpuset/apply/lingering.h"
 #include "cpuset/converge.h"
 #include "cpuset/home/home.h"
+#include "cpuset/placer.h"
 #include "cpuset/teardown.h"
 #include "cpuset/write/value.h"
 #include "machine/cgroup_tree.h"
@@ -69,7 +70,7 @@ static pid_t process_to_await(const struct state *state, const struct partition 
 	auto_pids struct pids processes = {0};
 	auto_pids struct pids tids = {0};
 
-	if (!partition->adoption.unit)
+	if (partition->adoption.process.tid)
 		return partition->adoption.process.tid;
 	program_threads(partition, &state->hierarchy, &tids);
 	processes_of_threads(&tids, &processes);
@@ -196,5 +197,8 @@ int reaper_main(const char *awaited, struct outcome *outcome, struct error *erro
 		value_write("/proc/self/oom_score_adj", "-1000", &ignored);
 	if (*awaited == '/')
 		return reap_cgroup(awaited + 1, error);
-	return reap_command(awaited, outcome, error);
+	if (!same_text(awaited, PLACER_WORD))
+		return reap_command(awaited, outcome, error);
+	placer_main();
+	return 0;
 }

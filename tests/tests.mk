@@ -28,7 +28,7 @@ test-unit:
 		$(addprefix $(BUILD)/sanitized/unit/,$(UNIT_TESTS))
 	@status=0; for test in $(UNIT_TESTS); do $(EMULATOR) $(BUILD)/sanitized/unit/$$test || status=1; done; exit $$status
 
-$(BUILD)/patient $(BUILD)/quoter: $(BUILD)/%: $(BUILD)/obj/tests/programs/%.o
+$(BUILD)/patient $(BUILD)/quoter $(BUILD)/engine: $(BUILD)/%: $(BUILD)/obj/tests/programs/%.o
 	$(LINK) $^ -o $@
 
 test-cli:
@@ -41,13 +41,14 @@ $(BUILD)/guest/sleepers: $(BUILD)/obj/tests/bench/sleepers.o
 $(BUILD)/guest/bystander: $(BUILD)/obj/tests/bench/bystander.o
 $(BUILD)/guest/patient: $(BUILD)/obj/tests/programs/patient.o
 $(BUILD)/guest/quoter: $(BUILD)/obj/tests/programs/quoter.o
+$(BUILD)/guest/engine: $(BUILD)/obj/tests/programs/engine.o
 $(BUILD)/guest/control_loop: $(BUILD)/obj/docs/examples/control_loop.o $(BUILD)/libquietcore.a
-$(addprefix $(BUILD)/guest/,program sleepers bystander patient quoter control_loop):
+$(addprefix $(BUILD)/guest/,program sleepers bystander patient quoter engine control_loop):
 	@mkdir -p $(@D)
 	$(GUEST_LINK) $^ $(LIBS) -o $@
 
 guest-payload:
-	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/guest/,program sleepers patient quoter control_loop)
+	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/guest/,program sleepers patient quoter engine control_loop)
 	@if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then $(MAKE) -s deb >/dev/null; fi
 	@tests/guest/payload.sh $(BUILD) $(GUEST_TOOLS)
 
@@ -123,7 +124,8 @@ ifneq ($(filter hardware,$(ONLY)),)
 endif
 ifneq ($(sort $(ONLY)),hardware)
 	@scripts/packages.sh build manual deb bench guest
-	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/bench/,bystander costs drifting sleepers verdicts) $(BUILD)/patient $(BUILD)/quoter
+	@$(MAKE) -s $(JOBS) all $(addprefix $(BUILD)/bench/,bystander costs drifting sleepers verdicts) \
+		$(BUILD)/patient $(BUILD)/quoter $(BUILD)/engine
 	@$(MAKE) -s guest-payload GUEST_TOOLS=perf
 	@BUILD=$(BUILD) PYTHONPATH=tests python3 -B -m bench.here $(ONLY)
 endif

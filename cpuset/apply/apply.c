@@ -227,7 +227,7 @@ static void suspend_thread(const struct change *change, pid_t tid)
 static bool is_going(const struct change *change, const char *cgroup)
 {
 	for_each_item(partition, change->spec)
-		if (!partition->dormant && cgroup_is_within(cgroup, partition->cgroup))
+		if (!partition->dormant && partition_contains(partition, cgroup))
 			return false;
 	return journal_confines(change->recorded, cgroup);
 }
@@ -402,6 +402,9 @@ static int apply_step(const struct change *change, const struct step *step, stru
 		return pins_save(change, error);
 	case STEP_APPLY_PINS:
 		return pins_apply(change, error);
+	case STEP_FREE_THREADS:
+	case STEP_PLACE_THREADS:
+		return threads_apply(change, step->kind == STEP_FREE_THREADS, error);
 	case STEP_SET:
 		return apply_value(change, &step->set, error);
 	case STEP_ENABLE_CONTROLLER:
@@ -497,9 +500,18 @@ static int apply_each(const struct change *change, const struct steps *steps, st
 
 int apply_steps(const struct change *change, const struct steps *steps, struct error *error)
 {
-	realtime_suspend(change);
-	int status = apply_each(change, steps, error);
+	/* A rule's priority must be gone by then, or it would be suspended, and so come back. */
+	size_t early = steps->count && steps->items->kind == STEP_FREE_THREADS;
+	int status = early ? apply_each(change, &(struct steps){steps->items, 1}, error) : 0;
 
+	if (status < 0 && change->aim == AIM_CHANGE)
+		return -1;
+	realtime_suspend(change);
+	if (apply_each(
+		    change,
+		    &(struct steps){early ? steps->items + 1 : steps->items, steps->count - early},
+		    error) < 0)
+		status = -1;
 	realtime_resume(change);
 	return status;
 }

@@ -17,5 +17,7 @@ int apply_ban(const struct change *change, const struct ban_step *step, struct e
 int pins_save(const struct change *change, struct error *error);
 /* After it: gives each thread its recorded CPUs, less the reserved ones, and reads them back. */
 int pins_apply(const struct change *change, struct error *error);
+/* Gives each thread what the rules say; or only frees those that no rule concerns any more. */
+int threads_apply(const struct change *change, bool only_frees, struct error *error);
 /* Whether path is the list of CPUs or of nodes of a v2 cgroup, which systemd may have a say in. */
 bool is_cpuset_list(const struct hierarchy *hierarchy, const char *path);

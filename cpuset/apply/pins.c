@@ -10,6 +10,7 @@
 #include "cpuset/journal/pin_table.h"
 #include "cpuset/write/cgroups.h"
 #include "machine/host.h"
+#include "spec/steering.h"
 
 /* A thread that is born during a pass may need another; one that keeps forking must not hold us. */
 #define MOST_PASSES 8
@@ -247,7 +248,11 @@ static bool serves_steered_irq(const struct pass *pass, const struct task *task,
 	auto_free char *name = irq_name("", irq.number);
 
 	irq.name = name;
-	return partition_steering(pass->change->spec, &irq) != NULL;
+	steering_find_devices("", pass->change->spec, &(struct irqs){&irq, 1});
+	bool is_steered = partition_steering(pass->change->spec, &irq);
+
+	strings_free(&irq.devices);
+	return is_steered;
 }
 
 /* Said once, by the change that takes the last of its CPUs. */

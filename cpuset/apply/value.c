@@ -6,7 +6,10 @@
 #include "cpuset/write/systemd.h"
 #include "cpuset/write/unit_files.h"
 #include "cpuset/write/value.h"
+#include "machine/cgroup_tree.h"
 #include "machine/host.h"
+#include "machine/huge_pages.h"
+#include "machine/irqs.h"
 #include "machine/systemd_units.h"
 
 static const char *property_of(const char *path)
@@ -144,11 +147,51 @@ static bool may_pass(const struct error *error)
 	return error->code == ENOSPC || error->code == EBUSY;
 }
 
+static int resize_pool(const struct change *change, const struct set_step *step,
+		       struct error *error)
+{
+	if (value_change(step->path, step->type, step->value, error) < 0)
+		return error->code ? -1
+				   : fail_prepend(error, "the kernel found too few huge pages, as "
+							 "memory is short or in pieces: ");
+	int64_t in_use = huge_pool_surplus(step->path);
+
+	if (in_use && same_text(step->value, step->original))
+		strings_add(&change->outcome->warnings,
+			    "%" PRId64 " huge page%s will go back only once the program frees %s.",
+			    in_use, PLURAL(in_use), in_use == 1 ? "it" : "them");
+	return 0;
+}
+
+/* Switching it off would silently drop a limit that someone has set since. */
+static bool leaves_memory_on(const struct change *change, const struct set_step *step)
+{
+	auto_cgroup_tree struct cgroup_tree tree = {0};
+
+	if (step->type == VALUE_MEMORY_SWITCH && same_text(step->value, MEMORY_OFF))
+		cgroup_tree_read_outline(change->hierarchy, &tree);
+	for_each_item(entry, &tree) {
+		const char *limit = cgroup_own_limit(change->hierarchy, entry->name);
+
+		if (!limit || !starts_with(limit, "memory"))
+			continue;
+		strings_add(&change->outcome->kept,
+			    "the memory controller stays enabled, as cgroup /%s now uses it",
+			    entry->name);
+		journal_add(change->journal, RECORD_SEEN, step->path, value_type_name(step->type),
+			    MEMORY_ON);
+		return true;
+	}
+	return false;
+}
+
 static int write_value(const struct change *change, const struct set_step *step,
 		       struct error *error)
 {
 	if (is_cpuset_list(change->hierarchy, step->path))
 		return cpuset_list_change(change, step->path, step->value, error);
+	if (step->type == VALUE_PAGES)
+		return resize_pool(change, step, error);
 	for (int attempt = 1; value_change(step->path, step->type, step->value, error) < 0;
 	     attempt++) {
 		if (step->irq == NO_IRQ || !may_pass(error) || attempt == IRQ_ATTEMPTS)
@@ -162,12 +205,28 @@ static int accept_refusal(const struct change *change, const struct set_step *st
 			  struct error *error)
 {
 	auto_free char *number = must_format("%d", step->irq);
+	auto_free char *handlers = irq_name("", step->irq);
 	/* Managed IRQs give EIO or EPERM, and some interrupt chips EINVAL. */
 	bool never_moves = error->code == EIO || error->code == EPERM || error->code == EACCES ||
 			   error->code == EINVAL;
 
 	if (error->code == ENOENT) /* its device went away */
 		return 0;
+	/* A move waits for the next interrupt. If the handler goes first, no later one shows. */
+	if (!error->code && !*handlers) {
+		journal_add(change->journal, RECORD_DEAF, number);
+		if (change->aim != AIM_UNDO)
+			return 0;
+		auto_free char *now = value_read(step->path, step->type, error);
+
+		journal_add(change->journal, RECORD_SEEN, step->path, value_type_name(step->type),
+			    now);
+		strings_add(&change->outcome->warnings,
+			    "IRQ %d cannot move while its device is down. Once that is up, write "
+			    "%s to %s.",
+			    step->irq, step->value, step->path);
+		return 0;
+	}
 	if (step->required)
 		return fail_prepend(error, "the kernel will not steer IRQ %d: ", step->irq);
 	/* What has moved once is owed its way back. */
@@ -209,7 +268,7 @@ int apply_value(const struct change *change, const struct set_step *step, struct
 	bool is_settled = value_equal(step->type, current, step->value, NULL);
 
 	/* A file that is as it should be may still lack its record, or have left its folder. */
-	if (is_settled && step->type != VALUE_FILE)
+	if ((is_settled && step->type != VALUE_FILE) || leaves_memory_on(change, step))
 		return 0;
 	bool restores_recorded_original =
 		saved && step->type != VALUE_FILE && same_text(saved->original, step->original) &&

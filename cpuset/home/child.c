@@ -77,7 +77,8 @@ static char *admit(const struct partition *partition, const struct site *site, s
 
 	if (home_check_nesting(site, error) < 0)
 		return NULL;
-	const char *harm = unit ? harm_to_unit(site) : NULL;
+	/* libvirt's own cgroups are threaded already. */
+	const char *harm = unit && !partition->adoption.vm ? harm_to_unit(site) : NULL;
 
 	harm = harm ?: harm_to_cgroup(site);
 	if (!harm)

@@ -3,9 +3,11 @@
 #include "base/alloc.h"
 #include "base/shell.h"
 #include "cpuset/home/members.h"
+#include "cpuset/home/vcpus.h"
 #include "cpuset/write/cgroups.h"
 #include "cpuset/write/systemd.h"
 #include "machine/cgroup_tree.h"
+#include "machine/containers.h"
 #include "machine/host.h"
 #include "machine/systemd_units.h"
 #include "spec/program.h"
@@ -145,11 +147,59 @@ static void find_process(struct partition *partition, struct site *site)
 		climb_to_unit(site, unit);
 }
 
+/* Asking an engine is slow, and a container's cgroup is never another's. */
+static void find_origin(struct partition *partition, struct site *site)
+{
+	struct adoption *adoption = &partition->adoption;
+	const struct hierarchy *hierarchy = &site->state->hierarchy;
+
+	if (adoption->container)
+		program_threads(partition, hierarchy, &site->tids);
+	if (site->tids.count)
+		return;
+	free(adoption->origin);
+	if (adoption->container)
+		site->is_unknown =
+			container_find(adoption->container, &adoption->origin, &site->trouble) < 0;
+	else
+		adoption->origin = vm_find(adoption->vm);
+	program_threads(partition, hierarchy, &site->tids);
+}
+
+static void find_hosted(struct partition *partition, struct site *site)
+{
+	const struct hierarchy *hierarchy = &site->state->hierarchy;
+	auto_strings struct strings vcpus = {0};
+
+	find_origin(partition, site);
+	const char *origin = partition->adoption.origin;
+
+	if (origin && partition_is_for_vcpus(partition))
+		vm_list_vcpus(hierarchy, origin, &vcpus);
+	if (partition_is_for_vcpus(partition))
+		partition->least_cpus =
+			origin ? (int64_t)vcpus.count : vm_defined_vcpus(partition->adoption.vm);
+	if (hierarchy->version != 2 && partition->adoption.container)
+		return;
+	/* Until it runs, a name that no cgroup has stands in. */
+	if (!origin || !site->tids.count)
+		site->cgroup = name_to_group(partition->name);
+	else if (vcpus.count)
+		site->cgroup = must_copy(vcpus.items[0]);
+	else
+		site->cgroup =
+			must_format("%s%s", origin, partition->adoption.vm ? "/emulator" : "");
+}
+
 static void site_read(struct partition *partition, const struct state *state, struct site *site)
 {
 	*site = (struct site){.state = state, .program = program_describe(partition)};
 	bool has_cgroup = state->hierarchy.version == 2;
 
+	if (partition_is_hosted(partition)) {
+		find_hosted(partition, site);
+		return;
+	}
 	/* systemd first: a start that it no longer tells of has its threads by now. */
 	if (has_cgroup && partition->adoption.unit)
 		find_unit(partition, site);
@@ -177,7 +227,7 @@ static int check_not_ours(const struct site *site, struct error *error)
 		bool is_its_own =
 			other->home == HOME_IN_PLACE && same_text(other->cgroup, site->cgroup);
 
-		if (other->dormant || is_its_own || !cgroup_is_within(site->cgroup, other->cgroup))
+		if (other->dormant || is_its_own || !partition_contains(other, site->cgroup))
 			continue;
 		return fail_input(
 			error,
@@ -216,7 +266,12 @@ static void offer_other_way(const struct partition *partition, const struct site
 	auto_free char *word = shell_word(unit);
 
 	permitted.adoption.leaves_cgroup = true;
-	if (would_admit(HOME_IN_PLACE, partition, site))
+	if (partition->adoption.vm)
+		error_append(error, " Give a partition 'slice = machine.slice' in a spec file, "
+				    "for all virtual machines.");
+	else if (partition->adoption.container)
+		error_append(error, " Start it with a partition's slice as its --cgroup-parent.");
+	else if (would_admit(HOME_IN_PLACE, partition, site))
 		error_append(error, " Adopt it whole, without %s.",
 			     partition->line ? "threads" : "--threads");
 	else if (would_admit(HOME_GROUP, &permitted, site))
@@ -260,7 +315,8 @@ static int admit(struct partition *partition, const struct site *site, struct er
 		return -1;
 	if (admit_to(staying, partition, site, error) == 0)
 		return 0;
-	if (partition->adoption.leaves_cgroup && admit_to(HOME_GROUP, partition, site, error) == 0)
+	if (partition->adoption.leaves_cgroup && !partition_is_hosted(partition) &&
+	    admit_to(HOME_GROUP, partition, site, error) == 0)
 		return 0;
 	offer_other_way(partition, site, error);
 	return -1;
@@ -326,10 +382,20 @@ static int house_new_program(struct partition *partition, const struct partition
 	struct adoption *adoption = &partition->adoption;
 	CLEANUP(site_free) struct site site = {0};
 
-	site_read(partition, state, &site);
-	if (!adoption->origin && before && before->adoption.process.tid == adoption->process.tid)
+	if (before && same_text(before->adoption.container, adoption->container))
 		adoption->origin = must_copy_optional(before->adoption.origin);
-	if (!adoption->unit && site.cgroup && *site.cgroup && check_descendants(&site, error) < 0)
+	site_read(partition, state, &site);
+	if (site.is_unknown && (site.trouble.bad_input || adoption->by_command)) {
+		*error = site.trouble;
+		return -1;
+	}
+	if (site.is_unknown)
+		strings_add(warnings, "%s", site.trouble.message);
+	if (!adoption->origin && adoption->process.tid && before &&
+	    before->adoption.process.tid == adoption->process.tid)
+		adoption->origin = must_copy_optional(before->adoption.origin);
+	if (adoption->process.tid && site.cgroup && *site.cgroup &&
+	    check_descendants(&site, error) < 0)
 		return -1;
 	if (admit(partition, &site, error) < 0)
 		return -1;
@@ -347,18 +413,24 @@ static void refresh(struct partition *partition, const struct state *state,
 	site_read(partition, state, &site);
 	partition->dormant = !is_running(partition, &site);
 	/* A process stays where it was put, whatever has come to share its cgroup. */
-	bool is_settled = !partition->adoption.unit && partition->home != HOME_CHILD;
+	bool is_settled = partition->adoption.process.tid && partition->home != HOME_CHILD;
 
+	if (site.is_unknown)
+		strings_add(warnings, "%s", site.trouble.message);
+	if (partition->dormant)
+		partition_drop_vcpus(partition);
 	if (partition->dormant || is_settled)
 		return;
 	if (admit(partition, &site, &refusal) == 0) {
 		choose_helper(partition, warnings);
+		vcpus_divide(partition, &state->hierarchy);
 		return;
 	}
 	if (journal_home(&state->recorded, partition->cgroup) == partition->home &&
 	    hierarchy_has(&state->hierarchy, partition->cgroup))
 		return;
 	partition->dormant = true;
+	partition_drop_vcpus(partition);
 	strings_add(warnings, "partition %s is not in effect: %s", partition->name,
 		    refusal.message);
 }
@@ -398,6 +470,27 @@ static void end_waits_for_restarts(struct spec *spec)
 			partition->dormant = must_await_restart(spec, partition);
 }
 
+int homes_divide(struct spec *spec, const struct state *state, struct error *error)
+{
+	for_each_item(partition, spec) {
+		if (partition->vcpus.count || !partition_is_for_vcpus(partition))
+			continue;
+		if (partition->least_cpus > cpus_count(partition->cpus) &&
+		    (partition->line || !partition->dormant)) {
+			error_set(error, true, 0,
+				  "%s has %" PRId64
+				  " vCPUs, and %s would have only CPUs %s. Give it "
+				  "a CPU for each.",
+				  partition->adoption.vm, partition->least_cpus, partition->name,
+				  CPUS_TEXT(partition->cpus));
+			return spec_blame(spec, partition, partition->named_cpus ? "cpus" : "cores",
+					  error);
+		}
+		vcpus_divide(partition, &state->hierarchy);
+	}
+	return 0;
+}
+
 void homes_await_restarts(struct spec *spec, const struct spec *in_force)
 {
 	for_each_item(partition, spec) {
@@ -421,12 +514,18 @@ void homes_refresh(struct spec *spec, const struct state *state, struct strings 
 
 void homes_note_dormant(struct spec *spec, const struct state *state)
 {
+	auto_strings struct strings ignored = {0};
+
 	end_waits_for_restarts(spec);
 	for_each_item(partition, spec) {
 		CLEANUP(site_free) struct site site = {0};
 
 		if (!partition_is_adopted(partition))
 			continue;
+		if (partition_is_hosted(partition) && geteuid() == 0) {
+			refresh(partition, state, &ignored);
+			continue;
+		}
 		program_threads(partition, &state->hierarchy, &site.tids);
 		if (!site.tids.count && partition->adoption.unit) {
 			describe_unit(&site, partition->adoption.unit);
@@ -473,7 +572,7 @@ static bool holds_program_of(const struct partition *holder, const struct partit
 	for_each_item(name, &holder->units)
 		if (unit && unit_is_instance_of(cgroup_leaf(unit), *name))
 			return true;
-	return cgroup_is_within(adopted->cgroup, holder->cgroup);
+	return partition_contains(holder, adopted->cgroup);
 }
 
 static int check_apart(const struct spec *spec, struct error *error)
@@ -505,7 +604,7 @@ int homes_choose(struct spec *spec, const struct state *state, const struct spec
 		if (!partition_is_adopted(partition))
 			house_commands(partition, before, state);
 		else if (house_new_program(partition, before, state, warnings, error) < 0)
-			return spec_blame(spec, partition, "adopt", error);
+			return spec_blame(spec, partition, workload_adoption_key(partition), error);
 	}
 	return check_apart(spec, error);
 }

@@ -11,11 +11,13 @@
 /* Where an adopted program is, before it is given a home. */
 struct site {
 	const struct state *state;
-	char *program;	  /* in words */
-	char *cgroup;	  /* its own, on v2; never one that we made */
-	json_t *unit;	  /* the service or scope of that cgroup; NULL if there is none */
-	struct pids tids; /* none if it is not running */
-	pid_t stranger;	  /* a process there that is not the program's, or 0 */
+	char *program;	      /* in words */
+	char *cgroup;	      /* its own, on v2; never one that we made */
+	json_t *unit;	      /* the service or scope of that cgroup; NULL if there is none */
+	struct pids tids;     /* none if it is not running */
+	pid_t stranger;	      /* a process there that is not the program's, or 0 */
+	bool is_unknown;      /* its engine could not say where it is, */
+	struct error trouble; /* for this reason */
 };
 
 struct home {
@@ -56,6 +58,8 @@ int homes_choose(struct spec *spec, const struct state *state, const struct spec
  * one while that lasts, and is then dormant, with a warning.
  */
 void homes_refresh(struct spec *spec, const struct state *state, struct strings *warnings);
+/* Once the spec is placed: shares each virtual machine's CPUs out among its vCPUs, or refuses. */
+int homes_divide(struct spec *spec, const struct state *state, struct error *error);
 /*
  * Once the spec is placed: a new partition is dormant while one of its services runs outside, and
  * has a CPUAffinity= that only the partition could meet.

@@ -75,7 +75,9 @@ static void list_files(const struct partition *partition, const cpus_t *nodes,
 {
 	auto_free char *cgroup = system_unit_above(partition->cgroup);
 
-	if (!cgroup || (partition->dormant && !partition->adoption.unit))
+	/* An engine's unit has Delegate=, and so needs cpuset itself. */
+	if (!cgroup || partition_is_hosted(partition) ||
+	    (partition->dormant && !partition->adoption.unit))
 		return;
 	auto_free char *helper = helper_unit_name(partition->name);
 	auto_free char *slice = slice_of_cgroup(cgroup);

@@ -318,6 +318,10 @@ static int gather_once(const struct change *change, const struct partition *part
 		return -1;
 	if (move_each(change, group, &strays.inside, move_out, error) < 0)
 		return -1;
+	/* They were born with a rule's CPUs, which the kernel would remember. */
+	for_each_item(tid, &strays.inside)
+		if (partition->rules.count)
+			task_set_affinity(*tid, NULL);
 	for_each_item(process, &new_processes)
 		move_pages_of(change, *process, partition->mems);
 	return (int)(strays.outside.count + strays.inside.count);

@@ -5,6 +5,7 @@
 #include "cpuset/write/systemd.h"
 #include "cpuset/write/unit_files.h"
 #include "machine/cgroup_tree.h"
+#include "machine/groups.h"
 #include "machine/systemd_units.h"
 
 static int take(const struct change *change, const char *slice, struct error *error)
@@ -31,6 +32,10 @@ static int release(const struct change *change, const char *slice, struct error 
 		if (members_let_out(change, entry->name, error) < 0)
 			return -1;
 	}
+	auto_free char *kernels = must_format("%s/" KERNEL_THREADS_GROUP, slice);
+
+	if (cgroup_tree_find(&tree, kernels) && members_remove_group(change, kernels, error) < 0)
+		return -1;
 	return members_end_partition(change, slice, error);
 }
 

@@ -5,6 +5,8 @@
 #include "cpuset/journal/record.h"
 
 #define STATE_FOLDER "/run/quietcore"
+/* The placer holds it locked, and ends when it is removed. */
+#define PLACER_LOCK STATE_FOLDER "/placer"
 
 enum journal_access {
 	JOURNAL_READ,	/* changes nothing, so it works on a read-only /run */

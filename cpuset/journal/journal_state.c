@@ -36,9 +36,16 @@ struct saved_value *saved_value_add(struct journal_state *recorded, const char *
 
 bool saved_value_explains(const struct saved_value *saved, const char *value, const cpus_t *online)
 {
-	for_each_item(written, &saved->written)
+	long long count = strtoll(value, NULL, 10);
+
+	for_each_item(written, &saved->written) {
 		if (value_equal(saved->type, value, *written, online))
 			return true;
+		/* The kernel finds as many pages as it can, and stops at a signal. */
+		if (saved->type == VALUE_PAGES && count >= strtoll(saved->original, NULL, 10) &&
+		    count < strtoll(*written, NULL, 10))
+			return true;
+	}
 	return false;
 }
 
@@ -93,9 +100,7 @@ static void read_saved_value(const struct record *record, struct journal_state *
 		strings_free(&saved->written);
 	if (type != VALUE_FILE)
 		return;
-	auto_free char *unit = unit_of_file(saved->path);
-
-	recorded->owes_reload |= !slice_is_ours(unit);
+	recorded->owes_reload |= unit_file_needs_reload(saved->path);
 }
 
 static void read_bans(const struct record *record, struct bans *bans)
@@ -177,6 +182,9 @@ static void read_record(const struct records *records, const struct record *reco
 	case RECORD_STUCK:
 		id_set_add_list(&recorded->stuck_irqs, record->fields[0]);
 		break;
+	case RECORD_DEAF:
+		id_set_add_list(&recorded->deaf_irqs, record->fields[0]);
+		break;
 	case RECORD_IRQS:
 		id_set_add_list(&recorded->first_irqs, record->fields[0]);
 		break;
@@ -257,6 +265,7 @@ void journal_state_free(struct journal_state *recorded)
 	strings_free(&recorded->started_slices);
 	bans_free(&recorded->bans);
 	id_set_free(&recorded->stuck_irqs);
+	id_set_free(&recorded->deaf_irqs);
 	id_set_free(&recorded->first_irqs);
 	*recorded = (struct journal_state){0};
 }

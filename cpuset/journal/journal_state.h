@@ -54,6 +54,7 @@ struct journal_state {
 	bool has_pins;
 	bool is_fenced;
 	struct id_set stuck_irqs;
+	struct id_set deaf_irqs;  /* stuck only while they have no handler */
 	struct id_set first_irqs; /* that a journal of version 1 saw at setup */
 };
 

@@ -22,6 +22,7 @@ static const struct {
 	[RECORD_BAN] = {"ban", 3},	     [RECORD_FENCED] = {"fenced", 0},
 	[RECORD_LAYOUT] = {"layout", 6},     [RECORD_OWNER] = {"owner", 2},
 	[RECORD_IRQS] = {"irqs", 1},	     [RECORD_OFFLINE] = {"offline", 1},
+	[RECORD_RULED] = {"ruled", 7},	     [RECORD_DEAF] = {"deaf", 1},
 };
 
 static bool unescape(char *field)

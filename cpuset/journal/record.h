@@ -4,7 +4,7 @@
 #include "machine/tasks.h"
 
 #define JOURNAL_VERSION 3
-#define RECORD_MOST_FIELDS 6
+#define RECORD_MOST_FIELDS 7
 
 /* The comments name each kind's fields. */
 enum record_kind {
@@ -17,6 +17,7 @@ enum record_kind {
 	RECORD_HOME,	   /* a cgroup that we made or took over, and its kind of home */
 	RECORD_RELEASED,   /* a home that is no longer a partition, though it may still be there */
 	RECORD_STUCK,	   /* IRQs that the kernel would not move */
+	RECORD_DEAF,	   /* IRQs that will not move for as long as they have no handler */
 	RECORD_PIN,	   /* tid, birth time, CPUs: outside the partitions */
 	RECORD_UNPINNED,   /* tids; it also closes a run of pins */
 	RECORD_OFFLINE,	   /* CPUs that threads may lack, as they were offline when those moved */
@@ -28,6 +29,8 @@ enum record_kind {
 	RECORD_RELOADED,   /* systemd has read the files that were set before this */
 	RECORD_BAN,	   /* irqbalance's pid, its old bans, and those that it was told */
 	RECORD_FENCED,	   /* no partition is safe here, so other cgroups are narrowed instead */
+	RECORD_RULED,	   /* tid, birth time; its own CPUs, policy and priority; a rule's CPUs and
+			      priority */
 	/* Versions 1 and 2 only. */
 	RECORD_GROUP, /* a home, whose kind follows from its name */
 	/* Version 1 only. */

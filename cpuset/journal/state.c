@@ -22,11 +22,13 @@ static void reconstruct_records(struct state *state, const struct spec *spec,
 				const char *stuck_irqs)
 {
 	struct records *records = &state->journal.records;
+	auto_spec struct spec split;
 
+	spec_split(&split, spec);
 	records_add_spec(records, spec);
 	if (hierarchy_has(&state->hierarchy, GROUP_HOUSEKEEPING))
 		records_add_home(records, GROUP_HOUSEKEEPING, HOME_GROUP);
-	for_each_item(partition, spec)
+	for_each_item(partition, &split)
 		if (!partition->dormant)
 			records_add_home(records, partition->cgroup, partition->home);
 	RECORDS_ADD(records, RECORD_RELOADED, NULL);
@@ -42,6 +44,8 @@ static void read_without_journal(struct state *state, struct strings *notes)
 	if (spec_from_json(public, &spec) && spec.count) {
 		state->source = SOURCE_PUBLIC_SPEC;
 		reconstruct_records(state, &spec, json_get_text(public, "stuck_irqs"));
+		RECORDS_ADD(&state->journal.records, RECORD_DEAF,
+			    json_get_text(public, "deaf_irqs"));
 		if (json_is_true(json_object_get(public, "fenced")))
 			RECORDS_ADD(&state->journal.records, RECORD_FENCED, NULL);
 		return;
@@ -135,8 +139,11 @@ int state_publish(const struct state *state, struct error *error)
 	const struct bans *bans = &state->recorded.bans;
 	auto_json *published = public_spec_read();
 	auto_free char *stuck_irqs = id_set_to_list(&state->recorded.stuck_irqs);
+	auto_free char *deaf_irqs = id_set_to_list(&state->recorded.deaf_irqs);
 
 	json_put(document, "stuck_irqs", json_string(stuck_irqs));
+	if (*deaf_irqs)
+		json_put(document, "deaf_irqs", json_string(deaf_irqs));
 	if (state->recorded.is_fenced)
 		json_put(document, "fenced", json_true());
 	if (bans->pid)
@@ -157,6 +164,7 @@ int state_publish(const struct state *state, struct error *error)
 int state_withdraw(struct error *error)
 {
 	unlinkat(AT_FDCWD, PUBLIC_DRAFT, 0);
+	unlinkat(AT_FDCWD, PLACER_LOCK, 0);
 	if (unlinkat(AT_FDCWD, PUBLIC_SPEC, 0) < 0 && errno != ENOENT)
 		return fail_errno(error, "cannot remove " PUBLIC_SPEC);
 	return 0;
@@ -277,7 +285,10 @@ static void record_spec(struct state *state)
 		journal_add(&state->journal, RECORD_READY, NULL);
 		state_refresh(state);
 	}
-	for_each_item(partition, &state->recorded.in_force) {
+	auto_spec struct spec split;
+
+	spec_split(&split, &state->recorded.in_force);
+	for_each_item(partition, &split) {
 		if (partition_is_nested(partition))
 			record_nested(state, partition->cgroup, partition->home);
 		else if (!partition->dormant)
@@ -299,6 +310,7 @@ bool state_record_leftovers(struct state *state)
 	for_each_item(entry, &tree)
 		record_cgroup(state, entry);
 	record_files(state, UNIT_FOLDER "/*.d/" DROP_IN_NAME);
+	record_files(state, UNIT_FOLDER "/*.d/" SWAP_DROP_IN_NAME);
 	record_files(state, UNIT_FOLDER "/" HELPER_PREFIX "*.service");
 	record_files(state, PROPERTY_FOLDER "/" SLICE_PREFIX "*.slice.d/50-Allowed*.conf");
 	state_refresh(state);

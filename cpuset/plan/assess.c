@@ -5,6 +5,7 @@
 #include "cpuset/plan/planner.h"
 #include "machine/groups.h"
 #include "spec/program.h"
+#include "spec/steering.h"
 
 static cpus_t *housekeeping_cpus(const struct survey *survey, const cpus_t *reserved)
 {
@@ -39,6 +40,13 @@ static void check_cpus(struct planner *planner)
 	for_each_item(partition, planner->spec) {
 		if (partition->dormant)
 			continue;
+		if (partition->vcpus_left_out)
+			planner_drift(
+				planner, NULL,
+				"partition %s has too few CPUs for the vCPUs of %s, so %" PRId64
+				" of those run outside; give it more CPUs",
+				partition->name, partition->adoption.vm, partition->vcpus_left_out)
+				->needs_edit = true;
 		if (partition_is_load(partition) &&
 		    cpus_overlap(partition->cpus, planner->survey->online))
 			continue;
@@ -205,6 +213,9 @@ static bool owes_pins(const struct planner *planner)
 static void put_in_order(struct planner *planner)
 {
 	struct steps *steps = &planner->difference->steps;
+	auto_steps struct steps placing = {0};
+
+	plan_rules(planner, steps, &placing);
 	bool with_pins = disturbs_pins(planner);
 	bool sweeps = planner->survey->hierarchy.version == 1 && !cpus_empty(planner->reserved);
 
@@ -217,6 +228,8 @@ static void put_in_order(struct planner *planner)
 	if (with_pins || owes_pins(planner))
 		steps_add(steps, STEP_APPLY_PINS, NULL);
 	steps_take(steps, &planner->phases[PHASE_TUNE]);
+	/* Last, as a thread that spins under SCHED_FIFO holds up much of the kernel's work. */
+	steps_take(steps, &placing);
 }
 
 void difference_find(const struct spec *spec, const struct survey *survey,
@@ -227,8 +240,10 @@ void difference_find(const struct spec *spec, const struct survey *survey,
 	auto_cpus cpus_t *housekeeping = housekeeping_cpus(survey, reserved);
 	auto_cpus cpus_t *fallback = cpus_without(housekeeping, survey->isolcpus);
 	auto_json *planned = must(json_object());
+	auto_spec struct spec split = {0};
 	struct planner planner = {
 		.spec = spec,
+		.split = &split,
 		.survey = survey,
 		.recorded = &survey->recorded,
 		.difference = difference,
@@ -240,12 +255,14 @@ void difference_find(const struct spec *spec, const struct survey *survey,
 	};
 
 	*difference = (struct difference){0};
+	spec_split(&split, spec);
 	check_cpus(&planner);
 	plan_groups(&planner);
 	plan_enabling(&planner);
 	plan_nested(&planner);
 	plan_disabling(&planner);
 	plan_neighbours(&planner);
+	plan_memory(&planner);
 	plan_units(&planner);
 	plan_gathering(&planner);
 	plan_pages(&planner);

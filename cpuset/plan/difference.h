@@ -10,6 +10,7 @@ struct drift {
 	cpus_t *exposed; /* the partitions' CPUs whose isolation it weakens; may be empty */
 	char *refusal;	 /* if no step may mend it: why, and the way out */
 	bool is_fatal;	 /* and no step may run for the other partitions either */
+	bool needs_edit; /* no repair can mend it, but another spec could */
 };
 
 enum intruder_kind {

@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "cpuset/plan/planner.h"
 #include "machine/irqbalance.h"
+#include "spec/steering.h"
 
 /* Whether the IRQ is not where spec wants it. */
 static bool breaches(const struct spec *spec, const cpus_t *reserved, const struct irq *irq)
@@ -16,6 +17,8 @@ static bool breaches(const struct spec *spec, const cpus_t *reserved, const stru
 static enum mobility mobility_of(const struct planner *planner, const struct irq *irq)
 {
 	if (irq->read_only || id_set_has(&planner->recorded->stuck_irqs, irq->number))
+		return IMMOVABLE;
+	if (!*irq->name && id_set_has(&planner->recorded->deaf_irqs, irq->number))
 		return IMMOVABLE;
 	if (!planner->survey->knows_stuck_irqs || cpus_empty(planner->reserved))
 		return MOBILITY_UNKNOWN;
@@ -58,8 +61,12 @@ static void note_unsteerable(struct planner *planner, const struct irq *irq,
 static char *wanted_cpus(const struct planner *planner, const struct irq *irq,
 			 const struct partition *target, const char *original)
 {
-	if (target)
-		return cpus_to_list(target->cpus);
+	const struct survey *survey = planner->survey;
+	auto_cpus cpus_t *steered =
+		target ? steering_cpus(planner->spec, &survey->irqs, irq, &survey->ranks) : NULL;
+
+	if (steered)
+		return cpus_to_list(steered);
 	auto_cpus cpus_t *owed = cpus_from_list_or_empty(original);
 
 	/* The kernel spread it everywhere when the last of its own CPUs went offline. */
@@ -77,7 +84,8 @@ static void leave_alone(struct planner *planner, const struct irq *irq, const ch
 		return;
 	if (id_set_has(&planner->recorded->stuck_irqs, irq->number))
 		id_set_add(&planner->difference->stuck_irqs, irq->number);
-	if (target && mobility_of(planner, irq) == IMMOVABLE)
+	if (target && mobility_of(planner, irq) == IMMOVABLE &&
+	    !id_set_has(&planner->recorded->deaf_irqs, irq->number))
 		note_unsteerable(planner, irq, target);
 }
 

@@ -26,7 +26,7 @@ static cpus_t *needed_in(const struct planner *planner, const char *cgroup)
 {
 	cpus_t *cpus = cpus_new();
 
-	for_each_item(partition, planner->spec)
+	for_each_item(partition, planner->split)
 		if (leads_to(cgroup, partition))
 			cpus_add_all(cpus, partition->cpus);
 	return cpus;
@@ -94,7 +94,7 @@ static void plan_list(struct planner *planner, const char *cgroup, const cpus_t 
 
 	if (cpus_empty(cpus))
 		cpus_add_all(cpus, planner->housekeeping);
-	if (spec_find_cgroup(planner->spec, cgroup))
+	if (spec_find_cgroup(planner->split, cgroup))
 		hwloc_bitmap_zero(cpus);
 	cpus_add_all(cpus, needed);
 	auto_free char *wanted = cpus_to_list(cpus);
@@ -117,7 +117,7 @@ static void plan_way_down(struct planner *planner, const char *cgroup)
 	if (planner->survey->nesting_needs_lists && !cpus_empty(needed))
 		plan_list(planner, cgroup, needed);
 	plan_exclusive(planner, cgroup, true);
-	if (!nests_below(planner->spec, cgroup) || (entry && entry->delegates))
+	if (!nests_below(planner->split, cgroup) || (entry && entry->delegates))
 		return;
 	steps_add(&planner->phases[PHASE_CARVE], STEP_ENABLE_CONTROLLER, cgroup);
 	planner_drift(planner, NULL, "cgroup /%s does not enable cpuset for its children", cgroup);
@@ -126,7 +126,7 @@ static void plan_way_down(struct planner *planner, const char *cgroup)
 static void plan_way_up(struct planner *planner, const char *cgroup)
 {
 	plan_exclusive(planner, cgroup, false);
-	if (nests_below(planner->spec, cgroup) || waits_below(planner->spec, cgroup) ||
+	if (nests_below(planner->split, cgroup) || waits_below(planner->split, cgroup) ||
 	    !strings_have(&planner->recorded->delegated, cgroup))
 		return;
 	steps_add(&planner->phases[PHASE_CLOSE], STEP_DISABLE_CONTROLLER, cgroup);
@@ -210,7 +210,7 @@ static void check_siblings(struct planner *planner, const struct partition *part
 				      "cgroup /%s also claims %s's CPUs (cpuset.cpus is %s)",
 				      entry->name, partition->name, CPUS_TEXT(entry->claimed));
 
-		if (before && cpus_equal(before->cpus, partition->cpus))
+		if (before && cpus_within(partition->cpus, before->cpus))
 			continue;
 		drift->refusal = must_format("cannot reserve CPUs %s in /%s: cgroup /%s also "
 					     "claims them (cpuset.cpus "
@@ -264,7 +264,7 @@ static void list_ways(const struct planner *planner, struct strings *ways)
 	for_each_item(entry, &planner->survey->tree)
 		if (*entry->name)
 			*LIST_ADD(ways) = must_copy(entry->name);
-	for_each_item(partition, planner->spec) {
+	for_each_item(partition, planner->split) {
 		if (!partition_is_nested(partition) || !can_carve(planner, partition))
 			continue;
 		for (const char *slash = partition->cgroup; (slash = strchr(slash, '/')); slash++)
@@ -282,7 +282,7 @@ void plan_nested(struct planner *planner)
 	if (planner->survey->hierarchy.version != 2)
 		return;
 	list_ways(planner, &ways);
-	for_each_item(partition, planner->spec) {
+	for_each_item(partition, planner->split) {
 		if (!partition_is_nested(partition) || !can_carve(planner, partition))
 			continue;
 		plan_release(planner, partition);
@@ -294,7 +294,7 @@ void plan_nested(struct planner *planner)
 		plan_way_up(planner, ways.items[i]);
 	for_each_item(way, &ways)
 		plan_way_down(planner, *way);
-	for_each_item(partition, planner->spec) {
+	for_each_item(partition, planner->split) {
 		if (!partition_is_nested(partition) || !can_carve(planner, partition))
 			continue;
 		if (home_of(partition->home)->is_made_by_us)

@@ -21,6 +21,7 @@ enum phase {
 
 struct planner {
 	const struct spec *spec;
+	const struct spec *split; /* as spec_split gives it */
 	const struct survey *survey;
 	const struct journal_state *recorded;
 	struct difference *difference;
@@ -71,7 +72,10 @@ char *planner_avoiding(const struct planner *planner, enum value_type type, cons
 void plan_groups(struct planner *planner);
 void plan_nested(struct planner *planner);
 void plan_units(struct planner *planner);
+void plan_unit_file(struct planner *planner, const char *path, const char *text);
 void plan_drop_in(struct planner *planner, const char *unit, const char *text);
+/* It comes before plan_units, which has systemd read its files. */
+void plan_memory(struct planner *planner);
 void plan_neighbours(struct planner *planner);
 void plan_settings(struct planner *planner);
 /* Gives whether it needs a step. */
@@ -79,5 +83,7 @@ bool plan_workqueues(struct planner *planner, const struct assignment *assignmen
 void plan_irqs(struct planner *planner);
 /* It rewrites some steps of plan_groups and plan_nested, and follows plan_neighbours. */
 void plan_quiet(struct planner *planner);
-/* Gives back each value that no other part has asked for. It comes last. */
+/* Gives back each value that no other part has asked for. It follows them all. */
 void plan_restoring(struct planner *planner);
+/* Its steps come before and after those of every phase. */
+void plan_rules(struct planner *planner, struct steps *first, struct steps *last);

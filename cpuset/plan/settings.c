@@ -115,6 +115,8 @@ static void note_fate(struct planner *planner, const struct saved_value *saved, 
 	/* A cpuset that had no limit goes with its cgroup, or with the controller. */
 	if (!*saved->original && saved->type == VALUE_LIST)
 		return;
+	if (!current && ends_with(saved->path, "/memory.swap.max"))
+		return;
 	if (!current)
 		strings_add(&difference->warnings, "%s is gone, so it cannot be set back to %s.",
 			    saved->path, saved->original);

@@ -59,6 +59,9 @@ static void step_free(struct step *step)
 	case STEP_MOVE_PAGES:
 		hwloc_bitmap_free(step->nodes);
 		break;
+	case STEP_PLACE_THREADS:
+		strings_free(&step->rules);
+		break;
 	default:
 		break;
 	}
@@ -108,6 +111,11 @@ static char *step_describe(const struct step *step, const struct hierarchy *hier
 		return must_copy("record the affinity of every thread");
 	case STEP_APPLY_PINS:
 		return must_copy("give each thread its recorded affinity, less any reserved CPUs");
+	case STEP_FREE_THREADS:
+		return must_copy(
+			"give the threads that rules have placed their own CPUs and policy");
+	case STEP_PLACE_THREADS:
+		return strings_join(&step->rules, "; ");
 	case STEP_TAKE_HOME:
 		return must_format("%s %s/%s", home_of(step->home)->taking, hierarchy->mount,
 				   step->group);
@@ -157,6 +165,10 @@ static char *step_describe(const struct step *step, const struct hierarchy *hier
 void steps_describe(const struct steps *steps, const struct hierarchy *hierarchy,
 		    struct strings *lines)
 {
-	for_each_item(step, steps)
-		*LIST_ADD(lines) = step_describe(step, hierarchy);
+	for_each_item(step, steps) {
+		if (step->kind == STEP_PLACE_THREADS)
+			strings_extend(lines, &step->rules);
+		else
+			*LIST_ADD(lines) = step_describe(step, hierarchy);
+	}
 }

@@ -12,6 +12,8 @@ enum step_kind {
 	STEP_SET, /* set */
 	STEP_SAVE_PINS,
 	STEP_APPLY_PINS,
+	STEP_FREE_THREADS,
+	STEP_PLACE_THREADS, /* rules */
 	STEP_HOLD_LIMITS,
 	STEP_RELOAD,
 	STEP_BAN,	 /* ban */
@@ -68,6 +70,7 @@ struct step {
 		enum home_kind home;
 		cpus_t *cpus;
 		cpus_t *nodes;
+		struct strings rules; /* in words */
 	};
 };
 

@@ -11,6 +11,7 @@
 #include "machine/settings.h"
 #include "spec/program.h"
 #include "spec/spec.h"
+#include "spec/steering.h"
 
 #include <glob.h>
 
@@ -116,8 +117,11 @@ static void read_deep_details(struct survey *survey, const struct spec *wanted)
 			hierarchy_path(&survey->hierarchy, entry->name, "cpus.exclusive");
 		bool matters = saved_value_find(&survey->recorded, exclusive) != NULL;
 
-		for_each_item(partition, wanted)
+		for_each_item(partition, wanted) {
 			matters |= cgroup_is_within(partition->cgroup, entry->name);
+			for_each_item(vcpu, &partition->vcpus)
+				matters |= same_text(vcpu->cgroup, entry->name);
+		}
 		if (matters && !entry->top_level)
 			cgroup_read_details(&survey->hierarchy, entry);
 	}
@@ -288,6 +292,20 @@ static bool concerns_irqs(const struct survey *survey, const struct spec *wanted
 	return saved_value_find(&survey->recorded, DEFAULT_IRQ_AFFINITY) != NULL;
 }
 
+static void read_irqs(struct survey *survey, const struct spec *wanted)
+{
+	auto_cpus cpus_t *targets = cpus_new();
+
+	irqs_read("", &survey->irqs);
+	steering_find_devices("", wanted, &survey->irqs);
+	steering_find_devices("", &survey->recorded.in_force, &survey->irqs);
+	for_each_item(partition, wanted)
+		if (partition->irqs.count)
+			cpus_add_all(targets, partition->cpus);
+	if (!cpus_empty(targets))
+		cpu_ranks_read("", targets, &survey->ranks);
+}
+
 static enum partition_support find_support(const struct survey *survey, const struct spec *wanted)
 {
 	if (survey->recorded.is_fenced)
@@ -330,10 +348,16 @@ void survey_take(const struct state *state, const struct spec *wanted, enum surv
 	else if (spec_scope(wanted) == ISOLATION_MACHINE || survey->recorded.bans.pid)
 		survey->irqbalance.pid = irqbalance_ask(&survey->irqbalance.original);
 	if (concerns_irqs(survey, wanted, depth))
-		irqs_read("", &survey->irqs);
+		read_irqs(survey, wanted);
 	survey_save_irqs(survey);
+	survey_memory(survey, wanted);
 	survey_read_saved(survey);
-	if (depth == SURVEY_SETTINGS || !spec_is_active(wanted))
+	if (depth == SURVEY_SETTINGS)
+		return;
+	thread_survey_take(&survey->hierarchy,
+			   state->source == SOURCE_JOURNAL ? &state->journal.records : NULL,
+			   &survey->recorded, wanted, &survey->threads);
+	if (!spec_is_active(wanted))
 		return;
 	find_scattered(survey, wanted);
 	find_intruding_threads(survey, applied_spec(&survey->recorded, wanted), depth,
@@ -349,6 +373,8 @@ void survey_free(struct survey *survey)
 	hwloc_bitmap_free(survey->isolated);
 	cgroup_tree_free(&survey->tree);
 	irqs_free(&survey->irqs);
+	cpu_ranks_free(&survey->ranks);
+	thread_survey_free(&survey->threads);
 	json_decref(survey->values);
 	for_each_item(thread, &survey->intruding_threads)
 		hwloc_bitmap_free(thread->cpus);

@@ -3,6 +3,7 @@
 
 #include "cpuset/journal/state.h"
 #include "cpuset/plan/demand.h"
+#include "cpuset/plan/threads.h"
 #include "machine/cgroup_tree.h"
 #include "machine/irqs.h"
 
@@ -26,6 +27,9 @@ struct survey {
 	cpus_t *isolated; /* by any partition or by isolcpus=; NULL if the kernel does not say */
 	struct cgroup_tree tree;
 	struct irqs irqs;
+	struct cpu_ranks ranks;	      /* of the partitions that steer IRQs */
+	int64_t huge_page_bytes;      /* 0 unless some are wanted */
+	struct thread_survey threads; /* that rules concern */
 	json_t *values; /* from the path of each setting that is wanted or saved, to its text */
 	struct {
 		struct intruding_thread *items;
@@ -57,3 +61,5 @@ void survey_save_irqs(struct survey *survey);
 /* Gives whether their mask is to be read like any setting's, and not left to the kernel. */
 bool survey_workqueues(struct survey *survey, const struct spec *wanted,
 		       const struct demand *demand);
+/* Reads the pools of huge pages and the limits on swap that the spec asks for. */
+void survey_memory(struct survey *survey, const struct spec *wanted);

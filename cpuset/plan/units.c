@@ -4,7 +4,7 @@
 #include "cpuset/write/unit_files.h"
 #include "machine/systemd_units.h"
 
-static void plan_unit_file(struct planner *planner, const char *path, const char *text)
+void plan_unit_file(struct planner *planner, const char *path, const char *text)
 {
 	const char *current = survey_value(planner->survey, path);
 	struct assignment assignment = {path, VALUE_FILE, current ? current : "", "",
@@ -39,12 +39,13 @@ static bool plan_leftover(struct planner *planner, const struct saved_value *sav
 {
 	const char *current = survey_value(planner->survey, saved->path);
 	auto_free char *unit = unit_of_file(saved->path);
-	auto_free char *our_drop_in = drop_in_path(unit);
+	bool is_drop_in = ends_with(saved->path, "/" DROP_IN_NAME) ||
+			  ends_with(saved->path, "/" SWAP_DROP_IN_NAME);
 
 	if (!current || planner_has_planned(planner, saved->path))
 		return false;
 	planner_mark_planned(planner, saved->path);
-	if (strings_have(&planner->units_in_use, unit) && !same_text(saved->path, our_drop_in))
+	if (strings_have(&planner->units_in_use, unit) && !is_drop_in)
 		return false;
 	struct assignment assignment = {saved->path, VALUE_FILE, current, saved->original,
 					.wanted = saved->original};
@@ -54,7 +55,7 @@ static bool plan_leftover(struct planner *planner, const struct saved_value *sav
 	if (!planner_set(planner, PHASE_FILES, &assignment))
 		return false;
 	planner_drift(planner, NULL, "%s is no longer needed", saved->path);
-	return !slice_is_ours(unit);
+	return unit_file_needs_reload(saved->path);
 }
 
 static bool has_units(const struct spec *spec)

@@ -29,6 +29,11 @@ char *drop_in_path(const char *unit)
 	return must_format(UNIT_FOLDER "/%s.d/" DROP_IN_NAME, unit);
 }
 
+char *swap_drop_in_path(const char *unit)
+{
+	return must_format(UNIT_FOLDER "/%s.d/" SWAP_DROP_IN_NAME, unit);
+}
+
 char *property_path(const char *unit, const char *property)
 {
 	bool is_transient = file_exists(TRANSIENT_FOLDER "/%s", unit);
@@ -45,6 +50,13 @@ char *unit_of_file(const char *path)
 	if (!ends_with(name, ".d"))
 		return must_copy(cgroup_leaf(path));
 	return must(strndup(name, strlen(name) - strlen(".d")));
+}
+
+bool unit_file_needs_reload(const char *path)
+{
+	auto_free char *unit = unit_of_file(path);
+
+	return !slice_is_ours(unit) || ends_with(path, "/" SWAP_DROP_IN_NAME);
 }
 
 char *drop_in_for_slice(const char *slice)
@@ -118,4 +130,9 @@ char *drop_in_for_limits(const char *unit, const char *cpus, const char *mems)
 	auto_free char *mem_lines = assignment(MEMS_PROPERTY, mems);
 
 	return must_format(HEADER "[%s]%s%s", section_of(unit), cpu_lines, mem_lines);
+}
+
+char *drop_in_for_swap(const char *unit)
+{
+	return must_format(HEADER "[%s]\nMemorySwapMax=0", section_of(unit));
 }

@@ -9,6 +9,7 @@
 #define UNIT_FOLDER "/run/systemd/system"
 #define PROPERTY_FOLDER "/run/systemd/system.control"
 #define DROP_IN_NAME "zz-quietcore.conf"
+#define SWAP_DROP_IN_NAME "zz-quietcore-swap.conf"
 #define HELPER_PREFIX "quietcore-adopt-"
 
 struct unit_file {
@@ -28,10 +29,13 @@ void unit_files_free(struct unit_files *files);
 char *unit_path(const char *unit);
 /* Ours for a unit. Its name sorts last, so that no other drop-in overrides it. */
 char *drop_in_path(const char *unit);
+char *swap_drop_in_path(const char *unit);
 /* The one in which systemd keeps a property that was set at run time. */
 char *property_path(const char *unit, const char *property);
 /* The unit that any of these paths belongs to. */
 char *unit_of_file(const char *path);
+/* All do but those that systemd wrote itself, for a slice of ours. */
+bool unit_file_needs_reload(const char *path);
 
 /* What puts a service into a slice. */
 char *drop_in_for_slice(const char *slice);
@@ -42,3 +46,5 @@ char *drop_in_for_helper(const char *helper);
 char *helper_unit_text(const char *quietcore, const char *slice, const char *nodes);
 /* What holds a slice or scope to some CPUs and nodes; either may be NULL. */
 char *drop_in_for_limits(const char *unit, const char *cpus, const char *mems);
+/* What keeps a unit out of swap. */
+char *drop_in_for_swap(const char *unit);

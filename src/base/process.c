@@ -1,10 +1,16 @@
 #include "base/process.h"
 
 #include "base/alloc.h"
+#include "base/file.h"
+#include "base/units.h"
 
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 /* Every message starts with this. */
 struct envelope {
@@ -159,6 +165,51 @@ void helper_kill(struct helper *helper)
 	if (helper->pid && !child_has_ended(helper->pid))
 		kill(helper->pid, SIGKILL);
 	helper_end(helper);
+}
+
+static _Noreturn void become_command(const struct helper *helper, const char *const *argv,
+				     int output)
+{
+	child_reset_signals(NULL);
+	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+	dup2(output, STDOUT_FILENO);
+	dup2(output, STDERR_FILENO);
+	unsetenv("NOTIFY_SOCKET");
+	execvp(argv[0], (char *const *)argv);
+	fail_to_start(helper, argv[0]);
+}
+
+int command_output(const char *const *argv, int64_t patience_ns, char **output, struct error *error)
+{
+	struct helper_options options = {.what = argv[0], .dies_with_us = true};
+	auto_close int file = memfd_create("output", MFD_CLOEXEC);
+	struct helper helper;
+	size_t size;
+
+	if (file < 0)
+		return fail_errno(error, "cannot start %s", argv[0]);
+	pid_t pid = helper_fork(&helper, options, error);
+
+	if (pid < 0)
+		return -1;
+	if (pid == 0)
+		become_command(&helper, argv, file);
+	auto_close int process = (int)syscall(SYS_pidfd_open, pid, 0);
+	struct pollfd end = {process, POLLIN, 0};
+	int status = helper_receive(&helper, NULL, 0, error);
+
+	if (status == 0 && process >= 0 &&
+	    TEMP_FAILURE_RETRY(poll(&end, 1, (int)(patience_ns / NS_PER_MS))) == 0)
+		status = fail(error, "%s did not answer in %s.", argv[0],
+			      DURATION_TEXT(patience_ns));
+	if (status < 0) {
+		helper_kill(&helper);
+		return -1;
+	}
+	status = child_shell_status(helper_end(&helper));
+	lseek(file, 0, SEEK_SET);
+	*output = file_slurp(file, MIB, &size);
+	return *output ? status : fail_errno(error, "cannot read what %s said", argv[0]);
 }
 
 void child_reset_signals(const sigset_t *mask)

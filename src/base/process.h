@@ -44,6 +44,13 @@ int helper_check(const struct helper *helper, struct error *error);
 int helper_end(struct helper *helper);
 void helper_kill(struct helper *helper);
 
+/*
+ * Runs a program from the PATH, with no shell. Gives its status as a shell would, and what it wrote
+ * to either stream in *output. It fails if the program cannot start, or takes too long.
+ */
+int command_output(const char *const *argv, int64_t patience_ns, char **output,
+		   struct error *error);
+
 /* Default signal handling, as a program expects to find it. Only mask, if any, is blocked. */
 void child_reset_signals(const sigset_t *mask);
 /* Gives the wait status. */

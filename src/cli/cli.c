@@ -50,6 +50,11 @@ void tell(const char *format, ...)
 		fprintf(stderr, "quietcore: %s\n", printable);
 }
 
+void tell_line(const char *line)
+{
+	tell("%s", line);
+}
+
 void tell_warnings(const struct strings *warnings)
 {
 	for_each_item(warning, warnings) {

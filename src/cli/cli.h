@@ -30,6 +30,8 @@ struct screen open_screen(FILE *out);
 void say(const char *format, ...) PRINTF_LIKE(1);
 /* One line on stderr, after the program's name. */
 void tell(const char *format, ...) PRINTF_LIKE(1);
+/* The same for a line that is ready. */
+void tell_line(const char *line);
 /* Leaves out those that were told before. */
 void tell_warnings(const struct strings *warnings);
 /* Its warnings, failures and what was kept. */

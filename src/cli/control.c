@@ -222,9 +222,10 @@ static int read_target(char **operands, int count, struct adopt_request *request
 		return fail_input(error,
 				  "adopt takes one process id, and takes its descendants too. "
 				  "Give the parent's, or --unit.");
-	if (count + (request->unit != NULL) != 1)
-		return fail_input(error, "adopt needs one process id, or --unit.");
-	if (!request->unit && parse_pid(operands[0], &request->pid, error) < 0)
+	if (count + !!request->unit + !!request->container + !!request->vm != 1)
+		return fail_input(error,
+				  "adopt needs one process id, or --unit, --container or --vm.");
+	if (count && parse_pid(operands[0], &request->pid, error) < 0)
 		return fail_append(error, " Name a service with --unit.");
 	return 0;
 }
@@ -237,6 +238,11 @@ static int adopt(const struct command *command, char **argv, struct error *error
 	const struct option options[] = {
 		TEXT_OPTION("unit", "UNIT", &program.unit,
 			    "a running service or scope, instead of a PID"),
+		HOSTED_OPTIONS(&program.container, &program.vm),
+		TEXT_OPTION("pin", "PATTERN", &program.pin,
+			    "give each thread with such a name a CPU to itself"),
+		INTEGER_OPTION("fifo", "PRIO", &program.fifo, 1, 99,
+			       "and run those under SCHED_FIFO"),
 		TEXT_OPTION("threads", "PATTERN", &program.threads,
 			    "only the threads with such a name, as in 'match-*,rx'"),
 		TEXT_OPTION("name", "NAME", &program.name,
@@ -252,9 +258,10 @@ static int adopt(const struct command *command, char **argv, struct error *error
 		FLAG_OPTION(
 			"leave-cgroup", &program.leave_cgroup,
 			"if it shares a scope with others, move it out, and so out of its limits"),
-		MACHINE_OPTIONS(&program.flags),
 		DRY_RUN_OPTION(&request),
 		JSON_OPTION(&json),
+		MORE_OPTIONS,
+		MACHINE_OPTIONS(&program.flags),
 		{0},
 	};
 	int count = options_parse(command, options, argv, error);
@@ -313,9 +320,11 @@ static void print_plan(const struct preview *preview, bool json)
 		return;
 	}
 	struct screen screen = open_screen(stdout);
-	const cpus_t *worker = spec_find(&preview->spec, WORKER_NAME)->cpus;
-	auto_free char *answer = must_format("The worker would get CPU%s %s. Nothing was changed.",
-					     PLURAL(cpus_count(worker)), CPUS_TEXT(worker));
+	const struct partition *first = preview->spec.items;
+	auto_free char *answer =
+		must_format("%s would get CPU%s %s. Nothing was changed.",
+			    preview->spec.file ? first->name : "The worker",
+			    PLURAL(cpus_count(first->cpus)), CPUS_TEXT(first->cpus));
 
 	screen_emphasise(&screen, EMPHASIS_STRONG, answer);
 	show_partitions(&screen, document);
@@ -328,12 +337,14 @@ static int plan(const struct command *command, char **argv, struct error *error)
 	auto_preview struct preview preview = PREVIEW_EMPTY;
 	struct spec_flags flags = SPEC_FLAGS_DEFAULTS;
 	const char *sysroot = NULL;
+	const char *config = NULL;
 	const char *scope = NULL;
 	bool json = false;
 	const struct option options[] = {
 		LAYOUT_OPTIONS(&flags),
 		CHOICE_OPTION("scope", "machine|own", &scope,
 			      "the scope to plan for (default machine)"),
+		TEXT_OPTION("config", "FILE", &config, "plan for this spec instead"),
 		TEXT_OPTION("sysroot", "DIR", &sysroot,
 			    "plan for the machine whose /sys and /proc are in DIR"),
 		JSON_OPTION(&json),
@@ -343,19 +354,22 @@ static int plan(const struct command *command, char **argv, struct error *error)
 	if (options_parse(command, options, argv, error) < 0)
 		return -1;
 	flags.scope = scope_named(scope);
+	if (config && (flags_place_worker(&flags) || flags.load_cpus || scope))
+		return fail_input(error, "give either --config, or the options of setup.");
 	if (preview_open(&preview, sysroot, error) < 0)
 		return -1;
-	if (preview_place(&preview, &flags, error) < 0)
+	if ((config ? preview_place_file(&preview, config, error)
+		    : preview_place(&preview, &flags, error)) < 0)
 		return -1;
 	print_plan(&preview, json);
 	tell_warnings(&preview.warnings);
 	return 0;
 }
 
-const struct command command_plan = {
-	"plan", NULL,
-	"Show which CPUs setup would choose, and why. It changes nothing, and needs no root.",
-	"quietcore plan --cores 1", plan};
+const struct command command_plan = {"plan", NULL,
+				     "Show which CPUs setup or a spec would get, and why. It "
+				     "changes nothing, and needs no root.",
+				     "quietcore plan --cores 1", plan};
 
 static int status(const struct command *command, char **argv, struct error *error)
 {
@@ -402,17 +416,12 @@ const struct command command_status = {"status", NULL,
 				       "and exits 3 once anything has drifted from the spec.",
 				       "quietcore status --json", status};
 
-static void log_line(const char *line)
-{
-	tell("%s", line);
-}
-
 static int keep_command(const struct command *command, char **argv, struct error *error)
 {
 	auto_strings struct strings words = {0};
 	auto_spec struct spec fallback = {0};
 	struct keeper_request request = {
-		.file = DEFAULT_SPEC_FILE, .words = &words, .log = log_line};
+		.file = DEFAULT_SPEC_FILE, .words = &words, .log = tell_line};
 	struct spec_flags flags = SPEC_FLAGS_DEFAULTS;
 	const char *scope = NULL;
 	bool may_set_up = false;

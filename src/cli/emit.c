@@ -144,6 +144,7 @@ int perform_and_emit(const struct work *work, void *job, struct session *session
 
 	if (outputs_check(outputs, false, error) < 0)
 		return -1;
+	session->announce = tell_line;
 	int prepared = work->prepare(job, error);
 
 	tell_warnings(&session->warnings);

@@ -13,7 +13,7 @@ struct job {
 	struct explain_session session;
 	struct outputs outputs;
 	struct identity identity;
-	const char *unit, *partition, *threads, *spikes_path;
+	const char *unit, *container, *vm, *partition, *threads, *spikes_path;
 	char **command;
 };
 
@@ -76,17 +76,22 @@ static int find_target(struct job *job, char **operands, int count, struct error
 {
 	struct target *target = &job->session.target;
 
-	if ((count > 0) + (job->unit != NULL) + (job->partition != NULL) + (job->command != NULL) !=
+	if (!!count + !!job->unit + !!job->container + !!job->vm + !!job->partition +
+		    !!job->command !=
 	    1)
-		return fail_input(error,
-				  "explain needs one of: process ids, --unit, --in, or -- and "
-				  "a command.");
+		return fail_input(error, "explain needs one of: process ids, --unit, --container, "
+					 "--vm, --in, or -- and "
+					 "a command.");
 	if (job->command)
 		return prepare_command(job, error);
 	if (identity_is_asked_for(&job->identity))
 		return fail_input(error, IDENTITY_OPTION_NAMES " are only for a command after --.");
 	if (job->unit)
 		return target_find_unit(target, job->unit, error);
+	if (job->container)
+		return target_find_container(target, job->container, error);
+	if (job->vm)
+		return target_find_vm(target, job->vm, error);
 	if (job->partition)
 		return target_find_partition(target, job->partition, error);
 	for (int i = 0; i < count; i++)
@@ -158,6 +163,7 @@ static int explain(const struct command *command, char **argv, struct error *err
 	const struct option options[] = {
 		TEXT_OPTION("unit", "UNIT", &job.unit,
 			    "a running service or scope, instead of a PID"),
+		HOSTED_OPTIONS(&job.container, &job.vm),
 		TEXT_OPTION("in", "NAME", &job.partition, "all that is in a partition"),
 		DURATION_OPTION("duration", &session->duration_ns, NS_PER_MS,
 				"default 10s; for a command, until it ends"),

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "spec/flags.h"
 
 /* The text of a command's --help. */
 
@@ -124,6 +125,8 @@ static int store(const struct option *option, const char *text, struct error *er
 		if (parse_size(text, option->target, error) < 0)
 			return -1;
 		return check_range(option, text, format_size, error);
+	case OPTION_CORES:
+		return flags_parse_cores(option->target, text, error);
 	case OPTION_LIST:
 		*LIST_ADD((struct strings *)option->target) = must_copy(text);
 		return 0;

@@ -10,6 +10,7 @@ enum option_type {
 	OPTION_INTEGER,	 /* int64_t */
 	OPTION_DURATION, /* int64_t */
 	OPTION_SIZE,	 /* int64_t */
+	OPTION_CORES,	 /* struct spec_flags, for a count or a share */
 	OPTION_LIST,	 /* struct strings, in order; any other is refused if it is repeated */
 	OPTION_DIVIDER,	 /* no option: see MORE_OPTIONS */
 };
@@ -40,6 +41,10 @@ struct option {
 #define INTEGER_OPTION(name, value, target, lowest, highest, help)                                 \
 	{                                                                                          \
 		name, value, help, OPTION_INTEGER, target, lowest, highest                         \
+	}
+#define CORES_OPTION(name, flags, help)                                                            \
+	{                                                                                          \
+		name, "N", help, OPTION_CORES, flags, 0, 0                                         \
 	}
 #define DURATION_OPTION(name, target, lowest, help)                                                \
 	{                                                                                          \

@@ -270,9 +270,16 @@ static int start(const struct command *command, char **argv, struct job *job, st
 {
 	if (parse(command, argv, job, error) < 0)
 		return -1;
-	if (supervisor_begin(&job->supervisor, error) < 0)
+	/* Cores are held by the process that the user sees, and partitions by the one that stays.
+	 */
+	bool leases = session_asks_for_lease(&job->session);
+
+	if (!leases && supervisor_begin(&job->supervisor, error) < 0)
 		return -1;
 	if (prepare(job, error) < 0)
+		return -1;
+	job->supervisor.is_job = job->session.lease && !job->exec;
+	if (leases && supervisor_begin(&job->supervisor, error) < 0)
 		return -1;
 	/* From here a signal must wait, for the command or for the teardown. */
 	if (!job->exec)
@@ -287,6 +294,8 @@ static int run(const struct command *command, char **argv, struct error *error)
 	CLEANUP(job_free) struct job job = {.session = SESSION_DEFAULTS};
 
 	job.session.checks_intruders = true;
+	job.session.may_lease = true;
+	job.session.announce = tell_line;
 	int status = start(command, argv, &job, error);
 
 	if (status >= 0) {

@@ -11,8 +11,8 @@
 #define WORKER_OPTIONS(flags)                                                                      \
 	TEXT_OPTION("worker-cpus", "LIST", &(flags)->worker_cpus,                                  \
 		    "the worker's CPUs, such as 6-7"),                                             \
-		INTEGER_OPTION("cores", "N", &(flags)->cores, 1, CPUS_HIGHEST_NUMBER,              \
-			       "or choose N whole cores of one node (default 1)"),                 \
+		CORES_OPTION("cores", flags,                                                       \
+			     "or choose N whole cores, or a share such as 25% (default 1)"),       \
 		INTEGER_OPTION("node", "N", &(flags)->node, 0, HIGHEST_NODE,                       \
 			       "the NUMA node to choose them on")
 
@@ -32,6 +32,10 @@
 		TEXT_OPTION("tune", "NAME,...", &(flags)->tunes,                                   \
 			    "quieten the machine further: all, none, or names that quietcore(1) "  \
 			    "lists")
+
+#define HOSTED_OPTIONS(container, vm)                                                              \
+	TEXT_OPTION("container", "NAME", container, "or a Podman or Docker container"),            \
+		TEXT_OPTION("vm", "NAME", vm, "or the vCPUs of a libvirt guest")
 
 #define SCOPE_OPTION(scope)                                                                        \
 	CHOICE_OPTION("scope", "machine|own", scope,                                               \

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "spec/program.h"
-#include "spec/spec.h"
+#include "spec/rules.h"
 
 static int find_process(pid_t pid, struct adoption *adoption, struct error *error)
 {
@@ -36,12 +36,50 @@ static int find_process(pid_t pid, struct adoption *adoption, struct error *erro
 static char *default_name(const struct partition *partition)
 {
 	const char *unit = partition->slice ? partition->slice : partition->adoption.unit;
+	const struct adoption *adoption = &partition->adoption;
 
+	if (adoption->container)
+		return name_from_text(strchr(adoption->container, ':') ?: adoption->container);
 	if (!unit)
-		return name_from_text(partition->adoption.process_name);
+		return name_from_text(adoption->vm ?: adoption->process_name);
 	auto_free char *stem = must(strndup(unit, (size_t)(strrchr(unit, '.') - unit)));
 
 	return name_from_text(stem);
+}
+
+static int name_program(const struct adopt_request *request, struct partition *partition,
+			struct error *error)
+{
+	const struct {
+		const char *option, *key, *text;
+	} names[] = {
+		{"unit", "adopt", request->unit},
+		{"container", "container", request->container},
+		{"vm", "vm", request->vm},
+		{"threads", "threads", request->threads},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (names[i].text &&
+		    keys_parse(&partition_keys, partition, names[i].key, names[i].text, error) < 0)
+			return fail_prepend(error, "--%s: ", names[i].option);
+	return request->pid ? find_process(request->pid, &partition->adoption, error) : 0;
+}
+
+static int add_rule(const struct adopt_request *request, const struct spec *spec,
+		    struct partition *partition, struct error *error)
+{
+	if (!request->pin && !request->fifo)
+		return 0;
+	if (!request->pin && !partition_is_for_vcpus(partition))
+		return fail_input(error,
+				  "--fifo is for the threads that --pin names. Give that too.");
+	struct rule *rule = LIST_ADD(&partition->rules);
+
+	*rule = (struct rule){.name = must_copy("pin"), .each = true, .fifo = request->fifo};
+	if (keys_parse(&rule_keys, rule, "match", request->pin ?: VCPU_PATTERN, error) < 0)
+		return rule_blame(spec, rule, "match", error);
+	return rule_check(spec, partition, rule, error);
 }
 
 int adopt_spec(const struct adopt_request *request, struct spec *spec, struct error *error)
@@ -57,14 +95,9 @@ int adopt_spec(const struct adopt_request *request, struct spec *spec, struct er
 		return -1;
 	struct partition *partition = spec->items;
 
-	if (request->unit &&
-	    keys_parse(&partition_keys, partition, "adopt", request->unit, error) < 0)
-		return fail_prepend(error, "--unit: ");
-	if (!request->unit && find_process(request->pid, &partition->adoption, error) < 0)
+	if (name_program(request, partition, error) < 0 ||
+	    add_rule(request, spec, partition, error) < 0)
 		return -1;
-	if (request->threads &&
-	    keys_parse(&partition_keys, partition, "threads", request->threads, error) < 0)
-		return fail_prepend(error, "--threads: ");
 	partition->adoption.leaves_cgroup = request->leave_cgroup;
 	partition->adoption.by_command = true;
 	partition->adoption.has_default_name = !request->name;
@@ -85,7 +118,7 @@ static int refuse_taken(const struct partition *partition, const struct task *ta
 	for_each_item(other, &state->recorded.in_force) {
 		if (same_text(other->name, partition->name) || other->dormant)
 			continue;
-		if (group && cgroup_is_within(group, other->cgroup))
+		if (group && partition_contains(other, group))
 			return fail_input(
 				error,
 				"thread %d (%s) is in partition %s already. Run 'quietcore "
@@ -100,6 +133,7 @@ int adopt_check(const struct partition *partition, const struct state *state, st
 	auto_strings struct strings names = {0};
 	auto_pids struct pids tids = {0};
 	bool matched = false;
+	bool has_pinned = !partition->rules.count;
 	struct task task;
 
 	if (!partition_is_adopted(partition))
@@ -108,7 +142,8 @@ int adopt_check(const struct partition *partition, const struct state *state, st
 	auto_free char *program = program_describe(partition);
 
 	if (!tids.count)
-		return fail_input(error, "%s is not running.", program);
+		return fail_input(error, "%s is not running.%s", program,
+				  program_where_listed(partition));
 	for_each_item(tid, &tids) {
 		if (!task_read(*tid, &task))
 			continue;
@@ -117,10 +152,15 @@ int adopt_check(const struct partition *partition, const struct state *state, st
 		if (!program_wants(partition, &task))
 			continue;
 		matched = true;
+		has_pinned |= rule_for(partition, &task) == partition->rules.items;
 		if (refuse_taken(partition, &task, state, error) < 0)
 			return -1;
 	}
 	if (!matched)
-		return refuse_thread_patterns(program, &partition->adoption.threads, &names, error);
+		return refuse_thread_patterns("--threads", program, &partition->adoption.threads,
+					      &names, error);
+	if (!has_pinned)
+		return refuse_thread_patterns("--pin", program, &partition->rules.items->patterns,
+					      &names, error);
 	return 0;
 }

@@ -5,10 +5,12 @@
 #include "spec/flags.h"
 
 struct adopt_request {
-	pid_t pid; /* or, if that is 0, */
-	const char *unit;
+	pid_t pid; /* or, if that is 0, one of */
+	const char *unit, *container, *vm;
 	const char *name; /* NULL to name it after the program */
 	const char *threads;
+	const char *pin; /* patterns, or NULL */
+	int64_t fifo;	 /* for those; or 0 */
 	bool leave_cgroup;
 	bool balance, no_balance;
 	struct spec_flags flags;

@@ -5,9 +5,11 @@
 #include "base/units.h"
 #include "control/apply.h"
 #include "cpuset/detector.h"
+#include "cpuset/reaper.h"
 #include "cpuset/teardown.h"
 #include "cpuset/write/cgroups.h"
 #include "cpuset/write/systemd.h"
+#include "machine/devices.h"
 #include "machine/groups.h"
 #include "machine/host.h"
 #include "machine/systemd_units.h"
@@ -77,6 +79,9 @@ static void backoff_free(struct backoff *backoff)
 /* A whole survey, for what the detector cannot see, takes no more than this share of a CPU. */
 #define SURVEY_COST_FACTOR 5000
 #define SHORTEST_SURVEY_PAUSE_NS (30 * NS_PER_S)
+/* For drivers that are still loading, this soon after the machine has started. */
+#define DEVICE_PATIENCE_NS (10 * NS_PER_S)
+#define BOOT_NS (300 * NS_PER_S)
 
 struct keeper {
 	const struct keeper_request *request;
@@ -87,6 +92,7 @@ struct keeper {
 	char *invocations;	   /* of the adopted units, as of the last round */
 	struct strings unmendable; /* as last logged */
 	int64_t next_survey_ns;
+	bool is_ready;
 };
 
 static void keeper_free(struct keeper *keeper)
@@ -181,6 +187,8 @@ static void forgive_restarts(struct keeper *keeper, const struct spec *spec)
 					       : NULL;
 		char id[64] = "";
 
+		if (partition_is_hosted(partition) && !partition->dormant)
+			strings_add(&all, "%s", partition->cgroup);
 		if (path && readlink(path, id, sizeof(id) - 1) > 0)
 			strings_add(&all, "%s", id);
 	}
@@ -273,7 +281,7 @@ static bool is_round_due(struct keeper *keeper, int64_t now_ns)
 		return false;
 	if (now_ns >= keeper->next_survey_ns)
 		return true;
-	return detector_sees_change(&keeper->detector);
+	return detector_sees_change(&keeper->detector) || placer_has_died();
 }
 
 static int on_tick(sd_event_source *source, uint64_t now_us, void *context)
@@ -313,6 +321,27 @@ static int read_wanted_spec(const struct keeper *keeper, struct spec *spec, stru
 	return 0;
 }
 
+/* A bond or a VLAN is made only once we are ready, and far cores are better than none. */
+static void await_devices(const struct keeper *keeper, struct spec *spec)
+{
+	int64_t deadline = monotonic_ns() + DEVICE_PATIENCE_NS;
+
+	if (posix_clock_ns(CLOCK_BOOTTIME) > BOOT_NS || keeper->is_ready)
+		return;
+	for_each_item(partition, spec) {
+		while (partition->near && !device_exists("", partition->near)) {
+			pause_ns(DEVICE_PATIENCE_NS / 100);
+			if (monotonic_ns() < deadline)
+				continue;
+			log_line(keeper,
+				 "warning: there is no device %s yet, so %s's cores may be far "
+				 "from it.",
+				 partition->near, partition->name);
+			free(TAKE(partition->near));
+		}
+	}
+}
+
 static int apply_file(struct keeper *keeper, struct error *error)
 {
 	auto_application struct application application = {0};
@@ -320,6 +349,7 @@ static int apply_file(struct keeper *keeper, struct error *error)
 
 	if (read_wanted_spec(keeper, &request.spec, error) < 0)
 		return -1;
+	await_devices(keeper, &request.spec);
 	if (apply_request(&request, &application, error) < 0)
 		return -1;
 	auto_free char *names = spec_names(&application.spec);
@@ -465,6 +495,7 @@ int keep(const struct keeper_request *request, struct error *error)
 	if (begin(&keeper, error) < 0)
 		return -1;
 	leave_partitions();
+	keeper.is_ready = true;
 	sd_notify(false, "READY=1");
 	if (serve(&keeper, error) < 0)
 		return -1;

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "control/units.h"
 #include "cpuset/home/home.h"
+#include "cpuset/plan/memory.h"
 #include "cpuset/write/unit_files.h"
 #include "machine/cgroup_tree.h"
 #include "machine/groups.h"
@@ -10,7 +11,8 @@
 #include "spec/file.h"
 #include "spec/flags.h"
 #include "spec/program.h"
-#include "spec/spec.h"
+#include "spec/rules.h"
+#include "spec/steering.h"
 
 void topology_lend_cpus(struct topology *topology, const struct state *state)
 {
@@ -117,7 +119,31 @@ static int check_irqs(const struct spec *spec, struct strings *warnings, struct 
 	for_each_item(partition, spec)
 		if (partition->irqs.count && !irqs.count)
 			irqs_read("", &irqs);
+	steering_find_devices("", spec, &irqs);
 	return steering_check(spec, &irqs, warnings, error);
+}
+
+/* For adopt --pin: a CPU for each thread that it names, and one for all the others. */
+static void count_needed_cpus(struct partition *partition, const struct hierarchy *hierarchy)
+{
+	auto_pids struct pids tids = {0};
+	bool has_others = false;
+	struct task task;
+
+	if (partition->cpus || !partition->adoption.by_command || !partition->rules.count ||
+	    partition_is_for_vcpus(partition))
+		return;
+	program_threads(partition, hierarchy, &tids);
+	for_each_item(tid, &tids) {
+		if (!task_read(*tid, &task) || !program_wants(partition, &task))
+			continue;
+		if (rule_for(partition, &task))
+			partition->least_cpus++;
+		else
+			has_others = true;
+	}
+	/* Without --threads, the program's next thread or child comes in too. */
+	partition->least_cpus += has_others || !partition->adoption.threads.count;
 }
 
 int place_on_machine(struct spec *spec, struct topology *topology, const struct state *state,
@@ -132,9 +158,14 @@ int place_on_machine(struct spec *spec, struct topology *topology, const struct 
 	cpu_pool_read(topology, state, spec_scope(spec), &pool);
 	cpu_pool_add_units(&pool, spec, state);
 	pool.in_force = in_force;
-	for_each_item(partition, spec)
+	for_each_item(partition, spec) {
 		take_slice_cpus(partition, state, in_force);
+		count_needed_cpus(partition, &state->hierarchy);
+		rules_add_vcpus(partition);
+	}
 	if (spec_place(spec, &pool, warnings, error) < 0)
+		return -1;
+	if (homes_divide(spec, state, error) < 0 || memory_check(spec, state, error) < 0)
 		return -1;
 	homes_await_restarts(spec, in_force);
 	return check_irqs(spec, warnings, error);

@@ -5,12 +5,15 @@
 #include "control/apply.h"
 #include "control/members.h"
 #include "control/placing.h"
+#include "control/rules_status.h"
 #include "control/units.h"
 #include "cpuset/home/home.h"
 #include "cpuset/plan/survey.h"
+#include "cpuset/reaper.h"
 #include "machine/pages.h"
 #include "machine/poller.h"
 #include "spec/program.h"
+#include "spec/steering.h"
 
 /* What status should say about people's programs, though it is no fault of the isolation. */
 
@@ -36,7 +39,13 @@ static void remark_on_program(const struct partition *partition, struct strings 
 {
 	auto_free char *program = program_describe(partition);
 
-	if (partition->adoption.unit)
+	if (partition_is_hosted(partition))
+		strings_add(remarks,
+			    "%s is not running, so the machine has %s's CPUs %s. It gets them once "
+			    "it has "
+			    "started.",
+			    program, partition->name, CPUS_TEXT(partition->cpus));
+	else if (partition->adoption.unit)
 		strings_add(
 			remarks,
 			"%s has stopped or is not running, so the machine has %s's CPUs %s back. "
@@ -94,6 +103,7 @@ static void remark_on_spec(const struct spec *spec, const struct survey *survey,
 				    partition->name);
 		remark_on_services(partition, survey, remarks);
 	}
+	remark_on_rules(&survey->threads, remarks);
 	remark_on_displaced(survey, reserved, remarks);
 }
 
@@ -164,8 +174,7 @@ static void add_usage(json_t *status, const struct partition *partition,
 {
 	auto_pids struct pids tids = {0};
 
-	if (!partition->dormant)
-		threads_below(&survey->hierarchy, &survey->tree, partition->cgroup, &tids);
+	partition_threads(partition, &survey->hierarchy, &tids);
 	json_put(status, "piled_up", pileup_json(partition, survey, &tids, remarks));
 	if (counts_pages)
 		json_put(status, "pages", pages_json(partition, &tids));
@@ -198,7 +207,9 @@ static json_t *adoption_json(const struct partition *partition)
 	json_t *object = json_object();
 
 	json_put(object, "unit", json_text(adoption->unit));
-	json_put(object, "pid", adoption->unit ? json_null() : json_integer(adoption->process.tid));
+	json_put(object, "container", json_text(adoption->container));
+	json_put(object, "vm", json_text(adoption->vm));
+	json_put(object, "pid", json_count(adoption->process.tid ?: UNAVAILABLE));
 	json_put(object, "threads", json_notes(&adoption->threads));
 	json_put(object, "running", json_boolean(!partition->dormant));
 	return object;
@@ -211,10 +222,16 @@ static json_t *partition_json(const struct partition *partition)
 
 	json_object_update(object, place);
 	if (partition->cgroup) {
-		json_put(object, "cgroup", json_printf("/%s", partition->cgroup));
+		bool has_none = partition->dormant && partition_is_hosted(partition);
+
+		json_put(object, "cgroup",
+			 has_none ? json_null() : json_printf("/%s", partition->cgroup));
 		json_put(object, "home", json_string(home_names[partition->home]));
 	}
 	json_put(object, "memory", json_string(memory_mode_name(partition->binds_memory)));
+	json_put(object, "hugepages_bytes", json_count(partition->huge_bytes));
+	json_put(object, "swap", json_boolean(!partition->bars_swap));
+	json_put(object, "rules", rules_json(partition, NULL));
 	json_put(object, "scope", json_string(isolation_name(partition->machine.scope)));
 	json_put(object, "balance", json_boolean(partition_balances(partition)));
 	json_put(object, "tune", json_notes(&partition->machine.tunes));
@@ -305,12 +322,14 @@ static bool add_health(json_t *object, const struct spec *spec, const struct par
 
 	services_outside(partition, &to_restart);
 	difference_problems(&assessment->difference, partition->cpus, &problems);
-	if (!partition->dormant)
-		threads_below(&survey->hierarchy, &survey->tree, partition->cgroup, &tids);
+	partition_threads(partition, &survey->hierarchy, &tids);
 	json_put(object, "type", kernel_type_json(survey, partition));
 	json_put(object, "irqs", steered_irqs_json(spec, partition, &survey->irqs));
 	json_put(object, "members", members_json(&tids));
+	json_put(object, "rules", rules_json(partition, &survey->threads));
 	bool has_its_program = !partition->dormant && !to_restart.count &&
+			       !partition->vcpus_left_out &&
+			       rules_hold(&survey->threads, partition->name) &&
 			       !strings_have(&survey->scattered, partition->name);
 
 	json_put(object, "holds", json_boolean(!problems.count && has_its_program));
@@ -318,6 +337,15 @@ static bool add_health(json_t *object, const struct spec *spec, const struct par
 	json_put(object, "intruder_counts",
 		 intruder_counts_json(&assessment->difference, partition->cpus));
 	return !problems.count;
+}
+
+/* Whether there is drift, and no repair can mend any of it. */
+static bool needs_edit(const struct difference *difference)
+{
+	for_each_item(drift, &difference->drift)
+		if (!drift->needs_edit)
+			return false;
+	return difference->drift.count > 0;
 }
 
 json_t *status_of(const struct spec *spec, const struct assessment *assessment)
@@ -351,6 +379,7 @@ json_t *status_of(const struct spec *spec, const struct assessment *assessment)
 	json_put(status, "holds",
 		 json_boolean(spec_is_active(spec) && !problems.count && !is_pending));
 	json_put(status, "problems", json_notes(&problems));
+	json_put(status, "needs_edit", json_boolean(needs_edit(difference)));
 	json_put(status, "remarks", json_notes(&remarks));
 	json_put(status, "intruder_counts",
 		 up ? intruder_counts_json(difference, NULL) : json_null());
@@ -374,6 +403,10 @@ static void add_faults(json_t *status, const struct state *state)
 {
 	auto_free char *fault = state_fault(state);
 
+	if (!fault && spec_needs_placer(&state->recorded.in_force) && placer_has_died()) {
+		add_problem(status, "the process that places new threads and containers has died");
+		json_put(status, "needs_edit", json_false());
+	}
 	for_each_item(partition, &state->recorded.in_force)
 		if (!fault && partition_is_abandoned(partition))
 			fault = must_copy("the journal is stale: " ABANDONED);

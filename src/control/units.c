@@ -6,6 +6,7 @@
 #include "cpuset/reaper.h"
 #include "cpuset/write/systemd.h"
 #include "cpuset/write/unit_files.h"
+#include "machine/containers.h"
 #include "machine/host.h"
 #include "machine/systemd_units.h"
 #include "spec/program.h"
@@ -135,6 +136,15 @@ static int resolve_adopted(struct adoption *adoption, struct error *error)
 	return 0;
 }
 
+char *quadlet_service(const char *container)
+{
+	auto_free char *service = machine_runs_systemd() ? container_service(container) : NULL;
+	struct error ignored;
+	auto_json *unit = service ? systemd_describe(service, &ignored) : NULL;
+
+	return ends_with(json_get_text(unit, "SourcePath"), ".container") ? TAKE(service) : NULL;
+}
+
 static int resolve_partition(const struct spec *spec, struct partition *partition,
 			     const struct state *state, struct error *error)
 {
@@ -146,8 +156,12 @@ static int resolve_partition(const struct spec *spec, struct partition *partitio
 	}
 	if (resolve_services(partition, error) < 0)
 		return spec_blame(spec, partition, "units", error);
+	/* As a unit, it has its partition before it starts. */
+	if (partition->adoption.container)
+		partition->adoption.unit = quadlet_service(partition->adoption.container);
 	if (!partition->adoption.unit)
 		return 0;
+	free(TAKE(partition->adoption.container));
 	if (!machine_runs_systemd())
 		refuse_slices(state, error);
 	else if (resolve_adopted(&partition->adoption, error) == 0)

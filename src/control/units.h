@@ -23,3 +23,5 @@ int services_restart(struct strings *units, struct strings *restarted, struct er
 /* As teardown; then it restarts the services that were in the slices, so that those can go. */
 int teardown_and_restart(const struct teardown_request *request, struct outcome *outcome,
 			 struct strings *remaining, struct error *error);
+/* The service that Quadlet has made for a container of that name, or NULL. */
+char *quadlet_service(const char *container);

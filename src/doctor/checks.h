@@ -11,6 +11,7 @@
 #include "doctor/boot_line.h"
 #include "doctor/tick.h"
 #include "machine/tasks.h"
+#include "spec/spec.h"
 
 enum severity {
 	SEVERITY_HIGH,
@@ -45,6 +46,7 @@ struct doctor_request {
 	enum answer reserved;	    /* whether the kernel keeps other tasks off cpus */
 	struct id_set steered_irqs; /* onto them, on purpose */
 	struct doctor_layout layout;
+	const struct spec *spec; /* placed; may be NULL */
 };
 
 enum diagnosis {
@@ -69,6 +71,7 @@ typedef enum diagnosis doctor_check(const struct doctor_context *context, struct
 doctor_check check_tune; /* for one that is named after a tune, and needs no more */
 doctor_check check_quota, check_partition, check_tuned, check_sched_ext, check_preemption,
 	check_rt_throttling, check_fair_server;
+doctor_check check_priorities;
 doctor_check check_siblings, check_cache, check_virtualisation, check_steal, check_smis,
 	check_idle_latency, check_turbo;
 doctor_check check_irqs, check_irqbalance, check_irqaffinity, check_rps, check_xps;

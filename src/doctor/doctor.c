@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "control/placing.h"
-#include "spec/spec.h"
+#include "spec/steering.h"
 
 /* Worst first. One that has a tune is named after it. */
 static const struct check {
@@ -17,6 +17,9 @@ static const struct check {
 	 "milliseconds."},
 	{"partition", SEVERITY_HIGH, check_partition,
 	 "Any task can take a time slice there: milliseconds."},
+	{"priorities", SEVERITY_HIGH, check_priorities,
+	 "Whatever is starved waits until that thread sleeps: for most of each second, or for "
+	 "good."},
 	{"steal-time", SEVERITY_HIGH, check_steal,
 	 "The whole CPU stops, for up to milliseconds, and nothing in this machine can prevent "
 	 "it."},
@@ -278,6 +281,7 @@ static void find_steered_irqs(const char *root, const struct spec *spec, struct 
 	auto_irqs struct irqs irqs;
 
 	irqs_read(root, &irqs);
+	steering_find_devices(root, spec, &irqs);
 	for_each_item(irq, &irqs)
 		if (partition_steering(spec, irq))
 			id_set_add(steered, irq->number);
@@ -320,6 +324,7 @@ static void examine(const struct preview *preview, const struct spec *spec, cons
 		.reserved = is_reserved(preview, cpus),
 		.steered_irqs = steered,
 		.layout = layout,
+		.spec = spec,
 	};
 
 	doctor_examine(&request, report);

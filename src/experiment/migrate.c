@@ -109,7 +109,7 @@ static int choose_partition(struct migrate_job *job, struct error *error)
 
 	if (session->isolate && !flags_place_worker(flags))
 		flags->worker_cpus = session->cpus;
-	if (session->isolate && !flags->worker_cpus && !flags->cores) {
+	if (session->isolate && !flags->worker_cpus && !flags->cores && !flags->cores_percent) {
 		flags->cores = 2;
 		session->may_take_one_core = true;
 	}

@@ -317,7 +317,8 @@ int explanation_check(const struct explain_session *session, struct error *error
 	if (!names.count)
 		return fail_input(error, "%s ended before it could be watched.",
 				  session->target.name);
-	return refuse_thread_patterns(session->target.name, &session->patterns, &names, error);
+	return refuse_thread_patterns("--threads", session->target.name, &session->patterns, &names,
+				      error);
 }
 
 static json_t *quotas_json(const struct quotas *quotas)

@@ -7,7 +7,8 @@
 #include "base/units.h"
 #include "control/adopt.h"
 #include "control/apply.h"
-#include "machine/cgroup_tree.h"
+#include "control/units.h"
+#include "machine/containers.h"
 #include "machine/groups.h"
 #include "machine/systemd_units.h"
 
@@ -58,20 +59,15 @@ int target_add_process(struct target *target, pid_t pid, struct error *error)
 
 int target_find_partition(struct target *target, const char *name, struct error *error)
 {
-	auto_json *spec = public_spec_read();
-	auto_strings struct strings names = {0};
+	auto_json *document = public_spec_read();
 	auto_pids struct pids tids = {0};
 
-	for_each_member(partition, json_object_get(spec, "partitions")) {
-		strings_add(&names, "%s", json_get_text(partition, "name"));
-		if (same_text(json_get_text(partition, "name"), name))
-			target->cgroup = must_copy(json_get_text(partition, "cgroup"));
-	}
-	auto_free char *list = strings_join(&names, ", ");
+	spec_from_json(document, &target->spec);
+	auto_free char *list = spec_names(&target->spec);
 
-	if (!target->cgroup || !*target->cgroup)
+	if (!spec_find(&target->spec, name))
 		return fail_input(error, "--in: there is no partition '%.80s'. %s%s.", name,
-				  names.count ? "These are up: " : "Nothing is set up", list);
+				  *list ? "These are up: " : "Nothing is set up", list);
 	target->partition = must_copy(name);
 	target->name = must_format("partition %s", name);
 	target_threads(target, &tids);
@@ -99,6 +95,49 @@ int target_find_unit(struct target *target, const char *name, struct error *erro
 	return 0;
 }
 
+int target_find_container(struct target *target, const char *name, struct error *error)
+{
+	if (container_check_name(name, error) < 0)
+		return fail_prepend(error, "--container: ");
+	auto_free char *service = quadlet_service(name);
+
+	if (service)
+		return target_find_unit(target, service, error);
+	if (container_find(name, &target->cgroup, error) < 0)
+		return -1;
+	if (!target->cgroup)
+		return fail_input(error,
+				  "container %s is not running, or is another user's. 'podman "
+				  "ps' and 'docker ps' list those that are.",
+				  name);
+	target->container = must_copy(name);
+	target->name = must_format("container %s", name);
+	return 0;
+}
+
+int target_find_vm(struct target *target, const char *name, struct error *error)
+{
+	auto_pids struct pids tids = {0};
+
+	if (vm_check_name(name, error) < 0)
+		return fail_prepend(error, "--vm: ");
+	target->cgroup = vm_find(name);
+	if (!target->cgroup)
+		return fail_input(error,
+				  "virtual machine %s is not running. 'sudo virsh list' has "
+				  "those that are.",
+				  name);
+	target->vm = must_copy(name);
+	target->name = must_format("virtual machine %s", name);
+	target_threads(target, &tids);
+	if (!tids.count)
+		return fail_input(error,
+				  "libvirt has made no cgroups for the vCPUs of %s. Name its "
+				  "QEMU process by its PID.",
+				  name);
+	return 0;
+}
+
 int target_prepare_command(struct target *target, const struct launch_request *request,
 			   struct error *error)
 {
@@ -122,26 +161,29 @@ int target_release(struct target *target, struct error *error)
 	return -1;
 }
 
-static void partition_threads(const char *cgroup, struct pids *tids)
+static void add_cgroup_threads(const struct target *target, struct pids *tids)
 {
-	auto_cgroup_tree struct cgroup_tree tree = {0};
+	auto_strings struct strings vcpus = {0};
 	struct hierarchy hierarchy;
 	struct error ignored;
 
-	if (hierarchy_find(&hierarchy, &ignored) < 0)
+	if (target->unit || target->container)
+		unit_threads(target->cgroup, tids);
+	if (!(target->partition || target->vm) || hierarchy_find(&hierarchy, &ignored) < 0)
 		return;
-	cgroup_tree_read_below(&hierarchy, cgroup, &tree);
-	threads_below(&hierarchy, &tree, cgroup, tids);
+	if (target->partition)
+		partition_threads(spec_find(&target->spec, target->partition), &hierarchy, tids);
+	else
+		vm_list_vcpus(&hierarchy, target->cgroup, &vcpus);
+	for_each_item(vcpu, &vcpus)
+		hierarchy_threads(&hierarchy, *vcpu, tids);
 }
 
 void target_threads(const struct target *target, struct pids *tids)
 {
 	auto_pids struct pids processes = {0};
 
-	if (target->unit)
-		unit_threads(target->cgroup, tids);
-	if (target->partition)
-		partition_threads(target->cgroup, tids);
+	add_cgroup_threads(target, tids);
 	/* A command's orphans come to us. */
 	if (target->argv)
 		pids_of_descendants(getpid(), &processes);
@@ -202,6 +244,8 @@ json_t *target_json(const struct target *target)
 	json_put(program, "pids", pids);
 	json_put(program, "partition", json_text(target->partition));
 	json_put(program, "unit", json_text(target->unit));
+	json_put(program, "container", json_text(target->container));
+	json_put(program, "vm", json_text(target->vm));
 	json_put(program, "command", json_text(command));
 	json_put(program, "ended", json_boolean(target->has_ended));
 	json_put(program, "exit_status",
@@ -226,11 +270,15 @@ void target_note_end(const struct target *target, struct strings *notes)
 
 static char *adopt_command(const struct target *target, const char *threads, int cores)
 {
-	auto_free char *unit = target->unit ? shell_word(target->unit) : NULL;
-	auto_free char *operand = unit ? must_format("--unit %s", unit)
+	const char *name = target->unit ?: target->container ?: target->vm;
+	const char *option = target->unit ? "unit" : target->vm ? "vm" : "container";
+	auto_free char *word = name ? shell_word(name) : NULL;
+	auto_free char *operand = word ? must_format("--%s %s", option, word)
 				       : must_format("%d", target->processes.items->tid);
 	auto_free char *patterns = threads ? shell_word(threads) : must_copy("");
 
+	if (!cores)
+		return must_format("quietcore adopt %s", operand);
 	return must_format("quietcore adopt %s%s%s --cores %d", operand,
 			   threads ? " --threads " : "", patterns, cores);
 }
@@ -241,8 +289,10 @@ static int dry_run(const struct target *target, const char *threads, int cores, 
 	auto_request struct request request = {.kind = REQUEST_ADOPT, .dry_run = true};
 	auto_application struct application application = {0};
 	struct adopt_request adoption = {
-		.pid = target->unit ? 0 : target->processes.items->tid,
+		.pid = target->processes.count ? target->processes.items->tid : 0,
 		.unit = target->unit,
+		.container = target->container,
+		.vm = target->vm,
 		.threads = threads,
 		.flags = SPEC_FLAGS_DEFAULTS,
 	};
@@ -280,6 +330,11 @@ char *target_suggest_isolating(const struct target *target, const char *threads,
 {
 	if (check_suggestible(target, threads, error) < 0)
 		return NULL;
+	/* Every vCPU gets a CPU, whichever of them suffer. */
+	if (target->vm) {
+		threads = NULL;
+		cores = 0;
+	}
 	if (!target->argv) {
 		auto_free char *command = adopt_command(target, threads, cores);
 
@@ -305,6 +360,9 @@ void target_free(struct target *target)
 	free(target->name);
 	free(target->processes.items);
 	free(target->unit);
+	free(target->container);
+	free(target->vm);
+	spec_free(&target->spec);
 	free(target->partition);
 	free(target->cgroup);
 	*target = (struct target){0};

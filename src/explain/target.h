@@ -1,18 +1,22 @@
-/* The program that explain follows: processes, a unit, a partition, or a command that it starts. */
+/* The program that explain follows: processes, a cgroup by some name, or a command that it starts.
+ */
 #pragma once
 
 #include "base/json.h"
 #include "machine/tasks.h"
+#include "spec/spec.h"
 #include "worker/launch.h"
 
 struct target {
 	struct {
 		struct task_id *items; /* each stands for its descendants too */
 		size_t count;
-	} processes; /* none for a unit or a partition */
+	} processes; /* none for a cgroup */
 	char *name;
-	char *unit, *partition, *cgroup;
-	char *const *argv; /* if it is a command */
+	char *unit, *container, *vm, *partition; /* at most one */
+	char *cgroup;				 /* of any but a partition */
+	struct spec spec;			 /* in force, for a partition */
+	char *const *argv;			 /* if it is a command */
 	struct launch launch;
 	bool is_held; /* a command that waits to be released */
 	bool has_ended, was_ended_by_us;
@@ -22,6 +26,9 @@ struct target {
 /* Call it for each process. */
 int target_add_process(struct target *target, pid_t pid, struct error *error);
 int target_find_unit(struct target *target, const char *name, struct error *error);
+int target_find_container(struct target *target, const char *name, struct error *error);
+/* Its vCPUs. */
+int target_find_vm(struct target *target, const char *name, struct error *error);
 int target_find_partition(struct target *target, const char *name, struct error *error);
 /* The command waits just before its exec. */
 int target_prepare_command(struct target *target, const struct launch_request *request,
@@ -31,7 +38,7 @@ int target_release(struct target *target, struct error *error);
 
 /* Appends its threads. */
 void target_threads(const struct target *target, struct pids *tids);
-/* Looks, and sets has_ended. A unit or a partition never ends, as it may fill again. */
+/* Looks, and sets has_ended. A cgroup never ends, as it may fill again. */
 bool target_check_end(struct target *target);
 /* Takes its last name. Collects a command's status, or ends it if it still runs. */
 void target_finish(struct target *target);

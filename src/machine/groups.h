@@ -9,6 +9,8 @@
 #define GROUP_WORKER GROUP_PREFIX "worker"
 #define GROUP_LOAD GROUP_PREFIX "load"
 #define GROUP_HOUSEKEEPING GROUP_PREFIX "housekeeping" /* cgroup v1 only */
+/* Inside a slice, for the kernel threads that rules bring in. */
+#define KERNEL_THREADS_GROUP "kernel-threads"
 
 /* A copy of the spec in force, for those who may not read the journal. */
 #define PUBLIC_SPEC "/run/quietcore.json"

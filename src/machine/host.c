@@ -1,5 +1,6 @@
 #include "machine/host.h"
 
+#include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -33,6 +34,41 @@ cpus_t *machine_offline_cpus(void)
 cpus_t *machine_isolcpus(void)
 {
 	return read_cpu_list("isolated");
+}
+
+void cpu_ranks_read(const char *root, const cpus_t *cpus, struct cpu_ranks *ranks)
+{
+	auto_free char *online = file_read("%s" CPU_LISTS "/online", root);
+
+	ranks->online = online ? cpus_from_list_or_empty(online) : cpus_copy(cpus);
+	ranks->siblings = cpus_new();
+	for_each_cpu(cpu, cpus) {
+		auto_free char *core =
+			file_read("%s" CPU_LISTS "/cpu%d/topology/thread_siblings_list", root, cpu);
+
+		if (core && strtol(core, NULL, 10) != cpu)
+			cpus_add(ranks->siblings, cpu);
+	}
+}
+
+int cpu_ranks_first(const struct cpu_ranks *ranks, const cpus_t *cpus)
+{
+	auto_cpus cpus_t *firsts = cpus_without(cpus, ranks->siblings);
+
+	return hwloc_bitmap_last(cpus_empty(firsts) ? cpus : firsts);
+}
+
+int cpu_ranks_last(const struct cpu_ranks *ranks, const cpus_t *cpus)
+{
+	auto_cpus cpus_t *siblings = cpus_common(cpus, ranks->siblings);
+
+	return hwloc_bitmap_first(cpus_empty(siblings) ? cpus : siblings);
+}
+
+void cpu_ranks_free(struct cpu_ranks *ranks)
+{
+	hwloc_bitmap_free(ranks->online);
+	hwloc_bitmap_free(ranks->siblings);
 }
 
 bool machine_runs_systemd(void)

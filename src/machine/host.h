@@ -15,6 +15,20 @@ cpus_t *machine_online_cpus(void);
 cpus_t *machine_offline_cpus(void);
 cpus_t *machine_isolcpus(void);
 
+/* An order of CPUs in which every core comes once before any comes twice. */
+struct cpu_ranks {
+	cpus_t *online;
+	cpus_t *siblings; /* those that are not the first hardware thread of their core */
+};
+
+/* It knows the siblings only among the given CPUs. */
+void cpu_ranks_read(const char *root, const cpus_t *cpus, struct cpu_ranks *ranks);
+/* Of some CPUs, the first and the last in that order; -1 if there is none. */
+int cpu_ranks_first(const struct cpu_ranks *ranks, const cpus_t *cpus);
+int cpu_ranks_last(const struct cpu_ranks *ranks, const cpus_t *cpus);
+void cpu_ranks_free(struct cpu_ranks *ranks);
+#define auto_cpu_ranks CLEANUP(cpu_ranks_free)
+
 bool machine_runs_systemd(void);
 /* The inode number of our PID namespace; 0 if it is the first one. */
 uint32_t machine_pid_namespace(void);

@@ -165,6 +165,8 @@ bool irq_matches(const struct irq *irq, const char *word)
 {
 	if (text_is_number(word))
 		return strtol(word, NULL, 10) == irq->number;
+	if (strings_have(&irq->devices, word))
+		return true;
 	auto_free char *handlers = must_copy(irq->name);
 
 	for (char *rest = handlers, *handler; (handler = strsep(&rest, ","));)
@@ -178,6 +180,7 @@ void irqs_free(struct irqs *irqs)
 	for_each_item(irq, irqs) {
 		hwloc_bitmap_free(irq->cpus);
 		free(irq->name);
+		strings_free(&irq->devices);
 	}
 	free(irqs->items);
 	*irqs = (struct irqs){0};

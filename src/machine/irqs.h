@@ -3,6 +3,7 @@
 
 #include "base/common.h"
 #include "base/cpus.h"
+#include "base/strings.h"
 
 struct irq_row {
 	char *label; /* "24", "LOC", "TIMER" */
@@ -34,6 +35,7 @@ struct irq {
 	cpus_t *cpus;	/* smp_affinity_list: where it may go */
 	char *name;	/* as irq_name gives it */
 	bool read_only; /* newer kernels take the write permission from IRQs that they manage */
+	struct strings devices; /* as device_mark_irqs has found */
 };
 
 struct irqs {
@@ -47,7 +49,7 @@ void irqs_free(struct irqs *irqs);
 
 /* The file that says where an IRQ may go. */
 char *irq_path(int number);
-/* Whether a word of a spec names the IRQ: its number, or a pattern for one of its handlers. */
+/* Whether a word of a spec names the IRQ: its number, its device, or a pattern for a handler. */
 bool irq_matches(const struct irq *irq, const char *word);
 /* Its handlers, as in "virtio0-req.1"; "" if it has none. */
 char *irq_name(const char *root, int number);

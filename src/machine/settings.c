@@ -1,11 +1,18 @@
 #include "machine/settings.h"
 
+#include "base/alloc.h"
 #include "base/file.h"
+#include "base/text.h"
+#include "machine/huge_pages.h"
 
 static const char *const type_names[VALUE_TYPE_COUNT] = {
-	[VALUE_TEXT] = "text", [VALUE_LIST] = "list",
-	[VALUE_MASK] = "mask", [VALUE_REQUESTED_MASK] = "requested-mask",
+	[VALUE_TEXT] = "text",
+	[VALUE_LIST] = "list",
+	[VALUE_MASK] = "mask",
+	[VALUE_REQUESTED_MASK] = "requested-mask",
 	[VALUE_FILE] = "file",
+	[VALUE_PAGES] = "pages",
+	[VALUE_MEMORY_SWITCH] = "memory-switch",
 };
 
 const char *value_type_name(enum value_type type)
@@ -27,13 +34,17 @@ char *value_read(const char *path, enum value_type type, struct error *error)
 
 	if (type == VALUE_REQUESTED_MASK && file_exists("%s_requested", path))
 		suffix = "_requested";
-	char *value = file_read("%s%s", path, suffix);
+	auto_free char *value = file_read("%s%s", path, suffix);
 
 	if (!value && errno == ENOENT && type == VALUE_FILE)
 		value = strdup("");
 	if (!value)
 		error_set(error, false, errno, "cannot read %s", path);
-	return value;
+	else if (type == VALUE_PAGES)
+		return must_format("%lld", strtoll(value, NULL, 10) - huge_pool_surplus(path));
+	else if (type == VALUE_MEMORY_SWITCH)
+		return must_copy(text_has_word(value, "memory", " ") ? MEMORY_ON : MEMORY_OFF);
+	return TAKE(value);
 }
 
 bool value_is_gone(const struct error *error)
@@ -57,7 +68,7 @@ bool value_equal(enum value_type type, const char *left, const char *right, cons
 
 cpus_t *value_to_cpus(enum value_type type, const char *value)
 {
-	if (type == VALUE_TEXT || type == VALUE_FILE)
+	if (type != VALUE_LIST && type != VALUE_MASK && type != VALUE_REQUESTED_MASK)
 		return NULL;
 	if (type == VALUE_LIST)
 		return cpus_from_list(value);

@@ -13,8 +13,13 @@ enum value_type {
 	VALUE_MASK,
 	VALUE_REQUESTED_MASK, /* newer kernels narrow it, and keep ours in PATH_requested */
 	VALUE_FILE,	      /* a whole file of systemd's, which is empty where it is absent */
+	VALUE_PAGES, /* the size of a pool of huge pages, without those that it has given up */
+	VALUE_MEMORY_SWITCH, /* a cgroup.subtree_control, as MEMORY_ON or MEMORY_OFF */
 	VALUE_TYPE_COUNT
 };
+
+#define MEMORY_ON "+memory"
+#define MEMORY_OFF "-memory"
 
 const char *value_type_name(enum value_type type);
 /* VALUE_TEXT for a name that is not known. */
@@ -25,7 +30,7 @@ char *value_read(const char *path, enum value_type type, struct error *error);
 bool value_is_gone(const struct error *error);
 /* Sets of CPUs compare as sets, and only within the given CPUs unless that is NULL. */
 bool value_equal(enum value_type type, const char *left, const char *right, const cpus_t *within);
-/* NULL for text and files. */
+/* NULL unless it is a list or a mask. */
 cpus_t *value_to_cpus(enum value_type type, const char *value);
 char *value_from_cpus(enum value_type type, const cpus_t *cpus);
 

@@ -119,16 +119,20 @@ static bool is_running(const struct hierarchy *hierarchy, const struct cgroup_tr
 	return tids.count > 0;
 }
 
-void running_unit_cgroups(struct strings *cgroups)
+void running_cgroups(bool (*is_wanted)(const char *cgroup), struct strings *cgroups)
 {
 	struct hierarchy hierarchy = systemd_hierarchy();
 	auto_cgroup_tree struct cgroup_tree tree = {0};
 
 	cgroup_tree_read(&hierarchy, &tree);
 	for_each_item(entry, &tree)
-		if (cgroup_is_system_unit(entry->name) &&
-		    is_running(&hierarchy, &tree, entry->name))
+		if (is_wanted(entry->name) && is_running(&hierarchy, &tree, entry->name))
 			*LIST_ADD(cgroups) = must_copy(entry->name);
+}
+
+void running_unit_cgroups(struct strings *cgroups)
+{
+	running_cgroups(cgroup_is_system_unit, cgroups);
 }
 
 void unit_instance_cgroups(const struct strings *units, struct strings *cgroups)
@@ -159,7 +163,7 @@ void unit_threads(const char *cgroup, struct pids *tids)
 	struct hierarchy hierarchy = systemd_hierarchy();
 	auto_cgroup_tree struct cgroup_tree tree = {0};
 
-	cgroup_tree_read(&hierarchy, &tree);
+	cgroup_tree_read_below(&hierarchy, cgroup, &tree);
 	threads_below(&hierarchy, &tree, cgroup, tids);
 }
 

@@ -26,7 +26,9 @@ char *system_unit_above(const char *cgroup);
 /* The name with ".service" after it, unless it ends in another type. NULL if it is no name. */
 char *unit_full_name(const char *name, struct error *error);
 
-/* Where the processes of each service and scope are, in the hierarchy that systemd keeps. */
+/* The wanted cgroups that have a process, parents first, in the hierarchy that systemd keeps. */
+void running_cgroups(bool (*is_wanted)(const char *cgroup), struct strings *cgroups);
+/* Where the processes of each service and scope are. */
 void running_unit_cgroups(struct strings *cgroups);
 /* The same for some units. A template stands for each of its instances. */
 void unit_instance_cgroups(const struct strings *units, struct strings *cgroups);

@@ -11,6 +11,7 @@
 /* Eight times what Linux can be built for. */
 #define MASK_WORDS (65536 / 64)
 #define PF_EXITING 0x00000004
+#define PF_USER_WORKER 0x00004000
 #define PF_KTHREAD 0x00200000
 #define PF_NO_SETAFFINITY 0x04000000
 
@@ -53,6 +54,7 @@ bool task_parse_stat(const char *text, struct task *task)
 	task->major_faults = (int64_t)fields[STAT_MAJOR_FAULTS];
 	task->exiting = fields[STAT_FLAGS] & PF_EXITING;
 	task->kernel = fields[STAT_FLAGS] & PF_KTHREAD;
+	task->user_worker = fields[STAT_FLAGS] & PF_USER_WORKER;
 	task->movable =
 		!(fields[STAT_FLAGS] & PF_NO_SETAFFINITY) && fields[STAT_POLICY] != SCHED_DEADLINE;
 	return true;
@@ -120,6 +122,11 @@ int task_served_irq(const struct task *task)
 	if (!task->kernel || !starts_with(task->name, "irq/"))
 		return -1;
 	return (int)strtol(task->name + strlen("irq/"), NULL, 10);
+}
+
+bool task_is_vhost(const struct task *task)
+{
+	return (task->kernel || task->user_worker) && starts_with(task->name, "vhost-");
 }
 
 pid_t task_inner_tid(pid_t tid)

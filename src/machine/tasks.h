@@ -16,6 +16,7 @@ struct task {
 	uint64_t born; /* ticks since boot: with tid, it names a task for good */
 	int64_t minor_faults, major_faults;
 	bool kernel;
+	bool user_worker; /* the kernel's, but a thread of a program */
 	bool exiting;
 	bool movable; /* its affinity can be set */
 };
@@ -46,6 +47,7 @@ int task_policy(pid_t tid);
 bool policy_is_realtime(int policy);
 /* The IRQ whose threaded handler it is, or -1. */
 int task_served_irq(const struct task *task);
+bool task_is_vhost(const struct task *task);
 pid_t task_process(pid_t tid);
 /* What gettid tells the task itself, which differs in a container. 0 if it is gone. */
 pid_t task_inner_tid(pid_t tid);

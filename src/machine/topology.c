@@ -321,7 +321,7 @@ const struct core *topology_core_of(const struct topology *topology, int cpu)
 	return NULL;
 }
 
-static uint64_t node_distance(const struct topology *topology, int from, int to)
+uint64_t topology_node_distance(const struct topology *topology, int from, int to)
 {
 	hwloc_obj_t source = hwloc_get_numanode_obj_by_os_index(topology->hwloc, (unsigned)from);
 	hwloc_obj_t target = hwloc_get_numanode_obj_by_os_index(topology->hwloc, (unsigned)to);
@@ -349,7 +349,8 @@ int topology_memory_node(const struct topology *topology, int cpu)
 	int nearest = NO_NODE;
 
 	for_each_cpu(node, topology->memory_nodes) {
-		uint64_t distance = node_distance(topology, core ? core->node : NO_NODE, node);
+		uint64_t distance =
+			topology_node_distance(topology, core ? core->node : NO_NODE, node);
 
 		if (distance < shortest) {
 			shortest = distance;

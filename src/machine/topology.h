@@ -55,6 +55,8 @@ void topology_free(struct topology *topology);
 
 bool topology_is_this_machine(const struct topology *topology);
 const struct core *topology_core_of(const struct topology *topology, int cpu);
+/* As the firmware has it; very large where it does not say. */
+uint64_t topology_node_distance(const struct topology *topology, int from, int to);
 /* The CPU's own node if that has memory, else the nearest that has. */
 int topology_memory_node(const struct topology *topology, int cpu);
 /* The size of the CPU's data cache at level 1, 2 or 3; 0 if unknown. */

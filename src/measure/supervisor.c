@@ -9,6 +9,9 @@
 
 #include <sys/prctl.h>
 
+/* For what a job leaves running, which would be on the next job's core. */
+#define JOB_GRACE_NS (5 * NS_PER_S)
+
 /* Their work is started by a daemon or a detached monitor, so it is never seen as a descendant. */
 #define CLIENTS                                                                                    \
 	"podman podman-remote docker docker-compose nerdctl ctr crictl systemd-run run0 "          \
@@ -98,9 +101,7 @@ int supervisor_begin(struct supervisor *supervisor, struct error *error)
 	 * A shell that execs us leaves us its children. Their orphans could not be told from the
 	 * command's, so the one to adopt and kill orphans must be a process with no other children.
 	 */
-	if (!supervisor->kill_after_ns)
-		return 0;
-	if (!child_any())
+	if (!supervisor->is_job && !(supervisor->kill_after_ns && child_any()))
 		return 0;
 	relay_hold_signals();
 	pid_t pid = helper_fork(&successor, (struct helper_options){.dies_with_us = true}, error);
@@ -111,6 +112,11 @@ int supervisor_begin(struct supervisor *supervisor, struct error *error)
 		return stand_in_for(&successor, error);
 	close(successor.channel);
 	inherit_sockets_from(original);
+	/* Only a process that survives can end the job's. This signal just wakes it. */
+	if (supervisor->is_job) {
+		supervisor->stand_in = original;
+		prctl(PR_SET_PDEATHSIG, SIGCHLD);
+	}
 	return 0;
 }
 
@@ -178,7 +184,7 @@ static int64_t poll_command(struct supervisor *supervisor)
 	return wait_ns;
 }
 
-/* With kill_after_ns, orphans come to us. */
+/* Where nothing is to be left, orphans come to us. */
 static void reap_orphans(pid_t command)
 {
 	for (;;) {
@@ -189,6 +195,16 @@ static void reap_orphans(pid_t command)
 			return;
 		child_wait(child.si_pid);
 	}
+}
+
+static bool is_abandoned(const struct supervisor *supervisor)
+{
+	return supervisor->is_job && getppid() != supervisor->stand_in;
+}
+
+static bool leaves_nothing(const struct supervisor *supervisor)
+{
+	return supervisor->kill_after_ns || supervisor->is_job;
 }
 
 /* Until the command ends. Gives the time by which all of it must have, or INT64_MAX. */
@@ -207,6 +223,8 @@ static int64_t follow(struct supervisor *supervisor)
 		reap_orphans(pid);
 		int64_t now = monotonic_ns();
 
+		if (is_abandoned(supervisor))
+			deadline = 0;
 		if (now > deadline)
 			kill(pid, SIGKILL);
 		int number = relay_next(&supervisor->relay, MAX(next_poll_ns - now, 0));
@@ -224,8 +242,8 @@ static int start(struct supervisor *supervisor, struct launch_request request, s
 	auto_strings struct strings warnings = {0};
 
 	request.blocked = &supervisor->blocked_at_first;
-	request.dies_with_us = supervisor->kill_after_ns > 0;
-	if (supervisor->kill_after_ns)
+	request.dies_with_us = leaves_nothing(supervisor);
+	if (leaves_nothing(supervisor))
 		prctl(PR_SET_CHILD_SUBREAPER, 1);
 	if (command_prepare(run, &request, error) < 0)
 		return -1;
@@ -255,10 +273,10 @@ int supervisor_run(struct supervisor *supervisor, const struct launch_request *r
 	check_escape(supervisor);
 	command_finish(&supervisor->run);
 	warn_once(supervisor);
-	if (supervisor->kill_after_ns) {
+	if (leaves_nothing(supervisor)) {
 		int64_t left_ns = MAX(deadline - monotonic_ns(), 0);
 
-		launch_end_all(MIN(supervisor->kill_after_ns, left_ns));
+		launch_end_all(MIN(supervisor->kill_after_ns ?: JOB_GRACE_NS, left_ns));
 	}
 	return 0;
 }

@@ -21,6 +21,7 @@ struct supervisor {
 	bool partitioned;      /* they are a partition's */
 	bool spread;	       /* we pin its threads over them */
 	int64_t kill_after_ns; /* from SIGTERM or SIGINT to SIGKILL; 0 for never */
+	bool is_job;	       /* nothing of it may outlive us, even if we are killed */
 	void (*warn)(const char *text);
 	void (*on_poll)(void *context); /* after each look; signals wait while it runs */
 	bool (*partition_is_gone)(void *context);
@@ -30,13 +31,14 @@ struct supervisor {
 	struct cgroup_escape escape;
 	struct spreader spreader;
 	struct relay relay;
+	pid_t stand_in;		   /* of a job: the process whose death ends it */
 	sigset_t blocked_at_first; /* which the command inherits */
 	bool told_of_escape, was_let_out;
 };
 
 /*
- * Call it first, with kill_after_ns set, and before anything notes our process id: it may return
- * in a new process, with the old one standing in for it.
+ * Call it first, with kill_after_ns and is_job set, and before anything notes our process id: it
+ * may return in a new process, with the old one standing in for it.
  */
 int supervisor_begin(struct supervisor *supervisor, struct error *error);
 /* After relay_hold_signals. On success the command has ended, and run holds its status. */

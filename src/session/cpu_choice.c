@@ -5,6 +5,7 @@
 #include "control/members.h"
 #include "control/placing.h"
 #include "machine/groups.h"
+#include "session/lease.h"
 
 /* The partition. */
 
@@ -263,12 +264,40 @@ static int find_partition(struct session *session, struct error *error)
 			    session->worker->name);
 	if (partition_is_abandoned(session->worker))
 		return refuse_stale("the journal is stale: " ABANDONED, error);
+	if (session_asks_for_lease(session))
+		return 0;
 	if (flags_place_worker(&session->flags) || session->flags.load_cpus)
 		return fail_input(
 			error,
 			"partitions are up (%s has CPUs %s), so no other layout can be "
 			"given. Use --in or --isolate, or run 'quietcore teardown' first.",
 			session->worker->name, CPUS_TEXT(session->worker->cpus));
+	return 0;
+}
+
+/* From here on it is as if --cpus had named them. */
+static int lease_cores(struct session *session, struct error *error)
+{
+	const struct spec_flags *flags = &session->flags;
+	struct lease_request request = {&session->topology,   &session->hierarchy,
+					session->worker,      flags->cores,
+					flags->cores_percent, session->announce};
+	struct binding trial = {0};
+
+	if (session->cpus || flags->worker_cpus || flags->load_cpus || flags->node != NO_NODE)
+		return fail_input(error, "with --in, --cores takes whichever cores are free. Name "
+					 "no CPUs and no node.");
+	/* Nobody should wait for a turn that they cannot use. */
+	if (session_bind(session, session->worker, &trial, error) < 0)
+		return -1;
+	auto_cpus cpus_t *cpus = lease_take(&request, error);
+
+	if (!cpus)
+		return -1;
+	session->cpus = session->lease = cpus_to_list(cpus);
+	session->has_no_way_out = confines_us(session->worker);
+	if (session->has_no_way_out)
+		task_set_affinity(0, cpus);
 	return 0;
 }
 
@@ -283,7 +312,9 @@ int session_choose_partition(struct session *session, struct error *error)
 	if (flags_change_machine(&session->flags))
 		return fail_input(error, "--tune, --perf-paranoid and --shrink-others need "
 					 "--isolate, or belong with 'quietcore setup'.");
-	return find_partition(session, error);
+	if (find_partition(session, error) < 0)
+		return -1;
+	return session->worker && session_asks_for_lease(session) ? lease_cores(session, error) : 0;
 }
 
 /* The CPUs. */
@@ -454,6 +485,7 @@ int cpu_choice_make(struct cpu_choice *choice, struct session *session, struct e
 	if (session->isolate && !flags_place_worker(&session->flags))
 		session->flags.worker_cpus = session->cpus;
 	session->sharing = SHARE_FREE_CPUS;
+	session->may_lease = true;
 	if (session_choose_partition(session, error) < 0)
 		return -1;
 	if (choose_cpus(choice, session, error) < 0)

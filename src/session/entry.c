@@ -99,6 +99,10 @@ int session_bind(const struct session *session, const struct partition *partitio
 
 	if (!partition)
 		return 0;
+	if (partition->adoption.vm)
+		return fail_input(error,
+				  "no command can join partition %s, as it is a virtual machine's.",
+				  partition->name);
 	if (geteuid() != 0 && our_group && cgroup_is_within(our_group, partition->cgroup))
 		return 0;
 	binding->group = partition->cgroup;

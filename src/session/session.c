@@ -30,6 +30,14 @@ int session_layout(struct session *session, struct layout *layout, struct error 
 	return 0;
 }
 
+bool session_asks_for_lease(const struct session *session)
+{
+	const struct spec_flags *flags = &session->flags;
+
+	return session->may_lease && session->in && !session->isolate &&
+	       (flags->cores || flags->cores_percent);
+}
+
 bool session_is_partitioned(const struct session *session)
 {
 	return session->worker != NULL;
@@ -48,7 +56,7 @@ void session_avoid_cpus(struct session *session, const cpus_t *cpus)
 	auto_cpus cpus_t *elsewhere = cpus_without(session->topology.allowed, cpus);
 
 	/* A needless pin would stay with us when the partitions change. */
-	if (!now || !cpus_overlap(now, cpus))
+	if (!now || !cpus_overlap(now, cpus) || session->has_no_way_out)
 		return;
 	auto_cpus cpus_t *target = cpus_avoiding(now, cpus, elsewhere);
 
@@ -426,6 +434,7 @@ void session_free(struct session *session)
 	spec_free(&session->spec);
 	detector_free(&session->detector);
 	free(session->broken);
+	free(session->lease);
 	json_decref(session->machine);
 	json_decref(session->disturbed);
 	strings_free(&session->notes);

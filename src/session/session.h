@@ -29,6 +29,8 @@ struct session {
 	bool uses_load;
 	bool may_take_one_core; /* where --isolate cannot have as many as the flags ask for */
 	bool checks_intruders;	/* all along, and not only at the start and the end */
+	bool may_lease;		/* cores of the partition, with --in and --cores */
+	void (*announce)(const char *text); /* that it has to wait for those; may be NULL */
 	enum topology_detail detail;
 
 	struct topology topology;
@@ -37,6 +39,8 @@ struct session {
 	struct spec spec;		/* in force, or as it will be */
 	const struct partition *worker; /* in spec; NULL if there is no partition */
 	const struct partition *load;	/* NULL if there is none */
+	char *lease;			/* the list of CPUs that it has to itself there, or NULL */
+	bool has_no_way_out;		/* it was started inside, so it keeps to those */
 	int reaper;			/* while our own partitions are up; else 0 */
 	struct detector detector;
 	int64_t looked_ns;
@@ -74,6 +78,8 @@ struct work {
 
 /* Of the partitions; or, where there are none, as setup would choose it. */
 int session_layout(struct session *session, struct layout *layout, struct error *error);
+/* Whether its options ask for cores of a partition that is up. */
+bool session_asks_for_lease(const struct session *session);
 /* Whether there is, or will be, a partition. */
 bool session_is_partitioned(const struct session *session);
 /* The partition's scope, unless it did not hold even at the start. */

@@ -111,6 +111,54 @@ cpus_t *cores_of_one_node(const struct core_choice *choice, int64_t only_node)
 	return best;
 }
 
+/* The free CPUs of the nodes that are nearest to those of taken. */
+static cpus_t *nearest_free(const struct core_choice *choice, const cpus_t *taken)
+{
+	const struct topology *topology = choice->topology;
+	auto_cpus cpus_t *left = cores_without(topology, choice->free, taken);
+	auto_cpus cpus_t *from = cores_nodes(topology, taken);
+	auto_cpus cpus_t *others = cores_nodes(topology, left);
+	auto_cpus cpus_t *nearest = cpus_new();
+	uint64_t shortest = UINT64_MAX;
+
+	for_each_cpu(node, others) {
+		uint64_t distance = 0;
+
+		for_each_cpu(ours, from)
+			distance += topology_node_distance(topology, ours, node);
+		if (distance < shortest)
+			hwloc_bitmap_zero(nearest);
+		shortest = MIN(shortest, distance);
+		if (distance == shortest)
+			cpus_add(nearest, node);
+	}
+	for_each_item(core, &topology->cores)
+		if (!cpus_has(nearest, core->node))
+			cpus_remove_all(left, core->cpus);
+	return TAKE(left);
+}
+
+cpus_t *cores_of_few_nodes(const struct core_choice *choice, int64_t first_node)
+{
+	cpus_t *taken = cores_of_one_node(choice, first_node);
+
+	for (;;) {
+		struct core_choice rest = *choice;
+
+		rest.wanted -= cores_count(choice->topology, taken);
+		if (rest.wanted <= 0)
+			return taken;
+		auto_cpus cpus_t *free = nearest_free(choice, taken);
+
+		rest.free = free;
+		auto_cpus cpus_t *more = cores_of_one_node(&rest, NO_NODE);
+
+		if (cpus_empty(more))
+			return taken;
+		cpus_add_all(taken, more);
+	}
+}
+
 cpus_t *cores_of_any_node(const struct core_choice *choice)
 {
 	cpus_t *taken = cpus_new();

@@ -19,6 +19,11 @@ struct core_choice {
 
 /* The best cores of one node, or of only_node unless that is NO_NODE. There may be too few. */
 cpus_t *cores_of_one_node(const struct core_choice *choice, int64_t only_node);
+/*
+ * As few nodes as will do: the best one, or first_node unless that is NO_NODE, and then the nearest
+ * to it. There may be too few.
+ */
+cpus_t *cores_of_few_nodes(const struct core_choice *choice, int64_t first_node);
 /* The best cores of any nodes. There may be too few. */
 cpus_t *cores_of_any_node(const struct core_choice *choice);
 

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "spec/keys.h"
 #include "spec/program.h"
+#include "spec/rules.h"
 #include "spec/spec.h"
 
 #include <fcntl.h>
@@ -37,6 +38,10 @@ struct parser {
 		int line;
 		int key_lines[MOST_ROWS];
 	} machine;
+	struct {
+		struct rule *items; /* until their partitions are known */
+		size_t count;
+	} rules;
 	struct error *error;
 	bool failed;
 };
@@ -67,6 +72,32 @@ static int open_partition(struct parser *parser, const char *name)
 	return 0;
 }
 
+static int open_rule(struct parser *parser, const char *name)
+{
+	auto_free char *plain = name_from_text(name);
+
+	if (!same_text(name, plain))
+		return fail_input(parser->error,
+				  "this rule needs a name of letters, digits, _ and -, as in "
+				  "[threads matchers].");
+	for_each_item(other, &parser->rules)
+		if (strcasecmp(other->name, name) == 0)
+			return fail_input(parser->error,
+					  "there is a rule '%s' already, on line %d. Give each its "
+					  "own name.",
+					  other->name, other->line);
+	if (parser->rules.count >= MOST_RULES)
+		return fail_input(parser->error, "there can be at most %d rules. Merge some.",
+				  MOST_RULES);
+	struct rule *rule = LIST_ADD(&parser->rules);
+
+	rule->name = TAKE(plain);
+	rule->line = parser->line;
+	rule->rank = (int64_t)parser->rules.count;
+	parser->section = (struct section){&rule_keys, rule, rule->key_lines};
+	return 0;
+}
+
 /* inih says nothing of an empty or repeated section, and cuts a long name short. */
 static int open_section(struct parser *parser, char *line)
 {
@@ -79,12 +110,14 @@ static int open_section(struct parser *parser, char *line)
 
 	if (strcasecmp(kind, "partition") == 0)
 		return open_partition(parser, rest ? text_trim(rest) : "");
+	if (strcasecmp(kind, "threads") == 0)
+		return open_rule(parser, rest ? text_trim(rest) : "");
 	if (strcasecmp(kind, "machine") == 0 && !rest)
 		return open_machine(parser);
-	return fail_input(
-		parser->error,
-		"there is no section [%.60s%s%.60s]. Write [machine] or [partition NAME].", kind,
-		rest ? " " : "", rest ? rest : "");
+	return fail_input(parser->error,
+			  "there is no section [%.60s%s%.60s]. Write [machine], [partition NAME] "
+			  "or [threads NAME].",
+			  kind, rest ? " " : "", rest ? rest : "");
 }
 
 /* Either sign starts one wherever it stands, except inside a name such as worker#1. */
@@ -241,6 +274,10 @@ static int finish_partition(const struct spec *spec, struct partition *partition
 			  "give either cpus, which is on line %d, or cores and node.", cpus_line);
 		return spec_blame(spec, partition, has_cores ? "cores" : "node", error);
 	}
+	if (partition->near && (cpus_line || partition->node != NO_NODE)) {
+		error_set(error, true, 0, "give either near or %s.", cpus_line ? "cpus" : "node");
+		return spec_blame(spec, partition, "near", error);
+	}
 	if (!cpus_line && !has_cores)
 		partition->cores = 1;
 	for_each_item(key, &partition_keys) {
@@ -252,6 +289,42 @@ static int finish_partition(const struct spec *spec, struct partition *partition
 		}
 	}
 	return workload_check(spec, partition, error);
+}
+
+static struct partition *partition_for(const struct spec *spec, const struct rule *rule,
+				       struct error *error)
+{
+	auto_free char *names = spec_names(spec);
+
+	for_each_item(partition, spec)
+		if (rule->in ? strcasecmp(rule->in, partition->name) == 0 : spec->count == 1)
+			return partition;
+	if (rule->in)
+		error_set(error, true, 0, "this file has no partition '%.80s'. It has %.500s.",
+			  rule->in, names);
+	else
+		error_set(error, true, 0,
+			  "this rule names no partition. Add 'in = NAME', with one of %.500s.",
+			  names);
+	return NULL;
+}
+
+/* Moves the rule into its partition. */
+static int finish_rule(const struct spec *spec, struct rule *rule, struct error *error)
+{
+	struct partition *partition = partition_for(spec, rule, error);
+
+	if (!partition)
+		return rule_blame(spec, rule, "in", error);
+	if (rule->kernel && partition->machine.scope != ISOLATION_MACHINE) {
+		refuse_in_own_scope("it", error);
+		return rule_blame(spec, rule, "kernel", error);
+	}
+	if (rule_check(spec, partition, rule, error) < 0)
+		return -1;
+	*LIST_ADD(&partition->rules) = *rule;
+	*rule = (struct rule){0};
+	return 0;
 }
 
 static int finish(struct parser *parser)
@@ -270,6 +343,9 @@ static int finish(struct parser *parser)
 		if (finish_partition(spec, partition, parser->error) < 0)
 			return -1;
 	}
+	for_each_item(rule, &parser->rules)
+		if (finish_rule(spec, rule, parser->error) < 0)
+			return -1;
 	return workloads_check_apart(spec, parser->error);
 }
 
@@ -293,6 +369,9 @@ int spec_parse(const char *path, const char *text, size_t size, struct spec *spe
 	else
 		status = finish(&parser);
 	keys_free(&machine_keys, &parser.machine.options);
+	for_each_item(rule, &parser.rules)
+		keys_free(&rule_keys, rule);
+	free(parser.rules.items);
 	return status;
 }
 

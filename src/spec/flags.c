@@ -6,9 +6,19 @@
 
 #include <strings.h>
 
+int flags_parse_cores(struct spec_flags *flags, const char *text, struct error *error)
+{
+	return cores_parse(text, &flags->cores, &flags->cores_percent, error);
+}
+
+static bool flags_choose_cores(const struct spec_flags *flags)
+{
+	return flags->cores || flags->cores_percent || flags->node != NO_NODE;
+}
+
 bool flags_place_worker(const struct spec_flags *flags)
 {
-	return flags->worker_cpus || flags->cores || flags->node != NO_NODE;
+	return flags->worker_cpus || flags_choose_cores(flags);
 }
 
 bool flags_bind_memory(const struct spec_flags *flags)
@@ -60,13 +70,14 @@ int spec_from_flags(const struct spec_flags *flags, struct spec *spec, struct er
 
 	if (read_machine_options(flags, &worker->machine, error) < 0)
 		return -1;
-	if (flags->worker_cpus && (flags->cores || flags->node != NO_NODE))
+	if (flags->worker_cpus && flags_choose_cores(flags))
 		return fail_input(error, "give either --worker-cpus, or --cores and --node.");
 	worker->named_cpus = must_copy_optional(flags->worker_cpus);
 	worker->node = flags->node;
 	worker->balance_is_open = true;
 	worker->binds_memory = flags_bind_memory(flags);
-	worker->cores_given = flags->cores || flags->node != NO_NODE;
+	worker->cores_percent = flags->cores_percent;
+	worker->cores_given = flags_choose_cores(flags);
 	if (!flags->worker_cpus)
 		worker->cores = MAX(flags->cores, 1);
 	if (!flags_refuse_load(flags))
@@ -96,17 +107,17 @@ static void explain_worker(const struct partition *worker, const struct cpu_pool
 			   struct strings *reasons)
 {
 	const struct topology *topology = pool->topology;
+	auto_cpus cpus_t *nodes = cores_nodes(topology, worker->cpus);
 	int cores = cores_count(topology, worker->cpus);
 
 	if (worker->named_cpus) {
 		strings_add(reasons, "The worker has the CPUs that were named.");
 		return;
 	}
-	strings_add(
-		reasons,
-		"The worker has %d physical core%s of one node, away from the lowest CPU, which "
-		"does kernel work that cannot move.",
-		cores, PLURAL(cores));
+	strings_add(reasons,
+		    "The worker has %d physical core%s of %s, away from the lowest CPU, which "
+		    "does kernel work that cannot move.",
+		    cores, PLURAL(cores), cpus_count(nodes) > 1 ? "several nodes" : "one node");
 	if (hwloc_cpukinds_get_nr(topology->hwloc, 0) > 1)
 		strings_add(reasons,
 			    "This machine has several kinds of core; the fastest come first.");

@@ -10,9 +10,10 @@ struct spec_flags {
 	enum isolation scope;
 	const char *worker_cpus; /* lists as typed, or NULL */
 	const char *load_cpus;
-	int64_t cores;	/* 0 for the default, one */
-	int64_t node;	/* NO_NODE for any */
-	int load_cores; /* 0 for as many as the worker has */
+	int64_t cores;	       /* 0 for the default, one */
+	int64_t cores_percent; /* in its place; or 0 */
+	int64_t node;	       /* NO_NODE for any */
+	int load_cores;	       /* 0 for as many as the worker has */
 	const char *tunes;
 	int64_t perf_paranoid;
 	bool shrink_others;
@@ -27,6 +28,7 @@ struct spec_flags {
 /* The spec is checked, but not yet placed. */
 int spec_from_flags(const struct spec_flags *flags, struct spec *spec, struct error *error);
 
+int flags_parse_cores(struct spec_flags *flags, const char *text, struct error *error);
 bool flags_place_worker(const struct spec_flags *flags);
 bool flags_bind_memory(const struct spec_flags *flags);
 bool flags_refuse_load(const struct spec_flags *flags);

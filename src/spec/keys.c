@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "machine/containers.h"
+#include "machine/devices.h"
 #include "machine/settings.h"
 #include "machine/systemd_units.h"
 #include "machine/topology.h"
@@ -126,6 +128,62 @@ static int parse_cpus(void *object, const char *text, struct error *error)
 	return 0;
 }
 
+int cores_parse(const char *text, int64_t *count, int64_t *percent, struct error *error)
+{
+	*count = *percent = 0;
+	if (!ends_with(text, "%"))
+		return parse_integer(text, 1, CPUS_HIGHEST_NUMBER, count, error);
+	auto_free char *number = must(strndup(text, strlen(text) - 1));
+
+	if (parse_integer(text_trim(number), 1, 99, percent, error) == 0)
+		return 0;
+	return fail_input(error, "'%.60s' is not a whole share from 1%% to 99%%.", text);
+}
+
+static int parse_cores(void *object, const char *text, struct error *error)
+{
+	struct partition *partition = object;
+
+	return cores_parse(text, &partition->cores, &partition->cores_percent, error);
+}
+
+static int parse_near(void *object, const char *text, struct error *error)
+{
+	struct partition *partition = object;
+
+	if (!device_name_is_plain(text))
+		return fail_input(error,
+				  "'%.60s' is not the name of one device. Write one as in eth0, "
+				  "nvme0n1 or 0000:3b:00.0.",
+				  text);
+	partition->near = must_copy(text);
+	return 0;
+}
+
+/* The kernel's own files count pages, so a bare number could mean either. */
+static int parse_hugepages(void *object, const char *text, struct error *error)
+{
+	struct partition *partition = object;
+
+	if (parse_size(text, &partition->huge_bytes, error) < 0)
+		return -1;
+	if (partition->huge_bytes && text_is_number(text))
+		return fail_input(error, "%s has no unit. Write the pages' total size, as in 512M.",
+				  text);
+	return 0;
+}
+
+static int parse_swap(void *object, const char *text, struct error *error)
+{
+	struct partition *partition = object;
+	bool swaps;
+
+	if (parse_flag(text, &swaps, error) < 0)
+		return -1;
+	partition->bars_swap = !swaps;
+	return 0;
+}
+
 /* "4-6" would otherwise be a pattern that matches nothing, and "4 5" too. */
 static int parse_irqs(void *object, const char *text, struct error *error)
 {
@@ -217,13 +275,29 @@ static int parse_adopt(void *object, const char *text, struct error *error)
 	return 0;
 }
 
-static int parse_threads(void *object, const char *text, struct error *error)
+static int parse_container(void *object, const char *text, struct error *error)
 {
 	struct partition *partition = object;
 
-	if (words_parse(text, &partition->adoption.threads, error) < 0)
+	if (container_check_name(text, error) < 0)
 		return -1;
-	for_each_item(pattern, &partition->adoption.threads)
+	partition->adoption.container = must_copy(text);
+	return 0;
+}
+
+static int parse_vm(void *object, const char *text, struct error *error)
+{
+	struct partition *partition = object;
+
+	if (check_word(text, error) < 0 || vm_check_name(text, error) < 0)
+		return -1;
+	partition->adoption.vm = must_copy(text);
+	return 0;
+}
+
+int patterns_check_length(const struct strings *patterns, struct error *error)
+{
+	for_each_item(pattern, patterns)
 		if (!strpbrk(*pattern, "*[\\") && strlen(*pattern) > LONGEST_THREAD_NAME)
 			return fail_input(
 				error,
@@ -231,6 +305,26 @@ static int parse_threads(void *object, const char *text, struct error *error)
 				"of a name. Write '%.*s'.",
 				*pattern, LONGEST_THREAD_NAME, LONGEST_THREAD_NAME, *pattern);
 	return 0;
+}
+
+static int parse_threads(void *object, const char *text, struct error *error)
+{
+	struct partition *partition = object;
+
+	if (words_parse(text, &partition->adoption.threads, error) < 0)
+		return -1;
+	return patterns_check_length(&partition->adoption.threads, error);
+}
+
+static int parse_rule_cpus(void *object, const char *text, struct error *error)
+{
+	struct rule *rule = object;
+
+	rule->each = strcasecmp(text, "each") == 0;
+	if (rule->each)
+		return 0;
+	rule->cpus = cpus_parse(text, error);
+	return rule->cpus ? 0 : fail_append(error, " Write each, or a list of CPUs.");
 }
 
 /* The tables. An error lists the keys in this order. */
@@ -251,6 +345,28 @@ static int parse_threads(void *object, const char *text, struct error *error)
 #define MACHINE(member) FIELD(struct machine_options, member)
 #define PARTITION(member) FIELD(struct partition, member)
 #define ADOPTION(member) PARTITION(adoption.member), .stored_in = "adopt"
+#define RULE(member) FIELD(struct rule, member)
+#define OBJECTS(member, keys) offsetof(struct partition, member), KEY_OBJECTS, .of_items = &(keys)
+
+static const struct key rule_rows[] = {
+	{NULL, "name", RULE(name)},
+	{"in", "in", RULE(in)},
+	{"match", "match", RULE(patterns), .takes_patterns = true},
+	{"cpus", "cpus", RULE(cpus), .parse = parse_rule_cpus},
+	{"fifo", "fifo", RULE(fifo), .least = 1, .most = 99},
+	{"kernel", "kernel", RULE(kernel), .needs_machine_scope = true},
+	{NULL, "each", RULE(each)},
+	{NULL, "rank", RULE(rank)},
+};
+
+const struct keys rule_keys = {rule_rows, COUNT_OF(rule_rows), sizeof(struct rule)};
+
+static const struct key vcpu_rows[] = {
+	{NULL, "cgroup", FIELD(struct vcpu, cgroup)},
+	{NULL, "cpus", FIELD(struct vcpu, cpus)},
+};
+
+static const struct keys vcpu_keys = {vcpu_rows, COUNT_OF(vcpu_rows), sizeof(struct vcpu)};
 
 static const struct key machine_rows[] = {
 	{"scope", "scope", offsetof(struct machine_options, scope), .type = KEY_SCOPE},
@@ -264,20 +380,31 @@ static const struct key partition_rows[] = {
 	{NULL, "name", PARTITION(name)},
 
 	{"cpus", "named_cpus", PARTITION(named_cpus), .parse = parse_cpus},
-	{"cores", "cores", PARTITION(cores), .least = 1, .most = CPUS_HIGHEST_NUMBER},
+	{"cores", "cores", PARTITION(cores), .parse = parse_cores, .least = 1},
 	{"node", "node", PARTITION(node), .most = HIGHEST_NODE, .unset = NO_NODE},
+	{"near", "near", PARTITION(near), .parse = parse_near},
 	{"balance", "balance", PARTITION(balanced)},
 	{"memory", "memory", offsetof(struct partition, binds_memory), .type = KEY_MEMORY_MODE},
+	{"hugepages", "huge_bytes", PARTITION(huge_bytes), .parse = parse_hugepages, .least = 1,
+	 .needs_machine_scope = true},
+	{"swap", "bars_swap", PARTITION(bars_swap), .parse = parse_swap,
+	 .needs_machine_scope = true},
 	{"irqs", "irqs", PARTITION(irqs), .parse = parse_irqs, .needs_machine_scope = true,
 	 .takes_patterns = true},
 	{"units", "units", PARTITION(units), .parse = parse_units, .needs_machine_scope = true},
 	{"slice", "slice", PARTITION(slice), .parse = parse_slice, .needs_machine_scope = true},
 	{"adopt", "unit", ADOPTION(unit), .parse = parse_adopt, .needs_machine_scope = true},
+	{"container", "container", ADOPTION(container), .parse = parse_container,
+	 .needs_machine_scope = true},
+	{"vm", "vm", ADOPTION(vm), .parse = parse_vm, .needs_machine_scope = true,
+	 .takes_patterns = true},
 	{"threads", "threads", ADOPTION(threads), .parse = parse_threads,
 	 .needs_machine_scope = true, .takes_patterns = true},
 	{"leave-cgroup", "leaves_cgroup", ADOPTION(leaves_cgroup), .needs_machine_scope = true},
 
 	/* What follows from a command, or from the keys. */
+	{NULL, "cores_percent", PARTITION(cores_percent), .least = 1},
+	{NULL, "rules", OBJECTS(rules, rule_keys)},
 	{NULL, "process", ADOPTION(process)},
 	{NULL, "process_name", ADOPTION(process_name)},
 	{NULL, "origin", ADOPTION(origin)},
@@ -294,6 +421,8 @@ static const struct key partition_rows[] = {
 	{NULL, "shares_housekeeping", PARTITION(shares_housekeeping)},
 	{NULL, "home", offsetof(struct partition, home), .type = KEY_HOME},
 	{NULL, "cgroup", PARTITION(cgroup)},
+	{NULL, "vcpus", OBJECTS(vcpus, vcpu_keys)},
+	{NULL, "vcpus_left_out", PARTITION(vcpus_left_out), .least = 1},
 	{NULL, "balanced_for", PARTITION(balanced_for)},
 	{NULL, "dormant", PARTITION(dormant)},
 };
@@ -301,14 +430,33 @@ static const struct key partition_rows[] = {
 _Static_assert(MAX(COUNT_OF(machine_rows), COUNT_OF(partition_rows)) <= MOST_ROWS,
 	       "raise MOST_ROWS");
 
-const struct keys machine_keys = {machine_rows, COUNT_OF(machine_rows)};
-const struct keys partition_keys = {partition_rows, COUNT_OF(partition_rows)};
+const struct keys machine_keys = {machine_rows, COUNT_OF(machine_rows),
+				  sizeof(struct machine_options)};
+const struct keys partition_keys = {partition_rows, COUNT_OF(partition_rows),
+				    sizeof(struct partition)};
 
 /* What follows from a row. */
 
 static void *field_of(const struct key *key, const void *object)
 {
 	return (char *)object + key->offset;
+}
+
+/* What any list of structs looks like. */
+struct __attribute__((may_alias)) objects {
+	char *items;
+	size_t count;
+};
+
+static void *item_of(const struct key *key, const struct objects *list, size_t index)
+{
+	return list->items + index * key->of_items->object_size;
+}
+
+static void *add_item(const struct key *key, struct objects *list)
+{
+	list->items = must_grow(list->items, list->count, key->of_items->object_size);
+	return item_of(key, list, list->count++);
 }
 
 const struct key *keys_find(const struct keys *keys, const char *name)
@@ -360,6 +508,8 @@ static bool asks_for_something(const struct key *key, const void *field)
 		return *(cpus_t *const *)field != NULL;
 	case KEY_TASK:
 		return ((const struct task_id *)field)->tid != 0;
+	case KEY_OBJECTS:
+		return ((const struct objects *)field)->count > 0;
 	case KEY_SCOPE:
 	case KEY_HOME:
 		break;
@@ -415,6 +565,7 @@ int keys_parse(const struct keys *keys, void *object, const char *name, const ch
 		return parse_memory(text, field, error);
 	case KEY_TASK:
 	case KEY_HOME:
+	case KEY_OBJECTS:
 		break;
 	}
 	return fail_input(error, "quietcore chooses this itself. Leave it out.");
@@ -439,6 +590,17 @@ static json_t *task_to_json(const struct task_id *task)
 	return task->tid ? json_pack("[i, I]", task->tid, (json_int_t)task->born) : NULL;
 }
 
+static json_t *objects_to_json(const struct key *key, const struct objects *list)
+{
+	json_t *array = list->count ? json_array() : NULL;
+
+	for (size_t i = 0; i < list->count; i++) {
+		json_push(array, json_object());
+		keys_store(key->of_items, item_of(key, list, i), json_array_get(array, i));
+	}
+	return array;
+}
+
 /* NULL for a value that is left out. */
 static json_t *field_to_json(const struct key *key, const void *field)
 {
@@ -461,6 +623,8 @@ static json_t *field_to_json(const struct key *key, const void *field)
 		return json_string(memory_mode_name(*(const bool *)field));
 	case KEY_HOME:
 		return json_string(home_names[*(const enum home_kind *)field]);
+	case KEY_OBJECTS:
+		return objects_to_json(key, field);
 	}
 	return NULL;
 }
@@ -521,6 +685,10 @@ static void field_from_json(const struct key *key, void *field, json_t *value)
 	case KEY_HOME:
 		*(enum home_kind *)field = home_named(text);
 		break;
+	case KEY_OBJECTS:
+		for_each_member(item, value)
+			keys_load(key->of_items, add_item(key, field), item);
+		break;
 	}
 }
 
@@ -534,6 +702,23 @@ void keys_load(const struct keys *keys, void *object, const json_t *json)
 	}
 }
 
+static void unshare_objects(const struct key *key, struct objects *list)
+{
+	struct objects shared = *list;
+
+	*list = (struct objects){0};
+	for (size_t i = 0; i < shared.count; i++)
+		keys_unshare(key->of_items, memcpy(add_item(key, list), item_of(key, &shared, i),
+						   key->of_items->object_size));
+}
+
+static void free_objects(const struct key *key, struct objects *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		keys_free(key->of_items, item_of(key, list, i));
+	free(list->items);
+}
+
 void keys_unshare(const struct keys *keys, void *object)
 {
 	for_each_item(key, keys) {
@@ -545,6 +730,8 @@ void keys_unshare(const struct keys *keys, void *object)
 			*(struct strings *)field = strings_copy(field);
 		if (key->type == KEY_CPU_SET && *(cpus_t **)field)
 			*(cpus_t **)field = cpus_copy(*(cpus_t **)field);
+		if (key->type == KEY_OBJECTS)
+			unshare_objects(key, field);
 	}
 }
 
@@ -559,5 +746,7 @@ void keys_free(const struct keys *keys, void *object)
 			strings_free(field);
 		if (key->type == KEY_CPU_SET)
 			hwloc_bitmap_free(*(cpus_t **)field);
+		if (key->type == KEY_OBJECTS)
+			free_objects(key, field);
 	}
 }

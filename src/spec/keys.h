@@ -17,6 +17,7 @@ enum key_type {
 	KEY_SCOPE,	 /* enum isolation */
 	KEY_MEMORY_MODE, /* bool, true for bind */
 	KEY_HOME,	 /* enum home_kind */
+	KEY_OBJECTS,	 /* a list of structs that have a table of their own */
 };
 
 struct key {
@@ -32,6 +33,7 @@ struct key {
 	int64_t unset;	       /* an integer that was not given; stored as null, unless it is 0 */
 	int64_t least, most;   /* of an integer */
 	const char *stored_in; /* the JSON object that holds it, if not the section's own */
+	const struct keys *of_items; /* of KEY_OBJECTS */
 	/* For text that needs more than its type's parser. It may set other fields too. */
 	int (*parse)(void *object, const char *text, struct error *error);
 };
@@ -40,10 +42,12 @@ struct key {
 struct keys {
 	const struct key *items;
 	size_t count;
+	size_t object_size;
 };
 
 extern const struct keys machine_keys;	 /* of struct machine_options */
 extern const struct keys partition_keys; /* of struct partition, without its machine */
+extern const struct keys rule_keys;	 /* of struct rule */
 
 /* In any letter case. NULL if there is none. */
 const struct key *keys_find(const struct keys *keys, const char *name);
@@ -65,5 +69,9 @@ void keys_load(const struct keys *keys, void *object, const json_t *json);
 void keys_unshare(const struct keys *keys, void *object);
 void keys_free(const struct keys *keys, void *object);
 
+/* A count such as "3", or a share such as "25%". The other of the two becomes 0. */
+int cores_parse(const char *text, int64_t *count, int64_t *percent, struct error *error);
 /* Adds each word of a list with commas once, without the blanks around it. */
 int words_parse(const char *text, struct strings *words, struct error *error);
+/* Refuses a pattern that is too long to match the name of any program's thread. */
+int patterns_check_length(const struct strings *patterns, struct error *error);

@@ -12,6 +12,7 @@
 #define MOST_PARTITIONS 1024
 #define HIGHEST_NODE 1023
 #define MOST_ROWS 64 /* in a table of keys */
+#define MOST_RULES 256
 #define LONGEST_NAME 64
 #define NO_PERF_PARANOID INT64_MIN
 
@@ -28,15 +29,39 @@ struct machine_options {
 
 /* The running program whose threads a partition takes where they stand. */
 struct adoption {
-	char *unit;		/* or, if that is NULL, */
-	struct task_id process; /* with tid 0 where nothing is adopted */
+	/* At most one of these four is set. */
+	char *unit;
+	char *container;
+	char *vm;
+	struct task_id process;
+
 	char *process_name;
-	char *origin;		/* the cgroup that the process was found in, or NULL */
+	char *origin;		/* the cgroup that any but a unit was found in, or NULL */
 	char *quietcore;	/* what systemd runs before the unit starts, or NULL */
 	struct strings threads; /* name patterns; none for every thread */
 	bool leaves_cgroup;	/* it may, where it cannot stay */
 	bool has_default_name;	/* which may be changed to keep it apart from another */
 	bool by_command;	/* and not by a file */
+};
+
+/* What some of a partition's threads are to have. */
+struct rule {
+	char *name;
+	char *in; /* its partition, as a file names it */
+	int line;
+	int key_lines[MOST_ROWS]; /* by row of rule_keys */
+	int64_t rank;		  /* among all the rules of its file */
+	struct strings patterns;
+	bool each;    /* a CPU to itself for each thread; or */
+	cpus_t *cpus; /* these; or, with NULL, those that no rule has taken */
+	int64_t fifo; /* 0 to leave the policy alone */
+	bool kernel;  /* it names the kernel's threads, and not the program's */
+};
+
+/* The cgroup of one vCPU. To the kernel, each is a partition by itself. */
+struct vcpu {
+	char *cgroup;
+	cpus_t *cpus;
 };
 
 struct partition {
@@ -48,17 +73,26 @@ struct partition {
 	/* What was asked for. */
 	char *named_cpus; /* a list as typed; NULL to choose cores */
 	int64_t cores;
+	int64_t cores_percent; /* of the machine's, from which cores follows; or 0 */
+	int64_t least_cpus;    /* that its program needs, from which cores follows unless given */
 	int64_t node;
+	char *near;	  /* a device, whose node comes first */
 	bool cores_given; /* or the node; otherwise one core is only the default */
 	bool balanced;
 	bool balance_is_open; /* nobody has said, so placing decides, or else run */
 	bool binds_memory;    /* to its nodes; otherwise they only come first */
 	bool beside_worker;   /* setup's load, which makes do with the cores that can be spared */
 	bool unused;	      /* nobody asked for it, so it gives way while it is empty */
-	struct strings irqs;  /* numbers and name patterns */
+	struct strings irqs;  /* numbers, devices and name patterns */
 	struct strings units; /* services that start inside it */
 	char *slice;	      /* an existing one that is to be the partition, or NULL */
+	int64_t huge_bytes;   /* to reserve on its nodes */
+	bool bars_swap;
 	struct adoption adoption;
+	struct {
+		struct rule *items; /* the first that matches a thread applies */
+		size_t count;
+	} rules;
 	struct task_id owner; /* the command that --isolate set it up for; tid 0 if none */
 
 	/* Where it was placed. cpus is NULL until then. */
@@ -67,6 +101,11 @@ struct partition {
 	bool shares_housekeeping;
 	enum home_kind home;
 	char *cgroup;
+	struct {
+		struct vcpu *items; /* they share out its CPUs, and the first has its cgroup */
+		size_t count;
+	} vcpus;
+	int64_t vcpus_left_out;	     /* for lack of CPUs */
 	struct task_id balanced_for; /* the run whose command needs balancing; tid 0 if none */
 	bool dormant; /* its program is not there yet, or any more, so the machine has its CPUs */
 };
@@ -79,9 +118,28 @@ static inline bool partition_is_exclusive(const struct partition *partition)
 	return partition->machine.scope == ISOLATION_MACHINE;
 }
 
+/* Whether its program is a container or a virtual machine, whose cgroup changes with each start. */
+static inline bool partition_is_hosted(const struct partition *partition)
+{
+	return partition->adoption.container || partition->adoption.vm;
+}
+
 static inline bool partition_is_adopted(const struct partition *partition)
 {
-	return partition->adoption.unit || partition->adoption.process.tid;
+	return partition->adoption.unit || partition->adoption.process.tid ||
+	       partition_is_hosted(partition);
+}
+
+/* Whether it must be seen to as threads and programs come and go. */
+static inline bool partition_needs_placer(const struct partition *partition)
+{
+	return partition->rules.count || partition_is_hosted(partition);
+}
+
+/* With threads, a virtual machine's partition is for some of the emulator's instead. */
+static inline bool partition_is_for_vcpus(const struct partition *partition)
+{
+	return partition->adoption.vm && !partition->adoption.threads.count;
 }
 
 /* Whether it is for a service or a running program, rather than for commands. */

@@ -1,14 +1,17 @@
 #include "spec/place.h"
 
 #include "base/units.h"
+#include "machine/devices.h"
 #include "machine/systemd_units.h"
 #include "spec/cores.h"
+#include "spec/rules.h"
 
 struct placing {
 	struct spec *spec;
 	const struct cpu_pool *pool;
 	const struct topology *topology;
 	cpus_t *taken; /* by the partitions that are placed so far */
+	struct strings *warnings;
 	struct error *error;
 };
 
@@ -32,7 +35,19 @@ static bool asks_the_same(const struct partition *partition, const struct partit
 		return false;
 	if (partition->named_cpus || before->named_cpus)
 		return same_text(partition->named_cpus, before->named_cpus);
-	return partition->cores == before->cores && partition->node == before->node;
+	if (partition->node != before->node || partition->cores_percent != before->cores_percent ||
+	    !same_text(partition->near ?: "", before->near ?: ""))
+		return false;
+	auto_cpus cpus_t *listed = rules_listed_cpus(partition);
+
+	if (!cpus_within(listed, before->cpus))
+		return false;
+	/* A share keeps its cores while some are offline, and a virtual machine while it is off. */
+	if (partition->cores_percent)
+		return true;
+	if (!partition->cores_given && (partition->least_cpus || partition->adoption.vm))
+		return partition->least_cpus <= cpus_count(before->cpus);
+	return partition->cores == before->cores;
 }
 
 static int refuse_overlap(const struct placing *placing, const struct partition *partition,
@@ -92,6 +107,7 @@ static int read_named_cpus(const struct placing *placing, struct partition *part
 
 static void copy_place(struct partition *partition, const struct partition *placed)
 {
+	partition->cores = placed->cores;
 	partition->cpus = cpus_copy(placed->cpus);
 	partition->mems = cpus_copy(placed->mems);
 	partition->shares_housekeeping = placed->shares_housekeeping;
@@ -135,7 +151,7 @@ static const struct partition *partition_of(const struct spec *spec, const struc
 
 static cpus_t *required_cpus(const struct placing *placing, const struct partition *partition)
 {
-	cpus_t *cpus = cpus_new();
+	cpus_t *cpus = rules_listed_cpus(partition);
 
 	for_each_item(unit, &placing->pool->pinned_units)
 		if (starts_in(unit, partition))
@@ -199,10 +215,11 @@ static int refuse_core_count(const struct placing *placing, const struct partiti
 	const cpus_t *usable = placing->pool->usable;
 
 	error_set(placing->error, true, 0,
-		  "cannot give %s %" PRId64 " core%s of one node: at most %d can be spared from "
+		  "cannot give %s %" PRId64 " core%s%s: at most %d can be spared from "
 		  "CPUs %s, as the core of CPU %d stays with housekeeping",
-		  partition->name, partition->cores, PLURAL(partition->cores), most,
-		  CPUS_TEXT(usable), hwloc_bitmap_first(usable));
+		  partition->name, partition->cores, PLURAL(partition->cores),
+		  partition->node == NO_NODE ? "" : " of that node", most, CPUS_TEXT(usable),
+		  hwloc_bitmap_first(usable));
 	if (!cpus_empty(placing->taken))
 		error_append(placing->error, " and other partitions have %s",
 			     CPUS_TEXT(placing->taken));
@@ -220,7 +237,11 @@ static cpus_t *cores_for(const struct partition *partition, const struct core_ch
 {
 	if (partition->beside_worker)
 		return cores_of_any_node(choice);
-	return cores_of_one_node(choice, partition->node);
+	if (partition->node != NO_NODE)
+		return cores_of_one_node(choice, partition->node);
+	return cores_of_few_nodes(
+		choice,
+		partition->near ? device_node(choice->topology->root, partition->near) : NO_NODE);
 }
 
 /*
@@ -250,6 +271,44 @@ static cpus_t *cores_for_load(const struct placing *placing, const struct partit
 	return TAKE(apart);
 }
 
+static int check_near(const struct placing *placing, const struct partition *partition)
+{
+	const char *root = placing->topology->root;
+	auto_cpus cpus_t *nodes = cores_nodes(placing->topology, placing->topology->online);
+
+	if (!partition->near)
+		return 0;
+	if (!device_exists(root, partition->near)) {
+		error_set(placing->error, true, 0,
+			  "there is no device %s. 'ip link', 'lsblk' and 'lspci' list them.",
+			  partition->near);
+		return blame(placing, partition, "near");
+	}
+	if (cpus_count(nodes) > 1 && device_node(root, partition->near) == NO_NODE)
+		strings_add(
+			placing->warnings,
+			"the machine does not say which node %s is on, so %s's cores may be far "
+			"from it.",
+			partition->near, partition->name);
+	return 0;
+}
+
+/* A share is rounded down, so that shares which add up to less than the machine fit on it. */
+static int64_t count_wanted(const struct placing *placing, const struct partition *partition)
+{
+	int cores = cores_count(placing->topology, placing->pool->usable);
+
+	if (!partition->cores_percent)
+		return partition->cores;
+	return MAX(cores * partition->cores_percent / 100, 1);
+}
+
+static bool needs_more_cores(const struct placing *placing, const struct partition *partition)
+{
+	return !partition->cores_given && cpus_count(partition->cpus) < partition->least_cpus &&
+	       cores_count(placing->topology, partition->cpus) == partition->cores;
+}
+
 static int choose_cores(struct placing *placing, struct partition *partition)
 {
 	auto_cpus cpus_t *free = free_cores(placing, partition);
@@ -257,8 +316,9 @@ static int choose_cores(struct placing *placing, struct partition *partition)
 	auto_cpus cpus_t *held = cpus_new();
 	auto_cpus cpus_t *held_by_others = cpus_new();
 
-	if (check_node(placing, partition) < 0)
+	if (check_node(placing, partition) < 0 || check_near(placing, partition) < 0)
 		return -1;
+	partition->cores = count_wanted(placing, partition);
 	for_each_item(other, placing->spec) {
 		const struct partition *before =
 			other->cpus ? NULL : predecessor_of(placing, other);
@@ -282,6 +342,11 @@ static int choose_cores(struct placing *placing, struct partition *partition)
 		partition->cpus = cores_for_load(placing, partition, choice);
 	else
 		partition->cpus = cores_for(partition, &choice);
+	while (needs_more_cores(placing, partition)) {
+		choice.wanted = ++partition->cores;
+		hwloc_bitmap_free(partition->cpus);
+		partition->cpus = cores_for(partition, &choice);
+	}
 	int count = cores_count(placing->topology, partition->cpus);
 
 	if (count < partition->cores)
@@ -328,7 +393,7 @@ static int turn_of(const struct placing *placing, const struct partition *partit
 {
 	auto_cpus cpus_t *required = required_cpus(placing, partition);
 
-	if (partition->node != NO_NODE || !cpus_empty(required))
+	if (partition->node != NO_NODE || partition->near || !cpus_empty(required))
 		return 0;
 	return partition_is_load(partition) ? 2 : 1;
 }
@@ -477,6 +542,8 @@ static void decide_balance(const struct placing *placing, struct partition *part
 {
 	const cpus_t *isolcpus = placing->topology->isolcpus;
 
+	if (partition_is_for_vcpus(partition))
+		partition->balance_is_open = false;
 	if (!partition->balance_is_open || cpus_count(partition->cpus) == 1)
 		return;
 	bool is_possible = !cpus_overlap(partition->cpus, isolcpus);
@@ -512,6 +579,7 @@ static void advise_on_cpus(const struct topology *topology, const struct partiti
 	auto_cpus cpus_t *apart = cores_without(topology, topology->online, partition->cpus);
 	auto_cpus cpus_t *siblings = cpus_without(topology->online, apart);
 	int lowest = hwloc_bitmap_first(topology->online);
+	int near = partition->near ? device_node(topology->root, partition->near) : NO_NODE;
 
 	cpus_remove_all(siblings, partition->cpus);
 	if (!cpus_empty(siblings))
@@ -533,6 +601,9 @@ static void advise_on_cpus(const struct topology *topology, const struct partiti
 			    "%s's memory is not local: its own node has no usable memory, and the "
 			    "nearest is node %s.",
 			    name, CPUS_TEXT(partition->mems));
+	if (near != NO_NODE && !cpus_has(nodes, near))
+		strings_add(warnings, "%s is far from %s: no core of node %d can be spared.", name,
+			    partition->near, near);
 	if (has_mixed_speeds(topology, partition->cpus))
 		strings_add(warnings, "%s's cores are not all equally fast.", name);
 }
@@ -546,6 +617,7 @@ int spec_place(struct spec *spec, const struct cpu_pool *pool, struct strings *w
 		.pool = pool,
 		.topology = pool->topology,
 		.taken = taken,
+		.warnings = warnings,
 		.error = error,
 	};
 
@@ -563,6 +635,8 @@ int spec_place(struct spec *spec, const struct cpu_pool *pool, struct strings *w
 		if (partition->shares_housekeeping)
 			share_housekeeping(&placing, partition);
 		decide_balance(&placing, partition, warnings);
+		if (rules_check_placed(spec, partition, error) < 0)
+			return -1;
 		if (partition->mems)
 			continue;
 		partition->mems = topology_mems_of(pool->topology, partition->cpus);

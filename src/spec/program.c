@@ -2,17 +2,22 @@
 
 #include "base/alloc.h"
 #include "base/id_set.h"
+#include "machine/containers.h"
 #include "machine/systemd_units.h"
 
 #include <fnmatch.h>
 
-#define NEEDS_ADOPTION "it needs a service or a process to adopt. Name one, or leave it out."
+#define NEEDS_ADOPTION "it needs a program to adopt. Name one, or leave it out."
 
 static bool adopt_the_same(const struct adoption *left, const struct adoption *right)
 {
 	bool same_process = left->process.tid && left->process.tid == right->process.tid;
 
-	if (!same_process && !same_text(left->unit, right->unit))
+	if (!same_process && !same_text(left->unit, right->unit) &&
+	    !same_text(left->container, right->container) && !same_text(left->vm, right->vm))
+		return false;
+	/* One has the vCPUs, and the other some of the emulator's threads. */
+	if (left->vm && !left->threads.count != !right->threads.count)
 		return false;
 	for_each_item(pattern, &left->threads)
 		if (strings_have(&right->threads, *pattern))
@@ -40,7 +45,16 @@ const char *workload_slice_key(const struct partition *partition)
 {
 	if (partition_key_line(partition, "slice"))
 		return "slice";
-	return partition_key_line(partition, "units") ? "units" : "adopt";
+	return partition_key_line(partition, "units") ? "units" : workload_adoption_key(partition);
+}
+
+const char *workload_adoption_key(const struct partition *partition)
+{
+	if (partition->adoption.vm)
+		return "vm";
+	if (partition->adoption.container || partition_key_line(partition, "container"))
+		return "container";
+	return "adopt";
 }
 
 static int refuse(const struct spec *spec, const struct partition *partition, const char *key,
@@ -53,10 +67,22 @@ static int refuse(const struct spec *spec, const struct partition *partition, co
 int workload_check(const struct spec *spec, const struct partition *partition, struct error *error)
 {
 	bool is_adopted = partition_is_adopted(partition);
+	const struct adoption *adoption = &partition->adoption;
 
+	if (!!adoption->unit + !!adoption->container + !!adoption->vm > 1)
+		return refuse(spec, partition, workload_adoption_key(partition),
+			      "a partition takes one of adopt, container and vm. Give each program "
+			      "a partition of its own.",
+			      error);
+	if (adoption->container && adoption->threads.count)
+		return refuse(
+			spec, partition, "threads",
+			"a container is isolated whole. Give some of its threads CPUs of their "
+			"own with a rule: a [threads NAME] section, or --pin.",
+			error);
 	if (is_adopted && (partition->units.count || partition->slice))
 		return refuse(
-			spec, partition, "adopt",
+			spec, partition, workload_adoption_key(partition),
 			"an adopted program stays in its own cgroup, so its partition can have no "
 			"units or slice. Give those a partition of their own.",
 			error);
@@ -159,11 +185,31 @@ static void add_process_tree(const struct partition *partition, const struct hie
 			pids_of_threads(*pid, tids);
 }
 
+static void add_hosted(const struct partition *partition, const struct hierarchy *hierarchy,
+		       struct pids *tids)
+{
+	const char *origin = partition->adoption.origin;
+	auto_strings struct strings cgroups = {0};
+
+	if (!origin)
+		return;
+	if (partition_is_for_vcpus(partition))
+		vm_list_vcpus(hierarchy, origin, &cgroups);
+	else
+		strings_add(&cgroups, "%s%s", origin, partition->adoption.vm ? "/emulator" : "");
+	for_each_item(cgroup, &cgroups)
+		unit_threads(*cgroup, tids);
+}
+
 void program_threads(const struct partition *partition, const struct hierarchy *hierarchy,
 		     struct pids *tids)
 {
 	const struct adoption *adoption = &partition->adoption;
 
+	if (partition_is_hosted(partition)) {
+		add_hosted(partition, hierarchy, tids);
+		return;
+	}
 	if (!adoption->unit) {
 		if (process_is_alive(adoption->process))
 			add_process_tree(partition, hierarchy, tids);
@@ -185,14 +231,14 @@ bool program_wants(const struct partition *partition, const struct task *task)
 	return partition->adoption.threads.count == 0;
 }
 
-int refuse_thread_patterns(const char *program, const struct strings *patterns,
+int refuse_thread_patterns(const char *option, const char *program, const struct strings *patterns,
 			   const struct strings *names, struct error *error)
 {
 	auto_free char *pattern_list = strings_join(patterns, ", ");
 	auto_free char *name_list = strings_join(names, ", ");
 
-	return fail_input(error, "--threads: no thread of %s matches '%.100s'. It has %s.", program,
-			  pattern_list, name_list);
+	return fail_input(error, "%s: no thread of %s matches '%.100s'. It has %s.", option,
+			  program, pattern_list, name_list);
 }
 
 void program_find_strays(const struct partition *partition, const struct hierarchy *hierarchy,
@@ -225,12 +271,25 @@ void strays_free(struct strays *strays)
 	pids_free(&strays->inside);
 }
 
+const char *program_where_listed(const struct partition *partition)
+{
+	if (partition->adoption.container)
+		return " 'sudo podman ps' and 'sudo docker ps' list those that are. Name a "
+		       "rootless "
+		       "one by its PID.";
+	return partition->adoption.vm ? " 'sudo virsh list' has those that are." : "";
+}
+
 char *program_describe(const struct partition *partition)
 {
 	const struct adoption *adoption = &partition->adoption;
 
 	if (adoption->unit)
 		return must_copy(adoption->unit);
+	if (adoption->container)
+		return must_format("container %s", adoption->container);
+	if (adoption->vm)
+		return must_format("virtual machine %s", adoption->vm);
 	return must_format("process %d (%s)", adoption->process.tid,
 			   adoption->process_name ? adoption->process_name : "");
 }

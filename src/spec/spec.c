@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "machine/cgroup_tree.h"
 #include "machine/groups.h"
 #include "machine/systemd_units.h"
 
@@ -63,10 +64,67 @@ struct partition *spec_find(const struct spec *spec, const char *name)
 
 struct partition *spec_find_cgroup(const struct spec *spec, const char *cgroup)
 {
-	for_each_item(partition, spec)
-		if (!partition->dormant && same_text(partition->cgroup, cgroup))
+	for_each_item(partition, spec) {
+		if (partition->dormant)
+			continue;
+		if (same_text(partition->cgroup, cgroup))
 			return partition;
+		for_each_item(vcpu, &partition->vcpus)
+			if (same_text(vcpu->cgroup, cgroup))
+				return partition;
+	}
 	return NULL;
+}
+
+bool partition_contains(const struct partition *partition, const char *cgroup)
+{
+	for_each_item(vcpu, &partition->vcpus)
+		if (cgroup_is_within(cgroup, vcpu->cgroup))
+			return true;
+	return cgroup_is_within(cgroup, partition->cgroup);
+}
+
+void partition_threads(const struct partition *partition, const struct hierarchy *hierarchy,
+		       struct pids *tids)
+{
+	auto_cgroup_tree struct cgroup_tree tree = {0};
+
+	if (partition->dormant)
+		return;
+	for_each_item(vcpu, &partition->vcpus)
+		hierarchy_threads(hierarchy, vcpu->cgroup, tids);
+	if (partition->vcpus.count)
+		return;
+	cgroup_tree_read_below(hierarchy, partition->cgroup, &tree);
+	threads_below(hierarchy, &tree, partition->cgroup, tids);
+}
+
+void partition_drop_vcpus(struct partition *partition)
+{
+	for_each_item(vcpu, &partition->vcpus) {
+		free(vcpu->cgroup);
+		hwloc_bitmap_free(vcpu->cpus);
+	}
+	free(TAKE(partition->vcpus.items));
+	partition->vcpus.count = 0;
+	partition->vcpus_left_out = 0;
+}
+
+void spec_split(struct spec *split, const struct spec *spec)
+{
+	*split = (struct spec){0};
+	for_each_item(partition, spec) {
+		if (!partition->vcpus.count)
+			spec_add_copy(split, partition);
+		for_each_item(vcpu, &partition->vcpus) {
+			struct partition *part = spec_add_copy(split, partition);
+
+			free(part->cgroup);
+			part->cgroup = must_copy(vcpu->cgroup);
+			hwloc_bitmap_copy(part->cpus, vcpu->cpus);
+			partition_drop_vcpus(part);
+		}
+	}
 }
 
 void spec_copy(struct spec *copy, const struct spec *spec)
@@ -92,6 +150,14 @@ bool spec_is_active(const struct spec *spec)
 {
 	for_each_item(partition, spec)
 		if (!partition->dormant)
+			return true;
+	return false;
+}
+
+bool spec_needs_placer(const struct spec *spec)
+{
+	for_each_item(partition, spec)
+		if (partition_needs_placer(partition))
 			return true;
 	return false;
 }
@@ -133,6 +199,9 @@ const char *spec_own_scope_advice(const struct spec *spec)
 		    keys_beyond_own_scope(&partition_keys, partition) ||
 		    keys_beyond_own_scope(&machine_keys, &partition->machine))
 			return "";
+		for_each_item(rule, &partition->rules)
+			if (rule->kernel)
+				return "";
 		is_for_one_command |= partition->owner.tid != 0;
 	}
 	if (is_for_one_command)
@@ -185,6 +254,12 @@ static bool partition_from_json(const json_t *object, struct partition *partitio
 		partition->home = home_of_old_cgroup(partition->cgroup);
 	if (!partition->mems)
 		partition->mems = cpus_new();
+	for_each_item(vcpu, &partition->vcpus)
+		if (!vcpu->cgroup || !vcpu->cpus)
+			return false;
+	for_each_item(rule, &partition->rules)
+		if (!rule->name)
+			return false;
 	return partition->home != HOME_KIND_COUNT && partition->cpus &&
 	       !cpus_empty(partition->cpus);
 }
@@ -256,7 +331,7 @@ int spec_blame(const struct spec *spec, const struct partition *partition, const
 		return fail_prepend(error, "%s: line %d: %s: ", spec->file, line, key);
 	if (partition->line)
 		return fail_prepend(error, "%s: line %d: ", spec->file, partition->line);
-	if (same_text(key, "adopt"))
+	if (text_has_word("adopt container vm", key, " "))
 		return -1;
 	if (same_text(key, "cpus"))
 		return fail_prepend(error, "%s: ", partition_cpus_option(partition));
@@ -331,59 +406,4 @@ char *name_from_text(const char *text)
 		if (!strchr(LETTERS "-", *byte))
 			*byte = '_';
 	return name;
-}
-
-const struct partition *partition_steering(const struct spec *spec, const struct irq *irq)
-{
-	for_each_item(partition, spec)
-		for_each_item(word, &partition->irqs)
-			if (!partition->dormant && irq_matches(irq, *word))
-				return partition;
-	return NULL;
-}
-
-bool partition_numbers_irq(const struct partition *partition, const struct irq *irq)
-{
-	for_each_item(word, &partition->irqs)
-		if (text_is_number(*word) && irq_matches(irq, *word))
-			return true;
-	return false;
-}
-
-static int check_word(const struct spec *spec, const struct partition *partition, const char *word,
-		      const struct irqs *irqs, struct strings *warnings, struct error *error)
-{
-	bool found = false;
-
-	for_each_item(irq, irqs) {
-		if (!irq_matches(irq, word))
-			continue;
-		const struct partition *first = partition_steering(spec, irq);
-
-		found = true;
-		if (first && first != partition && !partition->dormant)
-			return fail_input(
-				error,
-				"partition %s asks for IRQ %d (%s) too. Give it to one of "
-				"them.",
-				first->name, irq->number, irq->name);
-	}
-	if (found)
-		return 0;
-	if (text_is_number(word))
-		return fail_input(error, "there is no IRQ %.20s. /proc/interrupts lists them.",
-				  word);
-	/* A network card has no queues until its link is up. */
-	strings_add(warnings, "no IRQ matches '%s' yet; /proc/interrupts lists their names.", word);
-	return 0;
-}
-
-int steering_check(const struct spec *spec, const struct irqs *irqs, struct strings *warnings,
-		   struct error *error)
-{
-	for_each_item(partition, spec)
-		for_each_item(word, &partition->irqs)
-			if (check_word(spec, partition, *word, irqs, warnings, error) < 0)
-				return spec_blame(spec, partition, "irqs", error);
-	return 0;
 }

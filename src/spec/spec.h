@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "machine/irqs.h"
+#include "machine/hierarchy.h"
 #include "machine/topology.h"
 #include "spec/keys.h"
 #include "spec/partition.h"
@@ -24,11 +24,14 @@ struct partition *spec_find(const struct spec *spec, const char *name);
 /* The partition in effect that has this cgroup, or NULL. */
 struct partition *spec_find_cgroup(const struct spec *spec, const char *cgroup);
 void spec_copy(struct spec *copy, const struct spec *spec);
+/* A copy with the partitions that the kernel sees: one for each vCPU of a virtual machine. */
+void spec_split(struct spec *split, const struct spec *spec);
 void spec_free(struct spec *spec);
 #define auto_spec CLEANUP(spec_free)
 
 /* Whether any partition is in effect, rather than dormant. */
 bool spec_is_active(const struct spec *spec);
+bool spec_needs_placer(const struct spec *spec);
 /* The strongest scope of any partition; ISOLATION_NONE if there is none. */
 enum isolation spec_scope(const struct spec *spec);
 /* The CPUs that are taken from everyone else. */
@@ -51,6 +54,12 @@ void machine_options_copy(struct machine_options *copy, const struct machine_opt
 /* Adds whatever more asks for. */
 void machine_options_merge(struct machine_options *options, const struct machine_options *more);
 
+/* Whether a cgroup is one of the partition's, or lies below one. */
+bool partition_contains(const struct partition *partition, const char *cgroup);
+/* Appends the threads in those cgroups; none while it is dormant. */
+void partition_threads(const struct partition *partition, const struct hierarchy *hierarchy,
+		       struct pids *tids);
+void partition_drop_vcpus(struct partition *partition);
 /* The key or option with which the user names its CPUs. */
 const char *partition_cpus_option(const struct partition *partition);
 /* The line of the file on which a key was given; 0 if it was not. */
@@ -67,13 +76,3 @@ char *name_to_group(const char *name);
 char *name_to_slice(const char *name);
 /* Some other text, made fit to be a name. */
 char *name_from_text(const char *text);
-
-/* Which partition each interrupt is steered onto. */
-
-/* NULL if it is to stay off them all. */
-const struct partition *partition_steering(const struct spec *spec, const struct irq *irq);
-/* Whether the partition asks for it by number, rather than by a pattern. */
-bool partition_numbers_irq(const struct partition *partition, const struct irq *irq);
-/* Refuses a number that is no IRQ, and an IRQ that two partitions ask for. */
-int steering_check(const struct spec *spec, const struct irqs *irqs, struct strings *warnings,
-		   struct error *error);

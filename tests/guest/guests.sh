@@ -18,17 +18,31 @@ explaining='--shape pair --slow-disk'
 specs='test_specs test_restoring'
 programs='test_services test_adopting test_keeping.Keeping'
 homes='test_homes.InPlace test_homes.Units'
+hosting='--debian hosting --cards'
+hosted='test_hosting.Containers test_hosting.VirtualMachines test_hosting.Trading'
+rules='test_rules test_resources'
 # name | pace | boot.sh's options | tests. The longest come first.
 # The pace is quick (make test) or slow (make test-slow).
 # With --reboots the tests run after each boot; a row may instead give each boot its own: A then B.
 guests="
 debian-13        | quick | --debian 13 --systemd                 | test_twins.Core $redis $thread
 6.1-v2           | quick | --kernel 6.1                          | test_main_job test_specs $released
+rules            | quick | --debian 13 --systemd --cards         | $rules test_jobs
 6.12-systemd     | quick | --systemd                             | test_steps test_main_job test_systemd
 6.12-v2          | quick | --slow-disk                           | test_steps test_running $killed $kept
 6.1-v1           | quick | --kernel 6.1 --cgroup v1              | test_steps test_main_job test_recovery
 twins-257        | slow  | --debian 13 --systemd                 | test_twins
 twins-252        | slow  | --systemd                             | test_twins
+sweep-all-keys   | slow  | $hosting --systemd                    | test_sweeps.AllKeys
+hosting-6.12     | slow  | $hosting --systemd                    | $hosted test_twins.Hosted
+hosting-newest   | slow  | $hosting --systemd --kernel newest    | $hosted $rules
+hosting-reboot   | slow  | $hosting --reboots                    | test_hosting.BeforeReboot then test_hosting.AfterReboot
+walk-hosting     | slow  | $hosting --systemd                    | test_walk
+rules-252        | slow  | --systemd --cards                     | $rules test_jobs
+rules-6.12-rt    | slow  | --kernel 6.12-rt --cards              | $rules
+rules-6.1        | slow  | --kernel 6.1 --systemd --cards        | $rules
+rules-6.1-v1     | slow  | --kernel 6.1 --cgroup v1 --cards      | $rules
+rules-5.10       | slow  | --kernel 5.10 --cards                 | $rules
 walk-6.12        | slow  | --debian 13 --systemd                 | test_walk test_readme
 walk-newest      | slow  | --kernel newest --debian 13 --systemd | test_walk $homes
 homes-257        | slow  | --debian 13 --systemd                 | test_homes test_upgrading test_advice
@@ -79,10 +93,12 @@ tick-newest      | slow  | --shape four $booted --kernel newest  | test_tick.Boo
 # The guest's command for a row's tests. At each `then` it reboots, if all has passed so far.
 command_for() {
 	local words word boot=1 tests='' run="SWEEP_STRIDE=${SWEEP_STRIDE:-1} python3 tests/run.py"
+	# Not through logind, where libvirt would have it wait.
+	local reboot='systemctl start --no-block --job-mode=replace-irreversibly reboot.target'
 	read -ra words <<<"$1"
 	for word in "${words[@]}"; do
 		if [[ $word == 'then' ]]; then
-			echo "if ((QUIETCORE_BOOT == $boot)); then $run$tests && systemctl reboot; exit; fi"
+			echo "if ((QUIETCORE_BOOT == $boot)); then $run$tests && $reboot; exit; fi"
 			boot=$((boot + 1)) tests=''
 		else
 			tests+=" guest.$word"

@@ -78,7 +78,7 @@ build_kernel() {
 	# ext4 needs it without saying so, in the kernels that have it.
 	add_modules order crc32c_generic || true
 	add_modules order virtio_pci virtio_blk ext4 9pnet_virtio 9p
-	add_modules cards virtio_net e1000e vhost_net overlay
+	add_modules cards virtio_net e1000e vhost_net vhost_vsock overlay
 	cp "$(command -v busybox)" "$ram/bin/"
 	cat >"$ram/init" <<'INIT'
 #!/bin/busybox sh

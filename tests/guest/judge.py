@@ -5,7 +5,8 @@ import os
 PF_NO_SETAFFINITY = 0x04000000
 CGROUP_FILES = {"cgroup.subtree_control", "cpuset.cpus", "cpuset.mems", "cpuset.cpus.partition",
                 "cpuset.cpus.exclusive", "cpuset.cpus.effective", "cpuset.cpu_exclusive",
-                "cpuset.sched_load_balance", "cpus", "mems", "cpu_exclusive", "sched_load_balance"}
+                "cpuset.sched_load_balance", "cpus", "mems", "cpu_exclusive", "sched_load_balance",
+                "memory.swap.max"}
 SETTINGS = ["/proc/irq/default_smp_affinity", "/proc/irq/*/smp_affinity_list",
             "/sys/devices/virtual/workqueue/cpumask", "/sys/devices/virtual/workqueue/*/cpumask",
             "/sys/devices/virtual/workqueue/cpumask_requested",
@@ -22,6 +23,7 @@ SETTINGS = ["/proc/irq/default_smp_affinity", "/proc/irq/*/smp_affinity_list",
             "/sys/kernel/mm/transparent_hugepage/khugepaged/scan_sleep_millisecs",
             "/sys/kernel/rcu_normal", "/sys/devices/system/cpu/online",
             "/sys/devices/system/cpu/cpufreq/boost",
+            "/sys/devices/system/node/node*/hugepages/*/nr_hugepages",
             "/sys/kernel/debug/sched/fair_server/cpu*/runtime"]
 UNIT_FOLDERS = "/run/systemd/system*/"
 
@@ -44,7 +46,8 @@ def cpu_set(text):
 
 
 def movable_threads():
-    """Each thread whose affinity can be set: a label unique over time, its CPUs, its cgroups."""
+    """Each thread whose affinity can be set: a label unique over time, its CPUs, and its
+    cgroups and policy."""
     for process in filter(str.isdigit, os.listdir("/proc")):
         try:
             for tid in os.listdir(f"/proc/{process}/task"):
@@ -53,7 +56,8 @@ def movable_threads():
                 if fields and fields[0] != "Z" and not int(fields[6]) & PF_NO_SETAFFINITY:
                     groups = read(f"/proc/{process}/task/{tid}/cgroup").splitlines()
                     yield (f"thread {head!r} born {fields[19]}", os.sched_getaffinity(int(tid)),
-                           [line for line in groups if not line.endswith(":/")])
+                           [*(line for line in groups if not line.endswith(":/")),
+                            f"policy {os.sched_getscheduler(int(tid))} at {fields[37]}"])
         except OSError:
             continue
 

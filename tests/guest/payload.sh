@@ -38,7 +38,7 @@ copy_tool() {
 rm -rf "$tree"
 mkdir -p "$tree"/{build,lib}
 strip -o "$tree/build/quietcore" "$build/guest/program"
-cp "$build"/guest/{sleepers,patient,quoter,control_loop} "$tree/build"
+cp "$build"/guest/{sleepers,patient,quoter,engine,control_loop} "$tree/build"
 copy_libraries_of "$build/quietcore"
 MAKEFLAGS='' make -s BUILD="$build" "$build"/guest/{roaming,paired,bystander}
 install -D -s -t "$tree/build/bench" "$build"/guest/{roaming,paired,bystander}

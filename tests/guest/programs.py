@@ -648,6 +648,13 @@ def affinities(pid):
     return found
 
 
+def priority_of(tid):
+    try:
+        return os.sched_getparam(tid).sched_priority
+    except ProcessLookupError:
+        return 0
+
+
 def misplaced(pid, cpus, hot=None):
     """What is wrong, if the program, or only its threads named hot, should be on these CPUs."""
     threads = affinities(pid)

@@ -3,7 +3,11 @@ import os
 import re
 
 from guest import judge
+from guest.engines import EngineCase
+from guest.hosting import define_vm, must, needs_engines, prepare_engine, remove_vm, run_container
 from guest.machine import MachineCase, write
+from guest.programs import until
+from guest.twin import settled_state
 from support import PROGRAM
 
 # 1 is every step. `make test` takes a sample, and `make sweep` all.
@@ -11,7 +15,7 @@ STRIDE = int(os.environ.get("SWEEP_STRIDE", "1"))
 SETUP = ["setup", "--perf-paranoid", "1", "--tune", "all", "--shrink-others"]
 BY_NAME = ["setup", "--worker-cpus", "6-7", "--load-cpus", "none", "--shrink-others", "--tune",
            "cycle-cpus,compaction,ksm,turbo,rt-throttling,fair-server"]
-CHANGES = "write,mkdir,rmdir,unlinkat,rename,renameat,sched_setaffinity"
+CHANGES = "write,mkdir,rmdir,unlinkat,rename,renameat,sched_setaffinity,sched_setscheduler"
 # One partition stays, one grows, one moves, one goes and one comes; tunes and an IRQ change.
 FIRST = """[machine]
 tune = watchdog, stat-interval
@@ -45,15 +49,18 @@ CHANGE = ["apply", "second"]
 
 class SweepCase(MachineCase):
     setup = SETUP
+    specs = FIRST, SECOND
+    follows_children = True
 
     def traced(self, command, calls, *more):
         if command == ["teardown"]:
             self.assertEqual(self.traced(self.setup, "rmdir").returncode, 0)
         if command == CHANGE:
-            self.write("second", SECOND)
-            self.quietcore("apply", self.write("first", FIRST))
+            self.write("second", self.specs[1])
+            self.quietcore("apply", self.write("first", self.specs[0]))
         # The filter spares most stops, but a signal that is injected at one of its stops is lost.
         fast = ["-f"] if "signal=" in " ".join(more) else ["-f", "--seccomp-bpf"]
+        fast = fast if self.follows_children else ["--always-show-pid"]
         # drain-timers would wait in each of some hundred setups.
         if command == SETUP:
             calls += ",clock_nanosleep"
@@ -75,8 +82,15 @@ class SweepCase(MachineCase):
                     points.append((match[1], counts[match[1]]))
         return points
 
+    def assert_as(self, before, when):
+        self.assert_restored(before, when)
+
+    def start_programs(self):
+        pass
+
     def sweep(self, command, fault):
         self.pin_things()
+        self.start_programs()
         if not os.path.exists("/sys/fs/cgroup/cgroup.controllers"):
             self.sleeper({1, 6}, self.group("docker", "0-7"))
         before = judge.state()
@@ -88,13 +102,13 @@ class SweepCase(MachineCase):
             struck += done.returncode != 0
             when = f"{fault} at {call} {number}: {done.stderr}"
             if "Everything was rolled back" in done.stderr:
-                self.assert_restored(before, when)
+                self.assert_as(before, when)
             # The number of writes varies, so the fault may land on the report of a success.
             if command == CHANGE and done.returncode == 1 and "standard output" not in done.stderr:
                 self.assertIn("The previous spec is back in force", done.stderr, when)
                 self.quietcore("status", "--config", "first")
             self.quietcore("teardown")
-            self.assert_restored(before, when)
+            self.assert_as(before, when)
         self.assertGreater(struck, 0)
         print(f"     {command[0]}, {fault}: {len(points[STRIDE // 2::STRIDE])} of {len(points)}",
               "steps, 0 differences")
@@ -141,3 +155,63 @@ class TunesByName(SweepCase):
 
     def test_setup_with_a_failing_call(self):
         self.sweep(BY_NAME, "error=ENOSPC")
+
+
+ALL_KEYS = """[partition engine]
+cores = 25%
+near = eth0
+adopt = engine
+hugepages = {pages}
+swap = {swap}
+[threads hot]
+in = engine
+match = {hot}
+cpus = each
+fifo = 80
+[partition nic]
+cpus = 5
+irqs = eth0
+[threads kernel]
+in = nic
+match = {kernel}
+kernel = yes
+fifo = 9
+"""
+HOSTED = "[partition web]\ncpus = 4\ncontainer = web\n[partition plant]\ncpus = 2-3\nvm = plant\n"
+
+
+@needs_engines
+class AllKeys(SweepCase, EngineCase):
+    setup = ["apply", "all"]
+    specs = (ALL_KEYS.format(pages="8M", swap="no", hot="match-1", kernel="kswapd0") + HOSTED,
+             ALL_KEYS.format(pages="4M", swap="yes", hot="log", kernel="ksoftirqd/*"))
+    follows_children = False  # strace would wait for the placer to end.
+
+    def start_programs(self):
+        self.write("all", self.specs[0])
+        self.engine_service("match-1", "log")
+        prepare_engine("docker")
+        run_container("docker", "web")
+        define_vm("plant")
+        self.undo += [lambda: remove_vm("plant"), lambda: must("docker", "rm", "--force", "web")]
+        must("virsh", "start", "--paused", "plant")
+        # Or libvirt would end itself halfway.
+        self.systemctl("stop", "libvirtd", "libvirtd.socket")
+        self.undo.append(lambda: self.systemctl("start", "libvirtd.socket"))
+        settled_state()
+
+    def assert_as(self, before, when):
+        until(lambda: not judge.differences(before), 20)
+        self.assert_restored(before, when)
+
+    def test_apply_killed(self):
+        self.sweep(self.setup, "signal=KILL")
+
+    def test_apply_with_a_failing_call(self):
+        self.sweep(self.setup, "error=ENOSPC")
+
+    def test_teardown_killed(self):
+        self.sweep(["teardown"], "signal=KILL")
+
+    def test_a_change_killed(self):
+        self.sweep(CHANGE, "signal=KILL")

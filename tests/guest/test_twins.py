@@ -2,14 +2,15 @@
 import unittest
 
 from guest import judge, programs
+from guest.hosting import DockerContainer, VirtualMachine, needs_engines
 from guest.machine import NESTS, SLICES
 from guest.programs import (Command, Container, Delegating, Mixed, Nginx, Pinned, PinnedHigh,
                             Postgres, Redis, Scope, Sliced, Slow, Waiting, Watched, Wrapped,
                             WrappedPostgres)
-from guest.twin import (EXIT, LIFE, PACKAGES, VISIT, AdoptKey, AdoptPid, AdoptUnit, Drop,
-                        FailedChange, RemovePackage, Rename, Restart, Rollback, Run, Slice,
-                        StopService, Teardown, Threads, TwinCase, Units, UnitsRestarted, Way, clear,
-                        perform, settled_state)
+from guest.twin import (EXIT, LIFE, PACKAGES, VISIT, AdoptKey, AdoptPid, AdoptUnit, ContainerKey,
+                        Drop, FailedChange, RemovePackage, Rename, Restart, Rollback, Run, Slice,
+                        StopService, Teardown, Threads, TwinCase, Units, UnitsRestarted, VmKey, Way,
+                        clear, perform, settled_state, with_all_keys)
 from support import PROGRAM
 
 needs_homes = unittest.skipUnless(SLICES and NESTS, "it needs systemd, cgroup v2 and Linux 6.12")
@@ -179,6 +180,29 @@ class Containers(TwinCase):
 
     def test_slice(self):
         self.twin([*self.CYCLE, "leave", "stop"], Slice(Container))
+
+
+@needs_homes
+class AllKeys(TwinCase):
+    """With a rule, huge pages and no swap."""
+
+    def test_small_units(self):
+        self.twin(LIFE, *map(with_all_keys, [UnitsRestarted(Slow), AdoptKey(Delegating), Threads(Mixed)]))
+
+    def test_redis_a_scope_and_a_slice(self):
+        self.twin(LIFE, *map(with_all_keys, [AdoptKey(Redis), AdoptKey(Scope), Slice(Sliced)]))
+
+    def test_ways_out(self):
+        for out in (Drop, Rename, FailedChange):
+            self.twin(EXIT, *map(with_all_keys, [UnitsRestarted(Slow), AdoptKey(Delegating)]), out=out)
+
+
+@needs_engines
+class Hosted(TwinCase):
+    CYCLE = ["start", "enter", "reload", "signal", "churn", "stop", "start", "leave", "stop"]
+
+    def test_docker_and_libvirt(self):
+        self.twin(self.CYCLE, ContainerKey(DockerContainer), VmKey(VirtualMachine))
 
 
 @needs_homes

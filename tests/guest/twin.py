@@ -15,7 +15,7 @@ from pathlib import Path
 
 from guest import judge, manager, programs
 from guest.machine import JOURNAL, STAT_INTERVAL, MachineCase
-from guest.programs import affinities, misplaced, systemctl, until
+from guest.programs import affinities, misplaced, priority_of, systemctl, until
 from support import PROGRAM, ROOT
 
 # In a cycle, `enter` and `leave` are the ways in and out. In `churn`, systemd reloads and another
@@ -36,6 +36,7 @@ class Way:
     restart = False  # Its programs restart as they enter.
     follows = True  # They are inside again after a restart.
     gives_back = False  # The machine has the CPUs while they are stopped.
+    is_followed = False  # The placer brings them in again, with no repair.
     may_differ = ()
 
     def __init__(self, *kinds, cores=None):
@@ -54,6 +55,10 @@ class Way:
     def command(self):
         """The arguments that make it, if the spec does not."""
         return None
+
+    def faults(self, program):
+        """What is wrong with a program that is inside, other than being off the CPUs."""
+        return []
 
     def entered(self):
         self.inside = set(self.programs) if self.home else set()
@@ -124,6 +129,33 @@ class Threads(AdoptKey):
 
     def hot(self, program):
         return program.hot
+
+
+class ContainerKey(AdoptKey):
+    is_followed = True
+
+    def keys(self):
+        return [f"container = {self.programs[0].name}", "swap = no"]
+
+
+class VmKey(ContainerKey):
+    def keys(self):
+        return [f"vm = {self.programs[0].name}", "swap = no"]
+
+    def hot(self, program):
+        return program.hot
+
+
+def with_all_keys(way):
+    """The way also gets a rule for its programs' hot threads, huge pages, and no swap."""
+    keys, hot = way.keys, sorted({program.hot for program in way.programs})
+    way.keys = lambda: [*keys(), "hugepages = 4M", "swap = no", f"[threads of-{way.name}]",
+                        f"in = {way.name}", f"match = {', '.join(hot)}", "cpus = each", "fifo = 10"]
+    way.faults = lambda program: [f"{name} ({tid}) lacks a CPU of its own, or its priority"
+                                  for tid, name, cpus in affinities(program.pid) if name in hot
+                                  and (len(cpus) != 1 or priority_of(tid) != 10)]
+    way.is_followed = True
+    return way
 
 
 class Run(Way):
@@ -377,7 +409,7 @@ class Twin:
         # No drop-in can bring back a child cgroup, nor a scope, which is made afresh.
         late = [program for program in cohort if (way := self.way_of[program]).home == "child"
                 or way.home and way.follows and program.unit.endswith(".scope")]
-        if late:
+        if not all(self.way_of[program].is_followed for program in late):
             self.quietcore("repair")
         for program in cohort:
             way = self.way_of[program]
@@ -408,6 +440,7 @@ class Twin:
             if self.up and program in way.inside and program.pid:
                 faults += [f"{program.name} belongs on {sorted(way.cpus)}, but {fault}"
                            for fault in misplaced(program.pid, way.cpus, way.hot(program))]
+                faults += [f"{program.name}: {fault}" for fault in way.faults(program)]
                 if others & way.cpus:
                     faults.append(f"PID 1 may run on the CPUs of {way.name}")
             elif way.home and not way.cpus <= others and not self.keeps_cpus(program):
@@ -415,7 +448,7 @@ class Twin:
             if not self.up:
                 faults += [f"{program.name}: {name} ({tid}) is left on {sorted(cpus)}"
                            for tid, name, cpus in affinities(program.pid)
-                           if not self.is_free(program, tid, cpus)]
+                           if not self.is_free(program, tid, cpus) or priority_of(tid)]
         return faults
 
     def check_places(self, when):

@@ -12,15 +12,16 @@ import json
 import os
 import random
 import shlex
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
 
-from guest import judge, manager, programs
+from guest import hosting, judge, manager, programs
 from guest.machine import movable_irqs, write
-from guest.programs import FOLDER, UNITS, call, misplaced, put, tids_of, until
+from guest.programs import FOLDER, UNITS, affinities, call, misplaced, priority_of, put, tids_of, until
 from guest.twin import lasting_differences, settled_state
 from support import PROGRAM, ROOT, is_running
 
@@ -29,11 +30,15 @@ MASKS = ("/proc/irq/default_smp_affinity", "/sys/devices/virtual/workqueue/cpuma
 ONLINE = "/sys/devices/system/cpu/online"
 PF_KTHREAD = 0x00200000
 SOON = 10
+HAS_CARD = os.path.exists("/sys/class/net/eth0")
+POOLS = [f"/sys/devices/system/node/node{node}/hugepages/hugepages-2048kB/nr_hugepages"
+         for node in (0, 1)]
 # Steps that reload systemd or start a service cost several times as much as the others.
 WEIGHTS = {"apply": 8, "apply_restart": 2, "setup": 8, "adopt_unit": 4, "adopt_pid": 8,
            "repair": 20, "keep_start": 2, "keep_hup": 3, "keep_kill": 2, "keep_stop": 2,
            "teardown_one": 7, "teardown_all": 8, "restart": 3, "stop": 2, "start": 8, "reload": 4,
-           "daemon_reload": 2, "cpu_off": 4, "cpu_on": 16, "crash": 2, "killed_command": 10}
+           "daemon_reload": 2, "cpu_off": 4, "cpu_on": 16, "crash": 2, "killed_command": 10,
+           "make_anew": 4}
 
 
 def require(condition, fault):
@@ -54,6 +59,24 @@ def start_services():
         service.pid = until(service.answer)
         require(service.pid, f"{service.name} did not start")
     return services
+
+
+def start_hosted():
+    """By its key in a spec, a container and a virtual machine, in the guest that can have them."""
+    if not shutil.which("virsh"):
+        return {}
+    hosted = {"container": hosting.DockerContainer(), "vm": hosting.VirtualMachine()}
+    programs.install(*hosted.values())
+    for program in hosted.values():
+        program.start()
+        program.pid = program.answer()
+    return hosted
+
+
+def is_of_one_start(difference):
+    """The cgroups of a container or a virtual machine that was made anew."""
+    return (("docker-" in difference or "machine-qemu" in difference)
+            and (": None -> " in difference or difference.endswith(" -> None")))
 
 
 def cpu_file(cpu):
@@ -101,7 +124,8 @@ class QuickJudge:
         for path in MASKS:
             mask = int(judge.read(path).replace(",", ""), 16)
             reach[path] = {cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1}
-        found = {p["name"]: [path for path, cpus in reach.items() if cpus & set(p["cpus"])]
+        found = {p["name"]: [path for path, cpus in reach.items() if cpus & set(p["cpus"])
+                             and path.split("/")[3] not in map(str, p["irqs"])]
                  for p in partitions}
         for tid in self.threads():
             try:
@@ -125,7 +149,7 @@ class Walk:
         self.cpus = sorted(judge.cpu_set(judge.read(ONLINE)))
         self.script = []
         self.counts = collections.defaultdict(collections.Counter)
-        self.services = []
+        self.services, self.hosted = [], {}
         self.stopped, self.may_restart = set(), set()
         self.offline = self.keep = None
         self.interrupted = False  # A command was killed, and none has finished its work since.
@@ -146,19 +170,28 @@ class Walk:
     def random_spec(self, path):
         cpus = self.random.sample(self.cpus[1:], len(self.cpus) - 1)
         services = self.random.sample(self.services, len(self.services))
-        lines = []
+        lines, unused = [], ["irqs"] * HAS_CARD + list(self.hosted)
         for name in self.random.sample("abc", self.pick([1, 1, 1, 2, 2, 3])):
             lines.append(f"[partition {name}]")
             own = [cpus.pop() for _ in range(self.pick([1, 1, 2])) if cpus]
             named = own and self.random.random() < 0.7
-            lines.append("cpus = " + ",".join(map(str, own)) if named else "cores = 1")
-            kind = self.pick(["plain"] * 4 + ["units", "units", "adopt", "adopt", "threads"])
-            if kind != "plain":
+            lines.append("cpus = " + ",".join(map(str, own)) if named
+                         else self.pick(["cores = 1", "cores = 25%"] + ["near = eth0"] * HAS_CARD))
+            kind = self.pick(["plain"] * 4 + ["units", "units", "adopt", "adopt", "threads"] + unused * 2)
+            hot = None
+            if kind in unused:
+                unused.remove(kind)
+                lines.append("irqs = eth0" if kind == "irqs" else f"{kind} = {self.hosted[kind].name}")
+            elif kind != "plain":
                 service = services.pop()
                 lines.append(f"{'units' if kind == 'units' else 'adopt'} = {service.unit}")
                 lines += [f"threads = {service.hot}"] * (kind == "threads")
+                hot = type(service) is not programs.Nginx and service.hot
+            lines += [key for key in ("hugepages = 4M", "swap = no") if self.random.random() < 0.2]
             if self.random.random() < 0.2:
                 lines.append("balance = " + self.pick(["yes", "no"]))
+            if hot and self.random.random() < 0.5:
+                lines += [f"[threads of-{name}]", f"in = {name}", f"match = {hot}", "cpus = each", "fifo = 10"]
         put(path, *lines)
         self.script.append(f"printf '%s\\n' {shlex.join(lines)} >{path}")
         return lines
@@ -213,6 +246,8 @@ class Walk:
     def adopt_unit(self):
         service = self.pick(self.services)
         threads = ["--threads", service.hot] * (self.random.random() < 0.3)
+        if type(service) is not programs.Nginx and self.random.random() < 0.3:
+            threads += ["--pin", service.hot, "--fifo", 10]
         return self.quietcore("adopt", "--unit", service.unit, *self.placement(), *threads)
 
     def adopt_pid(self):
@@ -363,6 +398,16 @@ class Walk:
         self.may_restart.add(service)
         return True
 
+    def make_anew(self):
+        if self.offline or not (program := self.pick(list(self.hosted.values()))):
+            return None
+        self.script.append(f"# stop {program.name}, and start it anew")
+        program.clear()
+        program.start()
+        program.pid = program.answer()
+        require(program.pid, f"{program.name} did not start")
+        return True
+
     def daemon_reload(self):
         self.script.append("systemctl daemon-reload")
         manager.reload()
@@ -395,18 +440,27 @@ class Walk:
         for service in self.stopped:
             require(not service.answer(), f"{service.name} was started")
         self.may_restart = set()
+        for program in self.hosted.values():
+            require(is_running(program.pid), f"{program.name} has ended")
         require(not self.keep or self.keep.poll() is None, "keep has ended")
 
     def program_faults(self, partition):
         adopted, cpus = partition["adopted"] or {}, set(partition["cpus"])
+        for key, program in self.hosted.items():
+            if adopted.get(key):
+                return misplaced(program.pid, cpus, program.hot if key == "vm" else None)
         inside = [service for service in self.running()
                   if service.unit in (adopted.get("unit"), *partition["units"])
                   or service.pid == adopted.get("pid")]
         if adopted and not inside:
             return ["its program is not running"]
-        return [f"{service.name}: {fault}" for service in inside
-                if service.unit not in partition["to_restart"] for fault in
-                misplaced(service.pid, cpus, service.hot if adopted.get("threads") else None)]
+        inside = [service for service in inside if service.unit not in partition["to_restart"]]
+        return [f"{service.name}: {fault}" for service in inside for fault in
+                misplaced(service.pid, cpus, service.hot if adopted.get("threads") else None)
+                + [f"{name} ({tid}) has priority {priority_of(tid)} on {sorted(has)}"
+                   for tid, name, has in affinities(service.pid)
+                   if (priority_of(tid) == 10 and len(has) == 1)
+                   != (bool(partition["rules"]) and name == service.hot)]]
 
     def disagreements(self):
         done = call(PROGRAM, "status", "--json")
@@ -426,6 +480,9 @@ class Walk:
             if partition["holds"] or self.status["holds"]:
                 faults += [f"status says that {name} holds, but: {fault}" for fault in wrong]
             all_well &= not wrong and not partition["to_restart"]
+        if self.status["holds"] and sum(int(judge.read(pool)) for pool in POOLS) != sum(
+                partition["hugepages_bytes"] >> 21 for partition in self.status["partitions"]):
+            faults.append("status says that it holds, but the pools of huge pages differ")
         if self.drift and all_well and not self.offline and not self.interrupted:
             faults.append(f"status sees drift that repair does not mend: {self.status['problems']}")
             self.quietcore("repair")
@@ -452,7 +509,7 @@ class Walk:
             write(cpu_file(cpu), 1)
 
     def prepare(self):
-        self.services = start_services()
+        self.services, self.hosted = start_services(), start_hosted()
         # Hotplug itself changes managed IRQs and some kernel threads, mostly the first time.
         self.cycle_cpus()
         first = settled_state()
@@ -474,7 +531,7 @@ class Walk:
             self.job("restart", service)
         self.check_services()
         self.soon(lambda: [line for line in lasting_differences(self.before)
-                           if not line.startswith(self.excused)]
+                           if not line.startswith(self.excused) and not is_of_one_start(line)]
                   + [f"process {name} is left" for name in our_processes()])
 
     def replay(self):
@@ -519,6 +576,8 @@ class Walk:
         for service in self.services:
             service.clear()
             (UNITS / f"{service.unit}.d/quick.conf").unlink()
+        for program in self.hosted.values():
+            program.clear()
 
 
 def main():

@@ -24,6 +24,7 @@ struct model {
 	bool holds_limits;	 /* until the next reload */
 	bool slices_linger;	 /* until teardown, as when a service has yet to restart */
 	struct strings gathered; /* the cgroups that adopted threads have moved into */
+	struct strings ruled;	 /* the cgroups whose threads have what rules give */
 
 	/* A bit for each kind of step that ran, and for each kind of home that came and went. */
 	uint64_t steps_run, homes_taken, homes_released;
@@ -103,6 +104,7 @@ static inline void model_free(struct model *model)
 	json_decref(model->unit_files);
 	json_decref(model->loaded_files);
 	strings_free(&model->gathered);
+	strings_free(&model->ruled);
 }
 #define auto_model CLEANUP(model_free)
 
@@ -111,7 +113,7 @@ static inline void model_add_irq(struct model *model, const char *name, const cp
 	struct irqs *irqs = &model->survey.irqs;
 	int number = (int)irqs->count;
 
-	*LIST_ADD(irqs) = (struct irq){number, cpus_copy(cpus), must_copy(name), false};
+	*LIST_ADD(irqs) = (struct irq){number, cpus_copy(cpus), .name = must_copy(name)};
 	survey_save_irqs(&model->survey);
 }
 

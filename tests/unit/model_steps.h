@@ -152,6 +152,51 @@ static inline void model_sweep(struct model *model, const char *group)
 	model->is_swept = true;
 }
 
+static inline bool model_has_rules(const struct spec *spec, const char *group)
+{
+	const struct partition *partition = spec_find_cgroup(spec, group);
+
+	return partition && partition->rules.count;
+}
+
+static inline void model_free_threads(struct model *model, const struct spec *spec)
+{
+	auto_strings struct strings before = strings_copy(&model->ruled);
+
+	for_each_item(group, &before)
+		if (!model_has_rules(spec, *group))
+			strings_remove(&model->ruled, *group);
+}
+
+/* A priority must not come before the CPUs are the partition's, nor before its threads are in. */
+static inline void model_place_threads(struct model *model, const struct spec *spec)
+{
+	for_each_item(partition, spec) {
+		if (partition->dormant || !partition->rules.count)
+			continue;
+		assert_true(cpus_equal(model_cpus_of(model_cgroup(model, partition->cgroup)),
+				       partition->cpus));
+		if (partition_is_adopted(partition) && home_of(partition->home)->gathers)
+			assert_true(strings_have(&model->gathered, partition->cgroup));
+		strings_add(&model->ruled, "%s", partition->cgroup);
+	}
+}
+
+static inline void model_survey_threads(struct model *model, const struct spec *spec)
+{
+	struct thread_survey *threads = &model->survey.threads;
+
+	thread_survey_free(threads);
+	for_each_item(group, &model->ruled)
+		if (!model_has_rules(spec, *group))
+			*LIST_ADD(&threads->changes) =
+				(struct thread_change){.frees = true, .is_drift = true};
+	for_each_item(partition, spec)
+		if (partition->rules.count && !partition->dormant &&
+		    !strings_have(&model->ruled, partition->cgroup))
+			*LIST_ADD(&threads->changes) = (struct thread_change){.is_drift = true};
+}
+
 static inline void model_gather(struct model *model, const char *group)
 {
 	model_assert_takes_tasks(model, group);
@@ -225,6 +270,12 @@ static inline void model_run_step(struct model *model, const struct spec *spec,
 	case STEP_APPLY_PINS:
 		model_apply_pins(model, spec);
 		break;
+	case STEP_FREE_THREADS:
+		model_free_threads(model, spec);
+		break;
+	case STEP_PLACE_THREADS:
+		model_place_threads(model, spec);
+		break;
 	case STEP_SET:
 		model_set(model, step->set.path, step->set.type, step->set.original,
 			  step->set.value);
@@ -239,6 +290,7 @@ static inline void model_run_step(struct model *model, const struct spec *spec,
 		model_take_home(model, step->group, step->home);
 		break;
 	case STEP_RELEASE_HOME:
+		assert_false(strings_have(&model->ruled, step->group));
 		model_release_home(model, step->group, step->home);
 		break;
 	case STEP_GUARD_GROUP:
@@ -285,6 +337,8 @@ static inline bool model_is_step_kind(enum step_kind kind)
 	switch (kind) {
 	case STEP_SAVE_PINS:
 	case STEP_APPLY_PINS:
+	case STEP_FREE_THREADS:
+	case STEP_PLACE_THREADS:
 	case STEP_SET:
 	case STEP_ENABLE_CONTROLLER:
 	case STEP_DISABLE_CONTROLLER:
@@ -320,6 +374,7 @@ static inline void model_plan(struct model *model, const struct spec *spec,
 		else
 			json_object_del(survey->values, saved->path);
 	}
+	model_survey_threads(model, spec);
 	strings_free(&survey->scattered);
 	for_each_item(partition, spec)
 		if (partition_is_adopted(partition) && !partition->dormant &&

@@ -4,6 +4,7 @@
 #include "spec/file.h"
 #include "spec/place.h"
 #include "spec/spec.h"
+#include "spec/steering.h"
 
 #define IRQ_0 "/proc/irq/0/smp_affinity_list"
 
@@ -121,6 +122,9 @@ static void random_homes(uint64_t *seed, const struct model *model, struct spec 
 			home = HOME_GROUP;
 		house(partition, home, has_program);
 		partition->dormant = partition_is_adopted(partition) && !random_below(seed, 5);
+		if (!random_below(seed, 4))
+			*LIST_ADD(&partition->rules) =
+				(struct rule){.name = must_copy("hot"), .each = true};
 	}
 }
 

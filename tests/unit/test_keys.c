@@ -10,7 +10,12 @@
 	"'shares_housekeeping': true, 'irqs': ['4'], 'units': ['a.service'], 'slice': 'b.slice', " \
 	"'dormant': true, 'adopt': {'unit': 'c.service', 'process': [7, 8], 'process_name': 'c', " \
 	"'origin': 'd', 'quietcore': '/e', 'threads': ['f*'], 'leaves_cgroup': true, "             \
-	"'by_command': true}, 'owner': [9, 10], 'scope': 'own', 'tune': ['all'], "                 \
+	"'container': 'g', 'vm': 'h', "                                                            \
+	"'by_command': true}, 'cores_percent': 25, 'near': 'eth0', 'huge_bytes': 4096, "           \
+	"'bars_swap': true, 'rules': [{'name': 'i', 'in': 'feed', 'match': ['j*'], 'cpus': '2', "  \
+	"'fifo': 80, 'kernel': true, 'each': true, 'rank': 1}], 'vcpus_left_out': 1, "             \
+	"'vcpus': [{'cgroup': 'k/vcpu0', 'cpus': '3'}], 'owner': [9, 10], 'scope': 'own', "        \
+	"'tune': ['all'], "                                                                        \
 	"'shrink_others': true, 'perf_paranoid': -1}]}"
 
 /* The least that is stored as a whole spec. */
@@ -31,6 +36,12 @@ static void *field_in(const struct spec *spec, const struct keys *keys, const st
 
 	return object + key->offset;
 }
+
+/* Any list of structs. */
+struct __attribute__((may_alias)) objects {
+	char *items;
+	size_t count;
+};
 
 static void change(const struct key *key, void *field)
 {
@@ -63,7 +74,27 @@ static void change(const struct key *key, void *field)
 	case KEY_HOME:
 		*(enum home_kind *)field = HOME_KIND_COUNT - 1;
 		break;
+	case KEY_OBJECTS:
+		*(struct objects *)field =
+			(struct objects){must_grow(NULL, 0, key->of_items->object_size), 1};
+		for_each_item(inner, key->of_items)
+			change(inner, ((struct objects *)field)->items + inner->offset);
+		break;
 	}
+}
+
+static char *show(const struct key *key, const void *field);
+
+static char *show_objects(const struct key *key, const struct objects *list)
+{
+	auto_strings struct strings fields = {0};
+
+	for (size_t i = 0; i < list->count; i++)
+		for_each_item(inner, key->of_items)
+			*LIST_ADD(&fields) =
+				show(inner,
+				     list->items + i * key->of_items->object_size + inner->offset);
+	return strings_join(&fields, ";");
 }
 
 /* Not through JSON, which is what is being tested. */
@@ -89,6 +120,8 @@ static char *show(const struct key *key, const void *field)
 		return must_format("%d", *(const enum isolation *)field);
 	case KEY_HOME:
 		return must_format("%d", *(const enum home_kind *)field);
+	case KEY_OBJECTS:
+		return show_objects(key, field);
 	}
 	return NULL;
 }
@@ -188,6 +221,9 @@ TEST(every_key_is_known_to_its_section_and_needs_a_value)
 	for_each_item(key, &partition_keys)
 		if (key->name)
 			check_needs_value("[machine]\n[partition a]\n", key);
+	for_each_item(key, &rule_keys)
+		if (key->name)
+			check_needs_value("[partition a]\n[threads b]\n", key);
 }
 
 RUN_TESTS(CASE(every_row_is_stored_loaded_copied_and_compared),

@@ -242,11 +242,78 @@ TEST(a_unit_with_an_affinity_can_always_start)
 	assert_contains(error.message, "own.service could not start");
 }
 
+TEST(each_fault_of_a_rule_or_a_resource_names_its_line_and_cause)
+{
+	static const char *const faults[][3] = {
+		{"[threads]", "line 2", "needs a name"},
+		{"[threads t]\nmatch = a\n[threads T]", "line 4", "on line 2"},
+		{"[threads t]\nfifo = 1", "line 2", "names no threads"},
+		{"[threads t]\nmatch = a\nin = b", "line 4: in", "It has a"},
+		{"[partition b]\n[threads t]\nmatch = a", "line 3", "in = NAME"},
+		{"[threads t]\nmatch = a\nfifo = 100", "line 4: fifo", "99"},
+		{"[threads t]\nmatch = a\ncpus = every", "line 4: cpus", "Write each"},
+		{"cpus = 6-7\n[threads t]\nmatch = a\ncpus = 5-6", "line 5: cpus", "which has 6-7"},
+		{"[threads t]\nmatch = a-name-of-twenty-bytes", "line 3: match", "15 bytes"},
+		{"[machine]\nscope = own\n[threads t]\nmatch = a\nkernel = yes", "line 6",
+		 "machine scope"},
+		{"vm = v\n[threads t]\nmatch = a\ncpus = 7", "line 5: cpus", "in order"},
+		{"cores = 100%", "line 2: cores", "1% to 99%"},
+		{"cores = 2.5%", "line 2: cores", "1% to 99%"},
+		{"cpus = 7\nnear = eth0", "line 3: near", "either near or cpus"},
+		{"near = ../eth0", "line 2: near", "one device"},
+		{"hugepages = 512", "line 2: hugepages", "no unit"},
+		{"hugepages = 1G\n[machine]\nscope = own", "line 2: hugepages", "machine scope"},
+		{"swap = never", "line 2: swap", "neither yes nor no"},
+		{"container = a b", "line 2: container", "one container"},
+		{"container = c\nthreads = a", "line 3: threads", "with a rule"},
+		{"container = c\nadopt = d", "line 2: container", "one of adopt, container and vm"},
+		{"vm = ../v", "line 2: vm", "virtual machine"},
+		{"vm = v\n[partition b]\nvm = v", "line 4: vm", "partition a has that"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(faults); i++) {
+		auto_free char *text = must_format("[partition a]\n%s\n", faults[i][0]);
+
+		expect_fault(text, faults[i][1], faults[i][2]);
+	}
+}
+
+TEST(one_file_fits_machines_of_many_shapes)
+{
+	static const char *const shapes[][3] = {
+		{"pack:1 core:2 pu:1", "cores = 25%", "1"},
+		{"pack:1 core:6 pu:1", "cores = 25 %", "5"},
+		{"pack:2 [numa] core:8 pu:2", "cores = 25%", "24-31"},
+		{"pack:4 [numa] core:2 pu:1", "cores = 2", "6-7"},
+		{"pack:4 [numa] core:2 pu:1", "cores = 50%", "4-7"},
+		{"pack:4 [numa] core:2 pu:1", "cores = 3", "5-7"},
+		{EIGHT_CPUS, "[threads t]\nmatch = a\ncpus = 3", "2-3"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+		auto_free char *text = must_format("[partition a]\n%s\n", shapes[i][1]);
+		auto_spec struct spec spec = {0};
+
+		assert_int_equal(place(shapes[i][0], text, NULL, &spec), 0);
+		assert_cpus(spec.items->cpus, shapes[i][2]);
+	}
+	expect_fault("[partition a]\ncores = 3\nnode = 1\n", "line 2", "at most 2");
+}
+
 TEST(random_text_is_a_spec_or_an_input_error)
 {
 	static const char *const pieces[] = {"[partition a]",
 					     "[partition b]",
 					     "[machine]",
+					     "[threads t]",
+					     "\nmatch=",
+					     "\nfifo=",
+					     "\nhugepages=",
+					     "\nvm=",
+					     "\ncontainer=",
+					     "each",
+					     "%",
+					     "M",
 					     "[",
 					     "]",
 					     "cpus",
@@ -294,4 +361,6 @@ RUN_TESTS(CASE(a_file_gives_every_value), CASE(a_file_as_people_save_it_reads_as
 	  CASE(a_thread_name_keeps_a_comment_sign),
 	  CASE(a_unit_named_twice_is_found_among_forty_thousand),
 	  CASE(a_unit_with_an_affinity_can_always_start),
+	  CASE(each_fault_of_a_rule_or_a_resource_names_its_line_and_cause),
+	  CASE(one_file_fits_machines_of_many_shapes),
 	  CASE(random_text_is_a_spec_or_an_input_error))

@@ -46,7 +46,12 @@ static char *describe_place(const json_t *set)
 	if (*irqs)
 		strings_add(&facts, "IRQ%s %s",
 			    PLURAL(json_array_size(json_object_get(set, "irqs"))), irqs);
-	if (json_object_get(set, "members"))
+	if (json_get_number(set, "hugepages_bytes") > 0)
+		strings_add(&facts, "%s of huge pages",
+			    SIZE_TEXT(json_get_number(set, "hugepages_bytes")));
+	if (json_is_false(json_object_get(set, "swap")))
+		strings_add(&facts, "no swap");
+	if (json_object_get(set, "members") && *json_get_text(set, "cgroup"))
 		strings_add(&facts, "cgroup %s", json_get_text(set, "cgroup"));
 	return strings_join(&facts, ", ");
 }
@@ -67,6 +72,36 @@ static void add_few_members(struct table *table, const json_t *partition)
 		return;
 	table_row(table, "");
 	table_cell(table, "members: %s", names);
+}
+
+static char *describe_thread(const json_t *thread)
+{
+	auto_free char *cpus = list_of(thread, "cpus");
+
+	return must_format(
+		"%s[%.0f] on %s%s", json_get_text(thread, "name"), json_get_number(thread, "tid"),
+		cpus,
+		json_is_true(json_object_get(thread, "pinned_itself")) ? " by its own pin" : "");
+}
+
+static void add_rule(struct table *table, const json_t *rule, bool verbose)
+{
+	json_t *threads = json_object_get(rule, "threads");
+
+	table_row(table, "");
+	table_cell(table, "rule %s (%s)", json_get_text(rule, "name"),
+		   json_get_text(rule, "summary"));
+	for_each_member(thread, threads) {
+		auto_free char *text = describe_thread(thread);
+
+		table_row(table, "");
+		if (thread_index == MOST_NAMED_IN_BRIEF && !verbose) {
+			table_cell(table, "  and %zu more",
+				   json_array_size(threads) - thread_index);
+			return;
+		}
+		table_cell(table, "  %s", text);
+	}
 }
 
 static void add_pages(struct table *table, const json_t *partition)
@@ -107,6 +142,8 @@ void show_partitions(struct screen *screen, const json_t *document)
 	for_each_member(partition, partitions) {
 		add_place(&table, json_get_text(partition, "name"), partition);
 		add_few_members(&table, partition);
+		for_each_member(rule, json_object_get(partition, "rules"))
+			add_rule(&table, rule, screen->verbose);
 		add_pages(&table, partition);
 	}
 	add_place(&table, "housekeeping", json_object_get(document, "housekeeping"));
@@ -247,6 +284,8 @@ static char *way_out(const json_t *status)
 
 	if (is_set(status, "stale"))
 		return must_copy("'sudo quietcore teardown' restores the machine.");
+	if (is_set(status, "needs_edit"))
+		return must_copy("No repair can mend this: change the partition as it says below.");
 	if (*config) {
 		auto_free char *file = shell_word(config);
 		bool restarts = json_array_size(json_object_get(status, "to_restart")) > 0;
