@@ -161,22 +161,22 @@ static void watch_program(struct detector *detector, const struct hierarchy *hie
 			  const struct partition *partition)
 {
 	const char *unit = partition->adoption.unit;
-	auto_free char *cgroup = unit ? unit_cgroup(unit) : NULL;
 
-	if (partition_is_hosted(partition)) /* the placer's affair */
-		return;
 	if (unit) {
 		auto_free char *invocation = unit_invocation_path(unit);
 
 		watch_path(detector, invocation);
-	} else {
+	}
+	if (partition_needs_placer(partition)) /* which sees to its threads */
+		return;
+	auto_free char *cgroup = unit ? unit_cgroup(unit) : NULL;
+
+	if (!unit) {
 		auto_free char *threads =
 			must_format("/proc/%d/task", partition->adoption.process.tid);
 
 		watch_path(detector, threads);
 	}
-	if (partition->rules.count) /* and so are these threads */
-		return;
 	if (cgroup) {
 		auto_free char *threads = unit_threads_path(cgroup);
 

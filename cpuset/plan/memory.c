@@ -8,7 +8,6 @@
 #include "machine/huge_pages.h"
 #include "machine/systemd_units.h"
 
-#define SWAP_FILE "memory.swap.max"
 #define NO_SWAP_LIMIT "max"
 
 /* A partition of several nodes has an equal part on each. It need not be in effect yet. */
@@ -50,7 +49,7 @@ static char *swap_cgroup(const struct partition *partition)
 
 static char *swap_path(const struct hierarchy *hierarchy, const char *cgroup)
 {
-	return must_format("%s/%s/" SWAP_FILE, hierarchy->mount, cgroup);
+	return must_format("%s/%s" SWAP_LIMIT_FILE, hierarchy->mount, cgroup);
 }
 
 static char *control_path(const struct hierarchy *hierarchy)

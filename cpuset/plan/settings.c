@@ -115,7 +115,7 @@ static void note_fate(struct planner *planner, const struct saved_value *saved, 
 	/* A cpuset that had no limit goes with its cgroup, or with the controller. */
 	if (!*saved->original && saved->type == VALUE_LIST)
 		return;
-	if (!current && ends_with(saved->path, "/memory.swap.max"))
+	if (!current && ends_with(saved->path, SWAP_LIMIT_FILE))
 		return;
 	if (!current)
 		strings_add(&difference->warnings, "%s is gone, so it cannot be set back to %s.",
@@ -139,6 +139,15 @@ static bool is_as_open_as_can_be(const struct planner *planner, const struct sav
 	return ends_with(saved->path, "/cpuset.cpus") && cpus_within(planner->housekeeping, list);
 }
 
+static enum phase phase_of_restoring(const struct saved_value *saved)
+{
+	/* Until its reload, systemd would write our limit again. */
+	if (ends_with(saved->path, SWAP_LIMIT_FILE))
+		return PHASE_CLOSE;
+	/* Real-time throttling, above all, must be back before any cgroup changes. */
+	return saved->type == VALUE_TEXT ? PHASE_CLEAR : PHASE_SETTLE;
+}
+
 void plan_restoring(struct planner *planner)
 {
 	for (size_t i = planner->recorded->saved_values.count; i-- > 0;) {
@@ -156,10 +165,8 @@ void plan_restoring(struct planner *planner)
 		const char *original = planner_original(planner, saved->path, current, false);
 		struct assignment assignment = {saved->path, saved->type, current, original,
 						.wanted = original};
-		/* Real-time throttling, above all, must be back before any cgroup changes. */
-		enum phase phase = saved->type == VALUE_TEXT ? PHASE_CLEAR : PHASE_SETTLE;
 
-		if (plan_value(planner, phase, &assignment))
+		if (plan_value(planner, phase_of_restoring(saved), &assignment))
 			note_leftover(planner, &assignment);
 	}
 }

@@ -278,7 +278,7 @@ static void add_kernel_thread(struct look *look, const struct task *task, const 
 	auto_free char *cgroup = cgroup_of_task(task->tid);
 	auto_free char *home = kernel_cgroup(partition);
 
-	if (!cgroup || (!task->movable && !cpus_within(now, partition->cpus)))
+	if (!cgroup || (task_is_bound(task) && !cpus_within(now, partition->cpus)))
 		return;
 	bool follows = follows_irq(look, partition, rule, task);
 	bool is_free = !*cgroup || same_text(cgroup, GROUP_HOUSEKEEPING);

@@ -18,6 +18,7 @@ enum value_type {
 	VALUE_TYPE_COUNT
 };
 
+#define SWAP_LIMIT_FILE "/memory.swap.max"
 #define MEMORY_ON "+memory"
 #define MEMORY_OFF "-memory"
 

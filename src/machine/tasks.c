@@ -124,6 +124,11 @@ int task_served_irq(const struct task *task)
 	return (int)strtol(task->name + strlen("irq/"), NULL, 10);
 }
 
+bool task_is_bound(const struct task *task)
+{
+	return !task->movable && task_served_irq(task) < 0;
+}
+
 bool task_is_vhost(const struct task *task)
 {
 	return (task->kernel || task->user_worker) && starts_with(task->name, "vhost-");

@@ -47,6 +47,8 @@ int task_policy(pid_t tid);
 bool policy_is_realtime(int policy);
 /* The IRQ whose threaded handler it is, or -1. */
 int task_served_irq(const struct task *task);
+/* Whether it is one of the kernel's that stay on their CPUs. An IRQ's goes with its IRQ. */
+bool task_is_bound(const struct task *task);
 bool task_is_vhost(const struct task *task);
 pid_t task_process(pid_t tid);
 /* What gettid tells the task itself, which differs in a container. 0 if it is gone. */

@@ -160,7 +160,7 @@ const struct partition *partition_ruling(const struct spec *spec, const struct t
 		if (!rule || !rule->kernel || partition->dormant || rule->rank >= first_rank)
 			continue;
 		/* One that is bound to a CPU is the concern of that CPU's partition alone. */
-		if (!kernel_thread->movable && !cpus_has(partition->cpus, kernel_thread->cpu))
+		if (task_is_bound(kernel_thread) && !cpus_has(partition->cpus, kernel_thread->cpu))
 			continue;
 		first = partition;
 		first_rank = rule->rank;

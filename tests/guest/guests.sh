@@ -40,7 +40,7 @@ hosting-reboot   | slow  | $hosting --reboots                    | test_hosting.
 walk-hosting     | slow  | $hosting --systemd                    | test_walk
 rules-252        | slow  | --systemd --cards                     | $rules test_jobs
 rules-6.12-rt    | slow  | --kernel 6.12-rt --cards              | $rules
-rules-6.1        | slow  | --kernel 6.1 --systemd --cards        | $rules
+rules-6.1        | slow  | --kernel 6.1 --systemd --cards --append threadirqs | $rules
 rules-6.1-v1     | slow  | --kernel 6.1 --cgroup v1 --cards      | $rules
 rules-5.10       | slow  | --kernel 5.10 --cards                 | $rules
 walk-6.12        | slow  | --debian 13 --systemd                 | test_walk test_readme

@@ -54,7 +54,7 @@ def run_engine_container(engine, name, *threads):
 
 
 def container_pid(engine, name):
-    return int(call(engine, "container", "inspect", "--format", "{{.State.Pid}}", name).stdout or 0)
+    return int(call(engine, "container", "inspect", "--format", "{{.State.Pid}}", name).stdout.strip() or 0)
 
 
 def make_quadlet(name):

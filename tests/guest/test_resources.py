@@ -102,24 +102,10 @@ class HugePages(EngineCase):
                      "too little memory", "Nothing was changed", status=1)
 
     def test_too_few_are_rolled_back(self):
-        # What is left of the node's memory is in pieces of less than a huge page.
-        hog = self.start(PROGRAM, "run", "--cpus", "6", "--memory", "bind", "--", sys.executable, "-c", """
-import mmap, sys
-block = mmap.mmap(-1, 300 << 20, mmap.MAP_PRIVATE)
-block.madvise(mmap.MADV_NOHUGEPAGE)
-import ctypes
-start = ctypes.addressof(ctypes.c_char.from_buffer(block))
-block[::4096] = b"x" * (300 << 8)
-libc = ctypes.CDLL(None)
-for offset in range(0, 300 << 20, 1 << 20):
-    assert libc.mlock(ctypes.c_void_p(start + offset), 4096) == 0
-    block.madvise(mmap.MADV_DONTNEED, offset + 4096, (1 << 20) - 4096)
-print(flush=True)
-sys.stdin.read()
-""")
-        self.change("/proc/sys/vm/compact_unevictable_allowed", 0)
-        self.assertEqual(hog.stdout.readline(), "\n")
-        self.refused(["apply", self.write("spec", self.SPEC.format("300M"))],
+        # The node seems to have room, as it does where its memory is in pieces.
+        self.mount("--bind", self.write("meminfo", "MemTotal: 9000000 kB\nMemFree: 9000000 kB\n"),
+                   "/sys/devices/system/node/node1/meminfo")
+        self.refused(["apply", self.write("spec", self.SPEC.format("2G"))],
                      "too few huge pages", "rolled back", status=1)
         self.assertEqual(pools(), [0, 0])
 
@@ -149,7 +135,6 @@ class Swap(EngineCase):
         self.apply(spec)
         page_out = """import mmap
 block = mmap.mmap(-1, 4 << 20, mmap.MAP_PRIVATE)
-block.madvise(mmap.MADV_NOHUGEPAGE)
 block.write(b"x" * (4 << 20))
 block.madvise(21)
 print(open("/proc/self/status").read().partition("VmSwap:")[2].split()[0])"""

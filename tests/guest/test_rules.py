@@ -2,11 +2,12 @@
 import json
 import os
 import signal
+import time
 from pathlib import Path
 
 from guest import judge
 from guest.engines import ENGINE, OTHER, PIPE, EngineCase, places, processes_named
-from guest.machine import (AS_NOBODY, JOURNAL, only_in_place, only_slices, threads_of,
+from guest.machine import (AS_NOBODY, JOURNAL, NESTS, only_in_place, only_slices, threads_of,
                            write)
 from guest.programs import priority_of
 from support import PROGRAM
@@ -99,6 +100,7 @@ class Commands(EngineCase):
         self.assert_places(pid, **PLACED)
         hot = threads_of(pid)["match-1"]
         self.assertFalse(self.apply((self.folder / "spec").read_text())["changed"])
+        time.sleep(1)  # Or the placer's last look would mend it.
         os.sched_setscheduler(hot, os.SCHED_BATCH, os.sched_param(0))
         self.assertFalse(self.json("status", status=3)["partitions"][0]["holds"])
         self.quietcore("repair")
@@ -150,10 +152,16 @@ class Kernel(EngineCase):
         self.assertEqual(priority_of(softirqs[6]), 0)
 
     def test_an_irqs_thread_follows_its_irq(self):
-        thread, = processes_named("irq/9-acpi")
+        if not (found := processes_named("irq/9-acpi")):
+            self.skipTest("this kernel has no such thread without threadirqs")
+        thread, = found
         before = judge.state()
-        self.apply("[partition a]\ncpus = 6-7\nirqs = 9\n" + self.rule("irq/*-acpi", "fifo = 90"))
-        self.assertEqual(priority_of(thread), 90)
+        spec = "[partition a]\ncpus = 6-7\nirqs = 9\n" + self.rule("irq/*-acpi", "in = a", "fifo = 90")
+        for more in ("", "[partition b]\ncpus = 4-5\n"):
+            self.apply(spec + more)
+            self.assertEqual(priority_of(thread), 90)
+            if NESTS:  # An older kernel moves it only at the next interrupt.
+                self.assert_soon(lambda: os.sched_getaffinity(thread) <= {6, 7}, True)
         self.assertTrue(self.json("status")["holds"])
         self.quietcore("teardown")
         self.assert_restored_soon(before)

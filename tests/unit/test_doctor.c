@@ -88,7 +88,7 @@ TEST(faults_come_worst_first_and_silence_is_never_fine)
 
 	assert_string_equal(found, "partition steal-time smt-siblings virtualisation clocksource "
 				   "governor nohz-full stat-interval");
-	assert_string_equal(fine, "last-level-cache rcu-nocbs");
+	assert_string_equal(fine, "priorities last-level-cache rcu-nocbs");
 }
 
 TEST(fixes_go_through_whatever_made_the_partitions)
