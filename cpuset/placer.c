@@ -95,11 +95,14 @@ static int follow_programs(struct placer *placer, struct state *state, struct er
 	auto_convergence struct convergence convergence = {0};
 	auto_strings struct strings troubles = {0};
 
-	homes_refresh(&placer->spec, state, &troubles);
+	bool are_known = homes_refresh(&placer->spec, state, &troubles);
+
 	if ((!spec_equal(&placer->spec, &state->recorded.in_force) || has_lost_a_home(placer)) &&
 	    converge_repair(state, &placer->spec, &convergence, error) < 0)
 		return -1;
-	return troubles.count ? fail(error, "%s", troubles.items[0]) : 0;
+	auto_free char *text = strings_join(&troubles, " ");
+
+	return are_known ? 0 : fail(error, "%s", text);
 }
 
 static bool has_lost_its_lock(void)

@@ -171,4 +171,6 @@ void reapers_start(const struct state *state, const struct spec *spec, struct ou
 		start_reaper(&state->hierarchy, *group, &outcome->warnings);
 	if (spec_needs_placer(spec))
 		start_placer(&outcome->warnings);
+	else if (placer_has_died())
+		unlink(PLACER_LOCK);
 }

@@ -84,8 +84,10 @@ static bool lingers(const char *cgroup)
 	struct error ignored;
 	auto_json *unit = systemd_describe(cgroup_leaf(cgroup), &ignored);
 
-	/* In doubt the holder stays. */
-	return !same_text(json_get_text(unit, "Slice"), slice);
+	/* One that was masked as it ran is in no slice at all. In any other doubt the holder stays.
+	 */
+	return !unit_says(unit, "LoadState", "masked") &&
+	       !same_text(json_get_text(unit, "Slice"), slice);
 }
 
 static int stop(const struct hierarchy *hierarchy, const char *cgroup, struct error *error)

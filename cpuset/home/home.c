@@ -404,7 +404,8 @@ static int house_new_program(struct partition *partition, const struct partition
 	return 0;
 }
 
-static void refresh(struct partition *partition, const struct state *state,
+/* Gives whether its program's place is known. */
+static bool refresh(struct partition *partition, const struct state *state,
 		    struct strings *warnings)
 {
 	CLEANUP(site_free) struct site site = {0};
@@ -420,19 +421,20 @@ static void refresh(struct partition *partition, const struct state *state,
 	if (partition->dormant)
 		partition_drop_vcpus(partition);
 	if (partition->dormant || is_settled)
-		return;
+		return !site.is_unknown;
 	if (admit(partition, &site, &refusal) == 0) {
 		choose_helper(partition, warnings);
 		vcpus_divide(partition, &state->hierarchy);
-		return;
+		return true;
 	}
 	if (journal_home(&state->recorded, partition->cgroup) == partition->home &&
 	    hierarchy_has(&state->hierarchy, partition->cgroup))
-		return;
+		return true;
 	partition->dormant = true;
 	partition_drop_vcpus(partition);
 	strings_add(warnings, "partition %s is not in effect: %s", partition->name,
 		    refusal.message);
+	return true;
 }
 
 /* systemd would fail to pin its ExecStop= and ExecReload=, which run where it is now. */
@@ -504,12 +506,15 @@ void homes_await_restarts(struct spec *spec, const struct spec *in_force)
 	}
 }
 
-void homes_refresh(struct spec *spec, const struct state *state, struct strings *warnings)
+bool homes_refresh(struct spec *spec, const struct state *state, struct strings *warnings)
 {
+	bool are_known = true;
+
 	end_waits_for_restarts(spec);
 	for_each_item(partition, spec)
 		if (partition_is_adopted(partition) && partition->cgroup)
-			refresh(partition, state, warnings);
+			are_known &= refresh(partition, state, warnings);
+	return are_known;
 }
 
 void homes_note_dormant(struct spec *spec, const struct state *state)

@@ -55,9 +55,10 @@ int homes_choose(struct spec *spec, const struct state *state, const struct spec
 		 struct strings *warnings, struct error *error);
 /*
  * Brings the homes of adopted programs up to date. One that can have no new home keeps its old
- * one while that lasts, and is then dormant, with a warning.
+ * one while that lasts, and is then dormant, with a warning. False if an engine could not say where
+ * its container is, which is a warning too.
  */
-void homes_refresh(struct spec *spec, const struct state *state, struct strings *warnings);
+bool homes_refresh(struct spec *spec, const struct state *state, struct strings *warnings);
 /* Once the spec is placed: shares each virtual machine's CPUs out among its vCPUs, or refuses. */
 int homes_divide(struct spec *spec, const struct state *state, struct error *error);
 /*

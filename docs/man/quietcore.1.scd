@@ -36,8 +36,8 @@ source, or of _/usr/share/doc/quietcore_.
 
 # COMMANDS
 
-*plan* [_LAYOUT_] [*--scope* machine|own] [*--sysroot* _DIR_]
-	Show which CPUs setup would choose, and why. _DIR_ holds another machine's
+*plan* [_LAYOUT_] [*--scope* machine|own] [*--config* _SPEC_] [*--sysroot* _DIR_]
+	Show which CPUs setup or _SPEC_ would get, and why. _DIR_ holds another machine's
 	/sys and /proc. Links in it are not followed out of it, and no file over
 	16 MiB is read.
 
@@ -49,10 +49,13 @@ source, or of _/usr/share/doc/quietcore_.
 	Make the machine match a spec file, changing only what differs. *--restart*
 	restarts the services that are not yet where the spec puts them.
 
-*adopt* _PID_|*--unit* _UNIT_ [*--threads* _PATTERN_] [*--name* _NAME_] [_LAYOUT_] [*--cpus* _LIST_] [*--balance*|*--no-balance*] [*--leave-cgroup*] [_SETUP_] [*--dry-run*]
+*adopt* _PID_|*--unit* _UNIT_|*--container* _NAME_|*--vm* _NAME_ [*--pin* _PATTERN_] [*--fifo* _PRIO_] [*--threads* _PATTERN_] [*--name* _NAME_] [_LAYOUT_] [*--cpus* _LIST_] [*--balance*|*--no-balance*] [*--leave-cgroup*] [_SETUP_] [*--dry-run*]
 	Give a running program, or its threads with such a name, a new partition.
 	_PID_ means that process and its descendants. Several CPUs are balanced by
 	default. *--leave-cgroup* takes a process out of a scope that it shares.
+	*--container* is one of Podman's or Docker's, and *--vm* a libvirt guest, whose
+	vCPUs get a CPU each. *--pin* gives each thread with such a name a CPU to
+	itself, and *--fifo* runs those threads, or the vCPUs, as SCHED\_FIFO.
 
 *keep* [_FILE_] [*--resume*] [*--or-setup* [_LAYOUT_] [_SETUP_] [*--scope* machine|own]]
 	Apply a spec file, then stay and repair. SIGHUP reads the file again, and
@@ -62,7 +65,7 @@ source, or of _/usr/share/doc/quietcore_.
 *repair* [*--dry-run*]
 	Mend whatever has drifted from the spec in force.
 
-*run* [*--in* _NAME_] [*--if-broken* repair|warn|refuse] [*--cpus* _LIST_] [_IDENTITY_] [*--keep-fds*] [*--fifo* _PRIO_] [*--spread*|*--no-spread*] [*--memory* local|bind] [*--leave-cgroup*] [*--kill-after* _T_] [*--pages*] [*--exec*] [*--quiet*] -- _CMD_
+*run* [*--in* _NAME_ [*--cores* _N_]] [*--if-broken* repair|warn|refuse] [*--cpus* _LIST_] [_IDENTITY_] [*--keep-fds*] [*--fifo* _PRIO_] [*--spread*|*--no-spread*] [*--memory* local|bind] [*--leave-cgroup*] [*--kill-after* _T_] [*--pages*] [*--exec*] [*--quiet*] -- _CMD_
 	Start _CMD_ in a partition, and report its migrations and switches at exit.
 
 	- *--if-broken*: what to do first if the isolation does not hold.
@@ -76,7 +79,7 @@ source, or of _/usr/share/doc/quietcore_.
 	- *--quiet*: print no report.
 
 *status* [*--config* _SPEC_] [*--pages*] [*--output* _FILE_]
-	Show whether the spec in force holds, each partition with its members, and
+	Show whether the spec in force holds, each partition with its members and rules, and
 	any drift from the spec. *--verbose* names what can still run on the
 	partitions' CPUs. With _SPEC_, exit 3
 	unless the machine matches that file. *--pages* counts how much of the
@@ -128,7 +131,7 @@ source, or of _/usr/share/doc/quietcore_.
 *watch* _PID_ [*--duration* _T_] [*--interval* _T_]
 	Follow the CPU, migrations and switches of each thread of a process.
 
-*explain* _PID_...|*--unit* _UNIT_|*--in* _NAME_|-- _CMD_ [*--duration* _T_] [*--threads* _PATTERN_] [*--threshold* _T_] [*--spikes* _FILE_] [*--faults*] [_IDENTITY_]
+*explain* _PID_...|*--unit* _UNIT_|*--container* _NAME_|*--vm* _NAME_|*--in* _NAME_|-- _CMD_ [*--duration* _T_] [*--threads* _PATTERN_] [*--threshold* _T_] [*--spikes* _FILE_] [*--faults*] [_IDENTITY_]
 	Say what freezes or stalls a program's threads, where in its code, and
 	whether isolation would help. A _PID_ includes its descendants. It watches for
 	10 s, or until _CMD_ ends. _FILE_ is the program's own table of slow moments,
@@ -149,7 +152,8 @@ source, or of _/usr/share/doc/quietcore_.
 	The worker's CPUs.
 
 *--cores* _N_, *--node* _N_
-	Or choose that many whole cores, on that NUMA node. The default is one core.
+	Or choose that many whole cores, or a share such as 25%, on that NUMA node. The
+	default is one core.
 	setup takes as many again for the load, if they can be spared.
 
 *--load-cpus* _LIST_
@@ -176,6 +180,8 @@ source, or of _/usr/share/doc/quietcore_.
 *--in* _NAME_
 	For run, measure, experiment and compare: the partition. Except for compare, the
 	default is the one that has the CPUs of *--cpus*, else worker, else the only one.
+	With *--cores*, run, measure and compare take that many of its cores that no other
+	such job has, and wait their turn if there are too few.
 
 *--isolate* machine|own
 	For run, measure, experiment and compare, with _LAYOUT_ and _SETUP_: set up for this

@@ -28,11 +28,11 @@ source, or of _/usr/share/doc/quietcore_.
 # SYNTAX
 
 The file is UTF-8 text in INI format. It has one or more *[partition* _NAME_*]*
-sections, and at most one *[machine]* section, in any order. Each section holds
+sections, any number of *[threads* _NAME_*]* sections, and at most one *[machine]* section, in any order. Each section holds
 lines of the form _KEY_ = _VALUE_.
 
 - A *;* or *#* starts a comment anywhere in a line, even inside quotes. In
-  *threads* and *irqs* it does so only after a blank, as a name may hold one.
+  *threads*, *match*, *vm* and *irqs* it does so only after a blank, as a name may hold one.
 - A key may appear once in a section. Its value must not be empty, and must fit
   on one line. An unknown key or section is an error.
 - The items of a list are separated by commas.
@@ -52,7 +52,7 @@ named *worker* by default, and *quietcore measure --load* the one named *load*.
 
 *scope* = machine|own
 	Whether other work is moved off the partitions' CPUs, as it is by default.
-	*own* rules out *tune*, *shrink-others = yes*, *irqs*, and the keys under
+	*own* rules out *tune*, *shrink-others = yes*, *irqs*, *hugepages*, *swap*, *kernel*, and the keys under
 	*Its programs*.
 
 *tune* = _NAME_, ...
@@ -74,26 +74,40 @@ Every key is optional. An empty section asks for one core.
 
 *cpus* = _LIST_
 	The partition's CPUs, as in 2,4-6, or 0-7:2 for every second CPU. They must
-	be online, and in no other partition. This key excludes *cores* and *node*.
+	be online, and in no other partition. This key excludes *cores*, *node* and *near*.
 
-*cores* = _N_
-	Have quietcore choose _N_ whole physical cores of one NUMA node. The default is 1.
+*cores* = _N_|_N_%
+	Have quietcore choose _N_ whole physical cores, or that share of the machine's,
+	from 1% to 99%, rounded down to at least one. They come from several NUMA nodes
+	only if they must. The default is 1, or with *vm* a CPU for each vCPU.
 
 *node* = _N_
 	The NUMA node on which to choose the cores. By default quietcore chooses
 	the node too.
 
+*near* = _DEVICE_
+	Choose cores on this device's node first. It is a network interface, a disk, a
+	sound or InfiniBand card, or a PCI address. This key excludes *node*.
+
 *balance* = _BOOLEAN_
 	Let the kernel spread threads over the CPUs, none of which isolcpus= may have
 	taken from the scheduler. The default is *yes* for several CPUs with *units*,
-	*slice* or *adopt*, and otherwise only while *quietcore run* needs it.
+	*slice*, *adopt* or *container*, and otherwise only while *quietcore run* needs it.
 
 *memory* = local|bind
 	Prefer the partition's NUMA node, which is the default, or use no other.
 
+*hugepages* = _SIZE_
+	Add this much, as in 512M, to the node's pool of huge pages of the default size,
+	until teardown. The unit is required.
+
+*swap* = _BOOLEAN_
+	With *no*, keep the partition's programs out of swap. This needs cgroup v2.
+
 *irqs* = _IRQ_, ...
-	Steer these interrupts onto the partition's CPUs. Each is a number, or a
-	pattern for the names in _/proc/interrupts_. A range such as 4-6 is not
+	Steer these interrupts onto the partition's CPUs. Each is a number, a pattern
+	for the names in _/proc/interrupts_, or a _DEVICE_, which stands for all its
+	interrupts, spread one to a CPU. A range such as 4-6 is not
 	allowed, and only one partition may ask for an interrupt. By default none is
 	steered there.
 
@@ -104,7 +118,8 @@ Every key is optional. An empty section asks for one core.
 ## Its programs
 
 With none of these keys, the partition is empty until *quietcore run* starts a
-command in it. *adopt* excludes *units* and *slice*. A unit or slice can belong
+command in it. Each of *adopt*, *container* and *vm* excludes the other two,
+*units* and *slice*. A unit or slice can belong
 to only one partition, except that several may adopt different *threads* of one
 unit. A unit's name without a suffix is taken to end in .service.
 
@@ -121,12 +136,44 @@ unit. A unit's name without a suffix is taken to end in .service.
 	One service or scope, which is isolated with no restart. This key needs systemd,
 	and on cgroup v2 Linux 6.8.
 
+*container* = [podman:|docker:]_NAME_
+	One of root's containers, or a Quadlet unit, whenever it runs. On cgroup v2 this
+	key needs Linux 6.8.
+
+*vm* = _NAME_
+	A QEMU guest of libvirt, whenever it runs. Each vCPU gets a CPU. This key needs
+	cgroup v2 and Linux 6.8.
+
 *threads* = _PATTERN_, ...
-	With *adopt*, only the threads whose names match. The kernel keeps 15 bytes of a
+	With *adopt*, only the threads whose names match. With *vm*, those of QEMU's
+	other threads, instead of the vCPUs. The kernel keeps 15 bytes of a
 	name.
 
 *leave-cgroup* = _BOOLEAN_
 	It has no effect: a unit's processes are never moved out of its cgroup.
+
+# A THREADS SECTION
+
+Each is a rule. The first that matches a thread applies. Threads that no rule
+gives CPUs run on those of the partition that no rule has taken. A thread that
+pins itself is left there.
+
+*in* = _NAME_
+	The partition. It may be left out if the file has only one.
+
+*match* = _PATTERN_, ...
+	The threads' names. This key is required.
+
+*cpus* = each|_LIST_
+	A CPU to itself for each thread, or these of the partition's CPUs for them all.
+
+*fifo* = _PRIO_
+	Run them as SCHED\_FIFO, at a priority from 1 to 99. Of a program's threads, at
+	most as many get it as the rule has CPUs.
+
+*kernel* = _BOOLEAN_
+	Match the kernel's threads, and not the program's. With *adopt*, *container* or
+	*vm* it excludes *cpus*. The default is *no*.
 
 # TUNES
 
@@ -162,7 +209,7 @@ applies, as in *none, mce* or *all, turbo*.
 
 - At least one CPU must be left for housekeeping. In machine scope, it must be
   one that isolcpus= has not taken from the scheduler.
-- A file may have up to 1 MiB and 1,024 partitions.
+- A file may have up to 1 MiB, 1,024 partitions and 256 rules.
 - A partition's name may have up to 64 characters.
 - A line may have up to 4,000 bytes. If quietcore was built with an inih library
   other than Debian's, a line may have only 198 bytes besides its comment.

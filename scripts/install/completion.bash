@@ -5,7 +5,7 @@ _quietcore_commands() {
 }
 
 _quietcore_partitions() {
-	"$1" status --verbose 2>/dev/null | awk '/^[^ ]/ && $2 ~ /^CPUs?$/ && / cgroup/ { print $1 }'
+	"$1" status --verbose 2>/dev/null | awk '/^[^ ]/ && $2 ~ /^CPUs?$/ && $1 != "housekeeping" { print $1 }'
 }
 
 # The options if one is being typed, or else the choices of the option before.

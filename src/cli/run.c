@@ -262,6 +262,12 @@ static int parse(const struct command *command, char **argv, struct job *job, st
 			error,
 			"--exec leaves no supervisor, which %s needs. Give only one of them.",
 			supervised);
+	if (job->exec && session_asks_for_lease(&job->session) && job->identity.user_text &&
+	    !job->identity.keeps_descriptors)
+		return fail_input(error,
+				  "with --exec, a descriptor holds the cores, and --user would "
+				  "close it. Leave --exec out, or give --keep-fds.");
+	job->session.will_exec = job->exec;
 	job->request.argv = argv;
 	return 0;
 }

@@ -99,7 +99,8 @@ static void cpu_pool_add_units(struct cpu_pool *pool, const struct spec *spec,
 static void take_slice_cpus(struct partition *partition, const struct state *state,
 			    const struct spec *in_force)
 {
-	bool is_placed_by_user = partition->named_cpus || partition->cores_given;
+	bool is_placed_by_user = partition->named_cpus || partition->cores_given ||
+				 partition->node != NO_NODE || partition->near;
 
 	if (!partition->slice || partition->cpus || is_placed_by_user)
 		return;

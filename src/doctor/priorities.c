@@ -201,6 +201,12 @@ static enum diagnosis check_one(const struct doctor_context *context,
 		read_threads(partition, &threads);
 	if (!threads.count)
 		imagine_threads(partition, &threads);
+	/* Where it is up, its threads are where they are to be, or where they have pinned
+	 * themselves. */
+	for_each_item(thread, &threads)
+		thread->stays = context->request->layout.is_up &&
+				!cpus_equal(thread->now, partition->cpus) &&
+				cpus_within(thread->now, partition->cpus);
 	rules_assign(partition, &ranks, &threads);
 	if (check_program(partition, &threads, finding) == FOUND)
 		return FOUND;

@@ -279,9 +279,9 @@ static int find_partition(struct session *session, struct error *error)
 static int lease_cores(struct session *session, struct error *error)
 {
 	const struct spec_flags *flags = &session->flags;
-	struct lease_request request = {&session->topology,   &session->hierarchy,
-					session->worker,      flags->cores,
-					flags->cores_percent, session->announce};
+	struct lease_request request = {
+		&session->topology,   &session->hierarchy, session->worker,  flags->cores,
+		flags->cores_percent, session->will_exec,  session->announce};
 	struct binding trial = {0};
 
 	if (session->cpus || flags->worker_cpus || flags->load_cpus || flags->node != NO_NODE)

@@ -157,7 +157,7 @@ cpus_t *lease_take(const struct lease_request *request, struct error *error)
 					      hierarchy->version == 2 ? "cgroup.max.depth"
 								      : "sched_relax_domain_level");
 	off_t ticket = QUEUE_START + monotonic_ns();
-	auto_close int fd = open(path, O_RDONLY);
+	auto_close int fd = open(path, O_RDONLY | (request->outlasts_exec ? 0 : O_CLOEXEC));
 
 	if (fd < 0 || lock(fd, F_RDLCK, ticket) < 0) {
 		error_set(error, false, errno, "cannot take a turn in partition %s",

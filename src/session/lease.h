@@ -12,11 +12,12 @@ struct lease_request {
 	const struct hierarchy *hierarchy;
 	const struct partition *partition;
 	int64_t cores, cores_percent;
+	bool outlasts_exec; /* of this very process, which then has one more descriptor */
 	void (*announce)(const char *text); /* that it has to wait; may be NULL */
 };
 
 /*
- * Waits its turn, and gives the CPUs. They are this process's until it ends, also across an exec.
- * Its children have no part in the lease.
+ * Waits its turn, and gives the CPUs. They are this process's until it ends. Its children have no
+ * part in the lease.
  */
 cpus_t *lease_take(const struct lease_request *request, struct error *error);

@@ -31,6 +31,7 @@ struct session {
 	bool checks_intruders;	/* all along, and not only at the start and the end */
 	bool may_lease;		/* cores of the partition, with --in and --cores */
 	void (*announce)(const char *text); /* that it has to wait for those; may be NULL */
+	bool will_exec;
 	enum topology_detail detail;
 
 	struct topology topology;

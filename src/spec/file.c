@@ -267,9 +267,9 @@ static int finish_partition(const struct spec *spec, struct partition *partition
 	int cpus_line = partition_key_line(partition, "cpus");
 	bool has_cores = partition_key_line(partition, "cores");
 
-	partition->cores_given = has_cores || partition_key_line(partition, "node");
+	partition->cores_given = has_cores;
 	partition->balance_is_open = !partition_key_line(partition, "balance");
-	if (cpus_line && partition->cores_given) {
+	if (cpus_line && (has_cores || partition->node != NO_NODE)) {
 		error_set(error, true, 0,
 			  "give either cpus, which is on line %d, or cores and node.", cpus_line);
 		return spec_blame(spec, partition, has_cores ? "cores" : "node", error);

@@ -77,7 +77,7 @@ int spec_from_flags(const struct spec_flags *flags, struct spec *spec, struct er
 	worker->balance_is_open = true;
 	worker->binds_memory = flags_bind_memory(flags);
 	worker->cores_percent = flags->cores_percent;
-	worker->cores_given = flags_choose_cores(flags);
+	worker->cores_given = flags->cores || flags->cores_percent;
 	if (!flags->worker_cpus)
 		worker->cores = MAX(flags->cores, 1);
 	if (!flags_refuse_load(flags))

@@ -77,7 +77,7 @@ struct partition {
 	int64_t least_cpus;    /* that its program needs, from which cores follows unless given */
 	int64_t node;
 	char *near;	  /* a device, whose node comes first */
-	bool cores_given; /* or the node; otherwise one core is only the default */
+	bool cores_given; /* otherwise one core is only the default */
 	bool balanced;
 	bool balance_is_open; /* nobody has said, so placing decides, or else run */
 	bool binds_memory;    /* to its nodes; otherwise they only come first */

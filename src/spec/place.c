@@ -1,5 +1,6 @@
 #include "spec/place.h"
 
+#include "base/id_set.h"
 #include "base/units.h"
 #include "machine/devices.h"
 #include "machine/systemd_units.h"
@@ -398,19 +399,61 @@ static int turn_of(const struct placing *placing, const struct partition *partit
 	return partition_is_load(partition) ? 2 : 1;
 }
 
-static int place_the_rest(struct placing *placing)
+/* The next to choose, or NULL. */
+static struct partition *next_to_place(const struct placing *placing, int turn, bool largest_first)
+{
+	struct partition *next = NULL;
+
+	for_each_item(partition, placing->spec) {
+		if (partition->cpus ||
+		    (next && count_wanted(placing, partition) <= count_wanted(placing, next)))
+			continue;
+		if (turn_of(placing, partition) == turn)
+			next = partition;
+		if (next && !largest_first)
+			break;
+	}
+	return next;
+}
+
+static int place_in_turns(struct placing *placing, bool largest_first)
 {
 	for (int turn = 0; turn <= 2; turn++) {
-		for_each_item(partition, placing->spec) {
-			if (partition->cpus || turn_of(placing, partition) != turn)
-				continue;
-			if (partition->beside_worker)
-				choose_load(placing, partition, partition - 1);
-			else if (choose_cores(placing, partition) < 0)
+		for (struct partition *next;
+		     (next = next_to_place(placing, turn, largest_first));) {
+			if (next->beside_worker)
+				choose_load(placing, next, next - 1);
+			else if (choose_cores(placing, next) < 0)
 				return -1;
 		}
 	}
 	return 0;
+}
+
+/* A small partition may have taken a core of the only node on which a large one would fit. */
+static int place_the_rest(struct placing *placing)
+{
+	auto_cpus cpus_t *settled = cpus_copy(placing->taken);
+	auto_id_set struct id_set choosing = {0};
+	struct partition *all = placing->spec->items;
+	bool spills = false;
+
+	for_each_item(partition, placing->spec)
+		if (!partition->cpus)
+			id_set_add(&choosing, (int)(partition - all));
+	if (place_in_turns(placing, false) < 0)
+		return -1;
+	for_each_id(index, &choosing) {
+		auto_cpus cpus_t *nodes = cores_nodes(placing->topology, all[index].cpus);
+
+		spills |= cpus_count(nodes) > 1 && !all[index].beside_worker;
+	}
+	if (!spills)
+		return 0;
+	for_each_id(index, &choosing)
+		hwloc_bitmap_free(TAKE(all[index].cpus));
+	hwloc_bitmap_copy(placing->taken, settled);
+	return place_in_turns(placing, true);
 }
 
 /* The partition to blame for what they all did together: the last that was asked for now. */

@@ -19,7 +19,8 @@ def places(pid):
 
 def processes_named(prefix):
     return [int(path.parent.name) for path in Path("/proc").glob("[0-9]*/comm")
-            if judge.read(path).startswith(prefix) and ") Z " not in judge.read(path.parent / "stat")]
+            if judge.read(path).startswith(prefix)
+            and ") Z " not in judge.read(path.parent / "stat")]
 
 
 class EngineCase(MachineCase):

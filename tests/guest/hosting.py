@@ -13,8 +13,10 @@ needs_engines = unittest.skipUnless(shutil.which("virsh") and shutil.which("dock
                                     "it needs the guest that has Docker and libvirt")
 IMAGE = "localhost/box"
 DOMAIN = """<domain type='qemu'><name>{name}</name><memory unit='MiB'>32</memory>
-<vcpu>{vcpus}</vcpu><os><type arch='x86_64' machine='pc'>hvm</type></os>{more}
-<devices><memballoon model='none'/><controller type='usb' model='none'/>{devices}</devices></domain>"""
+<vcpu current='{current}'>{vcpus}</vcpu>
+<os><type arch='x86_64' machine='pc'>hvm</type></os>{more}
+<devices><memballoon model='none'/><controller type='usb' model='none'/>{devices}</devices>
+</domain>"""
 HUGE = "<memoryBacking><hugepages/></memoryBacking>"
 
 
@@ -28,7 +30,8 @@ def must(*command):
 def prepare_engine(engine):
     """Starts it, and gives it an image of BusyBox."""
     if engine == "docker":
-        put(Path("/etc/docker/daemon.json"), '{"iptables": false, "ip6tables": false, "bridge": "none"}')
+        put(Path("/etc/docker/daemon.json"),
+            '{"iptables": false, "ip6tables": false, "bridge": "none"}')
         must("systemctl", "start", "docker")
     if call(engine, "image", "inspect", IMAGE).returncode == 0:
         return
@@ -49,12 +52,14 @@ def run_container(engine, name, *options, command=("/bin/sleep", "9999")):
 
 
 def run_engine_container(engine, name, *threads):
-    return run_container(engine, name, "-v", "/opt/quietcore:/opt/quietcore", "-v", f"{PIPE}:{PIPE}",
+    return run_container(engine, name, "-v", "/opt/quietcore:/opt/quietcore", "-v",
+                         f"{PIPE}:{PIPE}",
                          command=(ENGINE, PIPE, *threads))
 
 
 def container_pid(engine, name):
-    return int(call(engine, "container", "inspect", "--format", "{{.State.Pid}}", name).stdout.strip() or 0)
+    return int(call(engine, "container", "inspect", "--format", "{{.State.Pid}}",
+                    name).stdout.strip() or 0)
 
 
 def make_quadlet(name):
@@ -71,9 +76,10 @@ def prepare_libvirt():
     must("systemctl", "start", "libvirtd.socket", "virtlogd.socket")
 
 
-def define_vm(name, vcpus=2, more="", devices=""):
+def define_vm(name, vcpus=2, current=None, more="", devices=""):
     prepare_libvirt()
-    Path("/tmp/domain.xml").write_text(DOMAIN.format(name=name, vcpus=vcpus, more=more, devices=devices))
+    Path("/tmp/domain.xml").write_text(DOMAIN.format(
+        name=name, vcpus=vcpus, current=current or vcpus, more=more, devices=devices))
     must("virsh", "define", "/tmp/domain.xml")
 
 
@@ -111,7 +117,8 @@ while :; do sleep 999 & wait; done"""
         return container_pid("docker", self.name)
 
     def start(self):
-        run_container("docker", self.name, "--stop-signal", "TERM", "--memory", "300m", "--cpus", "4",
+        run_container("docker", self.name, "--stop-signal", "TERM", "--memory", "300m", "--cpus",
+                      "4",
                       "-v", f"{FOLDER}:{FOLDER}", command=("/bin/sh", "-c", self.script))
         return {}
 
@@ -151,13 +158,15 @@ class VirtualMachine(Program):
         return {f"exit status of {verb}": call("virsh", verb, self.name, *words).returncode}
 
     def answer(self):
-        return call("virsh", "domstate", self.name).stdout.strip() == "running" and vm_pid(self.name)
+        return call("virsh", "domstate",
+                    self.name).stdout.strip() == "running" and vm_pid(self.name)
 
     def start(self):
         return self.virsh("start")
 
     def reload(self):
-        return {**self.virsh("reset"), **self.virsh("vcpuinfo"), **self.virsh("cpu-stats", "--total")}
+        return {**self.virsh("reset"), **self.virsh("vcpuinfo"),
+                **self.virsh("cpu-stats", "--total")}
 
     def signal(self):
         return {**self.virsh("suspend"), **self.virsh("resume")}

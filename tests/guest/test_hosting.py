@@ -35,7 +35,8 @@ class Containers(EngineCase):
         self.quietcore("adopt", "--container", "web", "--cpus", "6-7")
         self.assert_alone_on(pid, {6, 7})
         self.assertEqual(container_pid(engine, "web"), pid)
-        self.assertIn("6-7", must(engine, "exec", "web", "/bin/grep", "Cpus_allowed_list", "/proc/self/status"))
+        self.assertIn("6-7", must(engine, "exec", "web", "/bin/grep", "Cpus_allowed_list",
+                                  "/proc/self/status"))
         result = self.json("explain", "--container", "web", "--duration", "200ms")
         self.assertEqual([thread["tid"] for thread in result["series"]], [pid])
         self.quietcore("teardown")
@@ -48,7 +49,8 @@ class Containers(EngineCase):
         self.assertIn("container web is not running", self.json("status")["remarks"][0])
         self.assert_alone_on(run_container(engine, "web"), {6, 7})
         self.assertEqual(cpus_of(other), ALL - {6, 7})
-        self.assert_soon(lambda: self.json("status", "--config", "spec", status=None)["problems"], [])
+        self.assert_soon(lambda: self.json("status", "--config", "spec", status=None)["problems"],
+                         [])
 
     def test_podman(self):
         self.follow_the_name("podman")
@@ -133,6 +135,15 @@ class VirtualMachines(EngineCase):
         self.quietcore("teardown")
         self.assertEqual(pools(), [0, 0])
 
+    def test_vcpus_that_are_added(self):
+        self.start_vm("growing", 3, current=1, more="<features><acpi/></features>")
+        self.quietcore("adopt", "--vm", "growing", "--node", 1)
+        must("virsh", "setvcpus", "growing", 2, "--live")
+        self.assert_soon(lambda: vm_places("growing")[0], [({6}, 0), ({7}, 0)])
+        must("virsh", "setvcpus", "growing", 3, "--live")
+        self.assert_soon(lambda: vm_places("growing")[0], [({6}, 0), ({7}, 0), (set(range(6)), 0)])
+        self.assertIn("too few CPUs for the vCPUs", self.json("status", status=3)["problems"][0])
+
     def test_libvirts_own_pins_are_kept(self):
         pins = "<cputune><vcpupin vcpu='0' cpuset='7'/><vcpupin vcpu='1' cpuset='6'/></cputune>"
         self.start_vm("pinned", more=pins)
@@ -162,7 +173,8 @@ class Trading(EngineCase):
         pid = self.engine_service("match-1", "match-2", "log")
         before = settled_state()
         self.quietcore("apply", EXAMPLES / "trading.conf")
-        self.assert_places(pid, match_1=({6}, 80), match_2=({4}, 80), log=({5, 7}, 0), engine=({5, 7}, 0))
+        self.assert_places(pid, match_1=({6}, 80), match_2=({4}, 80), log=({5, 7}, 0),
+                           engine=({5, 7}, 0))
         self.assertEqual((irq_cpus("eth0"), pools()), ([{3}, {2}, {3}], [0, 32]))
         self.assertIn("priorities", self.json("doctor")["fine"])
         self.quietcore("teardown")
@@ -196,12 +208,14 @@ vm = plant
 
 class Everything(EngineCase):
     def assert_all_in_place(self):
-        self.assert_places(self.main_pid("engine"), match_1=({6}, 80), rx=({7}, 70), engine=({5}, 0))
+        self.assert_places(self.main_pid("engine"), match_1=({6}, 80), rx=({7}, 70),
+                           engine=({5}, 0))
         self.assert_soon(lambda: irq_cpus("eth0"), [{5}, {7}, {6}])
         self.assertEqual(pools(), [0, 16])
         self.assert_soon(lambda: cpus_of(container_pid("docker", "web")), {4})
         self.assert_soon(lambda: vm_places("plant"), ([({2}, 0), ({3}, 0)], {0, 1}))
-        self.assert_soon(lambda: self.json("status", "--config", "/etc/quietcore.conf", status=None)["problems"], [])
+        self.assert_soon(lambda: self.json("status", "--config", "/etc/quietcore.conf",
+                                           status=None)["problems"], [])
         self.assertEqual(cpus_of(1), {0, 1})
 
 
@@ -251,7 +265,7 @@ class AfterReboot(Everything):
             self.assertEqual(set(map(str, places(pid).values())), {str((ALL, OTHER))})
         # Threads and the engines' cgroups are another boot's, and all else is as it was then.
         before, now = pickle.loads(Path("/var/tmp/before").read_bytes()), settled_state()
-        self.assertEqual({key: now[key] for key in before.keys() & now.keys()
-                          if now[key] != before[key] and not key.startswith(("thread ", "mounts"))}, {})
+        keys = [key for key in before.keys() & now.keys() if key.startswith("/")]
+        self.assertEqual({key: now[key] for key in keys if now[key] != before[key]}, {})
         self.assertEqual([key for key in now if "quietcore" in key], [])
         self.assertFalse(os.path.exists("/run/quietcore.json"))

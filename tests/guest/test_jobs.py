@@ -77,6 +77,14 @@ class Jobs(EngineCase):
         measure = self.start(*AS_TESTER, "measure", "work", "--duration", "50ms", *ONE_CORE)
         self.assertIn("waiting for 1 free core of partition ci", measure.stderr.readline())
 
+    def test_a_command_that_takes_runs_place_holds_its_core(self):
+        first = self.job(*ONE_CORE, "--exec")
+        self.assertNotEqual(self.started(first), self.started(self.job()))
+        self.addCleanup(os.kill, first.pid_inside, signal.SIGKILL)
+        third = self.waiting()
+        first.kill()
+        self.assertIn(self.started(third), CORES)
+
     def test_a_runner_inside_the_partition_keeps_to_its_jobs_core(self):
         job = self.start(PROGRAM, "run", "--in", "ci", "--exec", "--", *AS_TESTER, "run", *ONE_CORE,
                          "--", "sh", "-c", "echo $$; read line")

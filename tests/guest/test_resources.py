@@ -42,7 +42,8 @@ class Devices(EngineCase):
 
     def test_near_and_all_irqs_of_a_card_whose_handlers_have_other_names(self):
         before = judge.state()
-        status = self.apply("[partition far]\ncores = 1\n[partition a]\ncores = 2\nnear = eth0\nirqs = eth0\n")
+        status = self.apply("[partition far]\ncores = 1\n"
+                            "[partition a]\ncores = 2\nnear = eth0\nirqs = eth0\n")
         self.assertEqual(status["partitions"][1]["cpus"], [4, 5, 6, 7])
         self.assertEqual(irq_cpus("eth0"), [{5}, {7}, {4}])
         self.assertTrue(self.json("status", "--config", "spec")["matches"])
@@ -51,7 +52,8 @@ class Devices(EngineCase):
 
     def test_irqs_that_come_later(self):
         address = function_of("eth1").name
-        keep = self.start(PROGRAM, "keep", self.write("spec", f"[partition a]\ncpus = 6-7\nirqs = {address}\n"))
+        keep = self.start(PROGRAM, "keep",
+                          self.write("spec", f"[partition a]\ncpus = 6-7\nirqs = {address}\n"))
         self.eventually(self.partitions, "keep began")
         self.undo.append(lambda: self.link("eth1", False))
         self.link("eth1", True)
@@ -75,7 +77,8 @@ class Devices(EngineCase):
     def test_what_is_not_there_is_named(self):
         self.refused(["apply", self.write("spec", "[partition a]\nnear = eth7\n")],
                      "spec: line 2: near: there is no device eth7")
-        said = self.quietcore("apply", "--dry-run", self.write("spec", "[partition a]\nnear = eth1\n"))
+        said = self.quietcore("apply", "--dry-run",
+                              self.write("spec", "[partition a]\nnear = eth1\n"))
         self.assertIn("does not say which node eth1 is on", said.stderr)
 
 
@@ -85,7 +88,8 @@ class HugePages(EngineCase):
     def test_they_come_on_top_of_the_nodes_own_and_go_back(self):
         self.change(POOL.format(1), 3)
         before = judge.state()
-        self.assertIn(f"write 19 to {POOL.format(1)}", self.apply(self.SPEC.format("32M"), "--dry-run")["steps"])
+        self.assertIn(f"write 19 to {POOL.format(1)}",
+                      self.apply(self.SPEC.format("32M"), "--dry-run")["steps"])
         self.quietcore("apply", "spec")
         self.assertEqual(pools(), [0, 19])
         self.apply(self.SPEC.format("15M") + "[partition b]\ncpus = 3-4\nhugepages = 8M\n")
@@ -121,7 +125,8 @@ class HugePages(EngineCase):
 class Swap(EngineCase):
     def limit_of(self, pid):
         group = Path(judge.read(f"/proc/{pid}/cgroup").partition("::/")[2])
-        limits = [judge.read(f"/sys/fs/cgroup/{folder}/memory.swap.max") for folder in (group, *group.parents)]
+        limits = [judge.read(f"/sys/fs/cgroup/{folder}/memory.swap.max")
+                  for folder in (group, *group.parents)]
         return "0" if "0" in limits else limits[0]
 
     def test_a_command_stays_in_memory(self):
@@ -129,7 +134,8 @@ class Swap(EngineCase):
         if not V2:
             return self.refused(["apply", self.write("spec", spec)], "line 3: swap", "cgroup v2")
         swap = "/var/tmp/swap"
-        self.call("sh", "-c", f"head -c 32M /dev/zero >{swap}; chmod 600 {swap}; mkswap {swap}; swapon {swap}")
+        self.call("sh", "-ec", f"umask 077; head -c 32M /dev/zero >{swap}; mkswap {swap}")
+        self.call("swapon", swap)
         self.undo.append(lambda: self.call("swapoff", swap, cwd="/"))
         before = judge.state()
         self.apply(spec)
@@ -138,7 +144,8 @@ block = mmap.mmap(-1, 4 << 20, mmap.MAP_PRIVATE)
 block.write(b"x" * (4 << 20))
 block.madvise(21)
 print(open("/proc/self/status").read().partition("VmSwap:")[2].split()[0])"""
-        swapped = {name: int(self.quietcore("run", "--in", name, "--", sys.executable, "-c", page_out).stdout)
+        swapped = {name: int(self.quietcore("run", "--in", name, "--", sys.executable, "-c",
+                                            page_out).stdout)
                    for name in "ab"}
         self.assertEqual(swapped["a"], 0)
         self.assertGreater(swapped["b"], 2000)

@@ -1,6 +1,7 @@
 """Thread rules, by every way in, as threads come and go."""
 import json
 import os
+import re
 import signal
 import time
 from pathlib import Path
@@ -131,6 +132,24 @@ class Commands(EngineCase):
         self.assertLess(JOURNAL.read_text().count("\nruled"), 200)
 
 
+class Doctor(EngineCase):
+    def finding(self, *lines):
+        spec = self.write("spec", "\n".join(["[partition a]", *lines]))
+        findings = self.json("doctor", "--config", spec)["findings"]
+        return "".join(f["summary"] + f["fix"] for f in findings if f["check"] == "priorities")
+
+    def test_it_names_what_a_priority_would_starve(self):
+        self.assertIn("starves the main thread", self.finding("cpus = 7", EACH))
+        if "PREEMPT_RT" in os.uname().version:
+            return self.assertIn("timers and RCU", self.finding("cpus = 6-7", EACH))
+        self.assertEqual(self.finding("cpus = 6-7", EACH), "")
+        said = self.finding("cpus = 6-7", "irqs = 4", EACH)
+        self.assertIn("works for IRQ 4", said)
+        match = re.search(r"'(match = .*?)'", said)[1]
+        self.assertEqual(self.finding("cpus = 6-7", "irqs = 4", EACH, "[threads first]", match,
+                                      "kernel = yes", "fifo = 81"), "")
+
+
 class Kernel(EngineCase):
     def rule(self, match, *lines):
         return "\n".join([f"[threads {match[:3]}]", f"match = {match}", "kernel = yes", *lines, ""])
@@ -151,12 +170,28 @@ class Kernel(EngineCase):
         self.assert_restored_soon(before)
         self.assertEqual(priority_of(softirqs[6]), 0)
 
+    def test_a_vhost_worker_of_a_member(self):
+        if not os.path.exists("/dev/vhost-net"):
+            self.skipTest("it needs vhost_net, which comes with the network cards")
+        self.apply("[partition a]\ncpus = 6-7\n" + self.rule("vhost-*", "cpus = each", "fifo = 8"))
+        owner = self.start(PROGRAM, "run", "--exec", "--", "python3", "-c", "import fcntl, sys\n"
+                           "device = open('/dev/vhost-net', 'r+b', 0)\n"
+                           "fcntl.ioctl(device, 0xAF01)\n"
+                           "print(flush=True)\nsys.stdin.read()")
+        self.assertEqual(owner.stdout.readline(), "\n")
+        name = f"vhost-{owner.pid}"
+        pid, = processes_named(name) or [owner.pid]
+        self.assert_soon(lambda: places(pid).get(name), ({6}, 8))
+        self.quietcore("teardown")
+        self.assertEqual(places(pid)[name], FREE)
+
     def test_an_irqs_thread_follows_its_irq(self):
         if not (found := processes_named("irq/9-acpi")):
             self.skipTest("this kernel has no such thread without threadirqs")
         thread, = found
         before = judge.state()
-        spec = "[partition a]\ncpus = 6-7\nirqs = 9\n" + self.rule("irq/*-acpi", "in = a", "fifo = 90")
+        spec = "[partition a]\ncpus = 6-7\nirqs = 9\n" + self.rule("irq/*-acpi", "in = a",
+                                                                   "fifo = 90")
         for more in ("", "[partition b]\ncpus = 4-5\n"):
             self.apply(spec + more)
             self.assertEqual(priority_of(thread), 90)
@@ -170,7 +205,8 @@ class Kernel(EngineCase):
         threaded = Path("/sys/class/net/eth1/threaded")
         if not threaded.exists():
             self.skipTest("it needs a network card, and Linux 5.12")
-        self.apply("[partition a]\ncpus = 6-7\n" + self.rule("napi/eth1-*", "cpus = each", "fifo = 60"))
+        self.apply("[partition a]\ncpus = 6-7\n"
+                   + self.rule("napi/eth1-*", "cpus = each", "fifo = 60"))
         self.undo.append(lambda: write(threaded, 0))
         write(threaded, 1)
         thread, = self.eventually(lambda: processes_named("napi/eth1"), "it started")
@@ -202,8 +238,10 @@ class Services(EngineCase):
     @only_in_place
     def test_adopt(self):
         self.engine_service(*self.THREADS)
-        steps = self.apply("[partition a]\ncpus = 4-7\nadopt = engine\n" + EACH, "--dry-run")["steps"]
-        self.assertEqual(steps[-1], "place the threads of rule hot in a (match-*: a CPU each, SCHED_FIFO 80)")
+        steps = self.apply("[partition a]\ncpus = 4-7\nadopt = engine\n" + EACH,
+                           "--dry-run")["steps"]
+        self.assertEqual(steps[-1],
+                         "place the threads of rule hot in a (match-*: a CPU each, SCHED_FIFO 80)")
         self.quietcore("apply", "spec")
         self.assertRegex(self.quietcore("status").stdout, r"match-1\[\d+\] on 6\n")
         self.live_through(**PLACED)
@@ -228,13 +266,15 @@ class Services(EngineCase):
         before = judge.state()
         self.refused(["adopt", "--unit", "engine", "--pin", "none"], "--pin: no thread", "match-1")
         self.quietcore("adopt", "--unit", "engine", "--pin", "match-*", "--fifo", 80)
-        self.assertEqual(places(pid), {name.replace("_", "-"): place for name, place in PLACED.items()})
+        self.assertEqual(places(pid),
+                         {name.replace("_", "-"): place for name, place in PLACED.items()})
         self.tear_down_to(before)
 
     @only_in_place
     def test_a_kernel_thread_stays_out_of_a_programs_cgroup(self):
         self.engine_service(*self.THREADS)
         spec = "[partition a]\nadopt = engine\n[threads k]\nmatch = kswapd0\nkernel = yes\n"
-        self.refused(["apply", self.write("spec", spec + "cpus = each\n")], "line 6: cpus", "of its own")
+        self.refused(["apply", self.write("spec", spec + "cpus = each\n")], "line 6: cpus",
+                     "of its own")
         self.apply(spec + "fifo = 3\n")
         self.assertEqual(places(*processes_named("kswapd0")), {"kswapd0": ({0, 1, 2, 3}, 3)})

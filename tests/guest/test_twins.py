@@ -187,14 +187,16 @@ class AllKeys(TwinCase):
     """With a rule, huge pages and no swap."""
 
     def test_small_units(self):
-        self.twin(LIFE, *map(with_all_keys, [UnitsRestarted(Slow), AdoptKey(Delegating), Threads(Mixed)]))
+        self.twin(LIFE,
+                  *map(with_all_keys, [UnitsRestarted(Slow), AdoptKey(Delegating), Threads(Mixed)]))
 
     def test_redis_a_scope_and_a_slice(self):
         self.twin(LIFE, *map(with_all_keys, [AdoptKey(Redis), AdoptKey(Scope), Slice(Sliced)]))
 
     def test_ways_out(self):
         for out in (Drop, Rename, FailedChange):
-            self.twin(EXIT, *map(with_all_keys, [UnitsRestarted(Slow), AdoptKey(Delegating)]), out=out)
+            self.twin(EXIT, *map(with_all_keys, [UnitsRestarted(Slow), AdoptKey(Delegating)]),
+                      out=out)
 
 
 @needs_engines

@@ -21,7 +21,8 @@ import time
 
 from guest import hosting, judge, manager, programs
 from guest.machine import movable_irqs, write
-from guest.programs import FOLDER, UNITS, affinities, call, misplaced, priority_of, put, tids_of, until
+from guest.programs import (FOLDER, UNITS, affinities, call, misplaced, priority_of, put, tids_of,
+                            until)
 from guest.twin import lasting_differences, settled_state
 from support import PROGRAM, ROOT, is_running
 
@@ -177,11 +178,13 @@ class Walk:
             named = own and self.random.random() < 0.7
             lines.append("cpus = " + ",".join(map(str, own)) if named
                          else self.pick(["cores = 1", "cores = 25%"] + ["near = eth0"] * HAS_CARD))
-            kind = self.pick(["plain"] * 4 + ["units", "units", "adopt", "adopt", "threads"] + unused * 2)
+            kind = self.pick(["plain"] * 4 + ["units", "units", "adopt", "adopt", "threads"]
+                             + unused * 2)
             hot = None
             if kind in unused:
                 unused.remove(kind)
-                lines.append("irqs = eth0" if kind == "irqs" else f"{kind} = {self.hosted[kind].name}")
+                lines.append("irqs = eth0" if kind == "irqs"
+                             else f"{kind} = {self.hosted[kind].name}")
             elif kind != "plain":
                 service = services.pop()
                 lines.append(f"{'units' if kind == 'units' else 'adopt'} = {service.unit}")
@@ -191,7 +194,8 @@ class Walk:
             if self.random.random() < 0.2:
                 lines.append("balance = " + self.pick(["yes", "no"]))
             if hot and self.random.random() < 0.5:
-                lines += [f"[threads of-{name}]", f"in = {name}", f"match = {hot}", "cpus = each", "fifo = 10"]
+                lines += [f"[threads of-{name}]", f"in = {name}", f"match = {hot}", "cpus = each",
+                          "fifo = 10"]
         put(path, *lines)
         self.script.append(f"printf '%s\\n' {shlex.join(lines)} >{path}")
         return lines

@@ -287,6 +287,7 @@ TEST(one_file_fits_machines_of_many_shapes)
 		{"pack:4 [numa] core:2 pu:1", "cores = 2", "6-7"},
 		{"pack:4 [numa] core:2 pu:1", "cores = 50%", "4-7"},
 		{"pack:4 [numa] core:2 pu:1", "cores = 3", "5-7"},
+		{EIGHT_CPUS, "cores = 1\n[partition b]\ncores = 2", "2-3"},
 		{EIGHT_CPUS, "[threads t]\nmatch = a\ncpus = 3", "2-3"},
 	};
 
