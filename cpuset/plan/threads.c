@@ -13,7 +13,9 @@ struct look {
 	struct thread_survey *survey;
 	struct rulings rulings;
 	struct {
-		cpus_t **items; /* each set of CPUs that we have given, once */
+		struct gift {
+			const cpus_t *cpus;
+		} * items; /* each set that we have given, once */
 		size_t count;
 	} gifts;
 	struct id_set settled; /* the threads that are not to be freed */
@@ -50,9 +52,9 @@ static void list_gifts(struct look *look)
 		bool is_known = cpus_empty(ruling->cpus);
 
 		for_each_item(gift, &look->gifts)
-			is_known |= cpus_equal(*gift, ruling->cpus);
+			is_known |= cpus_equal(gift->cpus, ruling->cpus);
 		if (!is_known)
-			*LIST_ADD(&look->gifts) = ruling->cpus;
+			LIST_ADD(&look->gifts)->cpus = ruling->cpus;
 	}
 }
 
@@ -68,7 +70,7 @@ static bool has_inherited(const struct look *look, const struct task *task, cons
 			  const cpus_t *allowed)
 {
 	for_each_item(gift, &look->gifts) {
-		if (!comes_of(now, *gift, allowed))
+		if (!comes_of(now, gift->cpus, allowed))
 			continue;
 		return cpus_count(now) > 1 ||
 		       (cpus_has(now, task->cpu) && sched_read(task->tid).migrations <= 0);

@@ -229,6 +229,7 @@ static json_t *partition_json(const struct partition *partition)
 		json_put(object, "home", json_string(home_names[partition->home]));
 	}
 	json_put(object, "memory", json_string(memory_mode_name(partition->binds_memory)));
+	json_put(object, "near", json_text(partition->near));
 	json_put(object, "hugepages_bytes", json_count(partition->huge_bytes));
 	json_put(object, "swap", json_boolean(!partition->bars_swap));
 	json_put(object, "rules", rules_json(partition, NULL));

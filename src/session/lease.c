@@ -157,17 +157,17 @@ cpus_t *lease_take(const struct lease_request *request, struct error *error)
 					      hierarchy->version == 2 ? "cgroup.max.depth"
 								      : "sched_relax_domain_level");
 	off_t ticket = QUEUE_START + monotonic_ns();
-	auto_close int fd = open(path, O_RDONLY | (request->outlasts_exec ? 0 : O_CLOEXEC));
+	int fd = open(path, O_RDONLY | (request->outlasts_exec ? 0 : O_CLOEXEC));
+	cpus_t *cpus = NULL;
 
-	if (fd < 0 || lock(fd, F_RDLCK, ticket) < 0) {
+	if (fd >= 0 && lock(fd, F_RDLCK, ticket) == 0)
+		cpus = wait_in_queue(request, fd, ticket, error);
+	else
 		error_set(error, false, errno, "cannot take a turn in partition %s",
 			  request->partition->name);
-		return NULL;
-	}
-	cpus_t *cpus = wait_in_queue(request, fd, ticket, error);
-
-	lock(fd, F_UNLCK, ticket);
 	if (cpus)
-		fd = -1;
+		lock(fd, F_UNLCK, ticket);
+	else
+		cleanup_close(&fd);
 	return cpus;
 }

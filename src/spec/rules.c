@@ -242,48 +242,43 @@ static void give_own_cpus(const struct cpu_ranks *ranks, struct ruled_threads *t
 	}
 }
 
-static int64_t top_priority_on(const struct ruled_threads *threads, int cpu)
-{
-	int64_t top = 0;
-
-	/* Those with no rule come last, and may be very many. */
-	for_each_item(thread, threads) {
-		if (!thread->rule)
-			break;
-		if (thread->cpus && !thread->is_surplus && cpus_has(thread->cpus, cpu))
-			top = MAX(top, thread->rule->fifo);
-	}
-	return top;
-}
-
-/* Where the rules have left none, the CPUs on which a thread has the best chance to run. */
-static cpus_t *cpus_to_share(const struct ruled_threads *threads, const cpus_t *allowed)
+/* The CPUs on which a thread has the best chance to run, given the top priority on each. */
+static cpus_t *cpus_to_share(const int64_t *priorities, const cpus_t *allowed)
 {
 	cpus_t *cpus = cpus_new();
 	int64_t lowest = INT64_MAX;
 
 	for_each_cpu(cpu, allowed) {
-		int64_t priority = top_priority_on(threads, cpu);
-
-		if (priority < lowest)
+		if (priorities[cpu] < lowest)
 			hwloc_bitmap_zero(cpus);
-		lowest = MIN(lowest, priority);
-		if (priority == lowest)
+		lowest = MIN(lowest, priorities[cpu]);
+		if (priorities[cpu] == lowest)
 			cpus_add(cpus, cpu);
 	}
 	return cpus;
 }
 
-/* Gives whether it must share. Its CPUs are left in *cpus. */
-static bool find_the_rest(const struct ruled_threads *threads, const struct ruled_thread *thread,
-			  const cpus_t *taken, cpus_t **cpus)
+static void give_the_rest(struct ruled_threads *threads, const cpus_t *taken)
 {
-	*cpus = cpus_without(thread->allowed, taken);
-	if (!cpus_empty(*cpus))
-		return false;
-	hwloc_bitmap_free(*cpus);
-	*cpus = cpus_to_share(threads, thread->allowed);
-	return true;
+	int last = 0;
+
+	for_each_item(thread, threads)
+		last = MAX(last, hwloc_bitmap_last(thread->cpus ?: thread->allowed));
+	auto_free int64_t *priorities = must_alloc((size_t)last + 1, sizeof(*priorities));
+
+	for_each_item(thread, threads)
+		if (thread->rule && thread->cpus)
+			for_each_cpu(cpu, thread->cpus)
+				priorities[cpu] = MAX(priorities[cpu], thread->rule->fifo);
+	for_each_item(thread, threads) {
+		if (thread->cpus)
+			continue;
+		bool shares = cpus_within(thread->allowed, taken);
+
+		thread->cpus = shares ? cpus_to_share(priorities, thread->allowed)
+				      : cpus_without(thread->allowed, taken);
+		thread->is_crowded = shares && !thread->rule;
+	}
 }
 
 /* Of two spinners with one priority on one CPU, the second would never run. */
@@ -330,16 +325,7 @@ void rules_assign(const struct partition *partition, const struct cpu_ranks *ran
 	}
 	cpus_remove_all(free, taken);
 	give_own_cpus(ranks, threads, free, taken);
-	/* Backwards, so that those with no rule see only the CPUs that a rule has named. */
-	for (size_t i = threads->count; i-- > 0;) {
-		struct ruled_thread *thread = &threads->items[i];
-		cpus_t *rest;
-
-		if (thread->cpus)
-			continue;
-		thread->is_crowded = find_the_rest(threads, thread, taken, &rest) && !thread->rule;
-		thread->cpus = rest;
-	}
+	give_the_rest(threads, taken);
 	give_priorities(threads);
 }
 

@@ -30,6 +30,18 @@ class Specs(PlainCase):
         status = self.json("status", "--config", "own.conf", status=3)
         self.assertEqual((status["matches"], status["partitions"]), (False, []))
 
+    def test_a_plan_of_a_file_and_of_a_share(self):
+        self.write("shares.conf", "[partition a]\ncores = 25%\n[partition b]\ncores = 50%\n")
+        plan = self.json("plan", "--config", "shares.conf", env=EIGHT)
+        self.assertEqual([part["cpus"] for part in plan["partitions"]], [[2, 3], [4, 5, 6, 7]])
+        plan = self.json("plan", "--cores", "75%", env=EIGHT)
+        self.assertEqual(plan["worker"]["cpus"], list(range(2, 8)))
+        self.refused(["plan", "--config", "shares.conf", "--cores", "1"], "either --config")
+
+    def test_adopt_takes_one_program_and_a_priority_only_with_a_pin(self):
+        self.refused(["adopt", "--dry-run", "--vm", "a", "--container", "b"], "one process id")
+        self.refused(["adopt", "--dry-run", "--container", "b", "--fifo", "5"], "--pin")
+
     def test_a_plan_can_do_without_a_load(self):
         plan = self.json("plan", "--load-cpus", "none", env=EIGHT)
         self.assertEqual((plan["load"], plan["housekeeping"]["cpus"]), (None, list(range(6))))

@@ -105,7 +105,7 @@ class Usage(Case):
         ranks = [["high", "medium", "low"].index(f["severity"]) for f in report["findings"]]
         self.assertEqual(ranks, sorted(ranks))
         self.assertTrue(all(f["effect"] and f["fix"] for f in report["findings"]))
-        self.assertEqual(len(ranks) + len(report["fine"]) + len(report["unavailable"]), 36)
+        self.assertEqual(len(ranks) + len(report["fine"]) + len(report["unavailable"]), 37)
 
     def test_prog_gives_pi_whatever_its_threads(self):
         for threads in (1, 3):

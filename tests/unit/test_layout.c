@@ -28,8 +28,12 @@ static int choose(const char *worker, const char *load, int cores, int node)
 {
 	spec_free(&spec);
 	strings_free(&warnings);
-	struct spec_flags flags = {
-		ISOLATION_MACHINE, worker, load, cores, node, .perf_paranoid = NO_PERF_PARANOID};
+	struct spec_flags flags = {ISOLATION_MACHINE,
+				   worker,
+				   load,
+				   cores,
+				   .node = node,
+				   .perf_paranoid = NO_PERF_PARANOID};
 	auto_cpu_pool struct cpu_pool pool = {.topology = &topology,
 					      .usable = cpus_copy(topology.allowed),
 					      .claimed = cpus_new()};
@@ -55,7 +59,8 @@ TEST(whole_cores_of_one_node)
 	expect(0, NO_NODE, "6-7 / 4-5 / 0-3 / node 1");
 	expect(2, NO_NODE, "4-7 / 2-3 / 0-1 / node 1");
 	expect(1, 0, "2-3 / 6-7 / 0-1,4-5 / node 0");
-	assert_int_equal(choose(NULL, NULL, 3, NO_NODE), -1);
+	expect(3, NO_NODE, "2-7 / 0-1 / 0-1 / node 0-1");
+	assert_int_equal(choose(NULL, NULL, 3, 1), -1);
 	assert_contains(error.message, "at most 2");
 	assert_int_equal(choose(NULL, NULL, 1, 5), -1);
 	assert_contains(error.message, "Nodes with CPUs: 0-1");

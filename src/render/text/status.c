@@ -36,9 +36,16 @@ static char *describe_place(const json_t *set)
 	auto_free char *cpus = list_of(set, "cpus");
 	auto_free char *mems = list_of(set, "mems");
 	auto_free char *irqs = list_of(set, "irqs");
+	const json_t *adopted = json_object_get(set, "adopted");
 
 	strings_add(&facts, "CPU%s %s", PLURAL(json_array_size(json_object_get(set, "cpus"))),
 		    cpus);
+	if (*json_get_text(set, "near"))
+		strings_add(&facts, "near %s", json_get_text(set, "near"));
+	if (*json_get_text(adopted, "container"))
+		strings_add(&facts, "for container %s", json_get_text(adopted, "container"));
+	if (*json_get_text(adopted, "vm"))
+		strings_add(&facts, "for virtual machine %s", json_get_text(adopted, "vm"));
 	if (*mems)
 		strings_add(&facts, "memory %s node %s",
 			    same_text(json_get_text(set, "memory"), "bind") ? "bound to" : "of",
