@@ -185,6 +185,13 @@ static bool leaves_memory_on(const struct change *change, const struct set_step 
 	return false;
 }
 
+/* At its reload systemd has written the unit's own limit, which may be newer than the journal's. */
+static bool has_own_swap_limit(const struct set_step *step, const char *current)
+{
+	return ends_with(step->path, SWAP_LIMIT_FILE) && !same_text(step->value, "0") &&
+	       !same_text(current, "0");
+}
+
 static int write_value(const struct change *change, const struct set_step *step,
 		       struct error *error)
 {
@@ -265,7 +272,8 @@ int apply_value(const struct change *change, const struct set_step *step, struct
 
 	if (!current)
 		return value_is_gone(error) ? 0 : -1;
-	bool is_settled = value_equal(step->type, current, step->value, NULL);
+	bool is_settled = value_equal(step->type, current, step->value, NULL) ||
+			  has_own_swap_limit(step, current);
 
 	/* A file that is as it should be may still lack its record, or have left its folder. */
 	if ((is_settled && step->type != VALUE_FILE) || leaves_memory_on(change, step))

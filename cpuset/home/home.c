@@ -147,7 +147,20 @@ static void find_process(struct partition *partition, struct site *site)
 		climb_to_unit(site, unit);
 }
 
-/* Asking an engine is slow, and a container's cgroup is never another's. */
+/* Asking an engine is slow, and is needless while no other container could have the name. */
+static void follow_name(struct adoption *adoption)
+{
+	auto_free char *named = NULL;
+	struct error ignored;
+
+	if (container_has_company(adoption->origin))
+		container_find(adoption->container, &named, &ignored);
+	if (!named)
+		return;
+	free(adoption->origin);
+	adoption->origin = TAKE(named);
+}
+
 static void find_origin(struct partition *partition, struct site *site)
 {
 	struct adoption *adoption = &partition->adoption;
@@ -155,14 +168,17 @@ static void find_origin(struct partition *partition, struct site *site)
 
 	if (adoption->container)
 		program_threads(partition, hierarchy, &site->tids);
-	if (site->tids.count)
-		return;
-	free(adoption->origin);
-	if (adoption->container)
+	if (site->tids.count) {
+		follow_name(adoption);
+		pids_free(&site->tids);
+	} else if (adoption->container) {
+		free(adoption->origin);
 		site->is_unknown =
 			container_find(adoption->container, &adoption->origin, &site->trouble) < 0;
-	else
+	} else {
+		free(adoption->origin);
 		adoption->origin = vm_find(adoption->vm);
+	}
 	program_threads(partition, hierarchy, &site->tids);
 }
 

@@ -36,6 +36,32 @@ static void reconstruct_records(struct state *state, const struct spec *spec,
 	RECORDS_ADD(records, RECORD_READY, NULL);
 }
 
+/* Without these, a reader could not tell our files and huge pages from others'. */
+static json_t *public_values(const struct journal_state *recorded)
+{
+	json_t *values = json_array();
+
+	for_each_item(saved, &recorded->saved_values) {
+		if (saved->type != VALUE_FILE && saved->type != VALUE_PAGES)
+			continue;
+		for_each_item(written, &saved->written)
+			json_push(values,
+				  json_pack("{s:o, s:s, s:o, s:o}", "path", json_text(saved->path),
+					    "type", value_type_name(saved->type), "original",
+					    json_text(saved->original), "written",
+					    json_text(*written)));
+	}
+	return values;
+}
+
+static void reconstruct_values(struct records *records, json_t *values)
+{
+	for_each_member(value, values)
+		RECORDS_ADD(records, RECORD_SET, json_get_text(value, "path"),
+			    json_get_text(value, "type"), json_get_text(value, "original"),
+			    json_get_text(value, "written"));
+}
+
 static void read_without_journal(struct state *state, struct strings *notes)
 {
 	auto_json *public = public_spec_read();
@@ -43,6 +69,7 @@ static void read_without_journal(struct state *state, struct strings *notes)
 
 	if (spec_from_json(public, &spec) && spec.count) {
 		state->source = SOURCE_PUBLIC_SPEC;
+		reconstruct_values(&state->journal.records, json_object_get(public, "values"));
 		reconstruct_records(state, &spec, json_get_text(public, "stuck_irqs"));
 		RECORDS_ADD(&state->journal.records, RECORD_DEAF,
 			    json_get_text(public, "deaf_irqs"));
@@ -142,6 +169,7 @@ int state_publish(const struct state *state, struct error *error)
 	auto_free char *deaf_irqs = id_set_to_list(&state->recorded.deaf_irqs);
 
 	json_put(document, "stuck_irqs", json_string(stuck_irqs));
+	json_put(document, "values", public_values(&state->recorded));
 	if (*deaf_irqs)
 		json_put(document, "deaf_irqs", json_string(deaf_irqs));
 	if (state->recorded.is_fenced)

@@ -18,6 +18,7 @@
 #include <malloc.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <sys/times.h>
 #include <systemd/sd-daemon.h>
 #include <systemd/sd-event.h>
 
@@ -116,9 +117,14 @@ static PRINTF_LIKE(2) void log_line(const struct keeper *keeper, const char *for
 	keeper->request->log(line);
 }
 
+/* With that of the container engines' commands that we have run. */
 static int64_t cpu_time_ns(void)
 {
-	return posix_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	struct tms spent;
+
+	times(&spent);
+	return posix_clock_ns(CLOCK_PROCESS_CPUTIME_ID) +
+	       (spent.tms_cutime + spent.tms_cstime) * (NS_PER_S / sysconf(_SC_CLK_TCK));
 }
 
 static void log_unmendable(struct keeper *keeper, const struct assessment *assessment)

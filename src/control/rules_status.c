@@ -73,12 +73,46 @@ bool rules_hold(const struct thread_survey *survey, const char *name)
 	return true;
 }
 
-static bool has_thread(const struct thread_placement *placement, const struct rule *rule)
+static void remark_if_unused(const struct thread_placement *placement, const struct rule *rule,
+			     struct strings *remarks)
 {
-	for_each_item(thread, &placement->threads)
+	const struct rule *earlier = NULL;
+
+	for_each_item(thread, &placement->threads) {
 		if (thread->rule == rule)
-			return true;
-	return false;
+			return;
+		if (rule_matches(rule, &thread->task))
+			earlier = thread->rule;
+	}
+	if (earlier)
+		strings_add(remarks, "rule %s has no thread, as rule %s matches first.", rule->name,
+			    earlier->name);
+	else
+		strings_add(remarks,
+			    "rule %s matches no thread now. 'ps -eLo tid,comm' lists their names.",
+			    rule->name);
+}
+
+/* A server's master has its workers' name. At a reload it may count its CPUs, and find one. */
+static void remark_on_master(const struct thread_placement *placement, struct strings *remarks)
+{
+	auto_id_set struct id_set parents = {0};
+
+	for_each_item(thread, &placement->threads)
+		if (thread->rule && !thread->task.kernel)
+			id_set_add(&parents, thread->task.parent);
+	for_each_item(thread, &placement->threads) {
+		if (!thread->rule || thread->stays || cpus_count(thread->cpus) > 1 ||
+		    !id_set_has(&parents, thread->task.tid))
+			continue;
+		strings_add(
+			remarks,
+			"rule %s gives one CPU to %s[%d], which starts the program's other "
+			"processes. A program that counts its CPUs would start only one worker "
+			"after a reload or a restart, so set their number in its configuration.",
+			thread->rule->name, thread->task.name, thread->task.tid);
+		return;
+	}
 }
 
 static void remark_on_placement(const struct thread_placement *placement, struct strings *remarks)
@@ -90,12 +124,9 @@ static void remark_on_placement(const struct thread_placement *placement, struct
 		has_program |= !thread->task.kernel;
 	/* A virtual machine's last rule is ours, for the vCPUs that the others leave. */
 	for_each_item(rule, &partition->rules)
-		if ((has_program || rule->kernel) && rule->rank <= MOST_RULES &&
-		    !has_thread(placement, rule))
-			strings_add(remarks,
-				    "rule %s matches no thread now. 'ps -eLo tid,comm' lists their "
-				    "names.",
-				    rule->name);
+		if ((has_program || rule->kernel) && rule->rank <= MOST_RULES)
+			remark_if_unused(placement, rule, remarks);
+	remark_on_master(placement, remarks);
 	for_each_item(thread, &placement->threads) {
 		if (!thread->is_crowded || partition->adoption.vm)
 			continue;

@@ -2,6 +2,7 @@
 
 #include "base/shell.h"
 #include "machine/settings.h"
+#include "spec/program.h"
 
 enum diagnosis found(struct finding *finding, const char *format, ...)
 {
@@ -67,6 +68,27 @@ static void advise_applying(const struct doctor_layout *layout, struct finding *
 		advise(finding, "Apply %s again, from the folder that holds it.", layout->file);
 }
 
+static const struct partition *find_dormant(const struct spec *spec, const cpus_t *cpus)
+{
+	for_each_item(partition, spec)
+		if (partition->dormant && partition_is_adopted(partition) &&
+		    cpus_overlap(partition->cpus, cpus))
+			return partition;
+	return NULL;
+}
+
+static void advise_repairing(const struct spec *spec, const cpus_t *cpus, struct finding *finding)
+{
+	const struct partition *dormant = spec ? find_dormant(spec, cpus) : NULL;
+	auto_free char *program = dormant ? program_describe(dormant) : NULL;
+
+	if (dormant)
+		advise(finding, "Start %s: partition %s has its CPUs only while that runs.",
+		       program, dormant->name);
+	if (!dormant || !partition_is_hosted(dormant))
+		finding->command = must_copy("sudo quietcore repair");
+}
+
 void advise_reserving(const struct doctor_context *context, struct finding *finding,
 		      const cpus_t *cpus)
 {
@@ -77,7 +99,7 @@ void advise_reserving(const struct doctor_context *context, struct finding *find
 	if (cpus_within(context->topology->online, cpus)) {
 		advise(finding, "A partition must leave a CPU for housekeeping, so choose fewer.");
 	} else if (layout->is_up && has_cpus && !layout->has_own_scope) {
-		finding->command = must_copy("sudo quietcore repair");
+		advise_repairing(context->request->spec, cpus, finding);
 	} else if (layout->file) {
 		if (!has_cpus)
 			advise(finding, "Give CPUs %s to a partition in %s.", list, layout->file);

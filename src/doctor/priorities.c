@@ -94,10 +94,10 @@ static enum diagnosis check_program(const struct partition *partition,
 
 		if (!hog)
 			continue;
-		advise(finding,
-		       "Give partition %s a CPU more than its rules take, and rule %s "
-		       "'cpus = each'.",
-		       partition->name, hog->rule->name);
+		advise(finding, "Give partition %s a CPU more than its rules take.",
+		       partition->name);
+		if (!hog->rule->each)
+			advise(finding, "Give rule %s 'cpus = each'.", hog->rule->name);
 		return starves(finding, hog, thread->task.name);
 	}
 	return FINE;

@@ -177,6 +177,17 @@ int container_find(const char *name, char **cgroup, struct error *error)
 	return *cgroup ? 0 : status;
 }
 
+bool container_has_company(const char *its_cgroup)
+{
+	auto_strings struct strings cgroups = {0};
+
+	running_cgroups(cgroup_is_hosted, &cgroups);
+	for_each_item(cgroup, &cgroups)
+		if (!cgroup_is_within(*cgroup, its_cgroup) && !ends_with(*cgroup, "/emulator"))
+			return true;
+	return false;
+}
+
 char *container_service(const char *name)
 {
 	const struct engine *engine = take_engine(&name);

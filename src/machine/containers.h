@@ -18,6 +18,8 @@ bool cgroup_is_hosted(const char *cgroup);
  * if two have that name. An engine is asked only while it has a container, so none is ever started.
  */
 int container_find(const char *name, char **cgroup, struct error *error);
+/* Whether any other container is running. */
+bool container_has_company(const char *its_cgroup);
 /* The service that Quadlet would make for a container of that name. NULL if it can have none. */
 char *container_service(const char *name);
 

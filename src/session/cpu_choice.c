@@ -326,7 +326,11 @@ static void note_members(struct session *session, const struct pids *members, co
 
 	for_each_item(tid, members) {
 		auto_cpus cpus_t *theirs = members_cpus(&(struct pids){tid, 1});
+		struct task task;
 
+		/* The partition of jobs has their runner too, which sleeps meanwhile. */
+		if (session->lease && task_read(*tid, &task) && task.state != 'R')
+			continue;
 		if (cpus_overlap(theirs, cpus))
 			*LIST_ADD(&disturbed) = *tid;
 	}
@@ -340,9 +344,10 @@ static void note_members(struct session *session, const struct pids *members, co
 
 	strings_add(&session->warnings,
 		    "the measured CPUs are in use by %.300s. Measuring stalls that program, and it "
-		    "disturbs the measurement. "
-		    "Choose other CPUs with --cpus.",
-		    list);
+		    "disturbs the measurement. %s",
+		    list,
+		    session->lease ? "Start it with 'run --in --cores', so that it takes its turn."
+				   : "Choose other CPUs with --cpus.");
 	strings_extend(&session->notes, &session->warnings);
 }
 

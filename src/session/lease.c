@@ -9,14 +9,24 @@
 /*
  * The locks are on bytes of one of the cgroup's files: a core's is at its lowest CPU, and a waiting
  * job's far beyond, at the time that it came. Only shared locks can be had on a file that one may
- * just read, so each is taken first, and then checked for company.
+ * just read, so each is taken first, and then checked for company. Jobs that a job starts share out
+ * its cores in the same way, in a range of bytes of their own.
  */
 #define QUEUE_START ((off_t)CPUS_HIGHEST_NUMBER + 1)
+#define RANGE_BYTES ((off_t)1 << 41) /* for any pid, and for 69 years of milliseconds */
 #define LOOK_EVERY_NS (20 * NS_PER_MS)
 
-static int lock(int fd, short type, off_t byte)
+struct pool {
+	const struct topology *topology;
+	int fd;
+	off_t start;	  /* of its range */
+	cpus_t *job_cpus; /* of the job that we run in, or NULL */
+};
+
+static int lock(const struct pool *pool, short type, off_t byte)
 {
-	return fcntl(fd, F_SETLK, &(struct flock){.l_type = type, .l_start = byte, .l_len = 1});
+	return fcntl(pool->fd, F_SETLK,
+		     &(struct flock){.l_type = type, .l_start = pool->start + byte, .l_len = 1});
 }
 
 /* Another process with a lock on any of these bytes, or NULL. */
@@ -31,9 +41,31 @@ static off_t byte_of(const struct core *core)
 	return hwloc_bitmap_first(core->cpus);
 }
 
-static bool is_taken(int fd, const struct core *core)
+/* Its holder's pid, which is 0 in another PID namespace; or -1. */
+static pid_t holder_of(const struct pool *pool, const struct core *core)
 {
-	return find_lock(fd, &(struct flock){.l_start = byte_of(core), .l_len = 1});
+	struct flock range = {.l_start = pool->start + byte_of(core), .l_len = 1};
+
+	return find_lock(pool->fd, &range) ? range.l_pid : -1;
+}
+
+/* From the outermost job among a process's ancestors to the innermost. */
+static void enter_enclosing_jobs(struct pool *pool, pid_t process)
+{
+	auto_cpus cpus_t *cpus = cpus_new();
+	struct task task;
+
+	if (process <= 0 || !task_read(process, &task))
+		return;
+	enter_enclosing_jobs(pool, task.parent);
+	for_each_item(core, &pool->topology->cores)
+		if (holder_of(pool, core) == process)
+			cpus_add_all(cpus, core->cpus);
+	if (cpus_empty(cpus))
+		return;
+	hwloc_bitmap_free(pool->job_cpus);
+	pool->job_cpus = TAKE(cpus);
+	pool->start = process * RANGE_BYTES;
 }
 
 static bool is_stopped(pid_t process)
@@ -54,28 +86,28 @@ static bool has_waiter(int fd, off_t from, off_t to)
 	       has_waiter(fd, range.l_len ? range.l_start + range.l_len : to, to);
 }
 
-static void lock_cores(int fd, short type, const struct topology *topology, const cpus_t *cpus)
+static void lock_cores(const struct pool *pool, short type, const cpus_t *cpus)
 {
-	for_each_item(core, &topology->cores)
+	for_each_item(core, &pool->topology->cores)
 		if (cpus_overlap(core->cpus, cpus))
-			lock(fd, type, byte_of(core));
+			lock(pool, type, byte_of(core));
 }
 
-static cpus_t *taken_by_others(int fd, const struct topology *topology, const cpus_t *cpus)
+static cpus_t *taken_by_others(const struct pool *pool, const cpus_t *cpus)
 {
 	cpus_t *taken = cpus_new();
 
-	for_each_item(core, &topology->cores)
-		if (cpus_overlap(core->cpus, cpus) && is_taken(fd, core))
+	for_each_item(core, &pool->topology->cores)
+		if (cpus_overlap(core->cpus, cpus) && holder_of(pool, core) >= 0)
 			cpus_add_all(taken, core->cpus);
 	return taken;
 }
 
 /* NULL if too few are free. */
-static cpus_t *try_to_take(int fd, const struct topology *topology, const cpus_t *all,
-			   int64_t wanted)
+static cpus_t *try_to_take(const struct pool *pool, const cpus_t *all, int64_t wanted)
 {
-	auto_cpus cpus_t *taken = taken_by_others(fd, topology, all);
+	const struct topology *topology = pool->topology;
+	auto_cpus cpus_t *taken = taken_by_others(pool, all);
 	auto_cpus cpus_t *free = cpus_without(all, taken);
 	auto_cpus cpus_t *none = cpus_new();
 	struct core_choice choice = {
@@ -92,17 +124,18 @@ static cpus_t *try_to_take(int fd, const struct topology *topology, const cpus_t
 		return NULL;
 	auto_cpus cpus_t *cpus = cores_of_few_nodes(&choice, NO_NODE);
 
-	lock_cores(fd, F_RDLCK, topology, cpus);
-	auto_cpus cpus_t *contested = taken_by_others(fd, topology, cpus);
+	lock_cores(pool, F_RDLCK, cpus);
+	auto_cpus cpus_t *contested = taken_by_others(pool, cpus);
 
 	if (cpus_empty(contested))
 		return TAKE(cpus);
-	lock_cores(fd, F_UNLCK, topology, cpus);
+	lock_cores(pool, F_UNLCK, cpus);
 	return NULL;
 }
 
 /* The partition's CPUs as they are now, if they can ever meet the request. */
-static cpus_t *read_pool(const struct lease_request *request, int64_t wanted, struct error *error)
+static cpus_t *read_pool(const struct lease_request *request, const struct pool *pool,
+			 int64_t wanted, struct error *error)
 {
 	const struct partition *partition = request->partition;
 	auto_cpus cpus_t *all = hierarchy_effective_cpus(request->hierarchy, partition->cgroup);
@@ -112,33 +145,36 @@ static cpus_t *read_pool(const struct lease_request *request, int64_t wanted, st
 			  partition->name);
 		return NULL;
 	}
+	if (pool->job_cpus)
+		cpus_keep_only(all, pool->job_cpus);
 	int cores = cores_count(request->topology, all);
 
 	if (cores >= wanted)
 		return TAKE(all);
 	error_set(error, true, 0,
-		  "--cores: partition %s has only %d core%s, on CPUs %s. Ask for fewer.",
-		  partition->name, cores, PLURAL(cores), CPUS_TEXT(all));
+		  "--cores: %spartition %s has only %d core%s, on CPUs %s. Ask for fewer.",
+		  pool->job_cpus ? "this job's part of " : "", partition->name, cores,
+		  PLURAL(cores), CPUS_TEXT(all));
 	return NULL;
 }
 
-static cpus_t *wait_in_queue(const struct lease_request *request, int fd, off_t ticket,
-			     struct error *error)
+static cpus_t *wait_in_queue(const struct lease_request *request, const struct pool *pool,
+			     off_t ticket, struct error *error)
 {
-	int64_t share = cores_count(request->topology, request->partition->cpus) *
+	int64_t share = cores_count(request->topology, pool->job_cpus ?: request->partition->cpus) *
 			request->cores_percent / 100;
 	int64_t wanted = request->cores ?: MAX(share, 1);
 	auto_free char *news = must_format("waiting for %" PRId64 " free core%s of partition %s.",
 					   wanted, PLURAL(wanted), request->partition->name);
 
 	for (int looks = 0;; looks++) {
-		auto_cpus cpus_t *all = read_pool(request, wanted, error);
+		auto_cpus cpus_t *all = read_pool(request, pool, wanted, error);
 
 		if (!all)
 			return NULL;
-		cpus_t *cpus = has_waiter(fd, QUEUE_START, ticket)
+		cpus_t *cpus = has_waiter(pool->fd, pool->start + QUEUE_START, pool->start + ticket)
 				       ? NULL
-				       : try_to_take(fd, request->topology, all, wanted);
+				       : try_to_take(pool, all, wanted);
 
 		if (cpus)
 			return cpus;
@@ -156,18 +192,22 @@ cpus_t *lease_take(const struct lease_request *request, struct error *error)
 	auto_free char *path = hierarchy_path(hierarchy, request->partition->cgroup,
 					      hierarchy->version == 2 ? "cgroup.max.depth"
 								      : "sched_relax_domain_level");
-	off_t ticket = QUEUE_START + monotonic_ns();
-	int fd = open(path, O_RDONLY | (request->outlasts_exec ? 0 : O_CLOEXEC));
+	off_t ticket = QUEUE_START + monotonic_ns() / NS_PER_MS;
+	int flags = O_RDONLY | (request->outlasts_exec ? 0 : O_CLOEXEC);
+	struct pool pool = {request->topology, .fd = open(path, flags)};
 	cpus_t *cpus = NULL;
 
-	if (fd >= 0 && lock(fd, F_RDLCK, ticket) == 0)
-		cpus = wait_in_queue(request, fd, ticket, error);
+	if (pool.fd >= 0)
+		enter_enclosing_jobs(&pool, getppid());
+	if (pool.fd >= 0 && lock(&pool, F_RDLCK, ticket) == 0)
+		cpus = wait_in_queue(request, &pool, ticket, error);
 	else
 		error_set(error, false, errno, "cannot take a turn in partition %s",
 			  request->partition->name);
 	if (cpus)
-		lock(fd, F_UNLCK, ticket);
+		lock(&pool, F_UNLCK, ticket);
 	else
-		cleanup_close(&fd);
+		cleanup_close(&pool.fd);
+	hwloc_bitmap_free(pool.job_cpus);
 	return cpus;
 }

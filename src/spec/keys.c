@@ -15,6 +15,8 @@
 
 /* The kernel cuts a thread's name to this length. */
 #define LONGEST_THREAD_NAME 15
+/* Text that is pasted from a web page has these. */
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 /* Parsers of the types that keys share. */
 
@@ -29,6 +31,11 @@ static int check_word(const char *word, struct error *error)
 				  "'%.80s' holds a control character, or is not UTF-8. "
 				  "Remove it, or match it with ?.",
 				  printable);
+	if (strstr(word, NO_BREAK_SPACE))
+		return fail_input(error, "'%.80s' holds a non-breaking space. Type it again.",
+				  word);
+	if (strchr(word, '"'))
+		return fail_input(error, "'%.80s' holds a quotation mark. Remove those.", word);
 	return 0;
 }
 
@@ -302,8 +309,11 @@ int patterns_check_length(const struct strings *patterns, struct error *error)
 			return fail_input(
 				error,
 				"no thread can be named '%.60s', as the kernel keeps %d bytes "
-				"of a name. Write '%.*s'.",
-				*pattern, LONGEST_THREAD_NAME, LONGEST_THREAD_NAME, *pattern);
+				"of a name. %s '%.*s'.",
+				*pattern, LONGEST_THREAD_NAME,
+				strchr(*pattern, ' ') ? "Separate names with commas, or write"
+						      : "Write",
+				LONGEST_THREAD_NAME, *pattern);
 	return 0;
 }
 

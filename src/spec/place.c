@@ -229,6 +229,13 @@ static int refuse_core_count(const struct placing *placing, const struct partiti
 		    !cpus_has(unit->cpus, hwloc_bitmap_first(usable)))
 			error_append(placing->error, "; %s needs one of %s", unit->name,
 				     CPUS_TEXT(unit->cpus));
+	if (partition->least_cpus && !partition->cores_given)
+		return fail_append(placing->error, ". It needs %" PRId64 " CPUs: %s.",
+				   partition->least_cpus,
+				   partition_is_for_vcpus(partition)
+					   ? "one for each vCPU"
+					   : "one for each thread that --pin matches, and one for "
+					     "the rest. Match fewer");
 	error_append(placing->error, ". Ask for fewer, or name the CPUs with %s.",
 		     partition_cpus_option(partition));
 	return blame(placing, partition, "cores");
@@ -281,7 +288,8 @@ static int check_near(const struct placing *placing, const struct partition *par
 		return 0;
 	if (!device_exists(root, partition->near)) {
 		error_set(placing->error, true, 0,
-			  "there is no device %s. 'ip link', 'lsblk' and 'lspci' list them.",
+			  "there is no device %s. 'ip link', 'lsblk' and 'lspci' list them. An "
+			  "interface's altname will not do.",
 			  partition->near);
 		return blame(placing, partition, "near");
 	}

@@ -3,9 +3,9 @@ import os
 from pathlib import Path
 
 from guest import judge
-from guest.machine import MachineCase
+from guest.machine import AS_NOBODY, MachineCase
 from guest.programs import affinities, priority_of, until
-from support import BUILD
+from support import BUILD, PROGRAM
 
 ENGINE = BUILD / "engine"
 PIPE = Path("/run/engine.pipe")
@@ -47,6 +47,10 @@ class EngineCase(MachineCase):
     def assert_places(self, pid, **expected):
         expected = {name.replace("_", "-"): place for name, place in expected.items()}
         self.assert_soon(lambda: places(pid), expected)
+
+    def assert_holds_for_anyone(self, *options):
+        for user in ([], AS_NOBODY):
+            self.call(*user, PROGRAM, "status", *options)
 
     def assert_no_placer(self):
         self.assert_soon(lambda: processes_named("qc-placer"), [])

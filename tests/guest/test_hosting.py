@@ -51,6 +51,20 @@ class Containers(EngineCase):
         self.assertEqual(cpus_of(other), ALL - {6, 7})
         self.assert_soon(lambda: self.json("status", "--config", "spec", status=None)["problems"],
                          [])
+        self.assert_holds_for_anyone()
+        # A successor starts under the name; then the first takes it back, which no event tells.
+        self.undo.append(lambda: call(engine, "rm", "--force", "old"))
+        first = container_pid(engine, "web")
+        must(engine, "rename", "web", "old")
+        second = run_container(engine, "web")
+        self.assert_alone_on(second, {6, 7})
+        self.assertEqual(cpus_of(first), ALL - {6, 7})
+        must(engine, "rm", "--force", "other")
+        must(engine, "rename", "web", "other")
+        must(engine, "rename", "old", "web")
+        self.quietcore("repair")
+        self.assert_alone_on(first, {6, 7})
+        self.assertEqual(cpus_of(second), ALL - {6, 7})
 
     def test_podman(self):
         self.follow_the_name("podman")
@@ -126,6 +140,8 @@ class VirtualMachines(EngineCase):
         define_vm("plant", more=HUGE)
         self.undo.append(lambda: remove_vm("plant"))
         self.quietcore("apply", EXAMPLES / "vm.conf")
+        fixes = {found["check"]: found["fix"] for found in self.json("doctor")["findings"]}
+        self.assertIn("Start virtual machine plant", fixes["partition"])
         for _ in range(2):
             must("virsh", "start", "plant")
             self.assert_soon(lambda: vm_places("plant"), ([({6}, 1), ({7}, 1)], set(range(6))))
@@ -216,6 +232,7 @@ class Everything(EngineCase):
         self.assert_soon(lambda: vm_places("plant"), ([({2}, 0), ({3}, 0)], {0, 1}))
         self.assert_soon(lambda: self.json("status", "--config", "/etc/quietcore.conf",
                                            status=None)["problems"], [])
+        self.assert_holds_for_anyone()
         self.assertEqual(cpus_of(1), {0, 1})
 
 

@@ -73,9 +73,23 @@ class Jobs(EngineCase):
         for words in (["measure", "work", "--duration", "50ms"], ["compare", "--runs", 2, "true"]):
             result = json.loads(self.call(*AS_TESTER, *words, *ONE_CORE, "--json").stdout)
             self.assertEqual(set(result["layout"]["worker"]["cpus"]), {4, 5, 6, 7} - taken)
+            self.assertNotIn("in use", json.dumps(result))
         self.started(self.job())
         measure = self.start(*AS_TESTER, "measure", "work", "--duration", "50ms", *ONE_CORE)
         self.assertIn("waiting for 1 free core of partition ci", measure.stderr.readline())
+
+    def test_its_user_sees_that_the_spec_holds(self):
+        self.call(*AS_TESTER, "status", "--config", ROOT / "docs/examples/ci.conf")
+
+    def test_jobs_inside_a_job_share_out_its_cores(self):
+        inner = f"{PROGRAM} run --quiet --in ci --cores"
+        show = "sh -c 'grep Cpus_allowed_list /proc/self/status; sleep 3'"
+        said = self.call(*AS_TESTER, "run", "--in", "ci", "--cores", 2, "--", "sh", "-c",
+                         f"{inner} 1 -- {show} & {inner} 1 -- {show}; wait").stdout
+        self.assertCountEqual(map(judge.cpu_set, said.split()[1::2]), CORES)
+        said = self.call(*AS_TESTER, "run", *ONE_CORE, "--", "sh", "-c", f"{inner} 2 true",
+                         status=125).stderr
+        self.assertIn("this job's part of partition ci has only 1 core", said)
 
     def test_a_command_that_takes_runs_place_holds_its_core(self):
         first = self.job(*ONE_CORE, "--exec")

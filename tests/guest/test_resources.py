@@ -92,6 +92,7 @@ class HugePages(EngineCase):
                       self.apply(self.SPEC.format("32M"), "--dry-run")["steps"])
         self.quietcore("apply", "spec")
         self.assertEqual(pools(), [0, 19])
+        self.assert_holds_for_anyone()
         self.apply(self.SPEC.format("15M") + "[partition b]\ncpus = 3-4\nhugepages = 8M\n")
         self.assertEqual(pools(), [2, 13])
         write(POOL.format(1), 5)
@@ -162,6 +163,13 @@ print(open("/proc/self/status").read().partition("VmSwap:")[2].split()[0])"""
         for words in (["is-active", "app"], ["daemon-reload"]):
             self.systemctl(*words)
             self.assertEqual(self.limit_of(self.main_pid("app")), str(5 << 20), words)
+        self.quietcore("apply", "spec", *options)
+        self.assert_holds_for_anyone()
+        self.systemctl("set-property", "--runtime", "app", "MemorySwapMax=9M")
+        self.undo.append(lambda: self.systemctl("revert", "app"))
+        self.quietcore("repair")
+        self.quietcore("teardown")
+        self.assert_soon(lambda: self.limit_of(self.main_pid("app")), str(9 << 20))
 
     @only_slices
     def test_a_slice(self):

@@ -96,6 +96,16 @@ class Commands(EngineCase):
         self.assertEqual(set(map(str, places(pid).values())), {str((set(range(2, 8)), OTHER))})
         self.assert_no_placer()
 
+    def test_status_tells_of_a_rule_that_is_too_late_and_of_a_master(self):
+        pid = self.begin("[threads all]\nmatch = engine, worker\ncpus = each\n"
+                         "[threads late]\nmatch = engine\n")
+        self.assertEqual(self.json("status", status=None)["remarks"],
+                         ["rule late has no thread, as rule all matches first."])
+        self.order("engine fork worker")
+        self.assert_places(pid, engine=({6}, OTHER), worker=({4}, OTHER))
+        self.addCleanup(os.kill, processes_named("worker")[0], signal.SIGKILL)
+        self.assertIn(f"engine[{pid}], which starts", self.json("status")["remarks"][1])
+
     def test_a_priority_that_someone_takes_is_drift(self):
         pid = self.begin(EACH, "match-1", "match-2", "log")
         self.assert_places(pid, **PLACED)
@@ -195,8 +205,11 @@ class Kernel(EngineCase):
         for more in ("", "[partition b]\ncpus = 4-5\n"):
             self.apply(spec + more)
             self.assertEqual(priority_of(thread), 90)
-            if NESTS:  # An older kernel moves it only at the next interrupt.
-                self.assert_soon(lambda: os.sched_getaffinity(thread) <= {6, 7}, True)
+            self.assertEqual(judge.read("/proc/irq/9/smp_affinity_list"), "6-7")
+            # The IRQ itself moves at its next interrupt. So does the thread, on an older kernel.
+            if NESTS:
+                served = judge.cpu_set(judge.read("/proc/irq/9/effective_affinity_list"))
+                self.assert_soon(lambda: os.sched_getaffinity(thread), served)
         self.assertTrue(self.json("status")["holds"])
         self.quietcore("teardown")
         self.assert_restored_soon(before)
@@ -221,7 +234,7 @@ class Services(EngineCase):
 
     def live_through(self, **placed):
         self.assert_places(self.main_pid("engine"), **placed)
-        self.assertTrue(self.json("status")["holds"])
+        self.assert_holds_for_anyone()
         for verbs in (["restart"], ["stop", "start"]):
             for verb in verbs:
                 self.systemctl(verb, "engine")
@@ -265,6 +278,7 @@ class Services(EngineCase):
         os.sched_setscheduler(threads["match-2"], os.SCHED_RR, os.sched_param(3))
         before = judge.state()
         self.refused(["adopt", "--unit", "engine", "--pin", "none"], "--pin: no thread", "match-1")
+        self.refused(["adopt", "--unit", "engine", "--pin", "*", "--node", 1], "needs 5 CPUs")
         self.quietcore("adopt", "--unit", "engine", "--pin", "match-*", "--fifo", 80)
         self.assertEqual(places(pid),
                          {name.replace("_", "-"): place for name, place in PLACED.items()})
