@@ -2,6 +2,7 @@
 #include "cpuset/apply/apply.h"
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/units.h"
 #include "cpuset/write/systemd.h"
 #include "cpuset/write/unit_files.h"
@@ -185,11 +186,26 @@ static bool leaves_memory_on(const struct change *change, const struct set_step 
 	return false;
 }
 
-/* At its reload systemd has written the unit's own limit, which may be newer than the journal's. */
-static bool has_own_swap_limit(const struct set_step *step, const char *current)
+#define OWN_LIMIT_PATIENCE_NS (2 * NS_PER_S)
+#define OWN_LIMIT_PAUSE_NS (10 * NS_PER_MS)
+
+/* Just after its reload, systemd writes the unit's own limit, which may be newer than ours. */
+static bool gets_own_swap_limit(const struct change *change, const struct set_step *step)
 {
-	return ends_with(step->path, SWAP_LIMIT_FILE) && !same_text(step->value, "0") &&
-	       !same_text(current, "0");
+	if (!ends_with(step->path, SWAP_LIMIT_FILE) || same_text(step->value, "0"))
+		return false;
+	auto_free char *cgroup = cgroup_parent(step->path);
+	auto_free char *drop_in = swap_drop_in_path(cgroup_leaf(cgroup));
+	int64_t deadline = monotonic_ns() + OWN_LIMIT_PATIENCE_NS;
+
+	while (saved_value_find(change->recorded, drop_in) && monotonic_ns() < deadline) {
+		auto_free char *limit = file_read("%s", step->path);
+
+		if (!same_text(limit, "0"))
+			return true;
+		pause_ns(OWN_LIMIT_PAUSE_NS);
+	}
+	return false;
 }
 
 static int write_value(const struct change *change, const struct set_step *step,
@@ -273,7 +289,7 @@ int apply_value(const struct change *change, const struct set_step *step, struct
 	if (!current)
 		return value_is_gone(error) ? 0 : -1;
 	bool is_settled = value_equal(step->type, current, step->value, NULL) ||
-			  has_own_swap_limit(step, current);
+			  gets_own_swap_limit(change, step);
 
 	/* A file that is as it should be may still lack its record, or have left its folder. */
 	if ((is_settled && step->type != VALUE_FILE) || leaves_memory_on(change, step))

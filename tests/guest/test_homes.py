@@ -365,8 +365,8 @@ class Units(HomeCase):
         self.apply("[partition a]\ncores = 1\nunits = app\n[partition b]\n", "--restart")
         self.assertEqual([part["cpus"] for part in self.partitions().values()], [[2, 3], [4, 5]])
         self.systemctl("start", "later")
-        self.assertEqual([cpus_of(self.main_pid(unit)) for unit in ("app", "later")],
-                         [{2, 3}, WORKER])
+        self.eventually(lambda: cpus_of(self.main_pid("later")) == WORKER, "it took its CPUs")
+        self.assertEqual(cpus_of(self.main_pid("app")), {2, 3})
         self.quietcore("teardown", "--restart")
 
     def test_a_restart_that_fails_is_our_failure_and_is_undone(self):

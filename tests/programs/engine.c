@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,7 @@ struct order {
 static struct thread {
 	char name[16];
 	int orders[2];
+	sem_t has_name;
 } threads[MOST_THREADS];
 static _Atomic int count;
 
@@ -38,7 +40,10 @@ static void start(const char *name, const cpu_set_t *cpus)
 	pthread_attr_init(&attributes);
 	if (cpus)
 		pthread_attr_setaffinity_np(&attributes, sizeof(*cpus), cpus);
-	pthread_create(&ignored, &attributes, serve, &threads[index]);
+	sem_init(&threads[index].has_name, 0, 0);
+	/* So that rules meet the threads in the order of their birth. */
+	if (pthread_create(&ignored, &attributes, serve, &threads[index]) == 0)
+		sem_wait(&threads[index].has_name);
 }
 
 static void obey(struct thread *self, const struct order *order)
@@ -73,6 +78,7 @@ static void *serve(void *context)
 	struct order order;
 
 	prctl(PR_SET_NAME, self->name);
+	sem_post(&self->has_name);
 	while (read(self->orders[0], &order, sizeof(order)) == sizeof(order))
 		obey(self, &order);
 	return NULL;
