@@ -73,10 +73,14 @@ class Jobs(EngineCase):
         for words in (["measure", "work", "--duration", "50ms"], ["compare", "--runs", 2, "true"]):
             result = json.loads(self.call(*AS_TESTER, *words, *ONE_CORE, "--json").stdout)
             self.assertEqual(set(result["layout"]["worker"]["cpus"]), {4, 5, 6, 7} - taken)
-            self.assertNotIn("in use", json.dumps(result))
         self.started(self.job())
         measure = self.start(*AS_TESTER, "measure", "work", "--duration", "50ms", *ONE_CORE)
         self.assertIn("waiting for 1 free core of partition ci", measure.stderr.readline())
+
+    def test_the_sleeping_user_manager_disturbs_nobody(self):
+        done = self.call(*AS_TESTER, "measure", "work", "--duration", "50ms", "--in", "ci",
+                         "--cores", 2)
+        self.assertNotIn("in use", done.stdout + done.stderr)
 
     def test_its_user_sees_that_the_spec_holds(self):
         self.call(*AS_TESTER, "status", "--config", ROOT / "docs/examples/ci.conf")
