@@ -2,7 +2,6 @@
 #include "cpuset/apply/apply.h"
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "base/units.h"
 #include "cpuset/write/systemd.h"
 #include "cpuset/write/unit_files.h"
@@ -186,26 +185,25 @@ static bool leaves_memory_on(const struct change *change, const struct set_step 
 	return false;
 }
 
-#define OWN_LIMIT_PATIENCE_NS (2 * NS_PER_S)
-#define OWN_LIMIT_PAUSE_NS (10 * NS_PER_MS)
-
-/* Just after its reload, systemd writes the unit's own limit, which may be newer than ours. */
-static bool gets_own_swap_limit(const struct change *change, const struct set_step *step)
+/* The limit that systemd has for a unit may be newer than the journal's. NULL if it has none. */
+static char *own_swap_limit(const struct change *change, const struct set_step *step)
 {
+	struct error ignored;
+
 	if (!ends_with(step->path, SWAP_LIMIT_FILE) || same_text(step->value, "0"))
-		return false;
+		return NULL;
 	auto_free char *cgroup = cgroup_parent(step->path);
 	auto_free char *drop_in = swap_drop_in_path(cgroup_leaf(cgroup));
-	int64_t deadline = monotonic_ns() + OWN_LIMIT_PATIENCE_NS;
 
-	while (saved_value_find(change->recorded, drop_in) && monotonic_ns() < deadline) {
-		auto_free char *limit = file_read("%s", step->path);
+	if (!saved_value_find(change->recorded, drop_in))
+		return NULL;
+	auto_json *unit = systemd_describe(cgroup_leaf(cgroup), &ignored);
+	double bytes = json_get_number(unit, "MemorySwapMax");
+	int64_t page = sysconf(_SC_PAGESIZE);
 
-		if (!same_text(limit, "0"))
-			return true;
-		pause_ns(OWN_LIMIT_PAUSE_NS);
-	}
-	return false;
+	if (!(bytes > 0 && bytes < (double)INT64_MAX))
+		return NULL;
+	return must_format("%" PRId64, (int64_t)bytes / page * page);
 }
 
 static int write_value(const struct change *change, const struct set_step *step,
@@ -281,15 +279,15 @@ static void count_change(const struct change *change, const struct set_step *ste
 			    *step->value ? step->value : "empty", *before ? before : "empty");
 }
 
-int apply_value(const struct change *change, const struct set_step *step, struct error *error)
+static int change_value(const struct change *change, const struct set_step *step,
+			struct error *error)
 {
 	auto_free char *current = value_read(step->path, step->type, error);
 	const struct saved_value *saved = saved_value_find(change->recorded, step->path);
 
 	if (!current)
 		return value_is_gone(error) ? 0 : -1;
-	bool is_settled = value_equal(step->type, current, step->value, NULL) ||
-			  gets_own_swap_limit(change, step);
+	bool is_settled = value_equal(step->type, current, step->value, NULL);
 
 	/* A file that is as it should be may still lack its record, or have left its folder. */
 	if ((is_settled && step->type != VALUE_FILE) || leaves_memory_on(change, step))
@@ -311,4 +309,12 @@ int apply_value(const struct change *change, const struct set_step *step, struct
 	if (step->irq == NO_IRQ)
 		return -1;
 	return accept_refusal(change, step, error);
+}
+
+int apply_value(const struct change *change, const struct set_step *step, struct error *error)
+{
+	auto_free char *limit = own_swap_limit(change, step);
+	struct set_step restoring = {step->path, step->type, limit, limit, .irq = NO_IRQ};
+
+	return change_value(change, limit ? &restoring : step, error);
 }
