@@ -15,6 +15,11 @@ void id_set_add(struct id_set *set, int id)
 	hwloc_bitmap_set(bits_of(set), (unsigned)id);
 }
 
+void id_set_remove(struct id_set *set, int id)
+{
+	hwloc_bitmap_clr(bits_of(set), (unsigned)id);
+}
+
 void id_set_add_list(struct id_set *set, const char *list)
 {
 	hwloc_bitmap_t bits = bits_of(set);

@@ -8,6 +8,7 @@ struct id_set {
 };
 
 void id_set_add(struct id_set *set, int id);
+void id_set_remove(struct id_set *set, int id);
 /* Adds a list such as "0-15,24". Text that is no list adds nothing. */
 void id_set_add_list(struct id_set *set, const char *list);
 bool id_set_has(const struct id_set *set, int id);

@@ -14,7 +14,7 @@
 #define SHORT_ID_DIGITS 12
 
 struct known_culprit {
-	struct culprit culprit; /* which owns its name */
+	struct culprit culprit; /* which owns its name; that is NULL once it is forgotten */
 	char *function_name;
 	uint64_t *stack;
 	size_t depth;
@@ -22,6 +22,7 @@ struct known_culprit {
 	int64_t wakes;
 	int namesakes; /* that have a process, if this has none */
 	bool is_kernel, is_client;
+	bool is_located, is_named, is_marked;
 	culprit_id same_as;
 };
 
@@ -92,12 +93,20 @@ static culprit_id add_even_if_full(struct culprits *culprits, const struct culpr
 
 	if (*slot)
 		return *slot - 1;
-	struct known_culprit known = {*culprit, .same_as = (culprit_id)culprits->count};
+	while (culprits->first_unused < culprits->count &&
+	       culprits->items[culprits->first_unused].culprit.name)
+		culprits->first_unused++;
+	struct known_culprit known = {*culprit, .same_as = (culprit_id)culprits->first_unused};
 
 	known.culprit.name = must_copy(culprit->name);
 	known.culprit.sender = must_copy_optional(culprit->sender);
-	*LIST_ADD(culprits) = known;
-	*slot = (culprit_id)culprits->count;
+	if (known.same_as == culprits->count)
+		*LIST_ADD(culprits) = known;
+	else
+		culprits->items[known.same_as] = known;
+	culprits->used++;
+	culprits->has_unlocated = true;
+	*slot = (culprit_id)(known.same_as + 1);
 	return known.same_as;
 }
 
@@ -108,21 +117,27 @@ static culprit_id others_like(struct culprits *culprits, const struct culprit *c
 	return add_even_if_full(culprits, &others);
 }
 
+static struct culprit anyone_like(const struct culprit *culprit)
+{
+	struct culprit anyone = *culprit;
+
+	anyone.process = 0;
+	anyone.sender_tid = 0;
+	anyone.priority = 0;
+	return anyone;
+}
+
 culprit_id culprits_add(struct culprits *culprits, const struct culprit *culprit)
 {
 	culprit_id slot = *slot_of(culprits, culprit);
 
 	if (slot)
 		return slot - 1;
-	if (culprits->count >= MOST_CULPRITS)
+	if (culprits->used >= MOST_CULPRITS)
 		return others_like(culprits, culprit);
 	if (!culprit->process)
 		return add_even_if_full(culprits, culprit);
-	struct culprit anyone = *culprit;
-
-	anyone.process = 0;
-	anyone.sender_tid = 0;
-	anyone.priority = 0;
+	struct culprit anyone = anyone_like(culprit);
 	culprit_id id = add_even_if_full(culprits, &anyone);
 
 	if (culprits->items[id].namesakes == MOST_NAMESAKES)
@@ -138,11 +153,16 @@ void culprits_count_wake(struct culprits *culprits, culprit_id id)
 
 void culprits_locate(struct culprits *culprits)
 {
-	for (; culprits->located < culprits->count; culprits->located++) {
-		struct known_culprit *known = &culprits->items[culprits->located];
+	if (!culprits->has_unlocated)
+		return;
+	culprits->has_unlocated = false;
+	for_each_item(known, culprits) {
 		struct task task;
 
-		if (!known->culprit.process || !task_read(known->culprit.process, &task))
+		if (known->is_located || !known->culprit.process)
+			continue;
+		known->is_located = true;
+		if (!task_read(known->culprit.process, &task))
 			continue;
 		known->is_kernel = task.kernel;
 		known->cgroup = cgroup_of_task_for(task.tid, "name=systemd");
@@ -174,7 +194,7 @@ static void name_wait(struct culprits *culprits, size_t id, struct kallsyms *sym
 		kernel_stack_wait(symbols, (struct kernel_stack){known->stack, known->depth});
 	struct culprit named = {reason.cause, .name = reason.name};
 	/* Each stack adds at most one, and a list of so many stacks has few names. */
-	bool has_room = culprits->count < INDEX_SLOTS - MOST_CULPRITS / 2;
+	bool has_room = culprits->used < INDEX_SLOTS - MOST_CULPRITS / 2;
 	culprit_id same;
 
 	if (has_room)
@@ -207,6 +227,9 @@ void culprits_name_functions(struct culprits *culprits, struct kallsyms *symbols
 		if (known->wakes >= WAKES_BY_A_CLIENT && !known->is_kernel &&
 		    !known->culprit.is_internal)
 			mark_client(culprits, &known->culprit);
+		if (known->is_named || !known->culprit.name)
+			continue;
+		known->is_named = true;
 		if (known->stack)
 			name_wait(culprits, id, symbols);
 		else if (known->culprit.function)
@@ -303,15 +326,45 @@ void culprits_put(const struct culprits *culprits, culprit_id id, json_t *object
 		json_put(object, "observer", json_true());
 }
 
+static void forget(struct known_culprit *known)
+{
+	free((char *)known->culprit.name);
+	free((char *)known->culprit.sender);
+	free(known->function_name);
+	free(known->stack);
+	free(known->cgroup);
+	*known = (struct known_culprit){0};
+}
+
+void culprits_mark(struct culprits *culprits, culprit_id id)
+{
+	culprits->items[id].is_marked = true;
+	culprits->items[culprits_resolve(culprits, id)].is_marked = true;
+}
+
+void culprits_sweep(struct culprits *culprits)
+{
+	memset(culprits->index, 0, INDEX_SLOTS * sizeof(*culprits->index));
+	culprits->used = culprits->first_unused = 0;
+	for (size_t id = 0; id < culprits->count; id++) {
+		struct known_culprit *known = &culprits->items[id];
+
+		if (!known->is_marked && id >= FIRST_CULPRITS) {
+			forget(known);
+			continue;
+		}
+		known->is_marked = false;
+		/* Those that are left no longer keep newcomers from having a process. */
+		known->namesakes = 0;
+		*slot_of(culprits, &known->culprit) = (culprit_id)(id + 1);
+		culprits->used++;
+	}
+}
+
 void culprits_free(struct culprits *culprits)
 {
-	for_each_item(known, culprits) {
-		free((char *)known->culprit.name);
-		free((char *)known->culprit.sender);
-		free(known->function_name);
-		free(known->stack);
-		free(known->cgroup);
-	}
+	for_each_item(known, culprits)
+		forget(known);
 	free(culprits->items);
 	free(culprits->index);
 	id_set_free(&culprits->observers);
@@ -367,6 +420,12 @@ culprit_id charges_largest(const struct charges *charges, culprit_id fallback)
 		if (charges->items[i].ns > largest.ns)
 			largest = charges->items[i];
 	return largest.culprit;
+}
+
+void charges_mark(const struct charges *charges, struct culprits *culprits)
+{
+	for (size_t i = 0; i < charges->count; i++)
+		culprits_mark(culprits, charges->items[i].culprit);
 }
 
 void charges_clear(struct charges *charges)

@@ -38,6 +38,7 @@ enum {
 	CULPRIT_MAJOR_FAULT,
 	CULPRIT_RECLAIM,
 	CULPRIT_COMPACTION,
+	FIRST_CULPRITS
 };
 
 #define MOST_CULPRITS 8192
@@ -45,8 +46,10 @@ enum {
 struct culprits {
 	struct known_culprit *items;
 	size_t count;
-	culprit_id *index;	 /* a hash table of 1 + id */
-	size_t located;		 /* so many have been looked up */
+	culprit_id *index;   /* a hash table of 1 + id */
+	size_t used;	     /* the other items have been forgotten */
+	size_t first_unused; /* none comes before it */
+	bool has_unlocated;
 	struct id_set observers; /* our own processes */
 };
 
@@ -62,7 +65,7 @@ culprit_id culprits_add_wait(struct culprits *culprits, const uint64_t *stack, s
 void culprits_count_wake(struct culprits *culprits, culprit_id id);
 /* Finds the cgroups of the new ones that are tasks. Call it often, as they may end. */
 void culprits_locate(struct culprits *culprits);
-/* Call it once, after the last with a function or a stack is added. */
+/* Names those with a function or a stack that have been added since the last call. */
 void culprits_name_functions(struct culprits *culprits, struct kallsyms *symbols);
 /* Naming can show that two are the same. This gives one number for both. */
 culprit_id culprits_resolve(const struct culprits *culprits, culprit_id id);
@@ -73,6 +76,9 @@ bool culprits_is_observer(const struct culprits *culprits, culprit_id id);
 void culprits_put_briefly(const struct culprits *culprits, culprit_id id, json_t *object);
 /* The same, with all that is known of its task. */
 void culprits_put(const struct culprits *culprits, culprit_id id, json_t *object);
+/* So that a watch of weeks never fills the table. Mark each that is held anywhere, and sweep. */
+void culprits_mark(struct culprits *culprits, culprit_id id);
+void culprits_sweep(struct culprits *culprits);
 void culprits_free(struct culprits *culprits);
 
 /* As /proc/softirqs has it. */
@@ -99,6 +105,7 @@ struct charge charges_find(const struct charges *charges, culprit_id culprit);
 void charges_resolve(struct charges *charges, const struct culprits *culprits);
 /* fallback if there is none. */
 culprit_id charges_largest(const struct charges *charges, culprit_id fallback);
+void charges_mark(const struct charges *charges, struct culprits *culprits);
 void charges_clear(struct charges *charges);
 
 /* The same over many stalls. Past MOST_TALLIES, newcomers of one cause share "(others)". */

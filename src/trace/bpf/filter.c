@@ -378,10 +378,10 @@ INLINE int tell_birth(struct task_struct *task)
 {
 	const struct followed fresh = {0};
 	__s32 tid = tid_of(task);
-	bool *hint = hint_for(tid);
+	__u8 *hint = hint_for(tid);
 
 	if (hint)
-		*hint = true;
+		*hint = *hint ? HINT_LASTING : HINT_ONE;
 	if (bpf_map_update_elem(&threads, &tid, &fresh, BPF_ANY) < 0) {
 		__sync_fetch_and_add(&totals.unfollowed, 1);
 		return 0;
@@ -436,6 +436,10 @@ INLINE int tell_end(struct task_struct *task, __s32 tid)
 	dequeue(thread);
 	cpu->frames[0].is_followed = false;
 	bpf_map_delete_elem(&threads, &tid);
+	__u8 *hint = hint_for(tid);
+
+	if (hint && *hint == HINT_ONE)
+		*hint = HINT_NONE;
 	struct traced *record = begin(TRACED_EXIT, sizeof(*record), tid);
 
 	if (!record)
@@ -709,6 +713,20 @@ int on_work(__u64 *arguments)
 		return 0;
 	cpu->frames[0].detail = (__u64)work->func;
 	return tell_owner(cpu);
+}
+
+/* From Linux 6.3. /proc counts what write sends, but not what send does. */
+SEC("tp_btf/sock_send_length")
+int on_send(__u64 *arguments)
+{
+	struct sends *sum = bpf_map_lookup_elem(&sends, &(__u32){0});
+	__s32 bytes = (__s32)arguments[1];
+
+	if (!sum || bytes <= 0 || !find(current_tid()))
+		return 0;
+	sum->calls++;
+	sum->bytes += (__u64)bytes;
+	return 0;
 }
 
 INLINE int tell_memory_event(enum memory_event event)

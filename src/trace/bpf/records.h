@@ -166,6 +166,18 @@ struct followed {
 	struct cpu_owner waker;
 };
 
+/* Whether threads are followed whose tid is this, modulo TID_HINTS. */
+enum hint {
+	HINT_NONE,
+	HINT_ONE,     /* which takes the hint along when it ends */
+	HINT_LASTING, /* several, or one that the reader added */
+};
+
+/* What followed threads have sent on sockets. */
+struct sends {
+	__u64 calls, bytes;
+};
+
 /* The lower halves of the stack pointers with which a thread waits for work. Zeros if unknown. */
 struct homes {
 	__u32 sp[MOST_HOMES];
@@ -198,6 +210,7 @@ struct filter_settings {
 	__u32 cpu_count;
 	__u32 pid_namespace; /* ours, unless it is the first one */
 	__u8 has_register_helper;
+	__u8 takes_samples;
 	__u8 resumes_by_irq_work, resumes_by_ipi;
 	__u8 roles[CALL_NUMBERS];
 };

@@ -106,8 +106,8 @@ INLINE void read_call(struct call *call)
 
 INLINE bool has_room(enum urgency urgency)
 {
-	return bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) <
-	       SAMPLE_RING_BYTES / NEEDED * urgency;
+	return settings.takes_samples && bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) <
+						 SAMPLE_RING_BYTES / NEEDED * urgency;
 }
 
 /* A writer that spins for the lock never sleeps, so no wake-up would tell who had it. */

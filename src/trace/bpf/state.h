@@ -60,13 +60,20 @@ struct {
 	__type(value, struct followed);
 } threads SEC(".maps");
 
-/* Set for each tid that was ever followed, modulo their number. It spares most tasks the hash. */
+/* An enum hint for each. It spares most tasks the hash. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, TID_HINTS);
 	__type(key, __u32);
-	__type(value, bool);
+	__type(value, __u8);
 } hints SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct sends);
+} sends SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -88,7 +95,7 @@ INLINE struct cpu_owner *top_of(struct cpu *cpu)
 	return &cpu->frames[cpu->depth & DEEPEST_FRAME];
 }
 
-INLINE bool *hint_for(__s32 tid)
+INLINE __u8 *hint_for(__s32 tid)
 {
 	__u32 index = (__u32)tid % TID_HINTS;
 
@@ -97,7 +104,7 @@ INLINE bool *hint_for(__s32 tid)
 
 INLINE bool may_be_followed(__s32 tid)
 {
-	const bool *hint = hint_for(tid);
+	const __u8 *hint = hint_for(tid);
 
 	return hint && *hint;
 }

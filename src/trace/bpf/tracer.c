@@ -23,6 +23,9 @@
 #define SAMPLED_WAIT_NS (4 * NS_PER_MS)
 #define SAMPLED_STALL_NS (8 * NS_PER_MS)
 #define LONGEST_SAMPLE_GAP_NS (16 * NS_PER_MS)
+/* Where only long losses matter: their least piece, and the gap in a thread that always runs. */
+#define PIECES_IN_A_LOSS 2
+#define SPARING_SAMPLE_GAP_NS NS_PER_S
 
 #ifndef LIBBPF_MAJOR_VERSION /* 0.5 */
 #define bpf_map_create(type, name, key_size, value_size, entries, options)                         \
@@ -225,6 +228,7 @@ static struct filter_settings settings_for(const struct bpf_tracer *tracer, cons
 		.pid_namespace = machine_pid_namespace(),
 		.has_register_helper =
 			btf__find_by_name_kind(types, "bpf_task_pt_regs", BTF_KIND_FUNC) >= 0,
+		.takes_samples = !request->takes_no_samples,
 		.resumes_by_irq_work = !tracer->is_realtime,
 		.resumes_by_ipi = !tracer->is_realtime && !is_loaded(tracer, "on_irq_work"),
 	};
@@ -233,6 +237,13 @@ static struct filter_settings settings_for(const struct bpf_tracer *tracer, cons
 		settings.sampled_wait_ns = MIN(request->finest_sample_ns, SAMPLED_WAIT_NS);
 		settings.sampled_stall_ns = MIN(request->finest_sample_ns, SAMPLED_STALL_NS);
 		settings.longest_sample_gap_ns = 0;
+	}
+	if (request->least_loss_ns) {
+		int64_t piece_ns = request->least_loss_ns / PIECES_IN_A_LOSS;
+
+		settings.sampled_wait_ns = MAX(piece_ns, SAMPLED_WAIT_NS);
+		settings.sampled_stall_ns = MAX(piece_ns, SAMPLED_STALL_NS);
+		settings.longest_sample_gap_ns = SPARING_SAMPLE_GAP_NS;
 	}
 	for (int number = 0; number < CALL_NUMBERS; number++)
 		settings.roles[number] = (uint8_t)call_role_of(number);
@@ -251,6 +262,8 @@ static int load(struct bpf_tracer *tracer, const struct btf *types,
 	if (skip_missing_tracepoints(tracer, types, error) < 0)
 		return -1;
 	choose_functions(tracer, types, uses_fentry);
+	if (!request->counts_sends)
+		bpf_program__set_autoload(program_named(tracer, "on_send"), false);
 	tracer->sight = (struct tracer_sight){
 		.polls = is_loaded(tracer, "on_epoll_pwait"),
 		.senders =
@@ -470,7 +483,8 @@ bool bpf_tracer_add(struct bpf_tracer *tracer, pid_t tid)
 	uint32_t hint = (uint32_t)tid % TID_HINTS;
 	const struct followed fresh = {0};
 
-	bpf_map_update_elem(bpf_map__fd(map_named(tracer, "hints")), &hint, &(bool){true}, BPF_ANY);
+	bpf_map_update_elem(bpf_map__fd(map_named(tracer, "hints")), &hint,
+			    &(uint8_t){HINT_LASTING}, BPF_ANY);
 	if (bpf_map_update_elem(threads, &tid, &fresh, BPF_NOEXIST) == 0)
 		return true;
 	return errno == EEXIST;
@@ -498,6 +512,19 @@ struct filter_totals bpf_tracer_totals(const struct bpf_tracer *tracer)
 
 	bpf_map_lookup_elem(bpf_map__fd(map_named(tracer, OBJECT_NAME ".bss")), &only, &totals);
 	return totals;
+}
+
+struct sends bpf_tracer_sends(const struct bpf_tracer *tracer)
+{
+	auto_free struct sends *each = must_alloc(bpf_tracer_cpu_count(), sizeof(*each));
+	struct sends sum = {0};
+
+	bpf_map_lookup_elem(bpf_map__fd(map_named(tracer, "sends")), &(uint32_t){0}, each);
+	for (size_t cpu = 0; cpu < bpf_tracer_cpu_count(); cpu++) {
+		sum.calls += each[cpu].calls;
+		sum.bytes += each[cpu].bytes;
+	}
+	return sum;
 }
 
 struct tracer_sight bpf_tracer_sight(const struct bpf_tracer *tracer)

@@ -14,6 +14,9 @@ typedef void record_consumer(void *context, const struct traced *record);
 struct tracer_request {
 	bool times_faults;	  /* which slows every task's */
 	int64_t finest_sample_ns; /* if not 0, anything this long is sampled, not just the worst */
+	int64_t least_loss_ns;	  /* if not 0, only what can be part of such a loss is sampled */
+	bool takes_no_samples;
+	bool counts_sends;
 };
 
 /* What not every kernel shows. */
@@ -35,6 +38,8 @@ void bpf_tracer_remove(struct bpf_tracer *tracer, pid_t tid);
 void bpf_tracer_drain(struct bpf_tracer *tracer, int64_t until_ns, record_consumer *consume,
 		      void *context);
 struct filter_totals bpf_tracer_totals(const struct bpf_tracer *tracer);
+/* So far. All zeros unless they were asked for, and the kernel tells. */
+struct sends bpf_tracer_sends(const struct bpf_tracer *tracer);
 struct tracer_sight bpf_tracer_sight(const struct bpf_tracer *tracer);
 
 /* One that the kernel refuses shows in the sight. */

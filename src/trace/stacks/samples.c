@@ -116,6 +116,21 @@ void samples_thin(struct samples *samples, const struct thread_span *spans, size
 	samples->count = kept;
 }
 
+void samples_forget(struct samples *samples, int64_t before_ns)
+{
+	size_t kept = 0;
+
+	for_each_item(sample, samples) {
+		if (sample->facts.time_ns >= before_ns) {
+			samples->items[kept++] = *sample;
+			continue;
+		}
+		samples->bytes -= bytes_of(sample);
+		sample_free(sample);
+	}
+	samples->count = kept;
+}
+
 static culprit_id activity_of(const struct sample *sample, struct kernel_stack stack,
 			      struct kallsyms *symbols, struct culprits *culprits)
 {
@@ -145,8 +160,14 @@ static void name_sample(struct sample *sample, struct kallsyms *symbols, struct 
 
 void samples_name(struct samples *samples, struct kallsyms *symbols, struct culprits *culprits)
 {
-	for_each_item(sample, samples)
+	for_each_item(sample, samples) {
+		if (sample->is_named)
+			continue;
+		samples->bytes -= bytes_of(sample);
 		name_sample(sample, symbols, culprits);
+		samples->bytes += bytes_of(sample);
+		sample->is_named = true;
+	}
 }
 
 struct profile samples_within(const struct samples *samples, struct thread_span within)

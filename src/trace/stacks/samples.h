@@ -35,6 +35,7 @@ struct sample {
 		size_t size;
 	} user, kernel;	     /* the kernel's are addresses until they are named */
 	culprit_id activity; /* once named: its own code, a system call, a fault or a lock */
+	bool is_named;
 	int worth;
 };
 
@@ -54,7 +55,8 @@ bool samples_are_too_many(const struct samples *samples);
 /* Forgets half. The last to go are those in the spans, and then the latest. */
 void samples_thin(struct samples *samples, const struct thread_span *spans, size_t count,
 		  int64_t now_ns);
-/* Call it once, after the last is added, and before any of the functions below. */
+void samples_forget(struct samples *samples, int64_t before_ns);
+/* The functions below need all of them named. */
 void samples_name(struct samples *samples, struct kallsyms *symbols, struct culprits *culprits);
 
 /* Some samples of one thread. The list is the caller's to free. */

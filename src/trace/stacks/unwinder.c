@@ -93,9 +93,10 @@ static _Noreturn void serve(struct unwinder *unwinder)
 {
 	struct job job = {
 		.helper = &unwinder->helper,
-		.unwinding = {unwinder->reading, .shunned = &unwinder->shunned},
+		.unwinding = {&unwinder->shared->reading, .shunned = &unwinder->shunned},
 		.clock_offset_ns = machine_monotonic_offset_ns(),
 	};
+	int least_pause_ms = unwinder->is_unhurried ? LONGEST_PAUSE_MS : PAUSE_MS;
 	int pause_ms = PAUSE_MS;
 
 	helper_close_inherited(job.helper, 0, unwinder->ring);
@@ -110,11 +111,16 @@ static _Noreturn void serve(struct unwinder *unwinder)
 
 	while (take_request(&job, pause_ms)) {
 		int64_t began_ns = posix_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+		int64_t now_ns = monotonic_ns();
+		int taken = ring_buffer__consume(ring);
 
-		ring_buffer__consume(ring);
+		if (taken >= 0)
+			unwinder->shared->caught_up_ns = now_ns;
 		int64_t work_ms = (posix_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - began_ns) / NS_PER_MS;
 
-		pause_ms = (int)MIN(MAX(work_ms * PAUSE_PER_WORK, PAUSE_MS), LONGEST_PAUSE_MS);
+		pause_ms =
+			(int)MIN(MAX(work_ms * PAUSE_PER_WORK, taken ? PAUSE_MS : least_pause_ms),
+				 LONGEST_PAUSE_MS);
 	}
 	while (ring_buffer__consume(ring) == -EAGAIN)
 		continue;
@@ -129,7 +135,7 @@ static void launch(struct unwinder *unwinder)
 					 .dies_with_us = true};
 	struct error error;
 
-	unwinder->reading->inode = 0;
+	unwinder->shared->reading.inode = 0;
 	pid_t pid = helper_fork(&unwinder->helper, options, &error);
 
 	if (pid == 0)
@@ -138,13 +144,14 @@ static void launch(struct unwinder *unwinder)
 		strings_add(&unwinder->notes, "there are no stacks: %s", error.message);
 }
 
-void unwinder_start(struct unwinder *unwinder, int ring)
+void unwinder_start(struct unwinder *unwinder, int ring, bool is_unhurried)
 {
-	void *shared = mmap(NULL, sizeof(*unwinder->reading), PROT_READ | PROT_WRITE,
+	void *shared = mmap(NULL, sizeof(*unwinder->shared), PROT_READ | PROT_WRITE,
 			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
 	*unwinder = (struct unwinder){.ring = ring,
-				      .reading = must(shared == MAP_FAILED ? NULL : shared)};
+				      .is_unhurried = is_unhurried,
+				      .shared = must(shared == MAP_FAILED ? NULL : shared)};
 	launch(unwinder);
 }
 
@@ -153,7 +160,7 @@ static void note_suspect(struct unwinder *unwinder, const char *fault)
 	strings_add(&unwinder->notes,
 		    "%.300s could not be read, as it is damaged, too large or too slow: the "
 		    "unwinder %s. Stacks end there, with an offset.",
-		    unwinder->reading->path, fault);
+		    unwinder->shared->reading.path, fault);
 }
 
 /* The next one starts at the same sample, and leaves that file alone. True if there is one. */
@@ -164,12 +171,12 @@ static bool replace(struct unwinder *unwinder)
 
 	if (!status)
 		return false;
-	if (!unwinder->reading->inode || ++unwinder->deaths == MOST_DEATHS) {
+	if (!unwinder->shared->reading.inode || ++unwinder->deaths == MOST_DEATHS) {
 		strings_add(&unwinder->notes, "later stacks are missing, as the unwinder %s.", end);
 		return false;
 	}
 	note_suspect(unwinder, end);
-	*LIST_ADD(&unwinder->shunned) = *unwinder->reading;
+	*LIST_ADD(&unwinder->shunned) = unwinder->shared->reading;
 	launch(unwinder);
 	return unwinder->helper.pid > 0;
 }
@@ -197,16 +204,19 @@ static enum news take_news(struct unwinder *unwinder, struct samples *samples, i
 	return status ? NEWS_TAKEN : NEWS_ENDED;
 }
 
-void unwinder_collect(struct unwinder *unwinder, struct samples *samples)
+int64_t unwinder_collect(struct unwinder *unwinder, struct samples *samples)
 {
+	int64_t caught_up_ns = unwinder->shared->caught_up_ns;
+
 	for (int i = 0; unwinder->helper.pid && i < MOST_SAMPLES_AT_ONCE; i++) {
 		enum news news = take_news(unwinder, samples, 0);
 
 		if (news == NEWS_ENDED)
 			replace(unwinder);
 		if (news != NEWS_TAKEN)
-			return;
+			return caught_up_ns;
 	}
+	return unwinder->helper.pid ? 0 : INT64_MAX;
 }
 
 void unwinder_ask(const struct unwinder *unwinder, struct thread_span request)
@@ -225,6 +235,16 @@ static void abandon(struct unwinder *unwinder)
 	unwinder->helper = (struct helper){.channel = -1};
 }
 
+void unwinder_renew(struct unwinder *unwinder)
+{
+	/* One that is busy may hang in a file system, and is left to its deadlines. */
+	if (unwinder->helper.pid && unwinder->shared->reading.inode)
+		return;
+	helper_kill(&unwinder->helper);
+	unwinder->deaths = 0;
+	launch(unwinder);
+}
+
 void unwinder_finish(struct unwinder *unwinder, struct samples *samples)
 {
 	while (unwinder->helper.pid) {
@@ -240,7 +260,7 @@ void unwinder_finish(struct unwinder *unwinder, struct samples *samples)
 			replace(unwinder);
 			continue;
 		}
-		if (unwinder->reading->inode)
+		if (unwinder->shared->reading.inode)
 			note_suspect(unwinder, "ran out of time");
 		else
 			strings_add(&unwinder->notes,
@@ -252,8 +272,8 @@ void unwinder_finish(struct unwinder *unwinder, struct samples *samples)
 void unwinder_free(struct unwinder *unwinder)
 {
 	abandon(unwinder);
-	if (unwinder->reading)
-		munmap(unwinder->reading, sizeof(*unwinder->reading));
+	if (unwinder->shared)
+		munmap(unwinder->shared, sizeof(*unwinder->shared));
 	free(unwinder->shunned.items);
 	strings_free(&unwinder->notes);
 }

@@ -10,16 +10,23 @@
 struct unwinder {
 	struct helper helper; /* its pid is 0 once it has been given up */
 	int ring;
-	struct suspect *reading; /* shared with the process */
+	bool is_unhurried; /* it looks for samples less often */
+	struct unwinder_state {
+		struct suspect reading;
+		_Atomic int64_t caught_up_ns; /* it has sent every sample from before this */
+	} * shared;			      /* with the process */
 	struct suspects shunned;
 	int deaths;
 	struct strings notes;
 };
 
 /* Takes the descriptor of the ring, which must stay open. A failure becomes a note. */
-void unwinder_start(struct unwinder *unwinder, int ring);
-/* Adds the samples that are ready. It never waits. */
-void unwinder_collect(struct unwinder *unwinder, struct samples *samples);
+void unwinder_start(struct unwinder *unwinder, int ring, bool is_unhurried);
+/* Starts a fresh process, which lets go of the files that the last one has read. */
+void unwinder_renew(struct unwinder *unwinder);
+/* Adds the samples that are ready, and gives a moment before which no more will come. Never waits.
+ */
+int64_t unwinder_collect(struct unwinder *unwinder, struct samples *samples);
 /* Asks for the stack of a thread that is asleep. It will stand for that span. */
 void unwinder_ask(const struct unwinder *unwinder, struct thread_span request);
 /* Waits a limited time for the rest, and ends the process. */

@@ -74,6 +74,8 @@ static void close_stall(struct account *account, struct accounting *accounting,
 		tallies_add(&account->tallies, &accounting->culprits,
 			    (struct tally){culprit, 1, lost_ns, .worst_ns = length_ns});
 		worst_insert(&account->worst, (struct stall){position, length_ns, culprit});
+		if (accounting->on_stall)
+			accounting->on_stall(accounting->context, account, stall->span);
 	}
 	tally_interrupts(account, accounting, &stall->charges, lost_ns > accounting->threshold_ns);
 	clear(stall);
@@ -199,6 +201,15 @@ void account_add_latency(struct account *account, struct accounting *accounting,
 	if (account->latency_timeline)
 		timeline_record(account->latency_timeline,
 				MAX(wait.start_ns - accounting->began_ns, 0), latency_ns);
+}
+
+void account_forget(struct account *account, struct accounting *accounting, int64_t before_ns)
+{
+	accounting->intervals -= account->timeline.count;
+	thread_timeline_forget(&account->timeline, before_ns);
+	accounting->intervals += account->timeline.count;
+	tallies_free(&account->tallies);
+	account->worst = (struct worst){0};
 }
 
 void account_merge(struct account *into, struct accounting *accounting, const struct account *from)

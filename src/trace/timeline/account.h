@@ -7,6 +7,8 @@
 
 #define STRIP_SLOTS 128
 
+struct account;
+
 /* What the accounts of all threads share. */
 struct accounting {
 	struct culprits culprits;
@@ -15,6 +17,9 @@ struct accounting {
 	size_t intervals; /* in all timelines together */
 	size_t latency_timelines;
 	int64_t stalls[CAUSE_COUNT], interrupts[CAUSE_COUNT];
+	/* If set, it hears of each stall as that is closed. */
+	void (*on_stall)(void *context, const struct account *account, struct span span);
+	void *context;
 };
 
 /* There is one only if it has charges. */
@@ -59,6 +64,8 @@ void account_join_sleeps(struct account *account, struct accounting *accounting,
 			 struct holder holder);
 void account_add_latency(struct account *account, struct accounting *accounting, struct span wait);
 void account_end_stall(struct account *account, struct accounting *accounting);
+/* Forgets the intervals before a moment, and all that has been added up by culprit. */
+void account_forget(struct account *account, struct accounting *accounting, int64_t before_ns);
 /* Everything but the timelines and the strip. */
 void account_merge(struct account *into, struct accounting *accounting, const struct account *from);
 void account_free(struct account *account, struct accounting *accounting);

@@ -60,6 +60,13 @@ void blame_span(const struct thread_timeline *timeline, struct span span, struct
 	}
 }
 
+void blame_mark(const struct blame *blame, struct culprits *culprits)
+{
+	charges_mark(&blame->charges, culprits);
+	charges_mark(&blame->upstream, culprits);
+	culprits_mark(culprits, blame->holder.culprit);
+}
+
 void blame_upstream(const struct thread_timeline *waiter, const struct thread_timeline *holder,
 		    struct blame *blame)
 {

@@ -16,6 +16,7 @@ struct blame {
 void blame_timeline(const struct thread_timeline *timeline, struct span span,
 		    struct charges *charges);
 void blame_span(const struct thread_timeline *timeline, struct span span, struct blame *blame);
+void blame_mark(const struct blame *blame, struct culprits *culprits);
 /* A lock's holder that is preempted makes the lock look guilty. */
 void blame_upstream(const struct thread_timeline *waiter, const struct thread_timeline *holder,
 		    struct blame *blame);

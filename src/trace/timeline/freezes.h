@@ -11,7 +11,7 @@ struct freeze {
 	pid_t tid, process;
 	char thread_name[32];
 	struct blame blame;
-	bool is_cut_short; /* by the end of the watch */
+	bool is_cut_short; /* by the end of the watch; or, in a log, it is still going on */
 	int64_t usual_ns;  /* 0 until it has been judged */
 };
 

@@ -10,6 +10,7 @@
 #define MOST_PICTURED_THREADS 16
 /* More than get a window, as not every long turn proves a freeze. */
 #define PICTURED_TURNS (2 * MOST_WINDOWS)
+#define LONGEST_START_UP_NS (10 * NS_PER_S)
 
 void thread_table_start(struct thread_table *threads, const struct strings *patterns,
 			int64_t threshold_ns, int64_t now_ns)
@@ -100,6 +101,13 @@ static int64_t wanted_lost_ns(const struct thread *thread)
 	return thread->is_wanted ? thread->account.lost_ns + thread->frozen_ns : -1;
 }
 
+static void drop(struct thread_table *threads, struct thread **thread)
+{
+	account_free(&(*thread)->account, &threads->accounting);
+	free(*thread);
+	*thread = threads->items[--threads->count];
+}
+
 static void fold_least_delayed(struct thread_table *threads)
 {
 	struct thread **least = NULL;
@@ -114,20 +122,20 @@ static void fold_least_delayed(struct thread_table *threads)
 		return;
 	if ((*least)->is_wanted)
 		fold(threads, *least);
-	account_free(&(*least)->account, &threads->accounting);
-	free(*least);
-	*least = threads->items[--threads->count];
+	drop(threads, least);
 }
 
 /*
  * The kernel gives one of a server's workers nearly all of a light load. One that began during the
- * watch may only have been starting up.
+ * watch may only have been starting up, at the earliest moment that is to be judged.
  */
 static const struct turns *model_for(const struct thread_table *threads,
-				     const struct thread *thread)
+				     const struct thread *thread, int64_t earliest_ns)
 {
-	if (turns_usual_ns(&thread->turns) != UNAVAILABLE ||
-	    thread->life.start_ns > threads->accounting.began_ns)
+	bool is_young = thread->life.start_ns > threads->accounting.began_ns &&
+			earliest_ns - thread->life.start_ns < LONGEST_START_UP_NS;
+
+	if (turns_usual_ns(&thread->turns) != UNAVAILABLE || is_young)
 		return &thread->turns;
 	for_each_item(twin, threads)
 		if (turns_need_twin(&thread->turns, &(*twin)->turns) &&
@@ -139,7 +147,17 @@ static const struct turns *model_for(const struct thread_table *threads,
 void thread_table_judge(struct thread_table *threads, const struct thread *thread)
 {
 	freezes_judge(&threads->freezes, thread->tid, thread->is_wanted ? &thread->turns : NULL,
-		      model_for(threads, thread));
+		      model_for(threads, thread, thread->life.start_ns));
+}
+
+int64_t thread_table_judge_now(const struct thread_table *threads, const struct thread *thread,
+			       const struct turn *turn)
+{
+	const struct turns *model = model_for(threads, thread, turn->span.start_ns);
+
+	if (!thread->is_wanted || !turns_is_freeze(&thread->turns, model, turn))
+		return 0;
+	return turns_usual_ns(model);
 }
 
 void thread_table_end(struct thread_table *threads, struct thread *thread)
@@ -275,6 +293,38 @@ void thread_table_thin(struct thread_table *threads)
 				     count_of_open_turn(*thread, share / 2), pictured, count);
 		threads->accounting.intervals += (*thread)->account.timeline.count;
 	}
+}
+
+static void mark_culprits_of(const struct thread *thread, struct culprits *culprits)
+{
+	culprits_mark(culprits, thread->held_by);
+	culprits_mark(culprits, thread->last_wait.holder.culprit);
+	charges_mark(&thread->account.stall.charges, culprits);
+	charges_mark(&thread->account.paused.charges, culprits);
+	for_each_item(interval, &thread->account.timeline) {
+		culprits_mark(culprits, interval->culprit);
+		culprits_mark(culprits, interval->holder.culprit);
+	}
+}
+
+void thread_table_forget(struct thread_table *threads, int64_t before_ns)
+{
+	struct accounting *accounting = &threads->accounting;
+
+	account_forget(&threads->folded.account, accounting, before_ns);
+	for (size_t i = threads->count; i-- > 0;) {
+		struct thread *thread = threads->items[i];
+
+		if (thread->place == PLACE_ENDED && thread->life.end_ns < before_ns) {
+			drop(threads, &threads->items[i]);
+			continue;
+		}
+		account_forget(&thread->account, accounting, before_ns);
+		mark_culprits_of(thread, &accounting->culprits);
+	}
+	for_each_item(freeze, &threads->freezes)
+		blame_mark(&freeze->blame, &accounting->culprits);
+	culprits_mark(&accounting->culprits, threads->release.holder.culprit);
 }
 
 void thread_table_free(struct thread_table *threads)

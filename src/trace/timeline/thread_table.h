@@ -48,6 +48,7 @@ struct thread {
 	struct turns turns;
 	struct homes told_homes;       /* to the filter */
 	int64_t next_probe_ns, probes; /* for polls that the filter would not see */
+	struct span logged;	       /* of a stall or freeze that had not ended yet */
 
 	/* Where it stands at the end of life. */
 	enum place place;
@@ -101,6 +102,9 @@ void thread_table_rename(const struct thread_table *threads, struct thread *thre
 			 const char *name);
 /* Keeps those of its long turns that are freezes. It will have no more. */
 void thread_table_judge(struct thread_table *threads, const struct thread *thread);
+/* The usual turn if, by what is known so far, this one is a freeze; or else 0. */
+int64_t thread_table_judge_now(const struct thread_table *threads, const struct thread *thread,
+			       const struct turn *turn);
 /* It may free this thread, or another that has ended. */
 void thread_table_end(struct thread_table *threads, struct thread *thread);
 /* It is no longer followed while it gives its memory back, which can take long. */
@@ -109,6 +113,8 @@ void thread_table_blame(const struct thread_table *threads, const struct thread 
 			struct span span, struct blame *blame);
 /* Makes the timelines forget, if they have grown too large. */
 void thread_table_thin(struct thread_table *threads);
+/* For a log: forgets what ended before a moment, and marks the culprits of the rest. */
+void thread_table_forget(struct thread_table *threads, int64_t before_ns);
 void thread_table_free(struct thread_table *threads);
 
 struct window {

@@ -197,6 +197,18 @@ void thread_timeline_thin(struct thread_timeline *timeline, size_t most_of_a_kin
 	resize(timeline, kept + 1);
 }
 
+void thread_timeline_forget(struct thread_timeline *timeline, int64_t before_ns)
+{
+	size_t old = LIST_COUNT_UP_TO(timeline, end_ns, before_ns);
+
+	if (!old)
+		return;
+	timeline->count -= old;
+	memmove(timeline->items, timeline->items + old, timeline->count * sizeof(*timeline->items));
+	if (timeline->count < timeline->room / 4)
+		resize(timeline, timeline->count + 1);
+}
+
 void thread_timeline_free(struct thread_timeline *timeline)
 {
 	free(timeline->items);

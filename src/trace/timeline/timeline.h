@@ -64,6 +64,8 @@ void thread_timeline_count_kinds(const struct thread_timeline *timeline,
 /* Keeps the longest of each kind, the latest, and what would show in a picture of any span. */
 void thread_timeline_thin(struct thread_timeline *timeline, size_t most_of_a_kind, size_t latest,
 			  const struct span *pictured, size_t count);
+/* Drops the intervals that ended before the moment. */
+void thread_timeline_forget(struct thread_timeline *timeline, int64_t before_ns);
 void thread_timeline_free(struct thread_timeline *timeline);
 
 static inline int64_t interval_length(const struct state_interval *interval)

@@ -132,45 +132,43 @@ static culprit_id unseen_culprit(const struct thread *thread)
 	return thread->first_state ? CULPRIT_UNSEEN : CULPRIT_LOST_EVENTS;
 }
 
-static void spend_on_cpu(struct tracker *tracker, struct thread *thread, int64_t until_ns)
-{
-	const struct tracked_cpu *cpu = &tracker->items[thread->cpu];
-
-	if (cpu->is_interrupted)
-		thread_spend(tracker, thread, until_ns, STATE_INTERRUPTED, cpu->owner);
-	else if (thread->search)
-		thread_spend(tracker, thread, until_ns, STATE_INTERRUPTED, thread->search);
-	else if (thread->fault)
-		thread_spend(tracker, thread, until_ns, STATE_INTERRUPTED, thread->fault);
-	else
-		thread_spend(tracker, thread, until_ns, STATE_RUNNING, CULPRIT_OWN_CODE);
-}
-
-static void spend_queued(struct tracker *tracker, struct thread *thread, int64_t until_ns)
-{
-	const struct tracked_cpu *cpu = &tracker->items[thread->cpu];
-
-	thread_spend(tracker, thread, until_ns, STATE_RUNNABLE,
-		     thread->is_throttled ? thread->held_by : cpu->owner);
-}
-
 static bool is_stopped(const struct thread *thread)
 {
 	return thread->turns.wait.is_asleep && thread->turns.wait.site->sp == STOPPED_SP;
 }
 
+struct standing tracker_standing(const struct tracker *tracker, const struct thread *thread)
+{
+	switch (thread->place) {
+	case PLACE_ON_CPU:
+		if (tracker->items[thread->cpu].is_interrupted)
+			return (struct standing){STATE_INTERRUPTED,
+						 tracker->items[thread->cpu].owner};
+		if (thread->search || thread->fault)
+			return (struct standing){STATE_INTERRUPTED,
+						 thread->search ?: thread->fault};
+		return (struct standing){STATE_RUNNING, CULPRIT_OWN_CODE};
+	case PLACE_QUEUED:
+		return (struct standing){STATE_RUNNABLE,
+					 thread->is_throttled ? thread->held_by
+							      : tracker->items[thread->cpu].owner};
+	case PLACE_BLOCKED:
+		return (struct standing){STATE_BLOCKED, thread->held_by};
+	case PLACE_ASLEEP:
+		return (struct standing){STATE_SLEEPING, is_stopped(thread) ? CULPRIT_STOPPED
+									    : CULPRIT_STILL_ASLEEP};
+	default:
+		return (struct standing){STATE_UNKNOWN, CULPRIT_UNSEEN};
+	}
+}
+
 /* Accounts for that time as spent where it stands. */
 static void thread_advance(struct tracker *tracker, struct thread *thread, int64_t until_ns)
 {
-	if (thread->place == PLACE_ON_CPU)
-		spend_on_cpu(tracker, thread, until_ns);
-	else if (thread->place == PLACE_QUEUED)
-		spend_queued(tracker, thread, until_ns);
-	else if (thread->place == PLACE_BLOCKED)
-		thread_spend(tracker, thread, until_ns, STATE_BLOCKED, thread->held_by);
-	else if (thread->place == PLACE_ASLEEP)
-		thread_spend(tracker, thread, until_ns, STATE_SLEEPING,
-			     is_stopped(thread) ? CULPRIT_STOPPED : CULPRIT_STILL_ASLEEP);
+	struct standing standing = tracker_standing(tracker, thread);
+
+	if (standing.state != STATE_UNKNOWN)
+		thread_spend(tracker, thread, until_ns, standing.state, standing.culprit);
 }
 
 static void thread_move(struct tracker *tracker, struct thread *thread, enum place place,
@@ -670,6 +668,22 @@ void tracker_settle(struct tracker *tracker, struct thread *thread, int64_t now_
 	if (thread->latest_state != PROC_GONE)
 		waits_end(tracker->threads, thread, now_ns);
 	thread_move(tracker, thread, PLACE_UNSURE, thread->cpu);
+}
+
+void tracker_catch_up(struct tracker *tracker, struct thread *thread, int64_t now_ns)
+{
+	/* A sleep is blamed on whoever ends it. */
+	if (thread->place != PLACE_ASLEEP)
+		thread_advance(tracker, thread, now_ns);
+	account_end_stall(&thread->account, &tracker->threads->accounting);
+}
+
+void tracker_mark_culprits(const struct tracker *tracker)
+{
+	for_each_item(cpu, tracker)
+		culprits_mark(culprits_of(tracker), cpu->owner);
+	for (size_t i = 0; i < MIN(tracker->throttler_count, REMEMBERED_CGROUPS); i++)
+		culprits_mark(culprits_of(tracker), tracker->throttlers[i].culprit);
 }
 
 void tracker_free(struct tracker *tracker)

@@ -39,6 +39,15 @@ void tracker_start(struct tracker *tracker, struct thread_table *threads, size_t
 void tracker_feed(struct tracker *tracker, const struct traced *record);
 /* For losses that no later record told of. losses counts all so far. */
 void tracker_note_losses(struct tracker *tracker, uint32_t losses, int64_t now_ns);
+/* What a thread has been doing since its last interval. STATE_UNKNOWN if no event has told. */
+struct standing {
+	enum thread_state state;
+	culprit_id culprit;
+} tracker_standing(const struct tracker *tracker, const struct thread *thread);
+/* Accounts for a thread that is awake up to now, and cuts its stall there. It goes on as it was. */
+void tracker_catch_up(struct tracker *tracker, struct thread *thread, int64_t now_ns);
+/* Marks those that it holds, for culprits_sweep. */
+void tracker_mark_culprits(const struct tracker *tracker);
 /* Accounts for a thread up to now. Where no event tells what it did, its states in /proc do. */
 void tracker_settle(struct tracker *tracker, struct thread *thread, int64_t now_ns);
 void tracker_free(struct tracker *tracker);

@@ -21,6 +21,8 @@
 #define SHORTEST_PACE_NS (900 * NS_PER_US)
 /* In a backlog, its reads for each write are within this factor of the usual. */
 #define MIX_SPREAD 4
+/* At so many turns the older ones lose half their weight, so no count overflows in a long watch. */
+#define MOST_TURNS (1 << 22)
 
 static const struct turn no_turn;
 
@@ -158,6 +160,19 @@ static struct turn if_long(const struct turns *turns, struct turn turn, int64_t 
 	return span_length(turn.span) < FREEZE_PER_USUAL * turns_usual_ns(turns) ? no_turn : turn;
 }
 
+/* Rounded up, as the last turn may yet be taken back. */
+static void halve_counts(struct turns *turns)
+{
+	turns->count = 0;
+	for (size_t bucket = 0; bucket < TURN_BUCKETS; bucket++) {
+		turns->lengths[bucket] -= turns->lengths[bucket] / 2;
+		turns->count += turns->lengths[bucket];
+	}
+	turns->ordinary.running_ns /= 2;
+	turns->ordinary.reads /= 2;
+	turns->ordinary.writes /= 2;
+}
+
 /* Gives 1 + its bucket, or 0 if it does not count. */
 static int count_turn(struct turns *turns, int64_t end_ns, bool ends_with_look)
 {
@@ -171,6 +186,8 @@ static int count_turn(struct turns *turns, int64_t end_ns, bool ends_with_look)
 		return 0;
 	if (!turns->first_ns)
 		turns->first_ns = turn->span.start_ns;
+	if (turns->count == MOST_TURNS)
+		halve_counts(turns);
 	turns->lengths[bucket]++;
 	turns->count++;
 	return 1 + (int)bucket;
