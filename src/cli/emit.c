@@ -16,7 +16,8 @@ int outputs_check(struct outputs *outputs, bool for_status, struct error *error)
 		if (limits_parse(*text, &outputs->limits, error) < 0)
 			return fail_prepend(error, "--limit: ");
 	for_each_item(path, &outputs->paths)
-		if (output_check(*path, for_status, error) < 0)
+		if (output_check(*path, for_status, error) < 0 &&
+		    !(outputs->are_rewritten && (error->code == ENOSPC || error->code == EDQUOT)))
 			return -1;
 	if (!outputs->max_change_text && outputs->is_strict)
 		return fail_input(error,
@@ -90,7 +91,7 @@ static void print_text(json_t *result)
 	show_result(&screen, shown);
 }
 
-int emit(const struct outputs *outputs, json_t *result, struct error *error)
+bool outputs_judge(const struct outputs *outputs, json_t *result)
 {
 	secrets_mask_json(result);
 	bool within_limits = limits_apply(&outputs->limits, result);
@@ -102,6 +103,12 @@ int emit(const struct outputs *outputs, json_t *result, struct error *error)
 	if (outputs->title)
 		json_put(result, "title", json_text(outputs->title));
 	result_conclude(result);
+	return within_limits && result_is_valid(result);
+}
+
+int emit(const struct outputs *outputs, json_t *result, struct error *error)
+{
+	bool is_good = outputs_judge(outputs, result);
 	/* Files first: a closed pipe on stdout ends the program. */
 	int status = outputs_write_files(outputs, result, error);
 
@@ -111,7 +118,7 @@ int emit(const struct outputs *outputs, json_t *result, struct error *error)
 		print_text(result);
 	if (status < 0)
 		return -1;
-	return within_limits && result_is_valid(result) ? 0 : EXIT_BAD_VERDICT;
+	return is_good ? 0 : EXIT_BAD_VERDICT;
 }
 
 void note_interruption(json_t *result)

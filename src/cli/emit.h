@@ -12,6 +12,7 @@ struct outputs {
 	const char *title, *max_change_text;
 	double max_change;
 	bool is_strict;
+	bool are_rewritten; /* so a disk that is full now is no obstacle */
 };
 
 #define OUTPUT_OPTIONS(outputs)                                                                    \
@@ -37,6 +38,8 @@ int outputs_write_files(const struct outputs *outputs, const json_t *document, s
 int outputs_spare(const struct outputs *outputs, const char *input, struct error *error);
 /* Records whether Ctrl-C cut the work short. */
 void note_interruption(json_t *result);
+/* Masks its secrets, checks its limits and gives it its verdict. False if that is bad. */
+bool outputs_judge(const struct outputs *outputs, json_t *result);
 /* Gives the exit status. */
 int emit(const struct outputs *outputs, json_t *result, struct error *error);
 /* Gives status; or -1 if the teardown fails, after telling any earlier error. */

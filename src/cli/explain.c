@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 #include "cli/emit.h"
+#include "cli/follow.h"
 #include "cli/shared_options.h"
 #include "explain/explanation.h"
 #include "explain/spikes.h"
@@ -7,6 +8,10 @@
 
 #define DEFAULT_DURATION_NS (10 * NS_PER_S)
 #define DEFAULT_THRESHOLD_NS (100 * NS_PER_US)
+/* Above the time slices and disk waits that any busy machine has all day. */
+#define LOG_THRESHOLD_NS (20 * NS_PER_MS)
+#define LEAST_LOG_THRESHOLD_NS (100 * NS_PER_US)
+#define DEFAULT_EVERY_NS (60 * NS_PER_S)
 #define PID_SEPARATORS " \t\n,"
 
 struct job {
@@ -15,6 +20,8 @@ struct job {
 	struct identity identity;
 	const char *unit, *container, *vm, *partition, *threads, *spikes_path;
 	char **command;
+	bool follows;
+	int64_t every_ns;
 };
 
 static void job_free(struct job *job)
@@ -100,9 +107,31 @@ static int find_target(struct job *job, char **operands, int count, struct error
 	return 0;
 }
 
+static int check_follow_options(struct job *job, struct error *error)
+{
+	int64_t *threshold_ns = &job->session.threshold_ns;
+
+	if (*threshold_ns == UNAVAILABLE)
+		*threshold_ns = job->follows ? LOG_THRESHOLD_NS : DEFAULT_THRESHOLD_NS;
+	if (!job->follows)
+		return job->every_ns ? fail_input(error, "--every needs --follow.") : 0;
+	if (job->spikes_path)
+		return fail_input(error, "--spikes is read when the watch ends, and --follow keeps "
+					 "only the last moments. Leave one of them out.");
+	if (*threshold_ns < LEAST_LOG_THRESHOLD_NS)
+		return fail_input(
+			error,
+			"--threshold: a log needs at least %s, or every interrupt would be in it.",
+			DURATION_TEXT(LEAST_LOG_THRESHOLD_NS));
+	job->session.use = FOR_LOG;
+	job->session.target.may_be_stopped = true;
+	job->outputs.are_rewritten = true;
+	return 0;
+}
+
 static int check_options(struct job *job, struct error *error)
 {
-	if (outputs_check(&job->outputs, false, error) < 0)
+	if (check_follow_options(job, error) < 0 || outputs_check(&job->outputs, false, error) < 0)
 		return -1;
 	if (job->threads && words_parse(job->threads, &job->session.patterns, error) < 0)
 		return fail_prepend(error, "--threads: ");
@@ -158,7 +187,7 @@ static int conclude(struct job *job, struct error *error)
 
 static int explain(const struct command *command, char **argv, struct error *error)
 {
-	CLEANUP(job_free) struct job job = {.session.threshold_ns = DEFAULT_THRESHOLD_NS};
+	CLEANUP(job_free) struct job job = {.session.threshold_ns = UNAVAILABLE};
 	struct explain_session *session = &job.session;
 	const struct option options[] = {
 		TEXT_OPTION("unit", "UNIT", &job.unit,
@@ -167,10 +196,14 @@ static int explain(const struct command *command, char **argv, struct error *err
 		TEXT_OPTION("in", "NAME", &job.partition, "all that is in a partition"),
 		DURATION_OPTION("duration", &session->duration_ns, NS_PER_MS,
 				"default 10s; for a command, until it ends"),
+		FLAG_OPTION("follow", &job.follows,
+			    "run until stopped, and log each stall and freeze as it happens"),
+		DURATION_OPTION("every", &job.every_ns, 10 * NS_PER_MS,
+				"rewrite each --output this often (default 60s)"),
 		TEXT_OPTION("threads", "PATTERN", &job.threads,
 			    "only the threads with such a name, as in 'match-*,rx'"),
 		DURATION_OPTION("threshold", &session->threshold_ns, 0,
-				"anything longer is a stall (default 100us)"),
+				"anything longer is a stall (default 100us; 20ms with --follow)"),
 		TEXT_OPTION("spikes", "FILE", &job.spikes_path,
 			    "the program's own slow moments: a table of start_ns, length_ns and "
 			    "perhaps tid, read when the watch ends"),
@@ -192,10 +225,12 @@ static int explain(const struct command *command, char **argv, struct error *err
 	if (find_target(&job, argv, count, error) < 0)
 		return -1;
 	if (!session->duration_ns)
-		session->duration_ns = job.command ? INT64_MAX : DEFAULT_DURATION_NS;
+		session->duration_ns = job.command || job.follows ? INT64_MAX : DEFAULT_DURATION_NS;
 	session->expects_spikes = job.spikes_path != NULL;
 	session->times_faults |= session->expects_spikes;
 	interrupts_catch();
+	if (job.follows)
+		return follow(session, &job.outputs, job.every_ns ?: DEFAULT_EVERY_NS, error);
 	if (explain_session_begin(session, error) < 0)
 		return -1;
 	announce(session);

@@ -111,27 +111,25 @@ static int resolve_services(struct partition *partition, struct error *error)
 	return 0;
 }
 
-static int resolve_adopted(struct adoption *adoption, struct error *error)
+int unit_resolve(char **name, struct error *error)
 {
 	auto_strings struct strings parts = {0};
 	auto_json *unit = NULL;
 
-	if (strstr(adoption->unit, "@."))
-		return fail_input(error, "%s is a template. Name one of its instances.",
-				  adoption->unit);
-	if (look_up(&adoption->unit, &unit, error) < 0)
+	if (strstr(*name, "@."))
+		return fail_input(error, "%s is a template. Name one of its instances.", *name);
+	if (look_up(name, &unit, error) < 0)
 		return -1;
 	list_parts(unit, &parts);
 	auto_free char *names = strings_join(&parts, ", ");
 
 	if (parts.count > 1)
-		return fail_input(
-			error,
-			"%s has no process, and stands for %.600s. Adopt each by its own name.",
-			adoption->unit, names);
+		return fail_input(error,
+				  "%s has no process, and stands for %.600s. Name one of those.",
+				  *name, names);
 	if (parts.count == 1) {
-		free(adoption->unit);
-		adoption->unit = TAKE(names);
+		free(*name);
+		*name = TAKE(names);
 	}
 	return 0;
 }
@@ -164,7 +162,7 @@ static int resolve_partition(const struct spec *spec, struct partition *partitio
 	free(TAKE(partition->adoption.container));
 	if (!machine_runs_systemd())
 		refuse_slices(state, error);
-	else if (resolve_adopted(&partition->adoption, error) == 0)
+	else if (unit_resolve(&partition->adoption.unit, error) == 0)
 		return 0;
 	return spec_blame(spec, partition, "adopt", error);
 }

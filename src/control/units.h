@@ -10,6 +10,8 @@
  * follows a wrapper to the services that it stands for.
  */
 int units_resolve(struct spec *spec, const struct state *state, struct error *error);
+/* The same for one unit, which is to stand for one program. */
+int unit_resolve(char **name, struct error *error);
 /* Fills in the pool's units with CPUAffinity=, whether they run or not. */
 void units_find_pinned(const struct spec *spec, struct cpu_pool *pool);
 

@@ -257,8 +257,7 @@ static struct worst result_add_spikes(json_t *result, struct explain_session *se
 	return worst;
 }
 
-static json_t *freeze_json(struct felt_freeze *felt, const struct explain_session *session,
-			   bool is_worst)
+json_t *freeze_json(struct felt_freeze *felt, const struct explain_session *session, bool is_worst)
 {
 	const struct freeze *freeze = felt->freeze;
 	json_t *entry = json_object();
@@ -381,7 +380,7 @@ static void add_advice(json_t *result, const struct explain_session *session)
 	result_add_advice(result, &offer);
 }
 
-static void describe_session(json_t *result, const struct explain_session *session)
+void result_describe_watch(json_t *result, const struct explain_session *session)
 {
 	bool traced = !session->obstacle;
 	auto_topology struct topology topology;
@@ -406,10 +405,11 @@ json_t *explanation_of(struct explain_session *session, struct spikes *spikes)
 	json_t *result = must(result_new("explain"));
 	auto_strings struct strings notes = {0};
 	bool traced = !session->obstacle;
-	struct felt_freezes freezes = felt_freezes_of(&session->threads, &session->samples);
+	struct felt_freezes freezes =
+		felt_freezes_of(&session->threads.freezes, &session->threads, &session->samples);
 	struct worst worst_spikes = {0};
 
-	describe_session(result, session);
+	result_describe_watch(result, session);
 	json_put(result, "freezes", json_null());
 	json_put(result, "freeze_count", json_null());
 	if (traced)

@@ -10,6 +10,7 @@ static const char *const chore_threads[][MOST_PATTERNS] = {
 	{"C[12] CompilerThre*", "JVMCI*", "Sweeper thread", "Service Thread", "Monitor Deflati*"},
 	{"VM Thread", "VM Periodic Tas*", "GC Thread#*", "G1 *", "Z[DUW][a-z]*", "Shenandoah *"},
 	{"bio_*", "jemalloc_bg_thd", "rocksdb:*", "V8Worker", ".NET BGC", ".NET Tiered*"},
+	{"redis-rdb-*", "redis-aof-*"},
 };
 static const char *const chore_functions[][MOST_PATTERNS] = {
 	{"*::PlatformWorkerThread", "*::DefaultJobWorker::Run", "runtime.gcBgMarkWorker*",
@@ -56,12 +57,13 @@ static void fold_into_others(struct felt_freezes *all, struct felt_freeze *felt)
 	}
 }
 
-struct felt_freezes felt_freezes_of(struct thread_table *threads, const struct samples *samples)
+struct felt_freezes felt_freezes_of(struct freezes *freezes, const struct thread_table *threads,
+				    const struct samples *samples)
 {
 	struct felt_freezes all = {0};
 
-	freezes_sort(&threads->freezes);
-	for_each_item(freeze, &threads->freezes) {
+	freezes_sort(freezes);
+	for_each_item(freeze, freezes) {
 		struct felt_freeze felt = {freeze, .threads = 1};
 
 		diagnose(&felt.diagnosis, &freeze->blame,

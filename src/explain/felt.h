@@ -16,4 +16,5 @@ struct felt_freezes {
 };
 
 /* Call it once functions and samples are named. The caller frees the items. */
-struct felt_freezes felt_freezes_of(struct thread_table *threads, const struct samples *samples);
+struct felt_freezes felt_freezes_of(struct freezes *freezes, const struct thread_table *threads,
+				    const struct samples *samples);

@@ -20,6 +20,22 @@ static bool was_stolen_from(const struct explain_session *session)
 	       (double)session->steal_ns > NOTABLE_STEAL * (double)all_cpus_ns;
 }
 
+static void note_overflows(int64_t lost_events, int64_t unfollowed, struct strings *notes)
+{
+	if (lost_events)
+		strings_add(
+			notes,
+			"%s events were lost, as the program made them faster than they could be "
+			"read. That time is shown as unknown, and blamed on nothing. "
+			"Watch again while the machine is less busy.",
+			COUNT_TEXT(lost_events));
+	if (unfollowed)
+		strings_add(notes,
+			    "%s threads were not watched, as the limit is %s at a time. "
+			    "Watch one of its processes at a time.",
+			    COUNT_TEXT(unfollowed), COUNT_TEXT(MOST_FOLLOWED));
+}
+
 static void note_blind_spots(const struct explain_session *session, struct strings *notes)
 {
 	if (session->obstacle)
@@ -36,18 +52,7 @@ static void note_blind_spots(const struct explain_session *session, struct strin
 			    FOR_THE_RECORD
 			    "only the longest freezes are counted: %s long turns were left out.",
 			    COUNT_TEXT(session->threads.freezes.forgotten));
-	if (session->lost_events)
-		strings_add(
-			notes,
-			"%s events were lost, as the program made them faster than they could be "
-			"read. That time is shown as unknown, and blamed on nothing. "
-			"Watch again while the machine is less busy.",
-			COUNT_TEXT(session->lost_events));
-	if (session->unfollowed)
-		strings_add(notes,
-			    "%s threads were not watched, as the limit is %s at a time. "
-			    "Watch one of its processes at a time.",
-			    COUNT_TEXT(session->unfollowed), COUNT_TEXT(MOST_FOLLOWED));
+	note_overflows(session->lost_events, session->unfollowed, notes);
 	if (session->threads.folded_count)
 		strings_add(notes,
 			    FOR_THE_RECORD
@@ -148,6 +153,16 @@ void explanation_notes(const json_t *result, const struct explain_session *sessi
 	target_note_end(&session->target, notes);
 	if (session->obstacle)
 		return;
+	note_what_the_kernel_lacks(result, session, notes);
+	note_unnamed_code(result, notes);
+	strings_extend(notes, &session->unwinder.notes);
+}
+
+void log_notes(const json_t *result, const struct explain_session *session, struct strings *notes)
+{
+	note_overflows(json_integer_value(json_object_get(result, "lost_events")),
+		       session->unfollowed, notes);
+	target_note_end(&session->target, notes);
 	note_what_the_kernel_lacks(result, session, notes);
 	note_unnamed_code(result, notes);
 	strings_extend(notes, &session->unwinder.notes);

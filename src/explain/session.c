@@ -23,7 +23,7 @@ static void avoid_cpus_start(struct avoid_cpus *avoid, const struct helper *help
 
 static void move_to(struct avoid_cpus *avoid, const cpus_t *cpus)
 {
-	if (cpus_empty(cpus) || cpus_equal(cpus, avoid->chosen))
+	if (avoid->stays || cpus_empty(cpus) || cpus_equal(cpus, avoid->chosen))
 		return;
 	/* If those CPUs have left our cpuset meanwhile, we stay where we are. */
 	if (task_set_affinity(0, cpus) < 0)
@@ -77,6 +77,13 @@ static void avoid_cpus_free(struct avoid_cpus *avoid)
 }
 
 #define POLL_NS (10 * NS_PER_MS)
+/* While so little happens that the ring would last for seconds. */
+#define RESTFUL_POLL_NS (100 * NS_PER_MS)
+#define RESTFUL_EVENTS_A_SECOND 20000
+/* What looks through /proc and the cgroups may cost a log, as a part of a CPU. */
+#define LOG_COST_FACTOR 2000
+#define LONGEST_LOG_SCAN_NS (5 * NS_PER_S)
+#define SEARCH_NS (500 * NS_PER_MS)
 #define AVOID_CPUS_NS (100 * NS_PER_MS)
 /* Scans of /proc start often, as a command settles, and never take over 5% of a CPU. */
 #define LONGEST_SCAN_NS (500 * NS_PER_MS)
@@ -100,7 +107,8 @@ static void drain(struct explain_session *session, int64_t until_ns)
 /* A command is our child, and we may be a descendant of any other program. */
 static bool is_ours(const struct explain_session *session, pid_t tid)
 {
-	return tid == getpid() || tid == session->unwinder.helper.pid;
+	return tid == getpid() || tid == session->unwinder.helper.pid ||
+	       id_set_has(&session->threads.accounting.culprits.observers, tid);
 }
 
 static bool has_room_for(struct explain_session *session, pid_t tid)
@@ -244,6 +252,21 @@ static void look_at_the_wanted(struct explain_session *session)
 		session->isolation = isolation_of_task(busiest->tid);
 }
 
+/* It has stopped, and may come back in another cgroup. */
+static void search_for_target(struct explain_session *session, struct pids *tids)
+{
+	int64_t began_ns = monotonic_ns();
+	int64_t used_ns = posix_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	if (began_ns < session->next_search_ns)
+		return;
+	target_find_again(&session->target);
+	target_threads(&session->target, tids);
+	used_ns = posix_clock_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns;
+	session->next_search_ns =
+		began_ns + MIN(MAX(SEARCH_NS, used_ns * LOG_COST_FACTOR / 10), LONGEST_LOG_SCAN_NS);
+}
+
 /* Finds what the filter does not tell: a unit's new processes, and ends whose record was lost. */
 static void scan_threads(struct explain_session *session)
 {
@@ -251,6 +274,8 @@ static void scan_threads(struct explain_session *session)
 	int64_t unfollowed = 0;
 
 	target_threads(&session->target, &listed);
+	if (!listed.count)
+		search_for_target(session, &listed);
 	drain(session, INT64_MAX);
 	for_each_item(tid, &listed) {
 		if (is_ours(session, *tid) || thread_table_find(&session->threads, *tid))
@@ -267,7 +292,13 @@ static void scan_threads(struct explain_session *session)
 
 static void open_tracer(struct explain_session *session)
 {
-	struct tracer_request request = {.times_faults = session->times_faults};
+	struct tracer_request request = {
+		.times_faults = session->times_faults,
+		.least_loss_ns = session->use == FOR_LOG ? session->threshold_ns : 0,
+		.takes_no_samples = session->use == FOR_TOTALS,
+		.counts_sends = session->use == FOR_TOTALS,
+	};
+	struct sched_param priority;
 	struct error error;
 
 	if (session->expects_spikes)
@@ -277,8 +308,13 @@ static void open_tracer(struct explain_session *session)
 		session->obstacle = must_copy(error.message);
 		return;
 	}
-	unwinder_start(&session->unwinder, bpf_tracer_sample_ring(session->tracer));
+	if (!request.takes_no_samples)
+		unwinder_start(&session->unwinder, bpf_tracer_sample_ring(session->tracer),
+			       session->use == FOR_LOG);
 	setpriority(PRIO_PROCESS, 0, READER_NICENESS);
+	/* What we start from here on is in no such hurry. */
+	if (sched_getparam(0, &priority) == 0)
+		sched_setscheduler(0, task_policy(0) | SCHED_RESET_ON_FORK, &priority);
 }
 
 static int64_t steal_so_far_ns(void)
@@ -304,9 +340,17 @@ int explain_session_begin(struct explain_session *session, struct error *error)
 	auto_pids struct pids followed = {0};
 
 	avoid_cpus_start(&session->avoid, &session->unwinder.helper);
+	session->avoid.stays = session->use == FOR_TOTALS;
+	session->symbols.path = KALLSYMS;
+	session->pause_ns = POLL_NS;
 	target_threads(&session->target, &tids);
 	avoid_cpus_of_threads(&session->avoid, &tids);
 	open_tracer(session);
+	if (session->obstacle && session->use == FOR_LOG)
+		return fail(error,
+			    "--follow has to trace, but %s It needs root outside a container, and "
+			    "a kernel with BPF and BTF.",
+			    session->obstacle);
 	/* Loading took a while. */
 	pids_free(&tids);
 	target_threads(&session->target, &tids);
@@ -325,7 +369,8 @@ int explain_session_begin(struct explain_session *session, struct error *error)
 		      quota_cgroup_named);
 	id_set_add(&session->threads.accounting.culprits.observers, getpid());
 	if (session->tracer)
-		steering_start(&session->steering, session->tracer, &session->tracker);
+		steering_start(&session->steering, session->tracer, &session->tracker,
+			       session->use == FOR_LOG);
 	for_each_item(tid, &followed)
 		if (!thread_table_find(&session->threads, *tid))
 			add_thread(session, *tid, session->span.start_ns);
@@ -339,14 +384,18 @@ static void plan_scan(struct explain_session *session, int64_t began_ns)
 	int64_t longest_ns = session->tracer ? LONGEST_SCAN_NS : LONGEST_UNTRACED_SCAN_NS;
 	int64_t pause_ns = MIN((now_ns - session->span.start_ns) / 2, longest_ns);
 
-	session->next_scan_ns = now_ns + MAX(pause_ns, (now_ns - began_ns) * POLL_COST_FACTOR);
+	int64_t cost_ns = now_ns - began_ns;
+
+	if (session->use == FOR_LOG)
+		pause_ns = MAX(pause_ns, MIN(cost_ns * LOG_COST_FACTOR, LONGEST_LOG_SCAN_NS));
+	session->next_scan_ns = now_ns + MAX(pause_ns, cost_ns * POLL_COST_FACTOR);
 }
 
 static void take_samples(struct explain_session *session, int64_t now_ns)
 {
 	struct culprits *culprits = &session->threads.accounting.culprits;
 
-	unwinder_collect(&session->unwinder, &session->samples);
+	session->sampled_until_ns = unwinder_collect(&session->unwinder, &session->samples);
 	if (session->unwinder.helper.pid)
 		id_set_add(&culprits->observers, session->unwinder.helper.pid);
 	if (samples_are_too_many(&session->samples))
@@ -359,13 +408,22 @@ bool explain_session_continue(struct explain_session *session)
 
 	if (left_ns <= 0 || target_check_end(&session->target))
 		return false;
-	pause_ns(MIN(POLL_NS, left_ns));
+	int64_t events = session->tracker.events;
+	int64_t last_ns = session->drained_ns;
+
+	pause_ns(MIN(session->pause_ns, left_ns));
+	session->drained_ns = monotonic_ns();
 	drain(session, INT64_MAX);
 	int64_t now_ns = monotonic_ns();
+	bool is_restful =
+		(session->tracker.events - events) * (NS_PER_S / RESTFUL_EVENTS_A_SECOND) <
+		now_ns - last_ns;
 
+	session->pause_ns = session->use != FOR_REPORT && is_restful ? RESTFUL_POLL_NS : POLL_NS;
 	if (session->tracer) {
 		culprits_locate(&session->threads.accounting.culprits);
-		take_samples(session, now_ns);
+		if (session->use != FOR_TOTALS)
+			take_samples(session, now_ns);
 		steer(&session->steering, now_ns);
 	}
 	if (now_ns >= session->next_avoid_ns) {
@@ -373,11 +431,29 @@ bool explain_session_continue(struct explain_session *session)
 		session->next_avoid_ns =
 			now_ns + MIN(now_ns - session->span.start_ns, AVOID_CPUS_NS);
 	}
+	/* A unit that has just stopped is most likely about to start. */
+	if (session->use == FOR_LOG && session->threads.count && !session->threads.living)
+		session->next_scan_ns = now_ns;
 	if (now_ns >= session->next_scan_ns && left_ns > POLL_NS) {
 		scan_threads(session);
 		plan_scan(session, now_ns);
 	}
 	return true;
+}
+
+void explain_session_catch_up(struct explain_session *session)
+{
+	int64_t now_ns = monotonic_ns();
+
+	drain_and_count_losses(session);
+	for_each_item(thread, &session->threads) {
+		if ((*thread)->place == PLACE_ENDED)
+			continue;
+		if (session->tracer)
+			tracker_catch_up(&session->tracker, *thread, now_ns);
+		else
+			look_at(session, *thread);
+	}
 }
 
 static void take_last_records(struct explain_session *session)
@@ -408,13 +484,12 @@ static void take_last_samples(struct explain_session *session)
 	unwinder_finish(&session->unwinder, &session->samples);
 }
 
-static void name_functions(struct explain_session *session)
+void explain_session_name(struct explain_session *session)
 {
-	auto_kallsyms struct kallsyms symbols = {.path = KALLSYMS};
 	struct culprits *culprits = &session->threads.accounting.culprits;
 
-	culprits_name_functions(culprits, &symbols);
-	samples_name(&session->samples, &symbols, culprits);
+	culprits_name_functions(culprits, &session->symbols);
+	samples_name(&session->samples, &session->symbols, culprits);
 }
 
 void explain_session_end(struct explain_session *session)
@@ -442,7 +517,8 @@ void explain_session_end(struct explain_session *session)
 	take_last_samples(session);
 	bpf_tracer_close(TAKE(session->tracer));
 	target_finish(&session->target);
-	name_functions(session);
+	explain_session_name(session);
+	kallsyms_free(&session->symbols);
 }
 
 void explain_session_free(struct explain_session *session)
@@ -454,6 +530,7 @@ void explain_session_free(struct explain_session *session)
 	thread_table_free(&session->threads);
 	avoid_cpus_free(&session->avoid);
 	quotas_free(&session->quotas);
+	kallsyms_free(&session->symbols);
 	target_free(&session->target);
 	strings_free(&session->patterns);
 	free(session->obstacle);

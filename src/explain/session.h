@@ -14,10 +14,19 @@ struct avoid_cpus {
 	cpus_t *forbidden; /* of those, the ones that the program may not use */
 	cpus_t *chosen;
 	const struct helper *helper; /* which goes where we go */
+	bool stays; /* as the CPUs change hands, and our children must not inherit a pin */
+};
+
+/* What a session is for. */
+enum session_use {
+	FOR_REPORT, /* at its end */
+	FOR_LOG,    /* of each stall as it happens, so it must be cheap to leave on */
+	FOR_TOTALS, /* of one stretch of time after another, with no stacks */
 };
 
 struct explain_session {
 	/* From the caller. */
+	enum session_use use;
 	struct target target;
 	struct strings patterns; /* of the threads' names; all threads if there is none */
 	int64_t duration_ns, threshold_ns;
@@ -42,13 +51,21 @@ struct explain_session {
 	struct steering steering;
 	struct avoid_cpus avoid;
 	uint64_t began_ticks;
-	int64_t next_scan_ns, next_avoid_ns;
+	struct kallsyms symbols;
+	int64_t next_scan_ns, next_avoid_ns, next_search_ns;
+	int64_t pause_ns;	  /* before the next look. The caller may shorten it. */
+	int64_t drained_ns;	  /* when it last took in the filter's records */
+	int64_t sampled_until_ns; /* no sample from before this is still to come */
 };
 
 /* The target has been found or prepared. Its threads are followed from here on. */
 int explain_session_begin(struct explain_session *session, struct error *error);
 /* Waits a little, and takes in what happened. False once the time is up or the program is over. */
 bool explain_session_continue(struct explain_session *session);
+/* Takes in all that has happened, so that the accounts of the threads that are awake end now. */
+void explain_session_catch_up(struct explain_session *session);
+/* Names the culprits and the samples that have come since the last call. */
+void explain_session_name(struct explain_session *session);
 /* Closes the accounts, takes the filter out of the kernel, and ends a command that still runs. */
 void explain_session_end(struct explain_session *session);
 void explain_session_free(struct explain_session *session);

@@ -11,6 +11,8 @@
 #define BETWEEN_PROBES_NS (2 * NS_PER_S)
 #define MOST_PROBE_DOUBLINGS 5
 #define SPELL_NS (50 * NS_PER_MS)
+/* Attaching a tracepoint interrupts every CPU, which a log must not do each second. */
+#define LOG_PATIENCE 30
 
 /*
  * Some tracepoints fire so often to no purpose that they would cost more than all else together.
@@ -34,16 +36,18 @@ static void set_bar(const struct steering *steering)
 	const struct thread_table *threads = steering->tracker->threads;
 	int64_t threshold_ns = threads->accounting.threshold_ns;
 	struct window worst[MOST_STACKS];
-	bool are_many = thread_table_windows(threads, worst, MOST_STACKS) == MOST_STACKS;
+	bool are_many = !steering->is_for_log &&
+			thread_table_windows(threads, worst, MOST_STACKS) == MOST_STACKS;
 	int64_t whole_ns = are_many ? span_length(worst[MOST_STACKS - 1].span) : threshold_ns;
 
 	bpf_tracer_set_bar(steering->tracer,
 			   (struct bar){whole_ns, MAX(whole_ns / 2, threshold_ns)});
 }
 
-void steering_start(struct steering *steering, struct bpf_tracer *tracer, struct tracker *tracker)
+void steering_start(struct steering *steering, struct bpf_tracer *tracer, struct tracker *tracker,
+		    bool is_for_log)
 {
-	*steering = (struct steering){tracer, tracker, .last_ns = tracker->now_ns};
+	*steering = (struct steering){tracer, tracker, is_for_log, .last_ns = tracker->now_ns};
 	tracker->sees_polls = bpf_tracer_sight(tracer).polls;
 	set_bar(steering);
 }
@@ -124,8 +128,9 @@ static void ration(struct steering *steering, const struct ration *ration, int64
 		spell->wary_until_ns = now_ns + ration->wary_ns;
 	bool is_wary = now_ns < spell->wary_until_ns;
 	bool was_blind = spell->blind_since_ns != 0;
-	bool must_look = was_blind &&
-			 (is_wary || now_ns - spell->blind_since_ns >= ration->longest_blind_ns);
+	int64_t blind_ns =
+		(now_ns - spell->blind_since_ns) / (steering->is_for_log ? LOG_PATIENCE : 1);
+	bool must_look = was_blind && (is_wary || blind_ns >= ration->longest_blind_ns);
 
 	if (was_blind)
 		spell->unseen_ns += now_ns - steering->last_ns;

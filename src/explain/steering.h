@@ -8,6 +8,7 @@
 struct steering {
 	struct bpf_tracer *tracer;
 	struct tracker *tracker;
+	bool is_for_log; /* which wants a stack for each stall, and may run for weeks */
 	int64_t last_ns, next_bar_ns;
 	/* Where the filter does not see polls by itself. */
 	bool watches_calls;
@@ -24,7 +25,8 @@ struct steering {
 	} spells[EXTRA_COUNT];
 };
 
-void steering_start(struct steering *steering, struct bpf_tracer *tracer, struct tracker *tracker);
+void steering_start(struct steering *steering, struct bpf_tracer *tracer, struct tracker *tracker,
+		    bool is_for_log);
 /* Call it after each drain. */
 void steer(struct steering *steering, int64_t now_ns);
 /* Keeps those of the worst freezes and stalls. */

@@ -10,6 +10,7 @@
 #include "control/units.h"
 #include "machine/containers.h"
 #include "machine/groups.h"
+#include "machine/host.h"
 #include "machine/systemd_units.h"
 
 /* Time for a command to save its spikes. */
@@ -89,7 +90,13 @@ int target_find_unit(struct target *target, const char *name, struct error *erro
 		return fail_input(error, "%s cannot be explained. Name a service or a scope.",
 				  target->unit);
 	target->cgroup = unit_cgroup(target->unit);
-	if (!target->cgroup)
+	/* It may be an alias, or a wrapper such as postgresql.service. */
+	if (!target->cgroup && machine_runs_systemd()) {
+		if (unit_resolve(&target->unit, error) < 0)
+			return -1;
+		target->cgroup = unit_cgroup(target->unit);
+	}
+	if (!target->cgroup && !(target->may_be_stopped && machine_runs_systemd()))
 		return fail_input(error, "%s is not running.", target->unit);
 	target->name = must_copy(target->unit);
 	return 0;
@@ -167,13 +174,13 @@ static void add_cgroup_threads(const struct target *target, struct pids *tids)
 	struct hierarchy hierarchy;
 	struct error ignored;
 
-	if (target->unit || target->container)
+	if ((target->unit || target->container) && target->cgroup)
 		unit_threads(target->cgroup, tids);
 	if (!(target->partition || target->vm) || hierarchy_find(&hierarchy, &ignored) < 0)
 		return;
-	if (target->partition)
+	if (target->partition && spec_find(&target->spec, target->partition))
 		partition_threads(spec_find(&target->spec, target->partition), &hierarchy, tids);
-	else
+	else if (target->vm)
 		vm_list_vcpus(&hierarchy, target->cgroup, &vcpus);
 	for_each_item(vcpu, &vcpus)
 		hierarchy_threads(&hierarchy, *vcpu, tids);
@@ -195,6 +202,46 @@ void target_threads(const struct target *target, struct pids *tids)
 	}
 	for_each_item(process, &processes)
 		pids_of_threads(*process, tids);
+}
+
+/* Asking an engine is slow, and is of use only once a container has come. */
+static char *find_container_again(struct target *target)
+{
+	auto_strings struct strings cgroups = {0};
+	char *cgroup = NULL;
+	struct error ignored;
+
+	running_cgroups(cgroup_is_hosted, &cgroups);
+	auto_free char *hosted = strings_join(&cgroups, " ");
+
+	if (same_text(hosted, target->hosted) ||
+	    container_find(target->container, &cgroup, &ignored) < 0)
+		return NULL;
+	free(target->hosted);
+	target->hosted = TAKE(hosted);
+	return cgroup;
+}
+
+void target_find_again(struct target *target)
+{
+	char *cgroup = NULL;
+
+	if (target->unit)
+		cgroup = unit_cgroup(target->unit);
+	else if (target->container)
+		cgroup = find_container_again(target);
+	else if (target->vm)
+		cgroup = vm_find(target->vm);
+	if (cgroup) {
+		free(target->cgroup);
+		target->cgroup = cgroup;
+	}
+	if (target->partition) {
+		auto_json *document = public_spec_read();
+
+		spec_free(&target->spec);
+		spec_from_json(document, &target->spec);
+	}
 }
 
 bool target_check_end(struct target *target)
@@ -268,18 +315,24 @@ void target_note_end(const struct target *target, struct strings *notes)
 	}
 }
 
-static char *adopt_command(const struct target *target, const char *threads, int cores)
+char *target_operand(const struct target *target)
 {
 	const char *name = target->unit ?: target->container ?: target->vm;
 	const char *option = target->unit ? "unit" : target->vm ? "vm" : "container";
 	auto_free char *word = name ? shell_word(name) : NULL;
-	auto_free char *operand = word ? must_format("--%s %s", option, word)
-				       : must_format("%d", target->processes.items->tid);
+
+	return word ? must_format("--%s %s", option, word)
+		    : must_format("%d", target->processes.items->tid);
+}
+
+static char *trial_command(const struct target *target, const char *threads, int cores)
+{
+	auto_free char *operand = target_operand(target);
 	auto_free char *patterns = threads ? shell_word(threads) : must_copy("");
 
 	if (!cores)
-		return must_format("quietcore adopt %s", operand);
-	return must_format("quietcore adopt %s%s%s --cores %d", operand,
+		return must_format("quietcore experiment adopt %s", operand);
+	return must_format("quietcore experiment adopt %s%s%s --cores %d", operand,
 			   threads ? " --threads " : "", patterns, cores);
 }
 
@@ -336,7 +389,7 @@ char *target_suggest_isolating(const struct target *target, const char *threads,
 		cores = 0;
 	}
 	if (!target->argv) {
-		auto_free char *command = adopt_command(target, threads, cores);
+		auto_free char *command = trial_command(target, threads, cores);
 
 		if (dry_run(target, threads, cores, error) == 0)
 			return must_format("sudo %s", command);
@@ -365,5 +418,6 @@ void target_free(struct target *target)
 	spec_free(&target->spec);
 	free(target->partition);
 	free(target->cgroup);
+	free(target->hosted);
 	*target = (struct target){0};
 }

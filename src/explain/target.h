@@ -18,7 +18,9 @@ struct target {
 	struct spec spec;			 /* in force, for a partition */
 	char *const *argv;			 /* if it is a command */
 	struct launch launch;
-	bool is_held; /* a command that waits to be released */
+	bool may_be_stopped; /* set by the caller, to wait for a unit that is not running */
+	char *hosted;	     /* the containers that ran when its engine was last asked */
+	bool is_held;	     /* a command that waits to be released */
 	bool has_ended, was_ended_by_us;
 	int status; /* of a command that ended by itself */
 };
@@ -38,17 +40,22 @@ int target_release(struct target *target, struct error *error);
 
 /* Appends its threads. */
 void target_threads(const struct target *target, struct pids *tids);
+/* For one that has no thread: a restart may have given it another cgroup. This is slow. */
+void target_find_again(struct target *target);
 /* Looks, and sets has_ended. A cgroup never ends, as it may fill again. */
 bool target_check_end(struct target *target);
 /* Takes its last name. Collects a command's status, or ends it if it still runs. */
 void target_finish(struct target *target);
 
+/* As in "--unit redis-server.service", for adopt. */
+char *target_operand(const struct target *target);
 json_t *target_json(const struct target *target);
 /* Says how it ended, if that bears on the result. */
 void target_note_end(const struct target *target, struct strings *notes);
 /*
- * The command that would isolate it on so many cores, once that has passed a dry run. threads is a
- * list of patterns, or NULL. The caller frees it. NULL, with a clause that says why there is none.
+ * The command that would try it isolated on so many cores, once that has passed a dry run. threads
+ * is a list of patterns, or NULL. The caller frees it. NULL, with a clause that says why there is
+ * none.
  */
 char *target_suggest_isolating(const struct target *target, const char *threads, int cores,
 			       struct error *error);

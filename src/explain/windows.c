@@ -108,16 +108,15 @@ static struct span span_of(const struct thread_table *threads, const json_t *mom
 	return (struct span){start_ns, start_ns + (int64_t)json_get_number(moment, "length_ns")};
 }
 
-/* moment is a freeze, a spike or a stall of that thread. The window has all that it says. */
-static void add_window(json_t *windows, const struct thread_table *threads, json_t *moment,
-		       pid_t tid, const char *around)
+json_t *window_around(const struct thread_table *threads, json_t *moment, pid_t tid,
+		      const char *around)
 {
 	struct span span = window_span(threads, span_of(threads, moment));
 	const struct thread *thread =
 		thread_table_find_during(threads, tid, span_of(threads, moment));
 
 	if (!thread)
-		return;
+		return NULL;
 	struct ranking bystanders =
 		bystanders_of(threads, thread, tid_in(json_object_get(moment, "holder")), span);
 	json_t *entry = must(json_copy(moment));
@@ -132,8 +131,8 @@ static void add_window(json_t *windows, const struct thread_table *threads, json
 	json_put(entry, "threads_left_out",
 		 json_count((int64_t)(bystanders.count + 1 - json_array_size(lanes))));
 	json_put(entry, "lanes", lanes);
-	json_push(windows, entry);
 	free(bystanders.items);
+	return entry;
 }
 
 static void add_spike_windows(json_t *windows, const struct thread_table *threads, json_t *spikes,
@@ -142,7 +141,7 @@ static void add_spike_windows(json_t *windows, const struct thread_table *thread
 	for (int i = 0; i < worst->count && json_array_size(windows) < MOST_SPIKE_WINDOWS; i++) {
 		json_t *spike = json_array_get(spikes, (size_t)worst->items[i].position);
 
-		add_window(windows, threads, spike, tid_in(spike), "spike");
+		json_push(windows, window_around(threads, spike, tid_in(spike), "spike"));
 	}
 }
 
@@ -167,7 +166,8 @@ void result_add_windows(json_t *result, const struct thread_table *threads,
 	add_spike_windows(windows, threads, json_object_get(result, "spikes"), worst_spikes);
 	for_each_member(freeze, json_object_get(result, "freezes"))
 		if (freeze_index < MOST_WINDOWS)
-			add_window(windows, threads, freeze, tid_in(freeze), "freeze");
+			json_push(windows,
+				  window_around(threads, freeze, tid_in(freeze), "freeze"));
 	for (const struct window *stall = stalls; stall < stalls + count; stall++) {
 		if (is_in_a_pictured_freeze(windows, threads, stall))
 			continue;
@@ -175,8 +175,8 @@ void result_add_windows(json_t *result, const struct thread_table *threads,
 			for_each_member(entry, json_object_get(series, "stalls"))
 				if (tid_in(series) == stall->thread->tid &&
 				    span_of(threads, entry).start_ns == stall->span.start_ns)
-					add_window(windows, threads, entry, tid_in(series),
-						   "stall");
+					json_push(windows, window_around(threads, entry,
+									 tid_in(series), "stall"));
 	}
 	json_put(result, "windows", windows);
 }

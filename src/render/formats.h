@@ -23,3 +23,5 @@ void write_trace(const json_t *result, FILE *out);
 void write_hgrm(const json_t *series, FILE *out);
 /* Takes the document of the status command too. */
 void write_prometheus(const json_t *result, FILE *out);
+/* Whether such a file has the counters of explain --follow under that label. */
+bool prometheus_has_program(const char *text, const char *label);

@@ -52,7 +52,8 @@ void table_of_latency(const json_t *result, struct table *table)
 		title = "Latency from wake-up to running";
 	table_start(table, title, "<series|samples|min|p50|p99|p99.9|max");
 	for_each_member(series, result_series(result)) {
-		if (series_is_thread(series) && !(json_get_number(series, "samples") > 0))
+		if ((series_is_thread(series) || result_is_log(series_origin(result, series))) &&
+		    !(json_get_number(series, "samples") > 0))
 			continue;
 		table_series_row(table, series);
 		latency_cells(table, series);
@@ -171,7 +172,7 @@ void table_of_worst_stalls(const json_t *result, struct table *table)
 	for_each_item(entry, &worst) {
 		table_series_row(table, entry->series);
 		if (json_is_number(json_object_get(entry->item, "at_ns")))
-			table_cell(table, "%.6f s", json_get_number(entry->item, "at_ns") / 1e9);
+			table_cell(table, "%s", moment_time(entry->item).text);
 		else
 			table_cell(table, "sample %s",
 				   COUNT_TEXT(json_get_number(entry->item, "sample")));
@@ -397,6 +398,11 @@ static const struct listed_table of_threads[] = {
 	{0},
 };
 
+static const struct listed_table of_log[] = {
+	{table_of_freezes, MAIN}, {table_of_worst_stalls, MAIN}, {table_of_program_causes, MAIN},
+	{table_of_limits, MAIN},  {table_of_latest, MAIN},	 {0},
+};
+
 static const struct {
 	table_builder *own; /* or NULL. No other kind has it, and every format puts it first. */
 	const struct listed_table *text;
@@ -404,6 +410,7 @@ static const struct {
 	[TABLES_OF_MEASUREMENT] = {.text = of_measurement},
 	[TABLES_OF_FILES] = {.text = of_files},
 	[TABLES_OF_THREADS] = {.text = of_threads},
+	[TABLES_OF_LOG] = {.text = of_log},
 	[TABLES_OF_EXPERIMENT] = {.text = of_experiment},
 	[TABLES_OF_COMMANDS] = {.own = table_of_command_ratios, .text = of_commands},
 	[TABLES_OF_TUNES] = {.text = of_tunes},
@@ -416,6 +423,8 @@ static enum tables tables_of(const json_t *result)
 
 	if (series_is_thread(json_array_get(result_series(result), 0)))
 		return TABLES_OF_THREADS;
+	if (result_is_log(result))
+		return TABLES_OF_LOG;
 	if (tables == TABLES_OF_MEASUREMENT && json_object_get(result, "changes"))
 		return TABLES_OF_FILES;
 	return tables;

@@ -28,7 +28,8 @@ table_builder table_of_changes, table_of_intervals, table_of_commands, table_of_
 	table_of_metrics, table_of_tunes;
 /* tables_explain.c */
 table_builder table_of_program, table_of_advice, table_of_time, table_of_thread_counts,
-	table_of_quotas, table_of_program_causes, table_of_freezes, table_of_spikes;
+	table_of_quotas, table_of_program_causes, table_of_freezes, table_of_latest,
+	table_of_spikes;
 
 /* Two cells: the cause, and its name. */
 void table_culprit_cells(struct table *table, const json_t *culprit);

@@ -12,7 +12,6 @@
 #define FREEZES_SHOWN 5
 /* A terminal would cut a wider one, so it is said again in full. */
 #define WIDEST_ANSWER 40
-#define FRAMES_SHOWN 6
 /* Of the watch. Every running thread loses a little to short interrupts. */
 #define NOTABLE_SHORT_SHARE 0.005
 
@@ -167,47 +166,15 @@ static int longest_first(const void *left, const void *right)
 	return COMPARE(right_ns, left_ns);
 }
 
-static bool is_offset(const json_t *frame)
-{
-	return strstr(json_string_value(frame) ?: "", "+0x") != NULL;
-}
-
-/* The innermost functions, as in "keysCommand < call < ... < aeMain". Offsets give way to names. */
-static char *stack_in_brief(const json_t *owner)
-{
-	auto_strings struct strings frames = {0};
-	json_t *stack = json_object_get(owner, "stack");
-	size_t named = 0;
-
-	for_each_member(frame, stack)
-		named += !is_offset(frame);
-	for_each_member(frame, stack) {
-		bool is_left_out = is_offset(frame) && 2 * named > json_array_size(stack);
-		const char *text = is_left_out ? "..." : json_string_value(frame);
-
-		if (text && frames.count < FRAMES_SHOWN &&
-		    !(frames.count && same_text(frames.items[frames.count - 1], text)))
-			*LIST_ADD(&frames) = must_copy(text);
-	}
-	return strings_join(&frames, " < ");
-}
-
 /* said holds the answers of earlier rows. Only the first row with each has its stacks. */
 static void add_moment(struct table *table, const json_t *moment, struct strings *said)
 {
 	auto_free char *thread = thread_label_under(moment, "thread");
 	auto_free char *answer = moment_label(moment);
-	auto_free char *own = stack_in_brief(moment);
-	const json_t *other = json_object_get(moment, "holder");
-	auto_free char *holder = stack_in_brief(other);
-	bool was_unseen = json_object_get(other, "asleep") && !json_object_get(other, "function");
-	const char *lead = was_unseen ? "the holder let go in " : "the holder in ";
-	auto_free char *remark =
-		must_format("%s%s%s%s%s", *own ? "in " : "", own, *own && *holder ? "; " : "",
-			    *holder ? lead : "", holder);
+	auto_free char *remark = stacks_label(moment);
 
 	table_row(table, thread);
-	table_cell(table, "%.6f s", json_get_number(moment, "at_ns") / 1e9);
+	table_cell(table, "%s", moment_time(moment).text);
 	table_time_cell(table, moment, "length_ns");
 	table_cell(table, "%s", answer);
 	auto_free char *both = must_format("%s%s%s", answer, *remark ? "; " : "", remark);
@@ -228,6 +195,15 @@ void table_of_freezes(const json_t *result, struct table *table)
 	for_each_member(freeze, json_object_get(result, "freezes"))
 		if (freeze_index < FREEZES_SHOWN)
 			add_moment(table, freeze, &said);
+}
+
+void table_of_latest(const json_t *result, struct table *table)
+{
+	auto_strings struct strings said = {0};
+
+	table_start(table, "The latest", "<thread|at|length|<what took the time");
+	for_each_member(moment, json_object_get(result, "latest"))
+		add_moment(table, moment, &said);
 }
 
 void table_of_spikes(const json_t *result, struct table *table)

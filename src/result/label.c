@@ -7,6 +7,7 @@
 #include "result/kind.h"
 
 #define NEARLY_ALL 0.95
+#define FRAMES_SHOWN 6
 
 bool series_is_thread(const json_t *series)
 {
@@ -157,7 +158,7 @@ char *moment_label(const json_t *moment)
 	if (row == &cause_rows[CAUSE_OWN])
 		return own_code_label(moment);
 	if (row == &cause_rows[CAUSE_WAIT] && same_text(name, NOT_WOKEN))
-		return must_copy("it was still waiting when the watch ended");
+		return must_copy("it was still waiting to be woken");
 	if (row == &cause_rows[CAUSE_WAIT] && same_text(name, STOPPED))
 		return must_copy("a signal had stopped it");
 	if (row->internal_words && json_is_true(json_object_get(moment, "internal")))
@@ -172,13 +173,64 @@ char *moment_label(const json_t *moment)
 	return must_format("%s: %s", cause, culprit);
 }
 
+static bool is_offset(const json_t *frame)
+{
+	return strstr(json_string_value(frame) ?: "", "+0x") != NULL;
+}
+
+/* The innermost functions, as in "keysCommand < call < ... < aeMain". Offsets give way to names. */
+static char *stack_in_brief(const json_t *owner)
+{
+	auto_strings struct strings frames = {0};
+	json_t *stack = json_object_get(owner, "stack");
+	size_t named = 0;
+
+	for_each_member(frame, stack)
+		named += !is_offset(frame);
+	for_each_member(frame, stack) {
+		bool is_left_out = is_offset(frame) && 2 * named > json_array_size(stack);
+		const char *text = is_left_out ? "..." : json_string_value(frame);
+
+		if (text && frames.count < FRAMES_SHOWN &&
+		    !(frames.count && same_text(frames.items[frames.count - 1], text)))
+			*LIST_ADD(&frames) = must_copy(text);
+	}
+	return strings_join(&frames, " < ");
+}
+
+char *stacks_label(const json_t *moment)
+{
+	const json_t *other = json_object_get(moment, "holder");
+	auto_free char *own = stack_in_brief(moment);
+	auto_free char *holder = stack_in_brief(other);
+	bool was_unseen = json_object_get(other, "asleep") && !json_object_get(other, "function");
+	const char *lead = was_unseen ? "the holder let go in " : "the holder in ";
+
+	return must_format("%s%s%s%s%s", *own ? "in " : "", own, *own && *holder ? "; " : "",
+			   *holder ? lead : "", holder);
+}
+
+/* Only a log's moments have a kind. */
+struct short_text moment_time(const json_t *moment)
+{
+	const char *time = json_get_text(moment, "time");
+	struct short_text when;
+
+	if (json_object_get(moment, "kind"))
+		snprintf(when.text, sizeof(when.text), "%.19sZ", time);
+	else
+		snprintf(when.text, sizeof(when.text), "%.6f s",
+			 json_get_number(moment, "at_ns") / 1e9);
+	return when;
+}
+
 char *window_label(const json_t *window)
 {
 	auto_free char *answer = moment_label(window);
 
-	return must_format("A %s of %s at %.6f s, %s", json_get_text(window, "around"),
+	return must_format("A %s of %s at %s, %s", json_get_text(window, "around"),
 			   DURATION_TEXT(json_get_number(window, "length_ns")),
-			   json_get_number(window, "at_ns") / 1e9, answer);
+			   moment_time(window).text, answer);
 }
 
 /* renamed holds each new label under the old one. */

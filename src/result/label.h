@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/units.h"
 #include "result/result.h"
 
 /* Each function that gives a char * gives one that the caller frees. */
@@ -28,6 +29,10 @@ char *culprit_details(const json_t *culprit);
 char *culprit_label(const json_t *culprit);
 /* What a freeze, a spike or a stall went to, as in "its own code, in keysCommand". */
 char *moment_label(const json_t *moment);
+/* The top of its stack and of its holder's, as in "in keysCommand < call"; or "". */
+char *stacks_label(const json_t *moment);
+/* The seconds into the watch; or, in a log, the date and the time of day. */
+struct short_text moment_time(const json_t *moment);
 /* The freeze, spike or stall that a window is around. */
 char *window_label(const json_t *window);
 

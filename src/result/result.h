@@ -55,6 +55,12 @@ static inline bool series_is_timed(const json_t *series)
 	return !json_is_null(json_object_get(series, "unit"));
 }
 
+/* Whether it is of explain --follow. */
+static inline bool result_is_log(const json_t *result)
+{
+	return json_is_object(json_object_get(result, "follow"));
+}
+
 static inline bool result_is_valid(const json_t *result)
 {
 	return !json_is_false(json_object_get(result, "valid"));

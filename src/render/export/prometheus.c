@@ -181,6 +181,12 @@ static double value_of(const struct metric *metric, const json_t *object)
 				      : json_number_or_nan(value) * metric->factor;
 }
 
+static void put_heading(const struct metric *metric, const char *help, FILE *out)
+{
+	fprintf(out, "# HELP quietcore_%s %s\n# TYPE quietcore_%s %s\n", metric->name, help,
+		metric->name, ends_with(metric->name, "_total") ? "counter" : "gauge");
+}
+
 static void put_sample(const struct metric *metric, const json_t *document, const struct part *part,
 		       const char **pending_help, FILE *out)
 {
@@ -189,8 +195,7 @@ static void put_sample(const struct metric *metric, const json_t *document, cons
 	if (isnan(value))
 		return;
 	if (*pending_help)
-		fprintf(out, "# HELP quietcore_%s %s\n# TYPE quietcore_%s gauge\n", metric->name,
-			*pending_help, metric->name);
+		put_heading(metric, *pending_help, out);
 	*pending_help = NULL;
 	fprintf(out, "quietcore_%s{", metric->name);
 	if (metric->label)
@@ -203,6 +208,62 @@ static void put_sample(const struct metric *metric, const json_t *document, cons
 	fprintf(out, " %.12g\n", value);
 }
 
+/* explain --follow. Nothing is labelled by thread, so several programs' files go together. */
+
+static const struct metric log_counters[] = {
+	{"stalls_total", "Stalls and freezes over the threshold.", NULL, "stalls", NULL, 1},
+	{"stall_seconds_total", "Time lost to those.", NULL, "lost_ns", NULL, SECONDS},
+	{0},
+};
+
+static const struct metric log_metrics[] = {
+	{"follow_lost_events_total", "Trace events that were lost, so stalls may be missing.", NULL,
+	 "lost_events", NULL, 1},
+	{"follow_threads", "Threads that are watched. 0 while the program is not running.", NULL,
+	 "follow", "threads", 1},
+	{"follow_updated_timestamp_seconds", "When this file was written.", NULL, "follow",
+	 "updated_ns", SECONDS},
+	{0},
+};
+
+static void put_log_sample(const struct metric *metric, const json_t *result, const json_t *figures,
+			   FILE *out)
+{
+	if (isnan(value_of(metric, figures)))
+		return;
+	fprintf(out, "quietcore_%s{", metric->name);
+	put_label("program", json_get_text(json_object_get(result, "follow"), "label"),
+		  figures == result ? "}" : ",", out);
+	if (figures != result)
+		put_label("cause", json_get_text(figures, "cause"), "}", out);
+	fprintf(out, " %.12g\n", value_of(metric, figures));
+}
+
+static void write_log(const json_t *result, FILE *out)
+{
+	for (const struct metric *metric = log_counters; metric->name; metric++) {
+		put_heading(metric, metric->help, out);
+		for_each_member(counter, json_object_get(result, "counters"))
+			put_log_sample(metric, result, counter, out);
+	}
+	for (const struct metric *metric = log_metrics; metric->name; metric++) {
+		put_heading(metric, metric->help, out);
+		put_log_sample(metric, result, result, out);
+	}
+}
+
+bool prometheus_has_program(const char *text, const char *label)
+{
+	auto_free char *start = NULL;
+	size_t size;
+	FILE *out = must(open_memstream(&start, &size));
+
+	fprintf(out, "quietcore_%s{", log_counters->name);
+	put_label("program", label, ",", out);
+	must_close_memory(out);
+	return strstr(text, start) != NULL;
+}
+
 void write_prometheus(const json_t *result, FILE *out)
 {
 	enum exports exports = kind_of(result).exports;
@@ -213,6 +274,10 @@ void write_prometheus(const json_t *result, FILE *out)
 	CLEANUP(parts_free) struct parts parts = parts_of(result, list);
 	const char *help = NULL;
 
+	if (result_is_log(result)) {
+		write_log(result, out);
+		return;
+	}
 	if (exports == EXPORTS_COMMANDS)
 		metric = compare_metrics;
 	for (; metric->name; metric++) {

@@ -123,6 +123,7 @@ static void put_findings(struct page *page, const json_t *result)
 	put_advice(page, result);
 	page_chart(page, result, &chart_overview);
 	page_table(page, result, table_of_freezes);
+	page_table(page, result, table_of_latest);
 	page_windows(page, result);
 	page_table(page, result, table_of_spikes);
 	page_table(page, result, table_of_program_causes);

@@ -166,7 +166,7 @@ static void show_tables(struct screen *screen, const json_t *saved)
 	else
 		show_listed(screen, result, &names);
 	if (!screen->verbose || is_of_threads || kind_of(result).has_trials ||
-	    json_array_size(all) > MOST_HISTOGRAMS)
+	    result_is_log(result) || json_array_size(all) > MOST_HISTOGRAMS)
 		return;
 	for_each_member(series, all)
 		show_histogram(screen, result, series);

@@ -18,3 +18,5 @@ screen_painter show_intruders;
 /* doctor.c */
 void show_doctor_report(struct screen *screen, const struct doctor_report *report,
 			const cpus_t *cpus);
+/* log.c: a moment of explain --follow, with no newline. The caller frees it. */
+char *log_line(const json_t *moment);

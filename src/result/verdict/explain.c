@@ -448,6 +448,25 @@ static void say_what_isolation_does(const json_t *result, FILE *out)
 			is_of_freezes(result) ? "the time frozen" : "the time lost");
 }
 
+static void say_log(const json_t *result, FILE *out)
+{
+	const json_t *worst = json_array_get(json_object_get(result, "windows"), 0);
+	double threshold_ns = json_get_number(json_object_get(result, "settings"), "threshold_ns");
+	double stalls = json_get_number(result, "stall_count");
+	double freezes = json_get_number(result, "freeze_count");
+	auto_free char *answer = moment_label(worst);
+
+	fprintf(out, "Since %s, %s had %s stall%s and %s freeze%s of over %s.",
+		json_get_text(json_object_get(result, "follow"), "since"), program_of(result),
+		COUNT_TEXT(stalls), PLURAL(stalls), COUNT_TEXT(freezes), PLURAL(freezes),
+		DURATION_TEXT(threshold_ns));
+	if (worst)
+		fprintf(out, " The longest took %s%s, at %s: %s.",
+			json_is_false(json_object_get(worst, "ended")) ? "at least " : "",
+			DURATION_TEXT(json_get_number(worst, "length_ns")), moment_time(worst).text,
+			answer);
+}
+
 void say_explanation(const json_t *result, FILE *out)
 {
 	const json_t *worst = json_array_get(json_object_get(result, "advice"), 0);
@@ -458,6 +477,10 @@ void say_explanation(const json_t *result, FILE *out)
 	}
 	if (json_get_number(result, "lost_events") > 0)
 		fputs("Events were lost, so there may be more than this. ", out);
+	if (result_is_log(result)) {
+		say_log(result, out);
+		return;
+	}
 	fprintf(out, "In %s, %s ", DURATION_TEXT(json_get_number(result, "duration_ns")),
 		program_of(result));
 	if (advice_is_of_spikes(result)) {
