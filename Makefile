@@ -129,14 +129,15 @@ demo:
 	@scripts/demo.sh $(BUILD) $(ISOLATE)
 
 EXAMPLES := $(PREFIX)/share/doc/quietcore/examples
-SPECS := $(wildcard docs/examples/*.conf)
+EXAMPLE_FILES := $(wildcard docs/examples/*.conf docs/examples/*.yml)
+UNITS := quietcore.service quietcore-explain@.service
 manual_folder = $(PREFIX)/share/man/man$(subst .,,$(suffix $(1)))
 INSTALLED := $(PREFIX)/bin/quietcore $(PREFIX)/include/quietcore.h \
 	$(addprefix $(LIBDIR)/,$(SONAME) libquietcore.so libquietcore.a pkgconfig/quietcore.pc) \
 	$(addprefix $(LIBDIR)/libquietcore-noudev.,a so) \
 	$(foreach page,$(notdir $(MANUALS)),$(call manual_folder,$(page))/$(page)) \
-	$(addprefix $(EXAMPLES)/,$(notdir $(SPECS))) \
-	$(PREFIX)/share/bash-completion/completions/quietcore $(UNITDIR)/quietcore.service
+	$(addprefix $(EXAMPLES)/,$(notdir $(EXAMPLE_FILES))) \
+	$(PREFIX)/share/bash-completion/completions/quietcore $(addprefix $(UNITDIR)/,$(UNITS))
 DEFAULTS := $(SYSCONFDIR)/default/quietcore
 # The unit reads that file whatever the prefix, but only a system's prefix or a chosen SYSCONFDIR writes it.
 OWNS_DEFAULTS := $(filter / /usr /usr/local,$(abspath $(PREFIX)/))$(filter-out file,$(origin SYSCONFDIR))
@@ -150,9 +151,10 @@ install: all install-manuals
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libquietcore.so"
 	install -m 644 src/lib/noudev/libquietcore-noudev.so.in "$(DESTDIR)$(LIBDIR)/libquietcore-noudev.so"
 	$(fill) src/lib/quietcore.pc.in | install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/quietcore.pc"
-	install -D -m 644 -t "$(DESTDIR)$(EXAMPLES)" $(SPECS)
+	install -D -m 644 -t "$(DESTDIR)$(EXAMPLES)" $(EXAMPLE_FILES)
 	install -D -m 644 scripts/install/completion.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/quietcore"
-	$(fill) scripts/install/quietcore.service.in | install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/quietcore.service"
+	for unit in $(UNITS); do \
+		$(fill) scripts/install/$$unit.in | install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/$$unit" || exit; done
 ifeq ($(OWNS_DEFAULTS),)
 	@echo "Skipped $(DEFAULTS), which is outside $(PREFIX); the unit works without it. SYSCONFDIR=$(SYSCONFDIR) adds it."
 else

@@ -35,7 +35,7 @@ Section: admin
 Priority: optional
 Description: give a latency-critical program CPUs of its own
  quietcore isolates CPUs on a running machine, measures what that bought,
- and puts the machine back exactly. Its systemd unit is left disabled.
+ and puts the machine back exactly. Its systemd units are left disabled.
 CONTROL
 echo /etc/default/quietcore >"$root/DEBIAN/conffiles"
 echo 'activate-noawait ldconfig' >"$root/DEBIAN/triggers"

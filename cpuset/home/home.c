@@ -227,6 +227,8 @@ static void site_read(struct partition *partition, const struct state *state, st
 /* A unit that is about to start gets its partition first, unless that depends on its threads. */
 static bool is_running(const struct partition *partition, const struct site *site)
 {
+	if (partition->adoption.is_paused)
+		return false;
 	if (site->tids.count)
 		return true;
 	return partition->adoption.unit && partition->home == HOME_IN_PLACE &&

@@ -20,7 +20,7 @@ struct command {
 extern const struct command command_plan, command_setup, command_apply, command_adopt, command_keep,
 	command_repair, command_run, command_status, command_teardown, command_doctor, command_prog,
 	command_spin, command_wake, command_work, command_migrate, command_placement, command_tune,
-	command_compare, command_watch, command_explain, command_report;
+	command_trial, command_compare, command_watch, command_explain, command_report;
 
 /* For --verbose, which every command takes. */
 void be_verbose(void);

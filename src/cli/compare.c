@@ -1,6 +1,4 @@
 #include "experiment/compare.h"
-#include "base/alloc.h"
-#include "base/shell.h"
 #include "base/text.h"
 #include "cli/emit.h"
 
@@ -48,23 +46,6 @@ static int take_commands(struct compare_job *job, char **operands, int count, st
 	if (same_text(plan->names[0], plan->names[1]))
 		return fail_input(error, "--name: give the two commands different names.");
 	return 0;
-}
-
-/* It is someone else's text, and is kept from acting on the terminal. */
-static void show_output(const struct command_timer *timer)
-{
-	auto_free char *text = must_alloc(timer->output_size + 1, 1);
-
-	for (size_t i = 0; i < timer->output_size; i++)
-		text[i] = (char)(timer->output[i] ?: ' ');
-	if (timer->output_is_cut)
-		tell("the end of the failed command's output:");
-	for_each_line(line, text) {
-		auto_free char *masked = secrets_mask(line);
-		auto_free char *printable = must(text_printable(masked));
-
-		fprintf(stderr, "%s\n", printable);
-	}
 }
 
 static int compile_metric(struct compare_job *job, struct error *error)
@@ -122,7 +103,7 @@ static int compare(const struct command *command, char **argv, struct error *err
 	int status = perform_and_emit(&compare_work, &job, &job.session, &outputs, error);
 
 	if (job.timing.command_failed)
-		show_output(&job.timing.timer);
+		show_failed_output(&job.timing.timer);
 	return status;
 }
 

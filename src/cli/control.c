@@ -215,49 +215,15 @@ static int apply(const struct command *command, char **argv, struct error *error
 	return perform(command, &request, json, error);
 }
 
-static int read_target(char **operands, int count, struct adopt_request *request,
-		       struct error *error)
-{
-	if (count > 1)
-		return fail_input(error,
-				  "adopt takes one process id, and takes its descendants too. "
-				  "Give the parent's, or --unit.");
-	if (count + !!request->unit + !!request->container + !!request->vm != 1)
-		return fail_input(error,
-				  "adopt needs one process id, or --unit, --container or --vm.");
-	if (count && parse_pid(operands[0], &request->pid, error) < 0)
-		return fail_append(error, " Name a service with --unit.");
-	return 0;
-}
-
 static int adopt(const struct command *command, char **argv, struct error *error)
 {
 	auto_request struct request request = {.kind = REQUEST_ADOPT};
 	bool json = false;
 	struct adopt_request program = {.flags = SPEC_FLAGS_DEFAULTS};
 	const struct option options[] = {
-		TEXT_OPTION("unit", "UNIT", &program.unit,
-			    "a running service or scope, instead of a PID"),
-		HOSTED_OPTIONS(&program.container, &program.vm),
-		TEXT_OPTION("pin", "PATTERN", &program.pin,
-			    "give each thread with such a name a CPU to itself"),
-		INTEGER_OPTION("fifo", "PRIO", &program.fifo, 1, 99,
-			       "and run those under SCHED_FIFO"),
-		TEXT_OPTION("threads", "PATTERN", &program.threads,
-			    "only the threads with such a name, as in 'match-*,rx'"),
-		TEXT_OPTION("name", "NAME", &program.name,
-			    "of the partition (default: the program's)"),
+		ADOPT_TARGET_OPTIONS(&program),
 		WORKER_OPTIONS(&program.flags),
-		TEXT_OPTION("cpus", "LIST", &program.flags.worker_cpus,
-			    "the same as --worker-cpus"),
-		FLAG_OPTION(
-			"balance", &program.balance,
-			"let the kernel spread the threads, as it does by default on several CPUs"),
-		FLAG_OPTION("no-balance", &program.no_balance,
-			    "do not, for a program that pins its threads"),
-		FLAG_OPTION(
-			"leave-cgroup", &program.leave_cgroup,
-			"if it shares a scope with others, move it out, and so out of its limits"),
+		ADOPT_LAYOUT_OPTIONS(&program),
 		DRY_RUN_OPTION(&request),
 		JSON_OPTION(&json),
 		MORE_OPTIONS,
@@ -268,7 +234,7 @@ static int adopt(const struct command *command, char **argv, struct error *error
 
 	if (count < 0)
 		return -1;
-	if (read_target(argv, count, &program, error) < 0)
+	if (adopt_target_parse(argv, count, &program, error) < 0)
 		return -1;
 	if (adopt_spec(&program, &request.spec, error) < 0)
 		return fail_append(error, UNCHANGED);

@@ -2,9 +2,11 @@
 
 #include "base/alloc.h"
 #include "base/shell.h"
+#include "base/text.h"
 #include "cli/live.h"
 #include "render/formats.h"
 #include "render/text/show.h"
+#include "result/kind.h"
 #include "result/verdict/verdict.h"
 
 #include <signal.h>
@@ -103,7 +105,8 @@ bool outputs_judge(const struct outputs *outputs, json_t *result)
 	if (outputs->title)
 		json_put(result, "title", json_text(outputs->title));
 	result_conclude(result);
-	return within_limits && result_is_valid(result);
+	return within_limits && result_is_valid(result) &&
+	       !(kind_of(result).is_bad && kind_of(result).is_bad(result));
 }
 
 int emit(const struct outputs *outputs, json_t *result, struct error *error)
@@ -175,6 +178,23 @@ int perform_and_emit(const struct work *work, void *job, struct session *session
 	if (left < 0 && status < 0)
 		tell("%s", emitting.message);
 	return left < 0 ? -1 : status;
+}
+
+/* It is someone else's text, and is kept from acting on the terminal. */
+void show_failed_output(const struct command_timer *timer)
+{
+	auto_free char *text = must_alloc(timer->output_size + 1, 1);
+
+	for (size_t i = 0; i < timer->output_size; i++)
+		text[i] = (char)(timer->output[i] ?: ' ');
+	if (timer->output_is_cut)
+		tell("the end of the failed command's output:");
+	for_each_line(line, text) {
+		auto_free char *masked = secrets_mask(line);
+		auto_free char *printable = must(text_printable(masked));
+
+		fprintf(stderr, "%s\n", printable);
+	}
 }
 
 void outputs_free(struct outputs *outputs)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/shared_options.h"
+#include "measure/command_timer.h"
 #include "result/verdict/verdict.h"
 #include "session/session.h"
 
@@ -47,5 +48,7 @@ int leave_session(struct session *session, int status, struct error *error);
 /* Does a job's work in its session, tears that down however it ended, and emits the result. */
 int perform_and_emit(const struct work *work, void *job, struct session *session,
 		     struct outputs *outputs, struct error *error);
+/* On stderr: the end of what the last command printed. */
+void show_failed_output(const struct command_timer *timer);
 void outputs_free(struct outputs *outputs);
 #define auto_outputs CLEANUP(outputs_free)

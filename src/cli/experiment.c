@@ -1,5 +1,8 @@
-/* experiment migrate, placement and tune. */
+/* experiment migrate, placement, tune and adopt. */
+#include "base/alloc.h"
+#include "base/shell.h"
 #include "cli/emit.h"
+#include "experiment/adopt.h"
 #include "experiment/migrate.h"
 #include "experiment/placement.h"
 #include "experiment/tune.h"
@@ -187,3 +190,106 @@ const struct command command_tune = {
 	"Find which tunes help on this machine. It sets up partitions of its own, switches each "
 	"tune on and off under load, and puts the machine back.",
 	"sudo quietcore experiment tune --tune all,compaction", tune};
+
+static void add_option(struct strings *words, const char *name, const char *value)
+{
+	auto_free char *word = value ? shell_word(value) : NULL;
+
+	if (word)
+		strings_add(words, "--%s %s", name, word);
+}
+
+/* The command that makes the same partition for good. */
+static char *adopt_command_for(const struct adopt_request *program, const struct option *options)
+{
+	auto_strings struct strings words = {0};
+	const struct spec_flags *flags = &program->flags;
+
+	strings_add(&words, "sudo quietcore adopt");
+	if (program->pid)
+		strings_add(&words, "%d", program->pid);
+	for (const struct option *option = options; option->name; option++) {
+		size_t offset = (size_t)((const char *)option->target - (const char *)program);
+		const int64_t *number = option->target;
+
+		/* --cpus and --worker-cpus are one. */
+		if (offset >= sizeof(*program) || same_text(option->name, "worker-cpus"))
+			continue;
+		if (option->type == OPTION_TEXT || option->type == OPTION_CHOICE)
+			add_option(&words, option->name, *(const char *const *)option->target);
+		if (option->type == OPTION_FLAG && *(const bool *)option->target)
+			strings_add(&words, "--%s", option->name);
+		if (option->type == OPTION_INTEGER && *number >= option->lowest)
+			strings_add(&words, "--%s %" PRId64, option->name, *number);
+	}
+	if (flags->cores || flags->cores_percent)
+		strings_add(&words, "--cores %" PRId64 "%s", flags->cores ?: flags->cores_percent,
+			    flags->cores ? "" : "%");
+	return strings_join(&words, " ");
+}
+
+static int check_trial_options(struct adopt_job *job, struct error *error)
+{
+	if (!job->probe && (job->metric_text || identity_is_asked_for(&job->identity)))
+		return fail_input(error, "--metric, " IDENTITY_OPTION_NAMES " need --probe.");
+	if (job->probe && !job->probe[strspn(job->probe, " \t\n")])
+		return fail_input(error, "--probe: the command is empty.");
+	if (job->keeps && job->is_control)
+		return fail_input(error, "--control makes no partition to --keep.");
+	if (job->metric_text && metric_compile(&job->metric, job->metric_text, error) < 0)
+		return fail_prepend(error, "--metric: ");
+	job->has_metric = job->metric_text != NULL;
+	return identity_resolve(&job->identity, error);
+}
+
+static int trial(const struct command *command, char **argv, struct error *error)
+{
+	CLEANUP(adopt_job_free)
+	struct adopt_job job = {SESSION_DEFAULTS, .program.flags = SPEC_FLAGS_DEFAULTS,
+				.threshold_ns = STALL_THRESHOLD_NS};
+	auto_outputs struct outputs outputs = {0};
+	const struct option options[] = {
+		ADOPT_TARGET_OPTIONS(&job.program),
+		TEXT_OPTION("probe", "CMD", &job.probe,
+			    "your own client, whose run time is compared too"),
+		TEXT_OPTION("metric", "REGEX", &job.metric_text,
+			    "or the figures that its first group finds in the probe's output; less "
+			    "is better"),
+		DURATION_OPTION("budget", &job.budget_ns, NS_PER_S,
+				"start no more rounds after this long (default: 30s and at least "
+				"10 rounds)"),
+		FLAG_OPTION("keep", &job.keeps, "leave the partition up if it helps"),
+		WORKER_OPTIONS(&job.program.flags),
+		OUTPUT_OPTIONS(&outputs),
+		MORE_OPTIONS,
+		ADOPT_LAYOUT_OPTIONS(&job.program),
+		MACHINE_OPTIONS(&job.program.flags),
+		DURATION_OPTION("threshold", &job.threshold_ns, 0,
+				"anything longer is a stall (default 100us)"),
+		FLAG_OPTION("control", &job.is_control,
+			    "leave both sides free, to see the noise; it changes nothing"),
+		IDENTITY_OPTIONS(&job.identity, "the probe"),
+		{0},
+	};
+	int count = options_parse(command, options, argv, error);
+
+	if (count < 0 || adopt_target_parse(argv, count, &job.program, error) < 0)
+		return -1;
+	if (check_trial_options(&job, error) < 0)
+		return -1;
+	auto_free char *adopt_command = adopt_command_for(&job.program, options);
+
+	job.command = adopt_command;
+	int status = perform_and_emit(&adopt_work, &job, &job.session, &outputs, error);
+
+	if (job.probe_failed)
+		show_failed_output(&job.timer);
+	return status;
+}
+
+const struct command command_trial = {
+	"experiment adopt", "[PID]",
+	"Find whether isolation helps a running program. It gives the program a partition on and "
+	"off in shuffled rounds, measures the time that it loses and what it gets done, and puts "
+	"the machine back. It needs root.",
+	"sudo quietcore experiment adopt --unit redis-server --cores 1", trial};

@@ -7,7 +7,6 @@
 #include "spec/keys.h"
 
 #define DEFAULT_DURATION_NS (10 * NS_PER_S)
-#define DEFAULT_THRESHOLD_NS (100 * NS_PER_US)
 /* Above the time slices and disk waits that any busy machine has all day. */
 #define LOG_THRESHOLD_NS (20 * NS_PER_MS)
 #define LEAST_LOG_THRESHOLD_NS (100 * NS_PER_US)
@@ -112,7 +111,7 @@ static int check_follow_options(struct job *job, struct error *error)
 	int64_t *threshold_ns = &job->session.threshold_ns;
 
 	if (*threshold_ns == UNAVAILABLE)
-		*threshold_ns = job->follows ? LOG_THRESHOLD_NS : DEFAULT_THRESHOLD_NS;
+		*threshold_ns = job->follows ? LOG_THRESHOLD_NS : STALL_THRESHOLD_NS;
 	if (!job->follows)
 		return job->every_ns ? fail_input(error, "--every needs --follow.") : 0;
 	if (job->spikes_path)

@@ -226,6 +226,21 @@ int options_parse(const struct command *command, const struct option *options, c
 	return count;
 }
 
+int adopt_target_parse(char **operands, int count, struct adopt_request *request,
+		       struct error *error)
+{
+	if (count > 1)
+		return fail_input(error,
+				  "adopt takes one process id, and takes its descendants too. "
+				  "Give the parent's, or --unit.");
+	if (count + !!request->unit + !!request->container + !!request->vm != 1)
+		return fail_input(error,
+				  "adopt needs one process id, or --unit, --container or --vm.");
+	if (count && parse_pid(operands[0], &request->pid, error) < 0)
+		return fail_append(error, " Name a service with --unit.");
+	return 0;
+}
+
 int parse_pid(const char *text, pid_t *pid, struct error *error)
 {
 	int64_t number;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
+#include "control/adopt.h"
 
 enum option_type {
 	OPTION_FLAG,	 /* bool */
@@ -71,3 +72,6 @@ int options_parse(const struct command *command, const struct option *options, c
 bool asks_for_help(const char *word);
 /* For an operand. */
 int parse_pid(const char *text, pid_t *pid, struct error *error);
+/* Checks that the operands and the options name one program, and sets its PID if they give one. */
+int adopt_target_parse(char **operands, int count, struct adopt_request *request,
+		       struct error *error);

@@ -37,6 +37,31 @@
 	TEXT_OPTION("container", "NAME", container, "or a Podman or Docker container"),            \
 		TEXT_OPTION("vm", "NAME", vm, "or the vCPUs of a libvirt guest")
 
+#define ADOPT_TARGET_OPTIONS(program)                                                              \
+	TEXT_OPTION("unit", "UNIT", &(program)->unit,                                              \
+		    "a running service or scope, instead of a PID"),                               \
+		HOSTED_OPTIONS(&(program)->container, &(program)->vm)
+
+#define ADOPT_LAYOUT_OPTIONS(program)                                                              \
+	TEXT_OPTION("pin", "PATTERN", &(program)->pin,                                             \
+		    "give each thread with such a name a CPU to itself"),                          \
+		INTEGER_OPTION("fifo", "PRIO", &(program)->fifo, 1, 99,                            \
+			       "and run those under SCHED_FIFO"),                                  \
+		TEXT_OPTION("threads", "PATTERN", &(program)->threads,                             \
+			    "only the threads with such a name, as in 'match-*,rx'"),              \
+		TEXT_OPTION("name", "NAME", &(program)->name,                                      \
+			    "of the partition (default: the program's)"),                          \
+		TEXT_OPTION("cpus", "LIST", &(program)->flags.worker_cpus,                         \
+			    "the same as --worker-cpus"),                                          \
+		FLAG_OPTION("balance", &(program)->balance,                                        \
+			    "let the kernel spread the threads, as it does by default on several " \
+			    "CPUs"),                                                               \
+		FLAG_OPTION("no-balance", &(program)->no_balance,                                  \
+			    "do not, for a program that pins its threads"),                        \
+		FLAG_OPTION(                                                                       \
+			"leave-cgroup", &(program)->leave_cgroup,                                  \
+			"if it shares a scope with others, move it out, and so out of its limits")
+
 #define SCOPE_OPTION(scope)                                                                        \
 	CHOICE_OPTION("scope", "machine|own", scope,                                               \
 		      "machine (the default) moves everything else off the CPUs; own only makes "  \

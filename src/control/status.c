@@ -91,6 +91,11 @@ static void remark_on_spec(const struct spec *spec, const struct survey *survey,
 				    "CPUs %s to reload and to stop, because of its CPUAffinity=. "
 				    "Once that has restarted, 'quietcore repair' reserves them.",
 				    partition->name, CPUS_TEXT(partition->cpus));
+		else if (partition->adoption.is_paused)
+			strings_add(remarks,
+				    "partition %s is off for now, as process %d is trying its "
+				    "program with and without it.",
+				    partition->name, partition->owner.tid);
 		else if (partition->dormant)
 			remark_on_program(partition, remarks);
 		if (partition->home == HOME_CHILD && !partition->adoption.threads.count)

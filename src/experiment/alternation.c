@@ -86,7 +86,7 @@ static int run_round(const struct alternation *alternation, double budget_spent,
 		double done = (double)rounds->count + (double)place / (double)sides;
 		double fraction = fmax(done / (double)alternation->most_rounds, budget_spent);
 		size_t side = schedule->sides[schedule->next++];
-		struct turn turn = {
+		struct trial_turn turn = {
 			.side = side,
 			.round = alternation->first_round + rounds->count,
 			.fraction = fmin(fraction, 1),
@@ -115,7 +115,8 @@ int alternation_run(const struct alternation *alternation, struct rounds *rounds
 		alternation->tight_width > 0 ? alternation->rounds_before_tight : SIZE_MAX;
 
 	*rounds = (struct rounds){.sides = alternation->sides};
-	while (rounds->count < alternation->most_rounds && !rounds->converged) {
+	while (rounds->count < alternation->most_rounds && !rounds->converged &&
+	       !rounds->was_stopped) {
 		double spent = 0;
 
 		if (alternation->budget_ns)
@@ -131,6 +132,8 @@ int alternation_run(const struct alternation *alternation, struct rounds *rounds
 		rounds->interrupted = status == 0;
 		if (status <= 0)
 			return status;
+		rounds->was_stopped =
+			alternation->must_stop && alternation->must_stop(alternation->context);
 		if (rounds->count >= next_look) {
 			rounds->converged = is_tight(alternation, rounds);
 			next_look = rounds->count + 1 + rounds->count / LOOK_EVERY;

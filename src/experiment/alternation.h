@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "result/statistics.h"
 
-struct turn {
+struct trial_turn {
 	size_t side;
 	size_t round;
 	double fraction; /* of the work that is done */
@@ -15,7 +15,8 @@ struct turn {
 };
 
 /* Runs one trial and sets its figure. 1 when it has run, 0 if it was stopped, -1 on failure. */
-typedef int trial_function(void *context, struct turn turn, double *figure, struct error *error);
+typedef int trial_function(void *context, struct trial_turn turn, double *figure,
+			   struct error *error);
 
 struct alternation {
 	size_t sides; /* each is compared with side 0 */
@@ -32,6 +33,8 @@ struct alternation {
 	size_t rounds_before_tight;
 	/* In place of that test, where a trial gives several figures; or NULL. */
 	bool (*is_tight)(void *context);
+	/* Asked after each round, whatever the budget; or NULL. */
+	bool (*must_stop)(void *context);
 };
 
 struct rounds {
@@ -41,7 +44,7 @@ struct rounds {
 		double *items; /* by round, then side */
 		size_t count;
 	} figures;
-	bool converged, interrupted;
+	bool converged, interrupted, was_stopped;
 };
 
 int alternation_run(const struct alternation *alternation, struct rounds *rounds,

@@ -65,7 +65,8 @@ static void add_to_batch(struct batch *batch, size_t command)
 }
 
 /* This command, then what is left of its turn, then the turns that follow. */
-static struct batch batch_from(const struct commands_plan *plan, size_t command, struct turn turn)
+static struct batch batch_from(const struct commands_plan *plan, size_t command,
+			       struct trial_turn turn)
 {
 	struct batch batch = {0};
 
@@ -123,7 +124,7 @@ static int take_figures(struct runner *runner, size_t side, bool is_warm_up, str
 	return 1;
 }
 
-static int run_prepared(const struct runner *runner, struct turn turn,
+static int run_prepared(const struct runner *runner, struct trial_turn turn,
 			const struct progress_report *report, struct timed_run *run,
 			struct error *error)
 {
@@ -148,7 +149,7 @@ static int warm_up(struct runner *runner, struct error *error)
 	int status = 1;
 
 	for (size_t run = 0; run < (size_t)plan->warm_ups * plan->sides && status > 0; run++) {
-		struct turn turn = {.side = run % plan->sides};
+		struct trial_turn turn = {.side = run % plan->sides};
 
 		status = run_prepared(runner, turn, &report, &ignored, error);
 		if (status > 0 && plan->metric)
@@ -157,7 +158,7 @@ static int warm_up(struct runner *runner, struct error *error)
 	return status;
 }
 
-static int take_turn(void *context, struct turn turn, double *figure, struct error *error)
+static int take_turn(void *context, struct trial_turn turn, double *figure, struct error *error)
 {
 	struct runner *runner = context;
 	auto_free char *label =

@@ -67,7 +67,7 @@ struct pairing {
 	struct comparison *comparison;
 };
 
-static int run_trial(void *context, struct turn turn, double *figure, struct error *error)
+static int run_trial(void *context, struct trial_turn turn, double *figure, struct error *error)
 {
 	const struct pairing *pairing = context;
 	const struct comparison_plan *plan = pairing->plan;

@@ -185,7 +185,8 @@ struct phase {
 	void *context;
 };
 
-static int take_turn_of_phase(void *context, struct turn turn, double *figure, struct error *error)
+static int take_turn_of_phase(void *context, struct trial_turn turn, double *figure,
+			      struct error *error)
 {
 	const struct phase *phase = context;
 
@@ -249,7 +250,7 @@ static int set_partition_for(struct placement_job *job, size_t kind, struct erro
 	return session_tear_down(&job->session, error);
 }
 
-static int take_turn(void *context, struct turn turn, double *figure, struct error *error)
+static int take_turn(void *context, struct trial_turn turn, double *figure, struct error *error)
 {
 	struct placement_job *job = context;
 	const struct placement_plan *plan = &job->plan;

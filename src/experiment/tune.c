@@ -211,7 +211,7 @@ static int check_alone_in_force(const struct tune_job *job, const char *wanted, 
 	return 0;
 }
 
-static int take_turn(void *context, struct turn turn, double *figure, struct error *error)
+static int take_turn(void *context, struct trial_turn turn, double *figure, struct error *error)
 {
 	struct tune_job *job = context;
 	struct scenario *scenario = &job->scenarios[turn.side];

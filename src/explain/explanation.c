@@ -56,7 +56,7 @@ static json_t *time_json(const struct thread *thread, const struct usage *usage,
 	return times;
 }
 
-static json_t *causes_json(struct tallies *tallies, struct culprits *culprits, size_t most)
+json_t *causes_json(struct tallies *tallies, struct culprits *culprits, size_t most)
 {
 	json_t *causes = json_array();
 

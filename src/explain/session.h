@@ -8,6 +8,9 @@
 #include "machine/tasks.h"
 #include "trace/stacks/unwinder.h"
 
+/* Unless the user gives another. */
+#define STALL_THRESHOLD_NS (100 * NS_PER_US)
+
 /* Keeps explain's own work off the CPUs of the program that it follows. */
 struct avoid_cpus {
 	cpus_t *allowed;   /* to us, at the start */

@@ -315,7 +315,7 @@ void target_note_end(const struct target *target, struct strings *notes)
 	}
 }
 
-char *target_operand(const struct target *target)
+static char *target_operand(const struct target *target)
 {
 	const char *name = target->unit ?: target->container ?: target->vm;
 	const char *option = target->unit ? "unit" : target->vm ? "vm" : "container";

@@ -47,8 +47,6 @@ bool target_check_end(struct target *target);
 /* Takes its last name. Collects a command's status, or ends it if it still runs. */
 void target_finish(struct target *target);
 
-/* As in "--unit redis-server.service", for adopt. */
-char *target_operand(const struct target *target);
 json_t *target_json(const struct target *target);
 /* Says how it ended, if that bears on the result. */
 void target_note_end(const struct target *target, struct strings *notes);

@@ -243,7 +243,7 @@ int command_timer_start(struct command_timer *timer, const char *const *commands
 	struct helper_options options = {
 		.name = "qc-timer", .blocks_signals = true, .adopts_orphans = true};
 
-	*timer = (struct command_timer){.output_fd = -1};
+	*timer = (struct command_timer){.output_fd = -1, .progress_ms = PROGRESS_EVERY_MS};
 	auto_close int output_fd = open_output(timer, identity, error);
 	struct launch_request request = {.binding = *binding,
 					 .identity = identity,
@@ -337,7 +337,7 @@ static int ask_for_batch(struct command_timer *timer, struct batch batch,
 		return 0;
 	helper_send(&timer->process, &batch, sizeof(batch));
 	for (;;) {
-		poll(events, COUNT_OF(events), PROGRESS_EVERY_MS);
+		poll(events, COUNT_OF(events), timer->progress_ms);
 		read_output(timer);
 		if (events[0].revents)
 			break;

@@ -47,6 +47,7 @@ struct command_timer {
 	struct timer_reply reply; /* the latest */
 	size_t runs_taken;	  /* of that reply */
 	bool has_printed;
+	int progress_ms; /* between two updates during a run; may be set after the start */
 	/* The end of what the last command printed, on stdout and stderr. */
 	char output[KEPT_OUTPUT_BYTES];
 	size_t output_size;

@@ -375,6 +375,14 @@ static const struct listed_table of_commands[] = {
 	{table_of_limits, MAIN}, {table_of_latency, MAIN}, {0},
 };
 
+static const struct listed_table of_trial[] = {
+	{table_of_kind, MAIN},
+	{table_of_causes, MAIN},
+	{table_of_limits, MAIN},
+	{table_of_latency, DETAIL},
+	{0},
+};
+
 static const struct listed_table of_tunes[] = {
 	{table_of_tunes, MAIN},
 	{table_of_limits, MAIN},
@@ -413,6 +421,7 @@ static const struct {
 	[TABLES_OF_LOG] = {.text = of_log},
 	[TABLES_OF_EXPERIMENT] = {.text = of_experiment},
 	[TABLES_OF_COMMANDS] = {.own = table_of_command_ratios, .text = of_commands},
+	[TABLES_OF_TRIAL] = {.own = table_of_adoption, .text = of_trial},
 	[TABLES_OF_TUNES] = {.text = of_tunes},
 };
 

@@ -25,7 +25,7 @@ table_builder table_of_kind, table_of_latency, table_of_scheduling, table_of_sta
 /* tables_experiment.c */
 table_builder table_of_load, table_of_trials, table_of_cost, table_of_recovery, table_of_sweep;
 table_builder table_of_changes, table_of_intervals, table_of_commands, table_of_command_ratios,
-	table_of_metrics, table_of_tunes;
+	table_of_metrics, table_of_tunes, table_of_adoption;
 /* tables_explain.c */
 table_builder table_of_program, table_of_advice, table_of_time, table_of_thread_counts,
 	table_of_quotas, table_of_program_causes, table_of_freezes, table_of_latest,

@@ -281,3 +281,28 @@ void table_of_tunes(const json_t *result, struct table *table)
 		if (same_text(json_get_text(tune, "verdict"), "skipped"))
 			add_tune(table, tune);
 }
+
+void table_of_adoption(const json_t *result, struct table *table)
+{
+	auto_json *figures = trial_figures(result);
+
+	table_start(table, "Isolated against free, by the medians of the rounds",
+		    "<figure|free|isolated|ratio|95% interval");
+	for_each_member(figure, json_get_number(result, "rounds") > 0 ? figures : NULL) {
+		struct ratio ratio = ratio_from_json(json_object_get(figure, "ratio"));
+		bool is_rate = ends_with(json_get_text(figure, "unit"), "/s");
+		auto_free char *name = must_format(
+			"%s%s%s", is_rate ? "" : "probe: ", json_get_text(figure, "name"),
+			is_rate ? " a second" : "");
+
+		table_row(table, name);
+		table_cell(table, "%s", trial_amount(figure, "free").text);
+		table_cell(table, "%s", trial_amount(figure, "isolated").text);
+		table_cell(table, "%s", format_ratio(ratio.estimate).text);
+		if (isnan(ratio.low) || isnan(ratio.high))
+			table_cell(table, "unavailable");
+		else
+			table_cell(table, "%s to %s", format_ratio(ratio.low).text,
+				   format_ratio(ratio.high).text);
+	}
+}

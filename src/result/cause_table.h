@@ -109,7 +109,7 @@ LOCK("mmap_lock", "__mm_populate", "do_mlock", "*sys_munlock*", "*sys_mlockall",
 
 /* explain adds causes up by topic, and gives one piece of advice for each. */
 TOPIC(NEIGHBOURS, "neighbours", "other tasks and interrupts on its CPUs",
-      .remedy = "Give it CPUs of its own.",
+      .remedy = "Try it on CPUs of its own.",
       .isolation_helps = true)
 
 TOPIC(OWN_THREADS, "own-threads", "its own threads competing for a CPU",

@@ -33,6 +33,16 @@ static const struct kind kinds[] = {
 		.tables = TABLES_OF_EXPERIMENT,
 	},
 	{
+		.name = "adopt-trial",
+		.title = "Time lost in a second, by trial",
+		.axis = "time lost in a second",
+		.say = say_trial,
+		.is_bad = trial_is_bad,
+		.ratios = RATIOS_OF_TRIAL,
+		.tables = TABLES_OF_TRIAL,
+		.exports = EXPORTS_TRIAL,
+	},
+	{
 		.name = "tune",
 		.say = say_tunes,
 		.tables = TABLES_OF_TUNES,

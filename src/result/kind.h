@@ -19,6 +19,7 @@ enum naming {
 enum ratios {
 	RATIOS_OF_CHANGES, /* those in "changes", if it has any */
 	RATIOS_OF_PAIRS,   /* "ratio" and its like, from paired runs of A and B */
+	RATIOS_OF_TRIAL,   /* isolated over free, for each of its figures */
 	RATIOS_UNPLOTTED   /* as RATIOS_OF_CHANGES, but with no plot and no table of changes */
 };
 
@@ -30,6 +31,7 @@ enum tables {
 	TABLES_OF_LOG,
 	TABLES_OF_EXPERIMENT,
 	TABLES_OF_COMMANDS,
+	TABLES_OF_TRIAL,
 	TABLES_OF_TUNES
 };
 
@@ -38,6 +40,7 @@ enum exports {
 	EXPORTS_SERIES,
 	EXPORTS_COMMANDS,
 	EXPORTS_TUNES,
+	EXPORTS_TRIAL,
 	EXPORTS_STATUS
 };
 
@@ -52,6 +55,7 @@ struct kind {
 
 	/* Its verdict. NULL for the worst series, or for its "changes" if it has some. */
 	void (*say)(const json_t *result, FILE *out);
+	bool (*is_bad)(const json_t *result); /* or NULL */
 
 	/* What it is compared with. */
 	enum naming naming;

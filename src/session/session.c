@@ -295,6 +295,8 @@ static void find_problems(struct session *session, const struct state *state,
 	const struct partition *now = spec_find(in_force, session->worker->name);
 	auto_assessment struct assessment assessment = {0};
 
+	if (now && now->adoption.is_paused)
+		return;
 	if (!now || now->dormant) {
 		session->torn_down = true;
 		strings_add(problems, "partition %s was torn down", session->worker->name);

@@ -420,6 +420,7 @@ static const struct key partition_rows[] = {
 	{NULL, "origin", ADOPTION(origin)},
 	{NULL, "quietcore", ADOPTION(quietcore)},
 	{NULL, "by_command", ADOPTION(by_command)},
+	{NULL, "paused", ADOPTION(is_paused)},
 	{NULL, "balance_is_open", PARTITION(balance_is_open)},
 	{NULL, "beside_worker", PARTITION(beside_worker)},
 	{NULL, "unused", PARTITION(unused)},

@@ -42,6 +42,7 @@ struct adoption {
 	bool leaves_cgroup;	/* it may, where it cannot stay */
 	bool has_default_name;	/* which may be changed to keep it apart from another */
 	bool by_command;	/* and not by a file */
+	bool is_paused;		/* by an experiment, so it is dormant though its program runs */
 };
 
 /* What some of a partition's threads are to have. */

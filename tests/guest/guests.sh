@@ -58,6 +58,11 @@ all-6.1-v1       | slow  | --kernel 6.1 --cgroup v1              | test_neighbou
 all-6.1-v2       | slow  | --kernel 6.1 --slow-disk              | test_recovery test_neighbours test_restoring test_running.Causes
 6.1-systemd      | slow  | --kernel 6.1 --systemd                | $live $programs
 newest           | slow  | --kernel newest --debian 13 --systemd | test_main_job test_kernels $live test_restoring $programs
+trials           | slow  | --shape pair --debian 13 --systemd    | test_trials.Answers test_following
+trials-257       | slow  | $hosting --systemd                    | test_trials.Switching
+trials-6.1-v1    | slow  | --kernel 6.1 --cgroup v1              | test_trials.Switching
+trials-5.10      | slow  | --kernel 5.10                         | test_trials.Switching
+following-hosted | slow  | --shape pair --debian hosting --systemd | test_following.Commands
 explain-newest   | slow  | $explaining --kernel newest --debian 13 --systemd | test_explaining
 explain-6.12     | slow  | $explaining --debian 13 --systemd     | test_explaining
 explain-6.1-v1   | slow  | $explaining --kernel 6.1 --cgroup v1  | test_explaining

@@ -208,8 +208,9 @@ class Services(MachineCase, TracingCase):
         self.assertGreater(lost_to_rivals(before), 0)
         command = next((entry["command"] for entry in before["advice"] if entry["command"]),
                        before["verdict"])
-        self.assertEqual(command, "sudo quietcore adopt --unit redis-server.service --cores 1")
-        self.quietcore(*command.split()[2:])
+        self.assertEqual(command,
+                         "sudo quietcore experiment adopt --unit redis-server.service --cores 1")
+        self.quietcore(*command.split()[3:])
         after = explain()
         self.assertEqual((after["isolation"], lost_to_rivals(after)), ("machine", 0))
         self.assertNotEqual(after["causes"][0]["cause"], "ipi", "that only delivers its wake-ups")

@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/random.h"
-#include "experiment/alternation.h"
+#include "experiment/evidence.h"
 #include "result/change.h"
 #include "result/compare.h"
 #include "result/percentile.h"
@@ -214,7 +214,8 @@ struct noisy_trials {
 	double factor; /* of side 1 */
 };
 
-static inline int noisy_trial(void *context, struct turn turn, double *figure, struct error *error)
+static inline int noisy_trial(void *context, struct trial_turn turn, double *figure,
+			      struct error *error)
 {
 	struct noisy_trials *trials = context;
 
@@ -262,3 +263,75 @@ static inline struct alternation stopping_plan(const struct shape *shape)
 
 /* As experiment tune runs by default, with eight tunes. */
 static const struct alternation tuning_plan = {.sides = 9, .most_rounds = 12};
+
+/* experiment adopt, on a program whose time lost, work done and probe each have such noise. */
+
+#define NOISY_GAUGES 3
+/* So that every change is large enough to matter. */
+#define NOISY_LOSS_FACTOR 2000
+
+struct noisy_adoption {
+	struct noise noises[NOISY_GAUGES];
+	struct gauge gauges[NOISY_GAUGES];
+	double loss_factor; /* when isolated */
+	struct evidence evidence;
+};
+
+static inline int noisy_adoption_trial(void *context, struct trial_turn turn, double *figure,
+				       struct error *error)
+{
+	struct noisy_adoption *adoption = context;
+	double factor = turn.side == SIDE_ISOLATED ? adoption->loss_factor : 1;
+
+	(void)error;
+	for (size_t i = 0; i < NOISY_GAUGES; i++) {
+		*figure = fmax(noise_next(&adoption->noises[i]), 1) * NOISY_LOSS_FACTOR *
+			  (i ? 1 : factor);
+		*LIST_ADD(&adoption->gauges[i].sides[turn.side]) = *figure;
+	}
+	adoption->evidence.rounds = turn.round + 1;
+	return 1;
+}
+
+static inline bool noisy_adoption_harms(void *context)
+{
+	return evidence_shows_harm(&((struct noisy_adoption *)context)->evidence);
+}
+
+/* In how many tries the outcome was not "unclear". It stops early or goes on, as the command does.
+ */
+static inline int count_outcomes(const struct shape *shape, size_t rounds, bool has_probe,
+				 double loss_factor, int tries)
+{
+	uint64_t seed = rounds;
+	int count = 0;
+
+	for (int try = 0; try < tries; try++) {
+		struct noisy_adoption adoption = {.loss_factor = loss_factor};
+		struct gauge *gauges = adoption.gauges;
+		struct alternation plan = {TRIAL_SIDES,
+					   noisy_adoption_trial,
+					   &adoption,
+					   random_next(&seed),
+					   .most_rounds = rounds,
+					   .must_stop = noisy_adoption_harms};
+		auto_rounds struct rounds made = {0};
+		struct error error;
+
+		adoption.evidence =
+			(struct evidence){0, &gauges[0], &gauges[1], {&gauges[2], has_probe}, true};
+		for (size_t i = 0; i < NOISY_GAUGES; i++)
+			adoption.noises[i] = noise_start(shape, &seed);
+		alternation_run(&plan, &made, &error);
+		if (evidence_wants_more(&adoption.evidence)) {
+			plan.first_round = rounds;
+			plan.seed = random_next(&seed);
+			rounds_free(&made);
+			alternation_run(&plan, &made, &error);
+		}
+		count += evidence_judge(&adoption.evidence).outcome != OUTCOME_UNCLEAR;
+		for (size_t i = 0; i < NOISY_GAUGES; i++)
+			gauge_free(&gauges[i]);
+	}
+	return count;
+}

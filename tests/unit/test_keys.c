@@ -11,7 +11,8 @@
 	"'dormant': true, 'adopt': {'unit': 'c.service', 'process': [7, 8], 'process_name': 'c', " \
 	"'origin': 'd', 'quietcore': '/e', 'threads': ['f*'], 'leaves_cgroup': true, "             \
 	"'container': 'g', 'vm': 'h', "                                                            \
-	"'by_command': true}, 'cores_percent': 25, 'near': 'eth0', 'huge_bytes': 4096, "           \
+	"'by_command': true, 'paused': true}, 'cores_percent': 25, 'near': 'eth0', 'huge_bytes': " \
+	"4096, "                                                                                   \
 	"'bars_swap': true, 'rules': [{'name': 'i', 'in': 'feed', 'match': ['j*'], 'cpus': '2', "  \
 	"'fifo': 80, 'kernel': true, 'each': true, 'rank': 1}], 'vcpus_left_out': 1, "             \
 	"'vcpus': [{'cgroup': 'k/vcpu0', 'cpus': '3'}], 'owner': [9, 10], 'scope': 'own', "        \

@@ -122,7 +122,8 @@ TEST(many_sides_share_one_error_rate)
 		assert_rate(shape, count_misses(shape, tuning_plan, 1, TRIES), 0, 5);
 }
 
-static int slower_when_second(void *context, struct turn turn, double *figure, struct error *error)
+static int slower_when_second(void *context, struct trial_turn turn, double *figure,
+			      struct error *error)
 {
 	size_t *turns = context;
 

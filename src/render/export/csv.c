@@ -1,10 +1,11 @@
-/* CSV: a row for each series, or for each point of a sweep, or for each tune. */
+/* CSV: a row for each series, or for each point of a sweep, a tune or a trial's figure. */
 #include "base/alloc.h"
 #include "base/text.h"
 #include "render/formats.h"
 #include "result/kind.h"
 #include "result/label.h"
 #include "result/missed.h"
+#include "result/verdict/verdict.h"
 
 /* A key, or an object's key and a key within it. */
 struct column {
@@ -105,6 +106,13 @@ static const struct column tune_columns[] = {
 	{0},
 };
 
+static const struct column trial_columns[] = {
+	{"name", "name", NULL},		 {"unit", "unit", NULL},
+	{"free", "free", NULL},		 {"isolated", "isolated", NULL},
+	{"ratio", "ratio", "estimate"},	 {"ratio_low", "ratio", "low"},
+	{"ratio_high", "ratio", "high"}, {0},
+};
+
 struct sheet {
 	const struct column *columns;
 	json_t *rows;
@@ -112,13 +120,15 @@ struct sheet {
 	const struct column *last_columns;
 };
 
-static struct sheet sheet_of(const json_t *result)
+static struct sheet sheet_of(const json_t *result, json_t *figures)
 {
 	enum exports exports = kind_of(result).exports;
 	json_t *series = result_series(result);
 
 	if (json_object_get(result, "sweep"))
 		return (struct sheet){sweep_columns, json_object_get(result, "sweep"), NULL};
+	if (exports == EXPORTS_TRIAL)
+		return (struct sheet){trial_columns, figures, NULL};
 	if (exports == EXPORTS_TUNES)
 		return (struct sheet){tune_columns, json_object_get(result, "tunes"), NULL};
 	if (exports == EXPORTS_COMMANDS)
@@ -184,7 +194,8 @@ static void put_row(const json_t *result, const struct sheet *sheet, const json_
 
 void write_csv(const json_t *result, FILE *out)
 {
-	struct sheet sheet = sheet_of(result);
+	auto_json *figures = trial_figures(result);
+	struct sheet sheet = sheet_of(result, figures);
 
 	for (const struct column *column = sheet.columns; column->header; column++)
 		fprintf(out, "%s,", column->header);

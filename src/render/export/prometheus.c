@@ -66,6 +66,15 @@ static const struct metric compare_metrics[] = {
 	{0},
 };
 
+static const struct metric trial_metrics[] = {
+	{"result_valid", "1 unless the run is invalid.", NULL, "valid", NULL, 1},
+	{"adopt_ratio", "Time lost when isolated over time lost when free.", "bound=\"estimate\"",
+	 "ratio", "estimate", 1},
+	{"adopt_ratio", NULL, "bound=\"low\"", "ratio", "low", 1},
+	{"adopt_ratio", NULL, "bound=\"high\"", "ratio", "high", 1},
+	{0},
+};
+
 static const struct metric status_metrics[] = {
 	{"partition_up", "1 if partitions are set up.", NULL, "up", NULL, 1},
 	{"isolation_holds", "1 while the isolation that was set up holds.", NULL, "holds", NULL, 1},
@@ -280,6 +289,11 @@ void write_prometheus(const json_t *result, FILE *out)
 	}
 	if (exports == EXPORTS_COMMANDS)
 		metric = compare_metrics;
+	if (exports == EXPORTS_TRIAL) {
+		metric = trial_metrics;
+		parts_free(&parts); /* its samples are no latencies */
+		parts = (struct parts){0};
+	}
 	for (; metric->name; metric++) {
 		help = metric->help ?: help;
 		put_sample(metric, result, &whole, &help, out);

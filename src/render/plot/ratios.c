@@ -7,6 +7,7 @@
 #include "result/change.h"
 #include "result/kind.h"
 #include "result/percentile.h"
+#include "result/verdict/verdict.h"
 
 #include <math.h>
 
@@ -95,6 +96,17 @@ static void add_commands(struct rows *rows, const json_t *result)
 		   !metrics);
 	add_figure(rows, "CPU time", json_object_get(result, "cpu_ratio"), false);
 	add_figure(rows, "peak memory", json_object_get(result, "memory_ratio"), false);
+}
+
+/* The rows point into the result. */
+static void add_trial(struct rows *rows, const json_t *result)
+{
+	auto_json *figures = trial_figures(result);
+
+	for_each_member(figure, figures)
+		if (figure_index < MOST_CHANGES)
+			add_figure(rows, json_get_text(figure, "name"),
+				   json_object_get(figure, "ratio"), false);
 }
 
 static void add_changes(struct rows *rows, const json_t *result)
@@ -193,6 +205,12 @@ static void draw_rows(struct canvas *canvas, const struct rows *rows, double all
 
 static bool draw_ratios(struct canvas *canvas, const struct palette *palette, const json_t *result)
 {
+	static const char *const titles[] = {
+		[RATIOS_OF_CHANGES] = "after over before, with 95% intervals",
+		[RATIOS_OF_PAIRS] = "B over A, with 95% intervals",
+		[RATIOS_OF_TRIAL] = "isolated over free, with 95% intervals",
+		[RATIOS_UNPLOTTED] = NULL,
+	};
 	double limit = json_get_number(json_object_get(result, "max_change"), "limit");
 	enum ratios ratios = kind_of(result).ratios;
 	bool is_paired = ratios == RATIOS_OF_PAIRS;
@@ -201,6 +219,8 @@ static bool draw_ratios(struct canvas *canvas, const struct palette *palette, co
 	(void)palette;
 	if (is_paired)
 		add_commands(&rows, result);
+	else if (ratios == RATIOS_OF_TRIAL)
+		add_trial(&rows, result);
 	else if (ratios == RATIOS_OF_CHANGES)
 		add_changes(&rows, result);
 	if (!rows.count)
@@ -212,9 +232,7 @@ static bool draw_ratios(struct canvas *canvas, const struct palette *palette, co
 		canvas_legend_line(canvas, COLOUR_OF_OTHERS, text);
 	}
 	canvas->height += CANVAS_MARGIN;
-	draw_rows(canvas, &rows, 1 + limit,
-		  is_paired ? "B over A, with 95% intervals"
-			    : "after over before, with 95% intervals");
+	draw_rows(canvas, &rows, 1 + limit, titles[ratios]);
 	if (rows.left_out) {
 		auto_free char *text = must_format("Plotted are the worst %zu of %s %s.", rows.kept,
 						   COUNT_TEXT(rows.kept + rows.left_out),

@@ -190,9 +190,10 @@ static void show_verdict(struct screen *screen, const json_t *result)
 
 	cut_ending(verdict, tune_line, "");
 	for_each_member(advice, json_object_get(result, "advice")) {
-		auto_free char *command = must_format(": %s", json_get_text(advice, "command"));
+		auto_free char *command =
+			must_format(" Try it: %s", json_get_text(advice, "command"));
 
-		cut_ending(verdict, command, ".");
+		cut_ending(verdict, command, "");
 	}
 	screen_emphasise(screen, result_is_bad(result) ? EMPHASIS_BAD : EMPHASIS_STRONG, verdict);
 }
@@ -240,6 +241,25 @@ static void show_advice(struct screen *screen, const json_t *advice, size_t numb
 		screen_unwrapped(screen, "   ", json_get_text(advice, "command"));
 }
 
+/* After an experiment that helped. */
+static void show_how_to_keep(struct screen *screen, const json_t *result)
+{
+	json_t *lines = json_object_get(result, "spec_lines");
+
+	if (!json_array_size(lines))
+		return;
+	screen_gap(screen);
+	if (*json_get_text(result, "command")) {
+		screen_emphasise(screen, EMPHASIS_STRONG, "To have it:");
+		screen_unwrapped(screen, "", json_get_text(result, "command"));
+		return;
+	}
+	screen_emphasise(screen, EMPHASIS_STRONG,
+			 "To have it after a reboot, put these lines in a spec file:");
+	for_each_member(line, lines)
+		screen_unwrapped(screen, "", json_string_value(line) ?: "");
+}
+
 static void show_what_to_do(struct screen *screen, const void *result)
 {
 	json_t *all_advice = json_object_get(result, "advice");
@@ -259,6 +279,7 @@ static void show_what_to_do(struct screen *screen, const void *result)
 		screen_emphasise(screen, EMPHASIS_STRONG, TUNE_LINE_HEADING);
 		screen_unwrapped(screen, "", json_get_text(result, "tune_line"));
 	}
+	show_how_to_keep(screen, result);
 }
 
 static void show_findings(struct screen *screen, const void *result)

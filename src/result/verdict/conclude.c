@@ -169,6 +169,8 @@ bool result_is_bad(const json_t *result)
 {
 	if (first_check_in(result, "exceeded") || first_check_in(result, "unknown"))
 		return true;
+	if (kind_of(result).is_bad && kind_of(result).is_bad(result))
+		return true;
 	return allowance_is_broken(result) || !result_is_valid(result);
 }
 

@@ -1,6 +1,7 @@
 /* Judges a result, and puts the judgement into words. */
 #pragma once
 
+#include "base/units.h"
 #include "result/result.h"
 #include "result/statistics.h"
 
@@ -8,7 +9,7 @@
 
 /* Sets "verdict": what the result comes to, in a sentence. */
 void result_conclude(json_t *result);
-/* Whether it is invalid, or failed a limit or a --max-change. */
+/* Whether it is invalid, failed a limit or a --max-change, or is bad by its kind's own test. */
 bool result_is_bad(const json_t *result);
 /* Of several files, or of the commands in one. */
 void say_comparison(const json_t *result, FILE *out);
@@ -48,6 +49,16 @@ void say_commands(const json_t *result, FILE *out);
 json_t *placement_change(const json_t *result);
 /* Whether a point of a sweep shows a loss that is both certain and worth avoiding. */
 bool sweep_point_pays(const json_t *point);
+
+/* trial.c: experiment adopt. */
+
+void say_trial(const json_t *result, FILE *out);
+/* It harms, or was to be kept and is not. */
+bool trial_is_bad(const json_t *result);
+/* Its figures, in the order in which they are shown. The caller owns the list. */
+json_t *trial_figures(const json_t *result);
+/* One side of one of its figures, in that figure's unit. */
+struct short_text trial_amount(const json_t *figure, const char *side);
 
 /* explain.c: what to do about the time that a program lost, and the verdicts of explain. */
 

@@ -107,6 +107,7 @@ static _Noreturn void serve(struct unwinder *unwinder)
 	child_reset_signals(NULL);
 	signal(SIGPROF, SIG_DFL);
 	signal(SIGALRM, SIG_DFL);
+	signal(SIGUSR1, SIG_IGN); /* which systemctl kill sends to all of a unit */
 	struct ring_buffer *ring = must(ring_buffer__new(unwinder->ring, take_sample, &job, NULL));
 
 	while (take_request(&job, pause_ms)) {
