@@ -117,6 +117,13 @@ source, or of _/usr/share/doc/quietcore_.
 *experiment tune* [*--tune* _NAME_,...] [*--rounds* _N_] [*--statistic* _STAT_] [*--measure* wake|work] [*--duration* _T_] [*--worker* _CMD_] [*--samples-from* _FILE_] [*--load* _CMD_] [_IDENTITY_] [_READING_] [_LAYOUT_] [*--shrink-others*]
 	Find which tunes help, and print the tune line for a spec file.
 
+*experiment adopt* _PID_|*--unit* _UNIT_|*--container* _NAME_|*--vm* _NAME_ [*--probe* _CMD_ [*--metric* _REGEX_] [_IDENTITY_]] [*--budget* _T_] [*--keep*] [*--threshold* _T_] [*--control*] [the options of *adopt*]
+	Switch a running program's partition on and off in shuffled rounds, for about
+	30 s, and say whether it helps, harms or is unclear. *--probe* also compares
+	your own client, by its run time or by *--metric*. *--keep* leaves the
+	partition up if it helps. *--control* leaves both sides free. It exits 3 if
+	it harms, or is not kept.
+
 *compare* [*--runs* _N_] [*--budget* _T_] [*--warmup* _N_] [*--prepare* _CMD_]... [*--name* _NAME_]... [*--metric* _REGEX_] [*--cpus* _LIST_] [*--max-change* _N_%] [_IDENTITY_] _CMD\_A_ [_CMD\_B_]
 	Time two shell commands in shuffled pairs, or one as a baseline for report.
 
@@ -131,12 +138,17 @@ source, or of _/usr/share/doc/quietcore_.
 *watch* _PID_ [*--duration* _T_] [*--interval* _T_]
 	Follow the CPU, migrations and switches of each thread of a process.
 
-*explain* _PID_...|*--unit* _UNIT_|*--container* _NAME_|*--vm* _NAME_|*--in* _NAME_|-- _CMD_ [*--duration* _T_] [*--threads* _PATTERN_] [*--threshold* _T_] [*--spikes* _FILE_] [*--faults*] [_IDENTITY_]
+*explain* _PID_...|*--unit* _UNIT_|*--container* _NAME_|*--vm* _NAME_|*--in* _NAME_|-- _CMD_ [*--duration* _T_] [*--threads* _PATTERN_] [*--threshold* _T_] [*--spikes* _FILE_] [*--faults*] [*--follow* [*--every* _T_]] [_IDENTITY_]
 	Say what freezes or stalls a program's threads, where in its code, and
 	whether isolation would help. A _PID_ includes its descendants. It watches for
 	10 s, or until _CMD_ ends. _FILE_ is the program's own table of slow moments,
 	with the columns start\_ns, length\_ns and perhaps tid. *--faults* times each
 	page fault, which slows those of every program.
+
+	*--follow* runs until it is stopped, and prints a line for each stall and
+	freeze over the threshold, which is then 20 ms. It rewrites each *--output*
+	every _T_ (default 60 s), soon after a stall, and on SIGUSR1, and carries on
+	from a .json one. quietcore-explain@_UNIT_.service runs it for a unit.
 
 *report* [*--label* _NAME_]... [_READING_] [*--max-change* _N_%] _FILE_...
 	Render and compare saved results, plain samples, CSV, TSV, tables of counts,
@@ -239,7 +251,7 @@ Each command begins with its answer, and keeps within 80 columns and 40 lines.
 # EXIT STATUS
 
 0: done. 1: failed. 2: bad usage or input, with nothing changed. 3: it ran, but
-a limit or *--max-change* was exceeded, the run is invalid, or the isolation no longer holds.
+a limit or *--max-change* was exceeded, the run is invalid, isolation harms, or the isolation no longer holds.
 
 *run* gives the command's status as a shell would; 125 for its own failure, 126
 if the command cannot be run, and 127 if it is not found. If SIGINT killed the
@@ -258,6 +270,13 @@ _/etc/quietcore.conf_
 
 _/etc/default/quietcore_
 	Otherwise, the options with which quietcore.service sets up at boot.
+	For quietcore-explain@.service, QUIETCORE\_EXPLAIN\_OPTIONS and QUIETCORE\_TEXTFILES.
+
+_/var/lib/quietcore/UNIT.html_, _UNIT.json_
+	The worst and the latest stalls, from quietcore-explain@_UNIT_.service.
+
+_/var/lib/prometheus/node-exporter/quietcore-UNIT.prom_
+	Its counters.
 
 # ENVIRONMENT
 

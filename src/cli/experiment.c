@@ -255,9 +255,9 @@ static int trial(const struct command *command, char **argv, struct error *error
 		TEXT_OPTION("metric", "REGEX", &job.metric_text,
 			    "or the figures that its first group finds in the probe's output; less "
 			    "is better"),
-		DURATION_OPTION("budget", &job.budget_ns, NS_PER_S,
-				"start no more rounds after this long (default: 30s and at least "
-				"10 rounds)"),
+		DURATION_OPTION(
+			"budget", &job.budget_ns, NS_PER_S,
+			"for the rounds (default 30s); longer only if an answer needs more"),
 		FLAG_OPTION("keep", &job.keeps, "leave the partition up if it helps"),
 		WORKER_OPTIONS(&job.program.flags),
 		OUTPUT_OPTIONS(&outputs),

@@ -268,11 +268,15 @@ static int run_trial(void *context, struct trial_turn turn, double *figure, stru
 	return 1;
 }
 
-static bool is_harming(void *context)
+static bool must_stop(void *context)
 {
-	struct evidence evidence = adopt_evidence(((const struct runner *)context)->job);
+	const struct runner *runner = context;
+	struct adopt_job *job = runner->job;
+	struct evidence evidence = adopt_evidence(job);
 
-	return evidence_shows_harm(&evidence);
+	job->stopped_early = evidence_shows_harm(&evidence);
+	return job->stopped_early ||
+	       (job->budget_ns && monotonic_ns() - runner->began_ns >= 2 * job->budget_ns);
 }
 
 /* One run, untimed, shows that it works and what it prints, before anything is changed. */
@@ -297,7 +301,7 @@ static int run_rounds(struct runner *runner, struct error *error)
 	struct adopt_job *job = runner->job;
 	int status = job->probe ? try_probe(runner, error) : 1;
 	struct evidence evidence = adopt_evidence(job);
-	size_t fewest = MAX(evidence_fewest_rounds(&evidence), ROUNDS_PAST_BUDGET);
+	size_t fewest = evidence_fewest_rounds(&evidence);
 	struct alternation alternation = {
 		.sides = TRIAL_SIDES,
 		.trial = run_trial,
@@ -305,8 +309,8 @@ static int run_rounds(struct runner *runner, struct error *error)
 		.seed = (uint64_t)monotonic_ns(),
 		.most_rounds = MOST_ROUNDS,
 		.budget_ns = runner->budget_ns,
-		.rounds_past_budget = job->budget_ns ? 1 : fewest,
-		.must_stop = is_harming,
+		.rounds_past_budget = job->budget_ns ? fewest : MAX(fewest, ROUNDS_PAST_BUDGET),
+		.must_stop = must_stop,
 	};
 	auto_rounds struct rounds rounds = {0};
 
@@ -326,7 +330,6 @@ static int run_rounds(struct runner *runner, struct error *error)
 		rounds_free(&rounds);
 		status = alternation_run(&alternation, &rounds, error);
 	}
-	job->stopped_early = rounds.was_stopped;
 	return status;
 }
 
@@ -386,9 +389,9 @@ static void announce_plan(const struct runner *runner)
 	const struct adopt_job *job = runner->job;
 	const struct partition *partition = job->session.worker;
 	auto_free char *time = must_format(
-		"%s%s", DURATION_TEXT(runner->budget_ns),
-		job->budget_ns ? ""
-			       : " (at least 10 rounds, and twice as many if those leave doubt)");
+		"%s (%s)", DURATION_TEXT(runner->budget_ns),
+		job->budget_ns ? "up to twice that, if an answer takes more rounds than fit"
+			       : "at least 10 rounds, and twice as many if those leave doubt");
 	auto_free char *text = NULL;
 
 	if (job->is_control)

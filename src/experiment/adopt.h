@@ -15,7 +15,7 @@ struct adopt_job {
 	regex_t metric; /* compiled, if has_metric */
 	bool has_metric;
 	struct identity identity; /* the probe's, resolved */
-	int64_t budget_ns;	  /* 0 for the default, which yields to the fewest useful rounds */
+	int64_t budget_ns;	  /* 0 for the default */
 	int64_t threshold_ns;
 	bool keeps;
 	bool is_control;     /* both sides are free */

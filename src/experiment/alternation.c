@@ -115,8 +115,7 @@ int alternation_run(const struct alternation *alternation, struct rounds *rounds
 		alternation->tight_width > 0 ? alternation->rounds_before_tight : SIZE_MAX;
 
 	*rounds = (struct rounds){.sides = alternation->sides};
-	while (rounds->count < alternation->most_rounds && !rounds->converged &&
-	       !rounds->was_stopped) {
+	while (rounds->count < alternation->most_rounds && !rounds->converged) {
 		double spent = 0;
 
 		if (alternation->budget_ns)
@@ -132,8 +131,8 @@ int alternation_run(const struct alternation *alternation, struct rounds *rounds
 		rounds->interrupted = status == 0;
 		if (status <= 0)
 			return status;
-		rounds->was_stopped =
-			alternation->must_stop && alternation->must_stop(alternation->context);
+		if (alternation->must_stop && alternation->must_stop(alternation->context))
+			break;
 		if (rounds->count >= next_look) {
 			rounds->converged = is_tight(alternation, rounds);
 			next_look = rounds->count + 1 + rounds->count / LOOK_EVERY;

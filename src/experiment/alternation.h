@@ -44,7 +44,7 @@ struct rounds {
 		double *items; /* by round, then side */
 		size_t count;
 	} figures;
-	bool converged, interrupted, was_stopped;
+	bool converged, interrupted;
 };
 
 int alternation_run(const struct alternation *alternation, struct rounds *rounds,

@@ -15,6 +15,11 @@
 /* To look after each round is as if there were this many times the figures to pick from. */
 #define LOOKS 100
 
+static enum trial_side other_side(enum trial_side side)
+{
+	return side == SIDE_FREE ? SIDE_ISOLATED : SIDE_FREE;
+}
+
 static struct values side_of(const struct evidence *evidence, const struct gauge *gauge,
 			     enum trial_side side)
 {
@@ -63,9 +68,7 @@ static bool lies_far_above(const struct evidence *evidence, const struct gauge *
 
 	for (size_t round = 0; round < evidence->rounds; round++) {
 		least = fmin(least, gauge->sides[upper].items[round]);
-		most = fmax(
-			most,
-			gauge->sides[upper == SIDE_FREE ? SIDE_ISOLATED : SIDE_FREE].items[round]);
+		most = fmax(most, gauge->sides[other_side(upper)].items[round]);
 	}
 	return least > PLAIN_GAP * most;
 }
@@ -104,6 +107,19 @@ bool evidence_suggests_harm(const struct evidence *evidence)
 	return plain_harm(evidence) != NULL;
 }
 
+/* Not sure, but too much and too often to be passed over. */
+static bool leans(const struct evidence *evidence, const struct gauge *gauge, enum trial_side upper)
+{
+	double estimate = evidence_ratio(evidence, gauge).estimate;
+	size_t rounds = 0;
+
+	for (size_t round = 0; round < evidence->rounds; round++)
+		rounds += gauge->sides[upper].items[round] >
+			  gauge->sides[other_side(upper)].items[round];
+	return 4 * rounds >= 3 * evidence->rounds &&
+	       (upper == SIDE_FREE ? 1 / estimate : estimate) > NOTABLE_RATIO;
+}
+
 static enum direction sure_change(struct ratio ratio, double least)
 {
 	return fmax(ratio.estimate, 1 / ratio.estimate) < least ? DIRECTION_UNSURE
@@ -128,19 +144,18 @@ static struct judgement judge_among(const struct evidence *evidence, size_t comp
 
 		probe_gains |= sure_change(ratio, FELT_RATIO) == DIRECTION_FELL;
 		probe_loses |= sure_change(ratio, FELT_RATIO) == DIRECTION_ROSE;
-		probe_may_lose |= ratio.estimate > NOTABLE_RATIO;
+		probe_may_lose |= leans(evidence, gauge, SIDE_ISOLATED);
 	}
 	bool gains = probe_gains || loss == DIRECTION_FELL;
-	bool does_far_less = work.estimate < 1 / NOTABLE_RATIO;
 
-	if (done == DIRECTION_FELL && (does_far_less || !gains))
+	if (done == DIRECTION_FELL && (work.estimate < 1 / NOTABLE_RATIO || !gains))
 		return (struct judgement){OUTCOME_HARMS, LESS_DONE};
 	if (probe_loses && !probe_gains)
 		return (struct judgement){OUTCOME_HARMS, PROBE_WORSE};
 	if (probe_loses)
 		return (struct judgement){OUTCOME_UNCLEAR,
 					  "the probe gains in one figure, and loses in another"};
-	if (gains && (done == DIRECTION_FELL || does_far_less))
+	if (gains && (done == DIRECTION_FELL || leans(evidence, evidence->work, SIDE_FREE)))
 		return (struct judgement){OUTCOME_UNCLEAR, "it waits less, but may get less done"};
 	if (probe_gains)
 		return (struct judgement){OUTCOME_HELPS, "the probe fares better"};

@@ -302,6 +302,8 @@ static void log_the_ready(struct follower *follower, int64_t now_ns, json_t *lin
 	if (first_ns == INT64_MAX)
 		return;
 	session->pause_ns = MIN(session->pause_ns, WAITING_POLL_NS);
+	if (first_ns > sampled_ns)
+		unwinder_hurry(&session->unwinder);
 	if (first_ns <= MIN(until_ns, now_ns - SHORTEST_WAIT_NS))
 		log_until(follower, until_ns, lines);
 }

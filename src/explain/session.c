@@ -77,12 +77,13 @@ static void avoid_cpus_free(struct avoid_cpus *avoid)
 }
 
 #define POLL_NS (10 * NS_PER_MS)
-/* While so little happens that the ring would last for seconds. */
-#define RESTFUL_POLL_NS (100 * NS_PER_MS)
-#define RESTFUL_EVENTS_A_SECOND 20000
+/* Where each wake-up of ours counts, we wait for about so many events, a thirtieth of the ring. */
+#define EVENTS_A_POLL 2000
+#define LONGEST_POLL_NS (200 * NS_PER_MS)
 /* What looks through /proc and the cgroups may cost a log, as a part of a CPU. */
 #define LOG_COST_FACTOR 2000
 #define LONGEST_LOG_SCAN_NS (5 * NS_PER_S)
+#define LOG_AVOID_CPUS_NS NS_PER_S
 #define SEARCH_NS (500 * NS_PER_MS)
 #define AVOID_CPUS_NS (100 * NS_PER_MS)
 /* Scans of /proc start often, as a command settles, and never take over 5% of a CPU. */
@@ -386,7 +387,7 @@ static void plan_scan(struct explain_session *session, int64_t began_ns)
 
 	int64_t cost_ns = now_ns - began_ns;
 
-	if (session->use == FOR_LOG)
+	if (session->use == FOR_LOG && session->threads.living)
 		pause_ns = MAX(pause_ns, MIN(cost_ns * LOG_COST_FACTOR, LONGEST_LOG_SCAN_NS));
 	session->next_scan_ns = now_ns + MAX(pause_ns, cost_ns * POLL_COST_FACTOR);
 }
@@ -406,7 +407,11 @@ bool explain_session_continue(struct explain_session *session)
 {
 	int64_t left_ns = session->duration_ns - (monotonic_ns() - session->span.start_ns);
 
-	if (left_ns <= 0 || target_check_end(&session->target))
+	/* The filter tells of each thread's end. A descendant may outlive the process, though. */
+	bool may_have_ended =
+		session->use != FOR_LOG || !session->threads.living || session->has_scanned;
+
+	if (left_ns <= 0 || (may_have_ended && target_check_end(&session->target)))
 		return false;
 	int64_t events = session->tracker.events;
 	int64_t last_ns = session->drained_ns;
@@ -415,26 +420,31 @@ bool explain_session_continue(struct explain_session *session)
 	session->drained_ns = monotonic_ns();
 	drain(session, INT64_MAX);
 	int64_t now_ns = monotonic_ns();
-	bool is_restful =
-		(session->tracker.events - events) * (NS_PER_S / RESTFUL_EVENTS_A_SECOND) <
-		now_ns - last_ns;
+	int64_t pace_ns = MIN(now_ns - last_ns, NS_PER_S) * EVENTS_A_POLL /
+			  (session->tracker.events - events + 1);
 
-	session->pause_ns = session->use != FOR_REPORT && is_restful ? RESTFUL_POLL_NS : POLL_NS;
+	session->pause_ns =
+		session->use == FOR_REPORT ? POLL_NS : MIN(MAX(pace_ns, POLL_NS), LONGEST_POLL_NS);
 	if (session->tracer) {
 		culprits_locate(&session->threads.accounting.culprits);
 		if (session->use != FOR_TOTALS)
 			take_samples(session, now_ns);
 		steer(&session->steering, now_ns);
+		/* It slows every task, so it must end on time. */
+		if (session->steering.watches_calls)
+			session->pause_ns = POLL_NS;
 	}
 	if (now_ns >= session->next_avoid_ns) {
 		avoid_cpus_in_use(&session->avoid, &session->tracker);
 		session->next_avoid_ns =
-			now_ns + MIN(now_ns - session->span.start_ns, AVOID_CPUS_NS);
+			now_ns + MIN(now_ns - session->span.start_ns,
+				     session->use == FOR_LOG ? LOG_AVOID_CPUS_NS : AVOID_CPUS_NS);
 	}
 	/* A unit that has just stopped is most likely about to start. */
 	if (session->use == FOR_LOG && session->threads.count && !session->threads.living)
 		session->next_scan_ns = now_ns;
-	if (now_ns >= session->next_scan_ns && left_ns > POLL_NS) {
+	session->has_scanned = now_ns >= session->next_scan_ns && left_ns > POLL_NS;
+	if (session->has_scanned) {
 		scan_threads(session);
 		plan_scan(session, now_ns);
 	}

@@ -56,6 +56,7 @@ struct explain_session {
 	uint64_t began_ticks;
 	struct kallsyms symbols;
 	int64_t next_scan_ns, next_avoid_ns, next_search_ns;
+	bool has_scanned;	  /* at the last look */
 	int64_t pause_ns;	  /* before the next look. The caller may shorten it. */
 	int64_t drained_ns;	  /* when it last took in the filter's records */
 	int64_t sampled_until_ns; /* no sample from before this is still to come */

@@ -173,7 +173,7 @@ void steer(struct steering *steering, int64_t now_ns)
 		watch_calls(steering, needs_calls, now_ns);
 	for (size_t i = 0; i < COUNT_OF(rations); i++)
 		ration(steering, &rations[i], now_ns);
-	if (now_ns >= steering->next_bar_ns) {
+	if (now_ns >= steering->next_bar_ns && !steering->is_for_log) {
 		set_bar(steering);
 		steering->next_bar_ns = now_ns + BAR_EVERY_NS;
 	}

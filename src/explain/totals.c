@@ -87,6 +87,7 @@ static void add_thread(struct explain_session *session, const struct thread *thr
 		if (culprits_is_observer(culprits, tally->culprit))
 			continue;
 		totals->lost_ns += tally->lost_ns;
+		tally->culprit = culprits_anyone_like(culprits, tally->culprit);
 		tallies_add(causes, culprits, *tally);
 	}
 }

@@ -146,6 +146,13 @@ culprit_id culprits_add(struct culprits *culprits, const struct culprit *culprit
 	return add_even_if_full(culprits, culprit);
 }
 
+culprit_id culprits_anyone_like(struct culprits *culprits, culprit_id id)
+{
+	struct culprit anyone = anyone_like(culprits_get(culprits, id));
+
+	return culprits_add(culprits, &anyone);
+}
+
 void culprits_count_wake(struct culprits *culprits, culprit_id id)
 {
 	culprits->items[id].wakes++;

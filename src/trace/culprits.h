@@ -61,6 +61,8 @@ void culprits_start(struct culprits *culprits);
 culprit_id culprits_add(struct culprits *culprits, const struct culprit *culprit);
 /* An uninterruptible wait, by its kernel stack. It is told apart when functions are named. */
 culprit_id culprits_add_wait(struct culprits *culprits, const uint64_t *stack, size_t depth);
+/* The one that stands for all processes of its name. */
+culprit_id culprits_anyone_like(struct culprits *culprits, culprit_id id);
 /* Counts a wake-up by this culprit. A process that keeps waking the program is its client. */
 void culprits_count_wake(struct culprits *culprits, culprit_id id);
 /* Finds the cgroups of the new ones that are tasks. Call it often, as they may end. */

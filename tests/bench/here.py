@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from bench import comparing, explaining
+from bench import comparing, explaining, following, predicting
 from bench import quiet as quietness
 from bench.figures import missed, output, show
 from support import BUILD, PROGRAM, ROOT
@@ -77,6 +77,21 @@ def wake(folder):
 def explain(_):
     if not needs_root("explain against perf sched record"):
         explaining.run()
+
+
+def follow(folder):
+    if not needs_root("explain --follow against perf sched record"):
+        following.run(folder)
+
+
+def predict(folder):
+    if not needs_root("explain's foresight"):
+        predicting.run(folder)
+
+
+def trials(_):
+    run_in_guest("trials", "trying", "--shape", "pair", "--debian", "13", "--systemd", "--timeout",
+                 "1800")
 
 
 def counts(_):
@@ -169,8 +184,8 @@ def quiet(_):
     quietness.run()
 
 
-every = [spin, wake, causes, explain, counts, memory, reading, control, placement, compare,
-         verdicts, setup, keep, spread, quiet]
+every = [spin, wake, causes, explain, counts, follow, predict, trials, memory, reading, control,
+         placement, compare, verdicts, setup, keep, spread, quiet]
 with tempfile.TemporaryDirectory() as scratch:
     for benchmark in every:
         if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:

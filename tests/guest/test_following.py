@@ -91,7 +91,9 @@ class Unit(FollowingCase):
 class Commands(FollowingCase):
     def follow(self, *words):
         follower = self.start(PROGRAM, "explain", "--follow", "--json", *words)
-        self.assertIn("watching", follower.stderr.readline())
+        self.said = ""
+        while "watching" not in self.said:
+            self.said += follower.stderr.readline() or self.fail(self.said)
         return follower
 
     def await_line(self, follower, name):
@@ -100,19 +102,18 @@ class Commands(FollowingCase):
         signal.alarm(0)
 
     def test_a_full_disk_loses_only_its_own_file(self):
-        (self.folder / "small").mkdir()
-        self.mount("-t", "tmpfs", "-o", "size=256k", "none", self.folder / "small")
-        self.call("dd", "if=/dev/zero", "of=small/ballast", status=1)
+        self.mount("-t", "tmpfs", "-o", "size=256k", "none", "/mnt")
+        self.call("dd", "if=/dev/zero", "of=/mnt/ballast", status=1)
         pid = self.start(PATIENT, "spin", 600000).pid
-        follower = self.follow(pid, "--output", "small/a.html", "--output", "a.prom", "--every", "1s")
+        follower = self.follow(pid, "--output", "/mnt/a.html", "--output", "a.prom", "--every", "1s")
         self.plant(pid, "nightly-job")
         self.await_line(follower, "nightly-job")
         self.eventually(lambda: stall_seconds(self.folder / "a.prom", "patient") > 0.3, "it counted")
-        (self.folder / "small/ballast").unlink()
+        Path("/mnt/ballast").unlink()
         follower.terminate()
-        self.assertIn("No space left", follower.communicate()[1])
-        self.assertEqual((follower.returncode, os.listdir(self.folder / "small")), (0, ["a.html"]))
-        self.assertIn("nightly-job", (self.folder / "small/a.html").read_text())
+        self.assertEqual((self.said + follower.communicate()[1]).count("No space left"), 1)
+        self.assertEqual((follower.returncode, os.listdir("/mnt")), (0, ["a.html"]))
+        self.assertIn("nightly-job", Path("/mnt/a.html").read_text())
 
     @needs_engines
     def test_a_container_that_is_made_anew(self):

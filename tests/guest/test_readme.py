@@ -13,6 +13,8 @@ class Readme(MachineCase):
         text = (ROOT / "README.md").read_text().partition(heading)[2]
         lines = re.search(r"(?s)```sh\n(.*?)```", text)[1].replace("sudo ", "").splitlines()
         script = "\n".join(line for line in lines if "make install" not in line)
+        # In an emulator an idle CPU is so slow to wake that the answer may be "harms".
+        script = re.sub(r"(quietcore experiment adopt [^#]*)", r"\1|| [ $? = 3 ] ", script)
         before = judge.state()
         done = self.call("bash", "-ec", script, cwd=ROOT)
         self.assertIn("The machine is restored", done.stdout)

@@ -18,7 +18,7 @@ from support import PROGRAM, cpus_of
 
 ALL = os.sched_getaffinity(0)
 # Work that outlasts a time slice, or the scheduler would let it jump the queue.
-CLIENT = ["redis-cli", "-r", -1, "-i", 0.01, "eval", "for i = 1, 1e5 do end", 0]
+CLIENT = ["redis-cli", "-r", -1, "-i", 0.01, "eval", "for i = 1, 2e5 do end", 0]
 
 
 @only_in_place
@@ -26,8 +26,8 @@ class Answers(MachineCase):
     def redis_beside_busy_neighbours(self):
         self.undo.append(lambda: self.systemctl("stop", "redis-server"))
         self.systemctl("start", "redis-server")
-        for _ in range(2 * len(ALL)):
-            self.start(PATIENT, "spin", 900000)
+        for number in range(3 * len(ALL)):
+            self.unit(f"neighbour-{number}", f"ExecStart={PATIENT} spin 900000")
         self.start("sh", "-c", 'exec "$@" >/dev/null', "sh", *CLIENT)
         return self.main_pid("redis-server")
 
@@ -68,7 +68,7 @@ class Answers(MachineCase):
         pid = self.redis_beside_busy_neighbours()
         before = settled_state()
         done = self.quietcore("experiment", "adopt", pid, "--keep", "--probe",
-                              "redis-cli -r 10 eval 'for i = 1, 1e5 do end' 0")
+                              "redis-cli -r 10 eval 'for i = 1, 2e5 do end' 0")
         self.assertIn("Isolation helps", done.stdout)
         self.assertEqual(cpus_of(pid), {LAST})
         self.assertIsNone(self.partitions()["redis-server"]["owner"])

@@ -5,7 +5,9 @@
 #include "machine/host.h"
 
 #include <bpf/libbpf.h>
+#include <linux/sockios.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -13,6 +15,9 @@
 
 #define PAUSE_MS 10
 #define LONGEST_PAUSE_MS 100
+#define UNHURRIED_PAUSE_MS 1000
+/* Of requests, as the kernel counts them: about 40, and a sixth of what a socket holds. */
+#define MOST_UNREAD_BYTES (32 * KIB)
 /* It pauses for this many times as long as it worked, and so takes at most a fifth of a CPU. */
 #define PAUSE_PER_WORK 4
 #define NICENESS 10
@@ -80,6 +85,8 @@ static bool take_request(struct job *job, int pause_ms)
 		return true;
 	if (helper_receive(job->helper, &request, sizeof(request), &ignored) <= 0)
 		return false;
+	if (!request.tid)
+		return true;
 	auto_free struct raw_sample *raw = must_alloc(1, sizeof(*raw));
 	size_t pages = sample_sleeper(request.tid, raw);
 
@@ -96,7 +103,7 @@ static _Noreturn void serve(struct unwinder *unwinder)
 		.unwinding = {&unwinder->shared->reading, .shunned = &unwinder->shunned},
 		.clock_offset_ns = machine_monotonic_offset_ns(),
 	};
-	int least_pause_ms = unwinder->is_unhurried ? LONGEST_PAUSE_MS : PAUSE_MS;
+	int idle_pause_ms = unwinder->is_unhurried ? UNHURRIED_PAUSE_MS : PAUSE_MS;
 	int pause_ms = PAUSE_MS;
 
 	helper_close_inherited(job.helper, 0, unwinder->ring);
@@ -120,8 +127,8 @@ static _Noreturn void serve(struct unwinder *unwinder)
 		int64_t work_ms = (posix_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - began_ns) / NS_PER_MS;
 
 		pause_ms =
-			(int)MIN(MAX(work_ms * PAUSE_PER_WORK, taken ? PAUSE_MS : least_pause_ms),
-				 LONGEST_PAUSE_MS);
+			taken ? (int)MIN(MAX(work_ms * PAUSE_PER_WORK, PAUSE_MS), LONGEST_PAUSE_MS)
+			      : idle_pause_ms;
 	}
 	while (ring_buffer__consume(ring) == -EAGAIN)
 		continue;
@@ -222,8 +229,17 @@ int64_t unwinder_collect(struct unwinder *unwinder, struct samples *samples)
 
 void unwinder_ask(const struct unwinder *unwinder, struct thread_span request)
 {
-	if (unwinder->helper.pid)
+	int unread = 0;
+
+	/* It may be waiting to send to us, so we must never have to wait for it. */
+	if (unwinder->helper.pid && ioctl(unwinder->helper.channel, SIOCOUTQ, &unread) == 0 &&
+	    unread < MOST_UNREAD_BYTES)
 		helper_send(&unwinder->helper, &request, sizeof(request));
+}
+
+void unwinder_hurry(const struct unwinder *unwinder)
+{
+	unwinder_ask(unwinder, (struct thread_span){0});
 }
 
 /* One that hangs in a file system may outlast SIGKILL, so nothing waits for it. */

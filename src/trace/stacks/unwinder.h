@@ -10,7 +10,7 @@
 struct unwinder {
 	struct helper helper; /* its pid is 0 once it has been given up */
 	int ring;
-	bool is_unhurried; /* it looks for samples less often */
+	bool is_unhurried; /* while it finds no sample, it seldom looks for one */
 	struct unwinder_state {
 		struct suspect reading;
 		_Atomic int64_t caught_up_ns; /* it has sent every sample from before this */
@@ -29,6 +29,8 @@ void unwinder_renew(struct unwinder *unwinder);
 int64_t unwinder_collect(struct unwinder *unwinder, struct samples *samples);
 /* Asks for the stack of a thread that is asleep. It will stand for that span. */
 void unwinder_ask(const struct unwinder *unwinder, struct thread_span request);
+/* Has it look for samples now. */
+void unwinder_hurry(const struct unwinder *unwinder);
 /* Waits a limited time for the rest, and ends the process. */
 void unwinder_finish(struct unwinder *unwinder, struct samples *samples);
 void unwinder_free(struct unwinder *unwinder);
