@@ -320,12 +320,13 @@ static int64_t earliest_needed_ns(const struct follower *follower, int64_t now_n
 		const struct wait *wait = &thread->turns.wait;
 		bool may_resume = wait->site && wait->site->kind == CALL_CONDITION &&
 				  !wait->is_over && !wait->was_main;
-		const struct turn *turn = may_resume ? &wait->before : &thread->turns.turn;
+		int64_t turn_ns = (may_resume ? wait->before.span.start_ns : 0)
+					  ?: thread->turns.turn.span.start_ns;
 
 		if (thread->place == PLACE_ENDED || !thread->is_wanted)
 			continue;
-		if (turn->span.start_ns && (thread->turns.main || thread->turns.count))
-			earliest_ns = MIN(earliest_ns, turn->span.start_ns);
+		if (turn_ns && (thread->turns.main || thread->turns.count))
+			earliest_ns = MIN(earliest_ns, turn_ns);
 		if (thread->account.stall.charges.count)
 			earliest_ns = MIN(earliest_ns, thread->account.stall.span.start_ns);
 		if (thread->account.paused.charges.count)

@@ -3,6 +3,7 @@ import json
 import os
 import shlex
 import signal
+import time
 from pathlib import Path
 
 from explaining import LAST, PATIENT
@@ -12,7 +13,7 @@ from guest.hosting import (container_pid, define_vm, must, needs_engines, prepar
                            prepare_libvirt, remove_vm, run_container, vm_pid)
 from guest.machine import SLICES, MachineCase, only_in_place
 from guest.programs import call
-from guest.twin import settled_state
+from guest.twin import lasting_differences, settled_state
 from guest.walk import our_processes
 from support import PROGRAM, cpus_of
 
@@ -139,6 +140,27 @@ class Switching(EngineCase):
         self.service("feed", "KillMode=mixed")
         self.try_each_end(["--unit", "feed", "--cpus", "6-7", "--threads", "hot-*"],
                           self.threads_of_service("feed")["hot-1"], ends=[signal.SIGKILL])
+
+    @only_in_place
+    def test_a_kill_in_the_middle_of_a_switch_spares_another_partition(self):
+        def is_switching():
+            return f" WRITE {trial.pid} " in judge.read("/proc/locks")
+        self.unit("sleeper")
+        self.quietcore("setup", "--worker-cpus", "2-3", "--load-cpus", "none")
+        before = settled_state()
+        for rounds, delay in enumerate((0.05, 0.1, 0.02, 0.2, 0.0, 0.15)):
+            trial = self.start(PROGRAM, "experiment", "adopt", "--unit", "sleeper", "--cpus", "6-7",
+                               "--budget", "8s")
+            for _ in range(1 + rounds % 3):
+                trial.stderr.readline()
+            while not is_switching():
+                self.assertIsNone(trial.poll())
+                time.sleep(0.005)
+            time.sleep(delay)
+            trial.kill()
+            trial.communicate()
+            self.assertEqual(lasting_differences(before), [])
+            self.assertEqual(list(self.partitions()), ["worker"])
 
     @only_in_place
     def test_a_restart_or_a_teardown_ends_it(self):
