@@ -123,7 +123,7 @@ static int check_follow_options(struct job *job, struct error *error)
 			"--threshold: a log needs at least %s, or every interrupt would be in it.",
 			DURATION_TEXT(LEAST_LOG_THRESHOLD_NS));
 	job->session.use = FOR_LOG;
-	job->session.target.may_be_stopped = true;
+	job->session.target.is_for_log = true;
 	job->outputs.are_rewritten = true;
 	return 0;
 }
@@ -132,6 +132,12 @@ static int check_options(struct job *job, struct error *error)
 {
 	if (check_follow_options(job, error) < 0 || outputs_check(&job->outputs, false, error) < 0)
 		return -1;
+	for_each_item(limit, &job->outputs.limits)
+		if (job->follows && !same_text(limit->statistic, "stall"))
+			return fail_input(
+				error,
+				"--limit: a log has no latencies, and so no %s. Write stall=TIME.",
+				limit->statistic);
 	if (job->threads && words_parse(job->threads, &job->session.patterns, error) < 0)
 		return fail_prepend(error, "--threads: ");
 	if (!job->spikes_path)

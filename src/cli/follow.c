@@ -212,18 +212,27 @@ static char *read_saved(const char *path)
 	return fd < 0 ? NULL : file_slurp(fd, LARGEST_SAVED_BYTES, &size);
 }
 
-static json_t *earlier_result(const struct following *following)
+/* A log is all that there is of weeks, so another program's is not written over. */
+static int find_earlier(const struct following *following, json_t **earlier, struct error *error)
 {
+	auto_json *name = json_text(following->session->target.name);
+
 	for_each_item(path, &following->outputs->paths) {
 		auto_free char *text = has_extension(*path, ".json") ? read_saved(*path) : NULL;
-		auto_json *earlier = text ? json_loads(text, 0, NULL) : NULL;
+		auto_json *saved = text ? json_loads(text, 0, NULL) : NULL;
+		const char *program = history_program(saved);
 
-		if (!history_is_of(earlier, &following->session->target))
+		if (program && !same_text(program, json_string_value(name)))
+			return fail_input(error,
+					  "--output %s is the log of %.200s. Name another file, or "
+					  "remove that one.",
+					  *path, program);
+		if (!program || *earlier)
 			continue;
 		tell("carrying on from %s, with its counts and its worst moments.", *path);
-		return TAKE(earlier);
+		*earlier = TAKE(saved);
 	}
-	return NULL;
+	return 0;
 }
 
 static bool is_label_taken(const char *label, const char *folder_path,
@@ -274,10 +283,9 @@ static int choose_label(struct following *following)
 	return -1;
 }
 
-static void start(struct following *following)
+static void start(struct following *following, json_t *earlier)
 {
 	struct explain_session *session = following->session;
-	auto_json *earlier = earlier_result(following);
 	struct error unmatched;
 
 	follower_start(&following->follower, session, earlier);
@@ -340,14 +348,16 @@ int follow(struct explain_session *session, const struct outputs *outputs, int64
 	CLEANUP(following_free)
 	struct following following = {session, outputs, .log.is_json = outputs->json,
 				      .every_ns = every_ns};
+	auto_json *earlier = NULL;
 
 	sigaction(SIGUSR1, &(struct sigaction){.sa_handler = note_request, .sa_flags = SA_RESTART},
 		  NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	if (explain_session_begin(session, error) < 0)
+	if (find_earlier(&following, &earlier, error) < 0 ||
+	    explain_session_begin(session, error) < 0)
 		return -1;
-	start(&following);
+	start(&following, earlier);
 	/* With no file, a log that nobody reads is all that there was to do. */
 	while (!interrupted() && (following.writers.count || !following.log.is_closed) &&
 	       explain_session_continue(session))

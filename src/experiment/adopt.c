@@ -440,7 +440,7 @@ static int watch_rounds(struct runner *runner, struct error *error)
 	if (status == 0)
 		status = keep_if_it_helps(job, error);
 	/* Naming the causes takes a while, which the program is not to spend in harm's way. */
-	if (status == 0 && runner->is_isolated && !job->is_kept && !job->is_control)
+	if (runner->is_isolated && !job->is_kept && !job->is_control)
 		adoption_switch(&job->session, false, &(struct error){0});
 	explain_session_end(&job->watch);
 	return status;

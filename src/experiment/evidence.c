@@ -26,14 +26,15 @@ static struct values side_of(const struct evidence *evidence, const struct gauge
 	return (struct values){gauge->sides[side].items, evidence->rounds};
 }
 
-static size_t count_figures(const struct evidence *evidence)
+/* Each is judged twice, if the first rounds leave doubt. */
+static size_t count_tests(const struct evidence *evidence)
 {
-	return 2 + evidence->probe.count;
+	return 2 * (2 + evidence->probe.count);
 }
 
 size_t evidence_fewest_rounds(const struct evidence *evidence)
 {
-	return fewest_pairs_for(count_figures(evidence));
+	return fewest_pairs_for(count_tests(evidence));
 }
 
 static struct ratio ratio_among(const struct evidence *evidence, const struct gauge *gauge,
@@ -47,7 +48,7 @@ struct ratio evidence_ratio(const struct evidence *evidence, const struct gauge 
 {
 	bool has_enough = evidence->rounds >= evidence_fewest_rounds(evidence);
 
-	return ratio_among(evidence, gauge, has_enough ? count_figures(evidence) : 1);
+	return ratio_among(evidence, gauge, has_enough ? count_tests(evidence) : 1);
 }
 
 static double mean_change(const struct evidence *evidence, const struct gauge *gauge)
@@ -183,8 +184,8 @@ bool evidence_shows_harm(const struct evidence *evidence)
 	if (evidence->rounds < FEWEST_PAIRS)
 		return false;
 	return plain_harm(evidence) ||
-	       (evidence->rounds >= fewest_pairs_for(LOOKS * count_figures(evidence)) &&
-		judge_among(evidence, LOOKS * count_figures(evidence)).outcome == OUTCOME_HARMS);
+	       (evidence->rounds >= fewest_pairs_for(LOOKS * count_tests(evidence)) &&
+		judge_among(evidence, LOOKS * count_tests(evidence)).outcome == OUTCOME_HARMS);
 }
 
 struct judgement evidence_judge(const struct evidence *evidence)
@@ -193,7 +194,7 @@ struct judgement evidence_judge(const struct evidence *evidence)
 		return (struct judgement){OUTCOME_HARMS, plain_harm(evidence)};
 	if (evidence->rounds < evidence_fewest_rounds(evidence))
 		return (struct judgement){OUTCOME_UNCLEAR, "there were too few rounds"};
-	return judge_among(evidence, count_figures(evidence));
+	return judge_among(evidence, count_tests(evidence));
 }
 
 static bool is_large(const struct evidence *evidence, const struct gauge *gauge)

@@ -44,10 +44,13 @@ static void fold_into_others(struct felt_freezes *all, struct felt_freeze *felt)
 
 	for_each_item(other, all) {
 		pid_t other_holder = other->diagnosis.blame.holder.tid;
+		bool are_stopped = felt->diagnosis.culprit == CULPRIT_STOPPED &&
+				   other->diagnosis.culprit == CULPRIT_STOPPED;
+		bool have_one_cause = are_stopped || (holder && other_holder == holder);
 
-		if (other == felt || !other->threads || !other_holder || !covers(other, felt))
+		if (other == felt || !other->threads || !covers(other, felt))
 			continue;
-		if (other_holder != felt->freeze->tid && (other_holder != holder || other > felt))
+		if (other_holder != felt->freeze->tid && (!have_one_cause || other > felt))
 			continue;
 		other->threads += felt->threads;
 		felt->threads = 0;

@@ -36,12 +36,15 @@ static void note_stall(void *context, const struct account *account, struct span
 	if (!thread->is_wanted)
 		return;
 	thread_table_blame(threads, thread, span, &stall.blame);
+	culprit_id culprit = charges_largest(&stall.blame.charges, CULPRIT_UNSEEN);
+
+	/* A process that is only just starting, found on its way to a CPU. */
+	if (culprit == CULPRIT_UNSEEN && thread->life.start_ns > threads->accounting.began_ns)
+		return;
 	if (follower->stalls.count < MOST_FREEZES) {
 		*LIST_ADD(&follower->stalls) = stall;
 		return;
 	}
-	culprit_id culprit = charges_largest(&stall.blame.charges, CULPRIT_UNSEEN);
-
 	history_count(&follower->history,
 		      culprits_get(&threads->accounting.culprits, culprit)->cause,
 		      span_length(span));

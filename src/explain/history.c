@@ -40,13 +40,11 @@ static bool agree_in(const json_t *left, const json_t *right, const char *key)
 		     : !json_object_get(right, key);
 }
 
-bool history_is_of(const json_t *document, const struct target *target)
+const char *history_program(const json_t *document)
 {
-	const json_t *earlier = json_object_get(document, "program");
-	auto_json *program = target_json(target);
-
-	return result_is_log(document) && json_get_number(document, "schema") == JSON_SCHEMA &&
-	       agree_in(program, earlier, "name") && agree_in(program, earlier, "pids");
+	if (!result_is_log(document) || json_get_number(document, "schema") != JSON_SCHEMA)
+		return NULL;
+	return json_get_text(json_object_get(document, "program"), "name");
 }
 
 static json_t *counter_of(const struct history *history, enum cause cause)
@@ -107,13 +105,18 @@ void history_count(struct history *history, enum cause cause, int64_t lost_ns)
 	count(history, cause, false, (struct tally){.stalls = 1, .lost_ns = lost_ns});
 }
 
-/* It may have been logged while it was still going on. */
+/* It may have been logged while it was still going on, perhaps under another of its threads. */
 static void remove_earlier_part(json_t *list, const json_t *moment)
 {
-	for_each_member(entry, list)
-		if (agree_in(entry, moment, "tid") && agree_in(entry, moment, "at_ns") &&
-		    agree_in(entry, moment, "kind"))
-			json_array_remove(list, entry_index);
+	for_each_member(entry, list) {
+		int64_t apart_ns = llabs(count_in(entry, "at_ns") - count_in(moment, "at_ns"));
+		bool is_of_its_thread =
+			agree_in(entry, moment, "tid") || count_in(moment, "threads") > 1;
+
+		if (json_is_false(json_object_get(entry, "ended")) && is_of_its_thread &&
+		    agree_in(entry, moment, "kind") && 4 * apart_ns < count_in(entry, "length_ns"))
+			json_array_remove(list, entry_index--);
+	}
 }
 
 /* Where it belongs in a list that has the largest first. */

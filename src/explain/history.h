@@ -15,9 +15,9 @@ struct history {
 	bool has_news, has_new_worst;
 };
 
-/* Whether a document is the result of following that target. It may be anything. */
-bool history_is_of(const json_t *document, const struct target *target);
-/* earlier is such a result, or NULL. */
+/* The name of the program that a document is the log of. NULL for any other, or for NULL. */
+const char *history_program(const json_t *document);
+/* earlier is the log of that program, or NULL. */
 void history_start(struct history *history, const struct explain_session *session, json_t *earlier);
 /* share has what is yet to be counted of it. The thread table must still have its timelines. */
 void history_add(struct history *history, json_t *moment, struct tally share,

@@ -96,7 +96,7 @@ int target_find_unit(struct target *target, const char *name, struct error *erro
 			return -1;
 		target->cgroup = unit_cgroup(target->unit);
 	}
-	if (!target->cgroup && !(target->may_be_stopped && machine_runs_systemd()))
+	if (!target->cgroup && !(target->is_for_log && machine_runs_systemd()))
 		return fail_input(error, "%s is not running.", target->unit);
 	target->name = must_copy(target->unit);
 	return 0;
@@ -256,7 +256,8 @@ bool target_check_end(struct target *target)
 
 void target_finish(struct target *target)
 {
-	take_name(target);
+	if (!target->is_for_log)
+		take_name(target);
 	if (!target->argv)
 		return;
 	if (target_check_end(target)) {

@@ -18,9 +18,9 @@ struct target {
 	struct spec spec;			 /* in force, for a partition */
 	char *const *argv;			 /* if it is a command */
 	struct launch launch;
-	bool may_be_stopped; /* set by the caller, to wait for a unit that is not running */
-	char *hosted;	     /* the containers that ran when its engine was last asked */
-	bool is_held;	     /* a command that waits to be released */
+	bool is_for_log; /* set by the caller: a unit need not be running, and the name stays */
+	char *hosted;	 /* the containers that ran when its engine was last asked */
+	bool is_held;	 /* a command that waits to be released */
 	bool has_ended, was_ended_by_us;
 	int status; /* of a command that ended by itself */
 };

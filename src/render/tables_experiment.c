@@ -286,8 +286,9 @@ void table_of_adoption(const json_t *result, struct table *table)
 {
 	auto_json *figures = trial_figures(result);
 
-	table_start(table, "Isolated against free, by the medians of the rounds",
-		    "<figure|free|isolated|ratio|95% interval");
+	table_start(table, "The medians, and the ratio within a round",
+		    trial_is_control(result) ? "<figure|free|free again|ratio|95% interval"
+					     : "<figure|free|isolated|ratio|95% interval");
 	for_each_member(figure, json_get_number(result, "rounds") > 0 ? figures : NULL) {
 		struct ratio ratio = ratio_from_json(json_object_get(figure, "ratio"));
 		bool is_rate = ends_with(json_get_text(figure, "unit"), "/s");

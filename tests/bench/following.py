@@ -10,14 +10,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-from bench.explaining import (SERVER_CPU, SPARE_CPU, TURNS, control, info, loaded_redis, perf, redis,
-                              running, show_with_interval)
+from bench.explaining import (SERVER_CPU, SPARE_CPU, TURNS, control, info, loaded_redis, perf,
+                              redis, running, show_with_interval)
 from bench.figures import output, show
 from support import BUILD, PROGRAM, children_of
 
 SETTLING_S, SLICES, SLICE_S = 0.45, 8, 0.02
 IDLE_S, BUSY_S = 125, 20
 EVENTS, THREADS = 10**7, 10**5
+# Few enough for the unwinder's cache of processes to be full at the first reading.
+THREADS_A_PROCESS = 250
 
 
 @contextmanager
@@ -107,9 +109,10 @@ def memory(folder):
     def go_on_to(share):
         nonlocal threads
         while threads < share * THREADS:
-            print(f"{BUILD}/patient churn 1000 brief >/dev/null; echo", file=shell.stdin, flush=True)
+            print(f"{BUILD}/patient churn {THREADS_A_PROCESS} brief >/dev/null; echo",
+                  file=shell.stdin, flush=True)
             shell.stdout.readline()
-            threads += 1000
+            threads += THREADS_A_PROCESS
             output("redis-cli", "-p", port, "eval", "for i = 1, 5e6 do end", 0)
         while events() < share * EVENTS:
             output("taskset", "-c", SERVER_CPU, "redis-benchmark", "-p", port, "-q", "-t", "get",

@@ -159,7 +159,7 @@ def verdicts(_):
               "10 samples": ("false changes in 10 samples", {}),
               "30 samples": ("false changes in 30 samples", {})}
     others.update({f"{rounds} rounds": (f"false helps or harms in {rounds} rounds", {"at_most": 5})
-                   for rounds in (7, 12, 60)})
+                   for rounds in (8, 12, 60)})
     for line in output(BUILD / "bench/verdicts").splitlines():
         shape, figure, rate = line.split("\t")
         what, target = others.get(figure, (f"false changes in {figure}", {"at_most": 5}))

@@ -1,4 +1,4 @@
-"""The gain that explain foresees beside the one that is measured, and experiment adopt's false alarms.
+"""The gain that explain foresees beside the measured one, and experiment adopt's false alarms.
 
 No partition can be made here, so plain affinity stands in: the program gets the last CPU, and its
 client and its neighbours the others. trying.py does the same with partitions, in a guest.
@@ -56,7 +56,8 @@ def with_affinity(case, name):
             results[is_isolated].append(case.conclude(explain))
     pin(os.getpid(), ALL, with_children=False)
     free = [result for result in results[False] if result["advice_basis"] == "stalls"]
-    compare(name, sum(each["removable_ns"] for each in free) / sum(each["lost_ns"] for each in free),
+    compare(name,
+            sum(each["removable_ns"] for each in free) / sum(each["lost_ns"] for each in free),
             1 - sum(map(lost_in, results[True])) / sum(map(lost_in, results[False])))
 
 
@@ -66,7 +67,8 @@ def controls(folder):
         results = [json.loads(output("sh", "-c", '"$@" 2>/dev/null; [ $? -ne 1 ]', "sh", PROGRAM,
                                      "experiment", "adopt", pid, "--control", "--budget", "10s",
                                      "--json")) for _ in range(CONTROLS)]
-    assert all(result["valid"] and result["rounds"] >= result["rounds_needed"] for result in results)
+    assert all(result["valid"] and result["rounds"] >= result["rounds_needed"]
+               for result in results)
     show(f"Both sides free: runs of {CONTROLS} that say helps or harms",
          sum(result["outcome"] != "unclear" for result in results), 1)
 

@@ -16,7 +16,7 @@ int main(void)
 		show(shape, "10,000 samples", count_false_changes(shape, 10000, TRIES));
 		show(shape, "stopped pairs", count_misses(shape, stopping_plan(shape), 1, TRIES));
 		show(shape, "8 tunes", count_misses(shape, tuning_plan, 1, TRIES));
-		show(shape, "7 rounds", count_outcomes(shape, 7, true, 1, TRIES));
+		show(shape, "8 rounds", count_outcomes(shape, 8, true, 1, TRIES));
 		show(shape, "12 rounds", count_outcomes(shape, 12, true, 1, TRIES));
 		show(shape, "60 rounds", count_outcomes(shape, 60, true, 1, TRIES));
 		show(shape, "doubled p99", count_doublings_found(shape, TRIES));

@@ -6,6 +6,7 @@ import resource
 import select
 import shutil
 import signal
+import sys
 import time
 from datetime import datetime
 from pathlib import Path
@@ -69,7 +70,8 @@ class Following(TimedCase):
             pass
         self.assertRegex(line, rf"^\S+Z redis-server/{redis.process.pid} froze for [\d.]+ ms: "
                                r"own: its own code, in keysCommand.*; in .*call < ")
-        self.assertAlmostEqual(datetime.fromisoformat(line.split()[0]).timestamp(), began, delta=0.05)
+        logged = datetime.fromisoformat(line.split()[0].replace("Z", "+00:00"))
+        self.assertAlmostEqual(logged.timestamp(), began, delta=0.05)
 
     def test_a_stall_is_logged_once_with_its_culprit(self):
         redis = self.redis()
@@ -102,6 +104,38 @@ class Following(TimedCase):
         follower.wait()
         self.assertEqual(self.count("a.prom"), 1)
         self.assertAlmostEqual(self.count("a.prom", metric="stall_seconds_total"), 6.5, delta=0.1)
+
+    def test_a_rival_that_raises_its_own_priority_is_named_with_it(self):
+        redis = self.redis()
+        os.sched_setaffinity(redis.process.pid, {LAST})
+        follower = self.follow(redis.process.pid, "--json")
+        self.call("taskset", "-c", LAST, sys.executable, "-c", """import os, time
+os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(5))
+end = time.monotonic() + 0.3
+while time.monotonic() < end: pass""")
+        self.assertEqual(json.loads(self.next_line(follower))["priority"], "real-time 5")
+
+    def test_a_stop_of_several_threads_is_one_freeze_of_its_own_length(self):
+        # Each sleeps with a timeout, which the kernel resumes as another call after SIGCONT.
+        server = self.start(sys.executable, "-c", """import ctypes, threading
+def tick(us):
+    while True: ctypes.CDLL(None).usleep(us)
+for us in (5000, 6000, 200000): threading.Thread(target=tick, args=[us]).start()""")
+        follower = self.follow(server.pid, "--json", "--output", "a.json")
+        time.sleep(2.5)
+        for seconds in (0.5, 5.6):
+            server.send_signal(signal.SIGSTOP)
+            time.sleep(seconds)
+            server.send_signal(signal.SIGCONT)
+            time.sleep(1)
+        follower.terminate()
+        follower.wait()
+        result = json.loads((self.folder / "a.json").read_text())
+        self.assertEqual([(round(freeze["length_ns"] / 1e9, 1), freeze["threads"])
+                          for freeze in result["freezes"]], [(5.6, 3), (0.5, 3)])
+        self.assertEqual(result["freeze_count"], 2)
+        self.refused(["explain", self.start("cat").pid, "--follow", "--output", "a.json"],
+                     "is the log of python")
 
     def test_a_storm_is_summed_up_and_counted_in_full(self):
         redis = self.redis()
@@ -141,7 +175,8 @@ class Following(TimedCase):
         self.assertRegex((self.folder / "a.html").read_text(), r"A freeze of 30\d ms at 20\d\d-")
         self.assertIn("had 2 freezes", re.sub(r"\d+ stalls? and ", "", self.json(
             "report", "a.json", status=None)["verdict"]))
-        self.assertEqual(sorted(os.listdir(self.folder)), ["a.html", "a.json", "a.prom", "redis.log"])
+        self.assertEqual(sorted(os.listdir(self.folder)),
+                         ["a.html", "a.json", "a.prom", "redis.log"])
 
     def test_files_are_rewritten_in_time_and_on_a_signal(self):
         def stamp(name):
@@ -206,6 +241,7 @@ class Usage(Case):
         self.refused(["explain", pid, "--follow", "--spikes", "a.csv"], "--spikes")
         self.refused(["explain", pid, "--follow", "--threshold", "1us"], "at least 100 us")
         self.refused(["explain", pid, "--follow", "--output", "no/a.prom"], "no/a.prom")
+        self.refused(["explain", pid, "--follow", "--limit", "max=1ms"], "stall=TIME")
         self.refused(["experiment", "adopt"], "needs one process id")
         self.refused(["experiment", "adopt", pid, "--control", "--metric", "(.)"], "need --probe")
         self.refused(["experiment", "adopt", pid, "--control", "--keep"], "no partition")
@@ -217,7 +253,8 @@ class Usage(Case):
 
 class Control(TracingCase):
     def trial(self, pid, *words, **options):
-        return self.json("experiment", "adopt", pid, "--control", "--budget", "1s", *words, **options)
+        return self.json("experiment", "adopt", pid, "--control", "--budget", "1s", *words,
+                         **options)
 
     def test_a_server_is_judged_by_what_it_sends_and_by_its_probe(self):
         redis = Redis(self, 1)
@@ -239,7 +276,8 @@ class Control(TracingCase):
         pid, _ = (self.start("taskset", "-c", LAST, PATIENT, "spin", 600000).pid for _ in range(2))
         result = self.trial(pid)
         self.assertEqual(result["throughput"]["name"], "CPU time")
-        self.assertAlmostEqual(result["lost"]["free"] + result["throughput"]["free"], 1e9, delta=5e7)
+        self.assertAlmostEqual(result["lost"]["free"] + result["throughput"]["free"], 1e9,
+                               delta=5e7)
         self.assertGreater(result["lost"]["free"], 4e8)
         self.assertEqual(result["series"][0]["causes"][0]["name"], "patient")
 
@@ -254,4 +292,5 @@ class Control(TracingCase):
         self.assertTrue(any("round 1" in line for line in trial.stderr))
         self.end(sleeper)
         result = json.loads(trial.communicate()[0])
-        self.assertEqual((trial.returncode, result["valid"], result["outcome"]), (3, False, "unclear"))
+        self.assertEqual((trial.returncode, result["valid"], result["outcome"]),
+                         (3, False, "unclear"))

@@ -14,7 +14,7 @@ class Usage(Case):
 
     def test_every_command_has_help_with_an_example_and_is_in_the_manual(self):
         manual = (ROOT / "docs/man/quietcore.1.scd").read_text()
-        self.assertEqual(len(self.commands()), 21)
+        self.assertEqual(len(self.commands()), 22)
         for command in self.commands():
             text = self.quietcore(*command.split(), "--help").stdout
             self.assertRegex(text, f"Example:\n  (sudo )?quietcore {command}")

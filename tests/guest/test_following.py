@@ -105,10 +105,12 @@ class Commands(FollowingCase):
         self.mount("-t", "tmpfs", "-o", "size=256k", "none", "/mnt")
         self.call("dd", "if=/dev/zero", "of=/mnt/ballast", status=1)
         pid = self.start(PATIENT, "spin", 600000).pid
-        follower = self.follow(pid, "--output", "/mnt/a.html", "--output", "a.prom", "--every", "1s")
+        follower = self.follow(pid, "--output", "/mnt/a.html", "--output", "a.prom", "--every",
+                               "1s")
         self.plant(pid, "nightly-job")
         self.await_line(follower, "nightly-job")
-        self.eventually(lambda: stall_seconds(self.folder / "a.prom", "patient") > 0.3, "it counted")
+        self.eventually(lambda: stall_seconds(self.folder / "a.prom", "patient") > 0.3,
+                        "it counted")
         Path("/mnt/ballast").unlink()
         follower.terminate()
         self.assertEqual((self.said + follower.communicate()[1]).count("No space left"), 1)

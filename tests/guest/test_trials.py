@@ -45,14 +45,16 @@ class Answers(MachineCase):
         self.assertEqual((result["outcome"], result["kept"], done.returncode), ("helps", False, 0))
         self.assertLess(result["ratio"]["high"], 1)
         self.assertGreater(result["rest_of_machine"]["lost"], 0.3e9)
-        self.assertRegex(done.stderr, rf"^quietcore: .* will have CPU {LAST} to itself.*\n.*round 1")
+        self.assertRegex(done.stderr,
+                         rf"^quietcore: .* will have CPU {LAST} to itself.*\n.*round 1")
         self.assert_restored_soon(before)
         self.assertEqual(self.main_pid("redis-server"), pid)
         self.quietcore(*shlex.split(result["command"])[2:])
         self.assertEqual(cpus_of(pid), {LAST})
 
     def test_more_busy_threads_than_cores_are_harmed_and_let_go(self):
-        self.unit("crowd", f"ExecStart=/bin/sh -c '{PATIENT} spin 900000 & exec {PATIENT} spin 900000'")
+        spin = f"{PATIENT} spin 900000"
+        self.unit("crowd", f"ExecStart=/bin/sh -c '{spin} & exec {spin}'")
         pid = self.main_pid("crowd")
         before = settled_state()
         result = self.json("experiment", "adopt", "--unit", "crowd", "--cores", 1, "--keep",
@@ -132,7 +134,8 @@ class Switching(EngineCase):
     @only_in_place
     def test_a_unit_with_a_rule(self):
         pid = self.engine_service("match-1")
-        self.try_each_end(["--unit", "engine", "--cpus", "6-7", "--pin", "match-*", "--fifo", 5], pid)
+        self.try_each_end(["--unit", "engine", "--cpus", "6-7", "--pin", "match-*", "--fifo", 5],
+                          pid)
         self.assertEqual(places(pid)["match-1"], (ALL, OTHER))
 
     @only_in_place

@@ -68,7 +68,7 @@ TEST(the_time_lost_decides_if_nothing_else_changes)
 	assert_outcome(UNCLEAR, .lost = 1);
 	assert_outcome(UNCLEAR, .lost = 0.95);
 	assert_outcome(UNCLEAR, .lost = 0.2, .free_loss_ns = 5e5);
-	assert_int_equal(outcome_of((struct factors){.lost = 0.2}, 6), OUTCOME_UNCLEAR);
+	assert_int_equal(outcome_of((struct factors){.lost = 0.2}, 7), OUTCOME_UNCLEAR);
 }
 
 TEST(a_program_that_gets_less_done_has_not_been_helped)
@@ -96,9 +96,9 @@ TEST(only_plain_harm_stops_it_early)
 	assert_true(stops((struct factors){.probe = 2}, 6));
 	assert_false(stops((struct factors){.lost = 3}, 5));
 	assert_false(stops((struct factors){.lost = 1.2}, 6));
-	assert_true(stops((struct factors){.lost = 1.2}, 14));
-	assert_false(stops((struct factors){.lost = 0.1}, 14));
-	assert_false(stops((struct factors){.lost = 3, .probe = 0.5}, 14));
+	assert_true(stops((struct factors){.lost = 1.2}, 15));
+	assert_false(stops((struct factors){.lost = 0.1}, 15));
+	assert_false(stops((struct factors){.lost = 3, .probe = 0.5}, 15));
 }
 
 TEST(equal_sides_seldom_help_or_harm)

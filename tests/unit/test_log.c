@@ -150,7 +150,7 @@ TEST(a_history_is_bounded_and_the_next_run_carries_on)
 	auto_json *saved = history_result(&first->history, &first->session);
 	CLEANUP(fixture_free) struct fixture *second = fixture_new(saved);
 
-	assert_true(history_is_of(saved, &second->session.target));
+	assert_string_equal(history_program(saved), second->session.target.name);
 	add(second, "late", 1, 2 * NS_PER_MS);
 	auto_json *result = history_result(&second->history, &second->session);
 	json_t *windows = json_object_get(result, "windows");

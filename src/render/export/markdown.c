@@ -76,9 +76,10 @@ static void put_fact(const char *lead, const char *text, FILE *out)
 void write_markdown(const json_t *result, FILE *out)
 {
 	static table_builder *const tables[] = {
-		table_of_kind,	    table_of_metrics, table_of_commands,   table_of_tunes,
-		table_of_latency,   table_of_sweep,   table_of_advice,	   table_of_changes,
-		table_of_intervals, table_of_limits,  table_of_differences};
+		table_of_kind,	    table_of_metrics,	    table_of_commands,	  table_of_tunes,
+		table_of_latency,   table_of_sweep,	    table_of_advice,	  table_of_changes,
+		table_of_intervals, table_of_limits,	    table_of_differences, table_of_freezes,
+		table_of_latest,    table_of_program_causes};
 	const json_t *machine = json_object_get(result, "machine");
 	const char *title = json_get_text(result, "title");
 

@@ -27,14 +27,17 @@ char *log_line(const json_t *moment)
 	const json_t *summed = json_object_get(moment, "summed");
 	bool is_freeze = same_text(json_get_text(moment, "kind"), "freeze");
 	bool goes_on = json_is_false(json_object_get(moment, "ended"));
+	double others = json_get_number(moment, "threads") - 1;
 	auto_free char *thread = thread_label_under(moment, "thread");
 	auto_free char *stacks = stacks_label(moment);
 	auto_free char *line = NULL;
 	size_t size;
 	FILE *out = must(open_memstream(&line, &size));
 
-	fprintf(out, "%s %s %s for %s%s: ", json_get_text(moment, "time"), thread,
-		is_freeze ? "froze" : "stalled",
+	fprintf(out, "%s %s", json_get_text(moment, "time"), thread);
+	if (others > 0)
+		fprintf(out, " and %s other thread%s", COUNT_TEXT(others), PLURAL(others));
+	fprintf(out, " %s for %s%s: ", is_freeze ? "froze" : "stalled",
 		DURATION_TEXT(json_get_number(moment, "length_ns")), goes_on ? " so far" : "");
 	put_culprit(moment, out);
 	if (*stacks)

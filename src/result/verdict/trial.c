@@ -29,6 +29,11 @@ struct short_text trial_amount(const json_t *figure, const char *side)
 	return format_amount(value, starts_with(unit, "ns"));
 }
 
+bool trial_is_control(const json_t *result)
+{
+	return json_is_true(json_object_get(json_object_get(result, "settings"), "control"));
+}
+
 static void say_ratio(const json_t *figure, FILE *out)
 {
 	struct ratio ratio = ratio_from_json(json_object_get(figure, "ratio"));
@@ -42,7 +47,7 @@ static void say_answer(const json_t *result, FILE *out)
 	const char *outcome = json_get_text(result, "outcome");
 	const char *program = json_get_text(json_object_get(result, "program"), "name");
 
-	if (json_is_true(json_object_get(json_object_get(result, "settings"), "control")))
+	if (trial_is_control(result))
 		fputs("This was a control: both sides were free. ", out);
 	if (same_text(outcome, "unclear"))
 		fprintf(out, "It is unclear whether isolation helps %s", program);
@@ -58,8 +63,8 @@ static void say_evidence(const json_t *result, FILE *out)
 	const json_t *rest = json_object_get(result, "rest_of_machine");
 	double rest_lost = json_get_number(rest, "lost") / NS_PER_S;
 
-	fprintf(out,
-		" It lost %s a second isolated and %s free: ", trial_amount(lost, "isolated").text,
+	fprintf(out, " It lost %s a second %s and %s free: ", trial_amount(lost, "isolated").text,
+		trial_is_control(result) ? "free again" : "isolated",
 		trial_amount(lost, "free").text);
 	say_ratio(lost, out);
 	for_each_member(figure, json_object_get(result, "probe")) {

@@ -53,6 +53,7 @@ bool sweep_point_pays(const json_t *point);
 /* trial.c: experiment adopt. */
 
 void say_trial(const json_t *result, FILE *out);
+bool trial_is_control(const json_t *result);
 /* It harms, or was to be kept and is not. */
 bool trial_is_bad(const json_t *result);
 /* Its figures, in the order in which they are shown. The caller owns the list. */

@@ -580,6 +580,12 @@ INLINE int enter(enum cause cause, enum interrupt interrupt, __u64 detail, const
 	if (!cpu->depth) {
 		refresh_task(cpu);
 		cpu->interrupted_ns = 0;
+		/* A task may change its own priority, with no switch. */
+		if (cpu->waiting > 0) {
+			struct task_struct *task = current_task();
+
+			cpu->frames[0].priority = BPF_CORE_READ(task, prio);
+		}
 	}
 	cpu->depth++;
 	struct cpu_owner *frame = top_of(cpu);

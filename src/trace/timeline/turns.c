@@ -1,5 +1,7 @@
 #include "trace/timeline/turns.h"
 
+#include <sys/syscall.h>
+
 /* Fewer visits or turns than this show no habit. */
 #define HABIT 8
 #define SHORTEST_HABIT_NS (100 * NS_PER_MS)
@@ -67,6 +69,9 @@ static struct site *visit(struct turns *turns, const struct call *call)
 	for (; site < turns->sites + MOST_SITES; site++) {
 		if (site->sp == call->sp && site->number == call->number && site->kind == kind)
 			break;
+		/* After SIGCONT the kernel goes on with a timed sleep under another number. */
+		if (site->sp == call->sp && site->visits && call->number == SYS_restart_syscall)
+			return site;
 		if (site->visits < rarest->visits)
 			rarest = site;
 	}
