@@ -88,7 +88,7 @@ class Planted(TracingCase):
             errors.append(stall["length_ns"] / length_ns - 1)
         self.assertTrue(0 <= min(errors) < 0.1, errors)
         print(f"     the stalls are {sorted(errors)[3]:+.1%} longer than the bursts, at the median")
-        self.assertRegex(result["verdict"], "could remove at most .*%.* Try it: sudo quietcore "
+        self.assertRegex(result["verdict"], "could remove about .*%.* Try it: sudo quietcore "
                                             f"experiment adopt {patient.pid} --cores 1$")
         self.assertGreater(result["removable_ns"], sum(length for _, length in bursts))
 

@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "explain/explanation.h"
 
+#include <malloc.h>
+
 /* A moment waits this long for those that it may be part of, and at most so long for its stack. */
 #define SHORTEST_WAIT_NS (150 * NS_PER_MS)
 #define LONGEST_WAIT_NS (750 * NS_PER_MS)
@@ -15,6 +17,9 @@
 #define FORGET_EVERY_NS NS_PER_S
 #define LONGEST_MEMORY_NS (60 * NS_PER_S)
 #define RENEW_EVERY_NS (86400 * NS_PER_S)
+/* Memory goes back to the kernel once the timelines have shrunk by this factor, and this much. */
+#define SHRINKING_FACTOR 4
+#define FEW_INTERVALS 1024
 #define MOST_WARMED_THREADS 4
 
 static struct freeze moment_of(const struct thread *thread, struct turn turn)
@@ -83,6 +88,7 @@ void follower_start(struct follower *follower, struct explain_session *session, 
 	history_start(&follower->history, session, earlier);
 	warm_unwinder(session);
 	read_kernel_symbols(follower);
+	follower->most_intervals = SIZE_MAX; /* loading the filter has left much behind */
 }
 
 /* Stalls and freezes that no event has ended. */
@@ -344,6 +350,8 @@ static void forget(struct follower *follower, int64_t now_ns)
 	struct culprits *culprits = &session->threads.accounting.culprits;
 	int64_t before_ns = earliest_needed_ns(follower, now_ns);
 
+	follower->most_intervals =
+		MAX(follower->most_intervals, session->threads.accounting.intervals);
 	thread_table_forget(&session->threads, before_ns);
 	samples_forget(&session->samples, before_ns);
 	tracker_mark_culprits(&session->tracker);
@@ -352,6 +360,11 @@ static void forget(struct follower *follower, int64_t now_ns)
 	for_each_item(stall, &follower->stalls)
 		blame_mark(&stall->blame, culprits);
 	culprits_sweep(culprits);
+	if (follower->most_intervals >
+	    SHRINKING_FACTOR * session->threads.accounting.intervals + FEW_INTERVALS) {
+		malloc_trim(0);
+		follower->most_intervals = 0;
+	}
 	follower->next_forgetting_ns = now_ns + FORGET_EVERY_NS;
 }
 

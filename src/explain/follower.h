@@ -17,6 +17,7 @@ struct follower {
 	struct thread_span recent[RECENT_STALLS]; /* that have been logged */
 	size_t recent_count;
 	int64_t next_forgetting_ns, next_renewal_ns;
+	size_t most_intervals; /* since memory was last given back */
 	bool was_empty;
 	char *module; /* the kernel's latest, when its symbols were read */
 };

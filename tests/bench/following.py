@@ -18,7 +18,6 @@ from support import BUILD, PROGRAM, children_of
 SETTLING_S, SLICES, SLICE_S = 0.45, 8, 0.02
 IDLE_S, BUSY_S = 125, 20
 EVENTS, THREADS = 10**7, 10**5
-# Few enough for the unwinder's cache of processes to be full at the first reading.
 THREADS_A_PROCESS = 250
 
 

@@ -38,7 +38,7 @@ def lost_in(result):
 
 
 def compare(name, foreseen, measured):
-    show(f"{name}: explain's \"at most\", %", 100 * foreseen)
+    show(f"{name}: could be removed, %", 100 * foreseen)
     show(f"{name}: measured gain, %", 100 * measured)
 
 

@@ -62,7 +62,7 @@ trials           | slow  | --shape pair --debian 13 --systemd    | test_trials.A
 trials-257       | slow  | $hosting --systemd                    | test_trials.Switching
 trials-6.1-v1    | slow  | --kernel 6.1 --cgroup v1              | test_trials.Switching
 trials-5.10      | slow  | --kernel 5.10                         | test_trials.Switching
-following-hosted | slow  | --shape pair --debian hosting --systemd | test_following.Commands
+following-hosted | slow  | $hosting --systemd                    | test_following.Commands
 explain-newest   | slow  | $explaining --kernel newest --debian 13 --systemd | test_explaining
 explain-6.12     | slow  | $explaining --debian 13 --systemd     | test_explaining
 explain-6.1-v1   | slow  | $explaining --kernel 6.1 --cgroup v1  | test_explaining

@@ -1,4 +1,4 @@
-"""explain --follow as a service, and through restarts. It needs --shape pair."""
+"""explain --follow as a service, and through restarts."""
 import json
 import os
 import shutil

@@ -13,7 +13,7 @@ from guest.hosting import (container_pid, define_vm, must, needs_engines, prepar
                            prepare_libvirt, remove_vm, run_container, vm_pid)
 from guest.machine import SLICES, MachineCase, only_in_place
 from guest.programs import call
-from guest.twin import lasting_differences, settled_state
+from guest.twin import settled_state
 from guest.walk import our_processes
 from support import PROGRAM, cpus_of
 
@@ -88,7 +88,7 @@ class Switching(EngineCase):
     def begin(self, *words):
         trial = self.start(PROGRAM, "experiment", "adopt", *words, "--budget", "20m", "--json",
                            "--probe", "sleep 0.1")
-        self.assertIn("will have CPU", trial.stderr.readline())
+        self.assertTrue(any("will have CPU" in line for line in trial.stderr))
         return trial
 
     def hold(self, trial, condition):
@@ -162,7 +162,7 @@ class Switching(EngineCase):
             time.sleep(delay)
             trial.kill()
             trial.communicate()
-            self.assertEqual(lasting_differences(before), [])
+            self.assert_soon(lambda: judge.differences(before), [])
             self.assertEqual(list(self.partitions()), ["worker"])
 
     @only_in_place

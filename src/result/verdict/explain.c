@@ -427,7 +427,7 @@ static void say_what_isolation_does(const json_t *result, FILE *out)
 		if (!json_is_true(json_object_get(entry, "isolation_helps")))
 			continue;
 		fprintf(out,
-			" Isolation could remove at most %.0f%%, and may add delays of its own%s%s",
+			" Isolation could remove about %.0f%%, but may add delays of its own%s%s",
 			100 * share, *command ? ". Try it: " : ". ",
 			*command ? command : json_get_text(entry, "remedy"));
 		return;
