@@ -199,7 +199,7 @@ TEST(pairs_of_each_kind)
 	assert_cpus(four, "25,27,29,31");
 }
 
-static int note_turn(void *context, struct turn turn, double *figure, struct error *error)
+static int note_turn(void *context, struct trial_turn turn, double *figure, struct error *error)
 {
 	char *order = context;
 
