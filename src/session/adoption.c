@@ -46,10 +46,12 @@ static int refuse_adopted(const struct spec *asked, const struct state *state, s
 					  "process %d is trying that program already. Wait for it "
 					  "to end." UNCHANGED,
 					  partition->owner.tid);
-		return fail_input(error,
-				  "that program has partition %s already, so it cannot be tried "
-				  "without one. Run 'sudo quietcore teardown %s' first." UNCHANGED,
-				  partition->name, partition->name);
+		return fail_input(
+			error,
+			"that program has partition %s already, so it cannot be tried "
+			"without one. Run 'sudo quietcore teardown%s %s' first." UNCHANGED,
+			partition->name, partition->units.count ? " --restart" : "",
+			partition->name);
 	}
 	return 0;
 }

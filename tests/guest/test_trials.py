@@ -181,6 +181,16 @@ class Switching(EngineCase):
             self.assert_restored_soon(before)
 
     @only_in_place
+    def test_a_service_in_a_partition_is_told_how_to_leave_it(self):
+        self.unit("app")
+        self.quietcore("apply", "--restart", self.write("spec", "[partition own]\nunits = app\n"))
+        words = ["experiment", "adopt", "--unit", "app", "--budget", "2s"]
+        advice = self.quietcore(*words, status=2).stderr.split("'")[1]
+        self.assertEqual(advice, "sudo quietcore teardown --restart own")
+        self.quietcore(*advice.split()[2:])
+        self.assertIn("will have CPU", self.quietcore(*words, status=None).stderr)
+
+    @only_in_place
     def test_it_does_not_isolate_itself(self):
         self.refused(["experiment", "adopt", "--unit", "job"], "itself a part of job.service")
         self.assertFalse(Path("/run/quietcore/journal").exists())
