@@ -212,16 +212,32 @@ static char *read_saved(const char *path)
 	return fd < 0 ? NULL : file_slurp(fd, LARGEST_SAVED_BYTES, &size);
 }
 
-/* A log is all that there is of weeks, so another program's is not written over. */
+/* A log is all that there is of weeks, so one that we cannot go on with is not written over. */
 static int find_earlier(const struct following *following, json_t **earlier, struct error *error)
 {
 	auto_json *name = json_text(following->session->target.name);
 
 	for_each_item(path, &following->outputs->paths) {
 		auto_free char *text = has_extension(*path, ".json") ? read_saved(*path) : NULL;
-		auto_json *saved = text ? json_loads(text, 0, NULL) : NULL;
+		json_error_t fault;
+
+		if (!text || !*text)
+			continue;
+		auto_json *saved = json_loads(text, 0, &fault);
 		const char *program = history_program(saved);
 
+		if (!saved)
+			return fail_input(
+				error,
+				"--output %s is not JSON at line %d, and may be a damaged log. "
+				"Mend it, name another file, or remove that one.",
+				*path, fault.line);
+		if (!program && result_is_log(saved))
+			return fail_input(
+				error,
+				"--output %s is a log that this version cannot carry on from. "
+				"Name another file, or remove that one.",
+				*path);
 		if (program && !same_text(program, json_string_value(name)))
 			return fail_input(error,
 					  "--output %s is the log of %.200s. Name another file, or "

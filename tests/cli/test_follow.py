@@ -178,6 +178,18 @@ for us in (5000, 6000, 200000): threading.Thread(target=tick, args=[us]).start()
         self.assertEqual(sorted(os.listdir(self.folder)),
                          ["a.html", "a.json", "a.prom", "redis.log"])
 
+    def test_a_log_that_cannot_be_read_is_not_written_over(self):
+        pid = self.start("cat").pid
+        self.write("a.json", "")
+        self.follow(pid, "--duration", "0.1s", "--output", "a.json").wait()
+        log = (self.folder / "a.json").read_text()
+        for text, cause in ((log[:-20], "is not JSON"), ("// mine\n" + log, "line 1"),
+                            (json.dumps({**json.loads(log), "schema": 2}), "cannot carry on")):
+            self.write("a.json", text)
+            self.refused(["explain", pid, "--follow", "--duration", "0.1s", "--output", "a.json"],
+                         cause)
+            self.assertEqual((self.folder / "a.json").read_text(), text)
+
     def test_files_are_rewritten_in_time_and_on_a_signal(self):
         def stamp(name):
             return (self.folder / name).stat().st_ino, (self.folder / name).stat().st_mtime_ns
