@@ -156,6 +156,15 @@ static bool tend_writer(struct following *following, struct writer *writer)
 	return false;
 }
 
+static bool tend_writers(struct following *following)
+{
+	bool are_done = true;
+
+	for_each_item(writer, &following->writers)
+		are_done &= tend_writer(following, writer);
+	return are_done;
+}
+
 static void write_all(struct following *following)
 {
 	struct history *history = &following->follower.history;
@@ -175,21 +184,15 @@ static void write_if_due(struct following *following)
 	    (history->has_news && age_ns >= NEWS_SAVED_NS) ||
 	    (history->has_new_worst && age_ns >= NEW_WORST_SAVED_NS))
 		write_all(following);
-	for_each_item(writer, &following->writers)
-		tend_writer(following, writer);
+	tend_writers(following);
 }
 
 /* Gives the first that is not written, or NULL. */
 static const char *write_all_and_wait(struct following *following)
 {
 	write_all(following);
-	for (bool are_done = false; !are_done; pause_ns(LAST_POLL_NS)) {
-		are_done = true;
-		for_each_item(writer, &following->writers)
-			are_done &= tend_writer(following, writer);
-		if (monotonic_ns() - following->written_ns > LAST_WAIT_NS)
-			break;
-	}
+	while (!tend_writers(following) && monotonic_ns() - following->written_ns <= LAST_WAIT_NS)
+		pause_ns(LAST_POLL_NS);
 	for_each_item(writer, &following->writers)
 		if (writer->is_failing || writer->process.pid)
 			return writer->path;
@@ -311,12 +314,10 @@ static void start(struct following *following, json_t *earlier)
 
 	write_all(following);
 	/* Meanwhile the filter's records must be read. */
-	for (bool are_done = lock < 0; !are_done && explain_session_continue(session);) {
-		are_done = true;
-		for_each_item(writer, &following->writers)
-			are_done &= tend_writer(following, writer);
-		are_done |= interrupted() || monotonic_ns() - following->written_ns > NEWS_SAVED_NS;
-	}
+	while (lock >= 0 && explain_session_continue(session))
+		if (tend_writers(following) || interrupted() ||
+		    monotonic_ns() - following->written_ns > NEWS_SAVED_NS)
+			break;
 	tell("watching %s%s, and logging each stall and freeze of over %s.", session->target.name,
 	     session->threads.count ? "" : " once it runs", DURATION_TEXT(session->threshold_ns));
 	if (session->threads.count && explanation_check(session, &unmatched) < 0)

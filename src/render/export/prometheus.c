@@ -280,7 +280,6 @@ void write_prometheus(const json_t *result, FILE *out)
 	json_t *list = json_object_get(result, is_status ? "partitions" : "series");
 	const struct metric *metric = is_status ? status_metrics : result_metrics;
 	struct part whole = {(json_t *)result, NULL, isolation_of(result, NULL)};
-	CLEANUP(parts_free) struct parts parts = parts_of(result, list);
 	const char *help = NULL;
 
 	if (result_is_log(result)) {
@@ -291,9 +290,10 @@ void write_prometheus(const json_t *result, FILE *out)
 		metric = compare_metrics;
 	if (exports == EXPORTS_TRIAL) {
 		metric = trial_metrics;
-		parts_free(&parts); /* its samples are no latencies */
-		parts = (struct parts){0};
+		list = NULL; /* its samples are no latencies */
 	}
+	CLEANUP(parts_free) struct parts parts = parts_of(result, list);
+
 	for (; metric->name; metric++) {
 		help = metric->help ?: help;
 		put_sample(metric, result, &whole, &help, out);
